@@ -1,0 +1,107 @@
+// Package subject builds and reads the NATS subjects of one namespace.
+package subject
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// The second token of an event's subject.
+const (
+	Created   = "created"
+	Result    = "result"
+	Knowledge = "knowledge"
+	Forget    = "forget"
+	Ready     = "ready"
+	Rejected  = "rejected"
+	Forgotten = "forgotten"
+)
+
+const (
+	// NoSession stands in a rejection's subject for a session that could not be read.
+	NoSession = "_"
+	// ScopePrefix starts the id of every session that other sessions may search.
+	ScopePrefix = "shared-"
+
+	maxSessionBytes = 128
+)
+
+// Inputs and Outputs list the events that the worker reads and writes.
+var (
+	Inputs  = []string{Created, Result, Knowledge, Forget}
+	Outputs = []string{Ready, Rejected, Forgotten}
+)
+
+var namespacePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+// Namespace is a tenant's subject prefix. The empty one has no prefix.
+type Namespace string
+
+// Check refuses a namespace that cannot be part of a subject and a stream name, or that overlaps the empty one.
+func (n Namespace) Check() error {
+	switch {
+	case n == "":
+		return nil
+	case n == "task" || n == "brief":
+		return fmt.Errorf("namespace %q overlaps the subjects used without a namespace: choose another", n)
+	case !namespacePattern.MatchString(string(n)):
+		return fmt.Errorf("namespace %q is not usable: use up to 64 letters, digits, - and _", n)
+	}
+	return nil
+}
+
+// Event returns task.<kind>.<session>, or the bare subject for an empty session. Wildcards are allowed.
+func (n Namespace) Event(kind, session string) string { return n.join("task.", kind, session) }
+
+// Query returns brief.<name>.<session>, or brief.<name> for an empty session.
+func (n Namespace) Query(name, session string) string { return n.join("brief.", name, session) }
+
+// Split reads an event's or a query's subject. The session is unchecked, and empty for a bare subject.
+func (n Namespace) Split(subject string) (kind, session string) {
+	if n != "" {
+		subject = strings.TrimPrefix(subject, string(n)+".")
+	}
+	_, rest, _ := strings.Cut(subject, ".")
+	kind, session, _ = strings.Cut(rest, ".")
+	return kind, session
+}
+
+// Stream names one of the namespace's streams or buckets.
+func (n Namespace) Stream(base string) string {
+	if n == "" {
+		return base
+	}
+	return base + "_" + string(n)
+}
+
+func (n Namespace) join(root, name, session string) string {
+	subject := root + name
+	if n != "" {
+		subject = string(n) + "." + subject
+	}
+	if session != "" {
+		subject += "." + session
+	}
+	return subject
+}
+
+// CheckSession refuses a session id that is not one literal subject token.
+func CheckSession(id string) error {
+	switch {
+	case id == "":
+		return errors.New("the session id is empty")
+	case len(id) > maxSessionBytes:
+		return fmt.Errorf("the session id has %d bytes: use at most %d", len(id), maxSessionBytes)
+	case !utf8.ValidString(id) || strings.ContainsFunc(id, breaksToken):
+		return fmt.Errorf("the session id %q is not one subject token: leave out dots, wildcards, spaces and control characters", id)
+	}
+	return nil
+}
+
+func breaksToken(r rune) bool {
+	return r == '.' || r == '*' || r == '>' || unicode.IsSpace(r) || unicode.IsControl(r)
+}

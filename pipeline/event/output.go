@@ -1,0 +1,100 @@
+package event
+
+// Ready is the body of task.ready: the task as it came, with its session and its brief.
+type Ready struct {
+	Task
+	Brief Brief `json:"brief"`
+}
+
+// Brief is what the session knows about a task. Its lists are empty, never null.
+type Brief struct {
+	// Seq is the task's sequence in the stream. It is 0 in the reply to a query.
+	Seq     uint64 `json:"seq"`
+	Context string `json:"context"`
+	// Prompt is the role instruction, the context and the task, ready for a model.
+	Prompt   string   `json:"prompt"`
+	Keywords []string `json:"keywords"`
+	// Hits lists what was discovered, best first.
+	Hits []Hit `json:"hits"`
+	// Restored lists the conversation segments that came back, and Notice announces them.
+	Restored []Hit  `json:"restored"`
+	Notice   string `json:"notice"`
+	// Missing lists the dependencies that have no result yet.
+	Missing []string `json:"missing"`
+	// Omitted names the fields that were emptied to fit the server's payload limit.
+	Omitted []string `json:"omitted"`
+	// Tokens estimates what the worker added to the context.
+	Tokens int `json:"tokens"`
+	// Degraded says that a search failed or ran out of time, so the brief may lack something.
+	Degraded bool      `json:"degraded"`
+	Warnings []Warning `json:"warnings"`
+	// Dropped is present with the explain option, and Sections with the sections option.
+	Dropped  []Dropped `json:"dropped,omitzero"`
+	Sections []Section `json:"sections,omitzero"`
+}
+
+// Hit is a document that was found.
+type Hit struct {
+	ID    string `json:"id"`
+	Kind  string `json:"kind"`
+	Title string `json:"title"`
+	// Score runs from 0 to 1, and means the same in a session of any size.
+	Score float64 `json:"score"`
+	// Via is keyword, semantic, hybrid or exact.
+	Via string `json:"via"`
+	// Path, StartLine and EndLine place a chunk of code.
+	Path      string `json:"path,omitempty"`
+	StartLine int    `json:"start_line,omitempty"`
+	EndLine   int    `json:"end_line,omitempty"`
+	// Scope is the shared session that holds the document, if the task's own does not.
+	Scope string `json:"scope,omitempty"`
+	// Snippet is present in the reply to a search.
+	Snippet string `json:"snippet,omitempty"`
+	// Points is present in the reply to a learnings query.
+	Points int `json:"points,omitempty"`
+	// Matched lists the task's words that the document holds. It is present with the explain option.
+	Matched []string `json:"matched,omitempty"`
+}
+
+// Dropped is a near miss.
+type Dropped struct {
+	Hit
+	Reason string `json:"reason"`
+}
+
+// Section is one part of a brief's context, as data.
+type Section struct {
+	Type      string    `json:"type"`
+	ID        string    `json:"id"`
+	Text      string    `json:"text"`
+	Truncated bool      `json:"truncated"`
+	Messages  []Message `json:"messages,omitempty"`
+}
+
+// Warning is something that went wrong without stopping the task.
+type Warning struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+// Rejected is the body of task.rejected. Subject, Stream and Seq locate the input.
+type Rejected struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	Subject string `json:"subject"`
+	Stream  string `json:"stream"`
+	Seq     uint64 `json:"seq"`
+	ID      string `json:"id,omitempty"`
+}
+
+// Forgotten is the body of task.forgotten: the request, once it is complete.
+type Forgotten struct {
+	Forget
+	// Seq is the request's sequence in the stream.
+	Seq uint64 `json:"seq"`
+	// Briefed lists the tasks whose retained briefs held the document.
+	Briefed []string `json:"briefed"`
+	// Erased counts the events whose bytes were removed, and NotErased says what remains and why.
+	Erased    int       `json:"erased,omitempty"`
+	NotErased []Warning `json:"not_erased,omitempty"`
+}

@@ -1,0 +1,95 @@
+package event
+
+import "time"
+
+// SearchRequest is the body of brief.search.
+type SearchRequest struct {
+	Query  string   `json:"query"`
+	Scopes []string `json:"scopes,omitempty"`
+	Options
+
+	// Warnings lists the optional fields that decoding had to ignore.
+	Warnings []Warning `json:"-"`
+}
+
+// SearchReply answers a [SearchRequest]. Each hit has a snippet.
+type SearchReply struct {
+	Hits     []Hit     `json:"hits"`
+	Dropped  []Dropped `json:"dropped,omitzero"`
+	Degraded bool      `json:"degraded"`
+	Warnings []Warning `json:"warnings"`
+}
+
+// GetRequest is the body of brief.get.
+type GetRequest struct {
+	// Kind defaults to [KindKnowledge].
+	Kind string `json:"kind,omitempty"`
+	ID   string `json:"id"`
+	// Part, from 1, picks a part of a document that is too large for one reply.
+	Part int `json:"part,omitempty"`
+}
+
+// Document is a document as the index holds it, with secrets redacted. It answers a [GetRequest].
+type Document struct {
+	Knowledge
+	// Seq is the sequence of the last event that changed it.
+	Seq uint64 `json:"seq"`
+	// Parts is set when the content did not fit one reply; Part then says which one this is.
+	Parts int `json:"parts,omitempty"`
+	// Status, Failed and Attempt describe a result.
+	Status  string `json:"status,omitempty"`
+	Failed  bool   `json:"failed,omitempty"`
+	Attempt int    `json:"attempt,omitempty"`
+}
+
+// LearningsRequest is the body of brief.learnings.
+type LearningsRequest struct {
+	Keywords []string `json:"keywords"`
+	Scopes   []string `json:"scopes,omitempty"`
+
+	// Warnings lists the optional fields that decoding had to ignore.
+	Warnings []Warning `json:"-"`
+}
+
+// LearningsReply answers a [LearningsRequest]. Text is for a model to read, and each hit has points.
+type LearningsReply struct {
+	Text     string    `json:"text"`
+	Hits     []Hit     `json:"hits"`
+	Warnings []Warning `json:"warnings"`
+}
+
+// StatusRequest is the body of brief.status.
+type StatusRequest struct {
+	// After continues from an earlier reply's Next.
+	After string `json:"after,omitempty"`
+	// Limit is the number of sessions a page. Default: 100; at most 1,000.
+	Limit int `json:"limit,omitempty"`
+}
+
+// Status answers a [StatusRequest].
+type Status struct {
+	Workers []WorkerStatus `json:"workers"`
+	// Backlog counts the stored inputs that no worker has finished yet.
+	Backlog uint64 `json:"backlog"`
+	// Sessions is one page, in order of id. Next is empty on the last page.
+	Sessions []SessionStatus `json:"sessions"`
+	Next     string          `json:"next,omitempty"`
+}
+
+// WorkerStatus describes a running worker.
+type WorkerStatus struct {
+	ID          string    `json:"id"`
+	Version     string    `json:"version"`
+	Shard       string    `json:"shard"`
+	Started     time.Time `json:"started"`
+	Ready       bool      `json:"ready"`
+	OpenIndexes int       `json:"open_indexes"`
+}
+
+// SessionStatus counts a session's stored inputs.
+type SessionStatus struct {
+	ID        string `json:"id"`
+	Tasks     uint64 `json:"tasks"`
+	Results   uint64 `json:"results"`
+	Knowledge uint64 `json:"knowledge"`
+}
