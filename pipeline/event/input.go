@@ -54,6 +54,8 @@ type Task struct {
 	Extra map[string]json.RawMessage `json:"-"`
 	// Warnings lists the optional fields that decoding had to ignore.
 	Warnings []Warning `json:"-"`
+
+	origin *origin
 }
 
 // ContextDocument is a text that the caller supplies with a task.

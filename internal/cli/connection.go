@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/pflag"
+
+	"github.com/taskbrief/taskbrief/internal/subject"
+)
+
+const reconnectWait = 250 * time.Millisecond
+
+// Connection holds the flags that say which NATS server to use, and as whom.
+type Connection struct {
+	URL       string
+	Namespace subject.Namespace
+
+	Token    string
+	User     string
+	Password string
+
+	credsFile, nkeyFile       string
+	caFile, certFile, keyFile string
+}
+
+// AddFlags adds --nats, --namespace and the flags for authentication and TLS.
+func (c *Connection) AddFlags(flags *pflag.FlagSet, defaultURL string) {
+	flags.StringVar(&c.URL, "nats", defaultURL, "`URL` of the NATS server, or several with commas between")
+	flags.StringVar((*string)(&c.Namespace), "namespace", "", "tenant `name` that prefixes every subject")
+	flags.StringVar(&c.credsFile, "creds", "", "NATS credentials `file`")
+	flags.StringVar(&c.nkeyFile, "nkey", "", "`file` with an NKey seed")
+	flags.StringVar(&c.Token, "token", "", "NATS `token`; the variable keeps it out of process lists")
+	flags.StringVar(&c.User, "user", "", "NATS user `name`")
+	flags.StringVar(&c.Password, "password", "", "the user's `password`; the variable keeps it out of process lists")
+	flags.StringVar(&c.caFile, "tls-ca", "", "PEM `file` with the authority that signed the server's certificate")
+	flags.StringVar(&c.certFile, "tls-cert", "", "PEM `file` with a client certificate, for mutual TLS")
+	flags.StringVar(&c.keyFile, "tls-key", "", "PEM `file` with the client certificate's key")
+}
+
+// Options checks the flags, and returns the options for authentication and TLS.
+func (c *Connection) Options() ([]nats.Option, error) {
+	if err := c.check(); err != nil {
+		return nil, WithExit(ExitUsage, err)
+	}
+	var options []nats.Option
+	switch {
+	case c.credsFile != "":
+		options = append(options, nats.UserCredentials(c.credsFile))
+	case c.nkeyFile != "":
+		option, err := nats.NkeyOptionFromSeed(c.nkeyFile)
+		if err != nil {
+			return nil, Usagef("--nkey %s: %w: name a file with a user's seed, which starts with SU", c.nkeyFile, err)
+		}
+		options = append(options, option)
+	case c.Token != "":
+		options = append(options, nats.Token(c.Token))
+	case c.User != "":
+		options = append(options, nats.UserInfo(c.User, c.Password))
+	}
+	if c.caFile != "" {
+		options = append(options, nats.RootCAs(c.caFile))
+	}
+	if c.certFile != "" {
+		options = append(options, nats.ClientCert(c.certFile, c.keyFile))
+	}
+	return options, nil
+}
+
+func (c *Connection) check() error {
+	methods := 0
+	for _, given := range []string{c.credsFile, c.nkeyFile, c.Token, c.User} {
+		if given != "" {
+			methods++
+		}
+	}
+	switch {
+	case methods > 1:
+		return errors.New("give only one of --creds, --nkey, --token and --user (their TASKBRIEF_ variables count too)")
+	case c.Password != "" && c.User == "":
+		return errors.New("--password needs --user")
+	case (c.certFile == "") != (c.keyFile == ""):
+		return errors.New("give --tls-cert and --tls-key together")
+	}
+	files := map[string]string{"creds": c.credsFile, "nkey": c.nkeyFile, "tls-ca": c.caFile, "tls-cert": c.certFile, "tls-key": c.keyFile}
+	for flag, path := range files {
+		// The path is left out, as people paste the secret itself here.
+		if _, err := os.Stat(path); path != "" && err != nil {
+			return fmt.Errorf("--%s: %w: give the path of a file", flag, errors.Unwrap(err))
+		}
+	}
+	return c.Namespace.Check()
+}
+
+// Connect connects once, and from then on reconnects for ever. The extra options are applied last.
+func (c *Connection) Connect(name string, extra ...nats.Option) (*nats.Conn, error) {
+	options, err := c.Options()
+	if err != nil {
+		return nil, err
+	}
+	options = append(options, nats.Name(name), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.IgnoreAuthErrorAbort())
+	conn, err := nats.Connect(c.URL, append(options, extra...)...)
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	return conn, nil
+}
+
+func (c *Connection) explain(err error) error {
+	if _, ok := errors.AsType[*url.Error](err); ok { // it quotes the URL, password and all
+		return Usagef("--nats is not a URL: write it as nats://host:4222, with any password in --password")
+	}
+	wayOut := "start a worker or a NATS server there, or name another with --nats"
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch text := strings.ToLower(err.Error()); {
+	case untrusted:
+		wayOut = "name the server's authority with --tls-ca, and use a host name that is in its certificate"
+	case strings.Contains(text, "tls") || strings.Contains(text, "secure connection") || strings.Contains(text, "certificate"):
+		wayOut = "check that the server uses TLS, and --tls-ca, --tls-cert and --tls-key"
+	case strings.Contains(text, "auth") || strings.Contains(text, "nkey") || strings.Contains(text, "jwt"):
+		wayOut = "check --creds, --nkey, --token, or --user and --password"
+	}
+	return WithExit(ExitUnavailable, fmt.Errorf("cannot connect to %s (%w): %s", c.Address(), err, wayOut))
+}
+
+// Address is the URL without credentials, for messages and logs.
+func (c *Connection) Address() string {
+	// A password may hold a comma, so everything before the last @ goes, other servers included.
+	if at := strings.LastIndexByte(c.URL, '@'); at >= 0 {
+		return c.URL[at+1:]
+	}
+	return c.URL
+}

@@ -1,0 +1,121 @@
+// Package cli holds what the commands share: flags from the environment, the connection, logging and exit codes.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// Exit codes that every command shares.
+const (
+	ExitFailure     = 1
+	ExitUsage       = 2
+	ExitUnavailable = 3
+	ExitInterrupted = 130
+)
+
+const (
+	variablePrefix     = "TASKBRIEF_"
+	variableAnnotation = "variable"
+)
+
+type exitError struct {
+	error
+	code int
+}
+
+func (e exitError) Unwrap() error { return e.error }
+
+// WithExit makes [Execute] return code for err.
+func WithExit(code int, err error) error { return exitError{err, code} }
+
+// Usagef reports a mistake on the command line.
+func Usagef(format string, args ...any) error {
+	return WithExit(ExitUsage, fmt.Errorf(format, args...))
+}
+
+// Execute runs a command line, prints any error as one line, and returns the exit code.
+//
+// A flag that is not given is read from its variable: TASKBRIEF_FLAG for the root's flags and for
+// --session, and TASKBRIEF_COMMAND_FLAG for a subcommand's, so that a stray TASKBRIEF_ALL does nothing.
+func Execute(ctx context.Context, root *cobra.Command, args []string) int {
+	root.SilenceErrors, root.SilenceUsage = true, true
+	if root.Version == "" {
+		root.Version = Version()
+	}
+	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
+	accepted := false
+	prepare(root, variablePrefix, &accepted)
+
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	code, message := ExitFailure, Line(err.Error())
+	if exit, ok := errors.AsType[exitError](err); ok {
+		code = exit.code
+	}
+	switch {
+	case !accepted:
+		code, message = ExitUsage, fmt.Sprintf("%s (see %s --help)", message, command.CommandPath())
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		code, message = ExitInterrupted, strings.Replace(message, context.Canceled.Error(), "interrupted", 1)
+	}
+	fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), message)
+	return code
+}
+
+// prepare names each flag's variable, and has it read before the command's arguments are checked.
+func prepare(command *cobra.Command, prefix string, accepted *bool) {
+	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		variable := prefix + upperSnake(flag.Name)
+		if flag.Name == "session" {
+			variable = variablePrefix + "SESSION"
+		}
+		_ = command.LocalFlags().SetAnnotation(flag.Name, variableAnnotation, []string{variable}) // the flag exists
+		flag.Usage += " [$" + variable + "]"
+	})
+	for _, child := range command.Commands() {
+		prepare(child, prefix+upperSnake(child.Name())+"_", accepted)
+	}
+	if !command.Runnable() {
+		return
+	}
+	checkArgs := command.Args
+	switch {
+	case checkArgs == nil && command.HasSubCommands():
+		checkArgs = cobra.NoArgs
+	case checkArgs == nil:
+		checkArgs = cobra.ArbitraryArgs
+	}
+	command.Args = func(command *cobra.Command, args []string) error {
+		if err := readVariables(command.Flags()); err != nil {
+			return err
+		}
+		err := errors.Join(checkArgs(command, args), command.ValidateRequiredFlags(), command.ValidateFlagGroups())
+		*accepted = err == nil
+		return err
+	}
+}
+
+func readVariables(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		for _, variable := range flag.Annotations[variableAnnotation] {
+			// An env file that was saved on Windows leaves a carriage return behind.
+			if text := strings.TrimSuffix(os.Getenv(variable), "\r"); text != "" && !flag.Changed && err == nil {
+				if err = flags.Set(flag.Name, text); err != nil {
+					err = fmt.Errorf("%s: %w", variable, err)
+				}
+			}
+		}
+	})
+	return err
+}
+
+func upperSnake(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }

@@ -1,0 +1,119 @@
+package event
+
+import "slices"
+
+var (
+	resultNames    = newVocabulary("task_id", "id", "session_id", "status", "output", "error", "attempt", "subject")
+	knowledgeNames = newVocabulary("id", "session_id", "kind", "title", "content", "text", "time", "part", "tags",
+		"thread", "role", "messages", "summary", "tool", "task_id")
+	messageNames = newVocabulary("role", "content", "text")
+
+	parseKnowledgeKind = oneOf(KindKnowledge, KindContext, KindLearning, KindMessage, KindSegment, KindToolResult, KindCode)
+	parseWords         = commaListOf(value.word)
+	parseMessages      = listOf(parseMessage)
+)
+
+// DecodeResult reads the body of task.result.
+func DecodeResult(data []byte) (Result, error) {
+	o, malformed := readBody(data, resultNames)
+	result := Result{
+		TaskID:    read(&o, o.either("task_id", "id"), value.id),
+		SessionID: read(&o, "session_id", value.session),
+		Status:    read(&o, "status", parseStatus),
+		Output:    read(&o, "output", value.anyText),
+		Error:     read(&o, "error", parseFailure),
+		Attempt:   read(&o, "attempt", value.count),
+		Subject:   read(&o, "subject", value.anyText),
+	}
+	err := firstError(result.TaskID, result.SessionID, malformed, o.refusal(),
+		missing(result.TaskID == "", "task_id is missing: name the task that this is the result of"))
+	if err != nil {
+		return Result{}, err
+	}
+	return result, nil
+}
+
+func parseStatus(v value) (string, error) {
+	switch string(v) {
+	case "true":
+		return "success", nil
+	case "false":
+		return "failure", nil
+	}
+	return v.word()
+}
+
+// parseFailure reads a result's error. The ways of writing "no error" must not make it a failure.
+func parseFailure(v value) (string, error) {
+	text, err := v.anyText()
+	if isBlank(text) || !v.isString() && slices.Contains([]string{"false", "0", "{}", "[]"}, text) {
+		return "", err
+	}
+	return text, err
+}
+
+// DecodeKnowledge reads the body of task.knowledge. Kind is never empty in what it returns.
+func DecodeKnowledge(data []byte) (Knowledge, error) {
+	o, malformed := readBody(data, knowledgeNames)
+	k := Knowledge{
+		ID:        read(&o, "id", value.id),
+		SessionID: read(&o, "session_id", value.session),
+		Kind:      read(&o, "kind", parseKnowledgeKind),
+		Title:     read(&o, "title", value.text),
+		Content:   read(&o, o.either("content", "text"), value.content),
+		Time:      read(&o, "time", value.time),
+		Part:      read(&o, "part", value.count),
+		Tags:      distinct(read(&o, "tags", parseWords)),
+		Thread:    read(&o, "thread", value.id),
+		Role:      read(&o, "role", parseSpeaker),
+		Messages:  read(&o, "messages", parseMessages),
+		Summary:   read(&o, "summary", value.text),
+		Tool:      read(&o, "tool", value.word),
+		TaskID:    read(&o, "task_id", value.id),
+	}
+	if k.Kind == "" {
+		k.Kind = KindKnowledge
+	}
+	err := firstError(k.ID, k.SessionID, malformed, o.refusal(),
+		missing(k.isEmpty(), `title and content are both missing: give one, or messages with "kind": "segment"`))
+	if err != nil {
+		return Knowledge{}, err
+	}
+	return k, nil
+}
+
+func (k Knowledge) isEmpty() bool {
+	switch {
+	case k.Kind == KindSegment && (len(k.Messages) > 0 || !isBlank(k.Summary)):
+		return false
+	case k.Part > 0 && k.Content != "": // a piece of streamed output may be a line break
+		return false
+	}
+	return isBlank(k.Title) && isBlank(k.Content)
+}
+
+var parseChatRole = oneOf("user", "assistant", "system", "tool")
+
+// parseSpeaker lower-cases the usual chat roles. Any other role is a name, and keeps its case.
+func parseSpeaker(v value) (string, error) {
+	if role, err := parseChatRole(v); err == nil {
+		return role, nil
+	}
+	return v.word()
+}
+
+func parseMessage(v value) (Message, error) {
+	if v.isString() {
+		content, err := v.text()
+		return Message{Content: content}, err
+	}
+	o, err := v.nested(messageNames, `{"role", "content"}`)
+	if err != nil {
+		return Message{}, err
+	}
+	message := Message{
+		Role:    read(&o, "role", parseSpeaker),
+		Content: read(&o, o.either("content", "text"), value.content),
+	}
+	return message, o.nestedProblem()
+}

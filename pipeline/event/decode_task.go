@@ -1,0 +1,186 @@
+package event
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+var (
+	taskNames = newVocabulary("id", "session_id", "subject", "description", "role", "context",
+		"depends_on", "attempt", "recent", "scopes", "remember", "auto_search")
+	optionList = []string{"enabled", "max_results", "min_score", "preset", "token_budget",
+		"kinds", "path_prefix", "exclude", "explain", "sections"}
+	optionNames  = newVocabulary(optionList...)
+	contextNames = newVocabulary("title", "content", "text")
+	keyNames     = newVocabulary("kind", "id")
+
+	parseRole    = oneOf("worker", "context_fill", "code", "architect", "ask", "debug", "orchestrator")
+	parsePreset  = oneOf("default", "high_precision", "high_recall")
+	parseAnyKind = oneOf(KindKnowledge, KindContext, KindLearning, KindMessage, KindSegment,
+		KindToolResult, KindCode, KindTask, KindResult)
+	parseKinds     = commaListOf(parseAnyKind)
+	parseScopeList = commaListOf(parseScope)
+	parseContext   = listOf(parseContextDocument)
+	parseIDs       = listOf(value.id)
+	parseTexts     = listOf(value.anyText)
+	parseKeys      = listOf(parseKey)
+	parseSwitch    = optional(value.boolean)
+	parseLimit     = optional(value.count)
+	parseMinScore  = optional(value.score)
+)
+
+// DecodeTask reads the body of task.created. An optional field that cannot be used becomes one of
+// the task's Warnings. The task remembers how it was written; see [Task.MarshalJSON].
+func DecodeTask(data []byte) (Task, error) {
+	o, malformed := readBody(bytes.Clone(data), taskNames)
+	task := readTask(&o)
+	var noText *Error
+	if isBlank(task.Subject) && isBlank(task.Description) {
+		if noText = o.refusal("subject", "description"); noText == nil {
+			noText = missing(true, "subject and description are both missing: say in one of them what the task is")
+		}
+	}
+	err := firstError(task.ID, task.SessionID, malformed, o.refusal("id", "session_id"),
+		missing(task.ID == "", "id is missing: give the task an id"), noText)
+	if err != nil {
+		return Task{}, err
+	}
+	return task, nil
+}
+
+func readTask(o *object) Task {
+	task := Task{
+		ID:          read(o, "id", value.id),
+		SessionID:   read(o, "session_id", value.session),
+		Subject:     read(o, "subject", value.text),
+		Description: read(o, "description", value.text),
+		Role:        read(o, "role", parseRole),
+		Context:     read(o, "context", parseContext),
+		DependsOn:   distinct(read(o, "depends_on", parseIDs)),
+		Attempt:     read(o, "attempt", value.count),
+		Recent:      read(o, "recent", parseTexts),
+		Scopes:      read(o, "scopes", parseScopes),
+		Remember:    read(o, "remember", parseSwitch),
+		AutoSearch:  readAutoSearch(o),
+	}
+	task.Warnings = o.warnings()
+	task.origin = &origin{object: object{members: o.members}, decoded: task.snapshot()}
+	for _, m := range o.members {
+		if m.name != "" {
+			continue
+		}
+		if key := m.key.literal(); key != briefKey {
+			if task.Extra == nil {
+				task.Extra = map[string]json.RawMessage{}
+			}
+			task.Extra[key] = json.RawMessage(m.value)
+		}
+	}
+	return task
+}
+
+func readAutoSearch(task *object) Options {
+	return read(task, "auto_search", func(v value) (Options, error) {
+		if !v.isObject() {
+			if enabled, err := v.boolean(); err == nil {
+				return Options{Enabled: &enabled}, nil
+			}
+		}
+		o, err := v.nested(optionNames, "an object of options")
+		options := readOptions(&o)
+		for _, p := range o.problems {
+			task.problems = append(task.problems, problem{"auto_search." + p.field, p.err})
+		}
+		return options, err
+	})
+}
+
+func readOptions(o *object) Options {
+	// A misspelt option would otherwise be lost without a word.
+	if i := slices.IndexFunc(o.members, func(m member) bool { return m.name == "" }); i >= 0 {
+		o.problems = append(o.problems, problem{excerpt(o.members[i].key.literal()), errUnknownOption})
+	}
+	return Options{
+		Enabled:     read(o, "enabled", parseSwitch),
+		MaxResults:  read(o, "max_results", parseLimit),
+		MinScore:    read(o, "min_score", parseMinScore),
+		Preset:      read(o, "preset", parsePreset),
+		TokenBudget: read(o, "token_budget", parseLimit),
+		Kinds:       distinct(read(o, "kinds", parseKinds)),
+		PathPrefix:  read(o, "path_prefix", value.word),
+		Exclude:     read(o, "exclude", parseKeys),
+		Explain:     read(o, "explain", parseSwitch),
+		Sections:    read(o, "sections", parseSwitch),
+	}
+}
+
+var errUnknownOption = errors.New("is not an option: use " + strings.Join(optionList, ", "))
+
+func parseContextDocument(v value) (ContextDocument, error) {
+	const want = `a string or {"title", "content"}`
+	if !v.isObject() {
+		content, err := v.text()
+		if err != nil {
+			return ContextDocument{}, v.instead(want)
+		}
+		return ContextDocument{Content: content}, nil
+	}
+	o, err := v.nested(contextNames, want)
+	if err != nil {
+		return ContextDocument{}, err
+	}
+	document := ContextDocument{
+		Title:   read(&o, "title", value.anyText),
+		Content: read(&o, o.either("content", "text"), value.content),
+	}
+	if document == (ContextDocument{}) {
+		return document, errors.New("has no title or content: use " + want)
+	}
+	return document, nil
+}
+
+func parseKey(v value) (Key, error) {
+	if !v.isObject() {
+		id, err := v.id()
+		return Key{ID: id}, err
+	}
+	o, err := v.nested(keyNames, `{"kind", "id"}`)
+	if err != nil {
+		return Key{}, err
+	}
+	key := Key{Kind: read(&o, "kind", parseAnyKind), ID: read(&o, "id", value.id)}
+	if !o.has("id") {
+		return key, errors.New(`has no id: use {"kind", "id"}`)
+	}
+	return key, o.nestedProblem()
+}
+
+func parseScopes(v value) ([]string, error) {
+	scopes, err := parseScopeList(v)
+	if scopes = distinct(scopes); len(scopes) > maxScopes {
+		return scopes[:maxScopes], fmt.Errorf("names %d sessions: only the first %d are searched", len(scopes), maxScopes)
+	}
+	return scopes, err
+}
+
+func parseScope(v value) (string, error) {
+	scope := strings.TrimSpace(v.literal())
+	if !strings.HasPrefix(scope, "shared-") {
+		return "", v.instead(`a session id that starts with "shared-"`)
+	}
+	return scope, nil
+}
+
+// distinct drops repeats and empty strings, and keeps the order.
+func distinct(items []string) []string {
+	seen := map[string]bool{"": true}
+	return slices.DeleteFunc(items, func(item string) bool {
+		repeated := seen[item]
+		seen[item] = true
+		return repeated
+	})
+}

@@ -1,0 +1,185 @@
+package event
+
+import (
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf16"
+)
+
+func utf16Bytes(text string, bigEndian bool) string {
+	var out []byte
+	for _, unit := range utf16.Encode([]rune(text)) {
+		if bigEndian {
+			unit = unit<<8 | unit>>8
+		}
+		out = append(out, byte(unit), byte(unit>>8))
+	}
+	return string(out)
+}
+
+func mustDecode[T any](t *testing.T, decode func([]byte) (T, error), body string) T {
+	t.Helper()
+	decoded, err := decode([]byte(body))
+	if err != nil {
+		t.Fatalf("%q: %v", body, err)
+	}
+	return decoded
+}
+
+func wantEqual(t *testing.T, got, want any) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestUntidyTasksEqualTheCleanOne(t *testing.T) {
+	const clean = `{"id":"7","subject":"Café 😀","description":"a\nb","role":"context_fill","context":[{"content":"c"}],
+		"depends_on":["3"],"attempt":2,"remember":false,"auto_search":{"max_results":3,"preset":"high_recall","kinds":["tool_result","code"]}}`
+	want := Task{
+		ID: "7", Subject: "Café 😀", Description: "a\nb", Role: "context_fill", Context: []ContextDocument{{Content: "c"}},
+		DependsOn: []string{"3"}, Attempt: 2, Remember: new(false),
+		AutoSearch: Options{MaxResults: new(3), Preset: "high_recall", Kinds: []string{KindToolResult, KindCode}},
+	}
+	for name, body := range map[string]string{
+		"clean":           clean,
+		"mark":            byteOrderMark + clean + "\r\n",
+		"UTF-16LE":        utf16Bytes(byteOrderMark+clean, false),
+		"UTF-16BE":        utf16Bytes(byteOrderMark+clean, true),
+		"unmarked UTF-16": utf16Bytes(clean, false),
+		"duplicate keys":  `{"id":"old","dependsOn":["x"],` + clean[1:len(clean)-1] + `,"ID":"other","attempt":null}`,
+		"loose": `{"ID":7,"Subject":"Cafe\u0301 \ud83d\ude00","description":"a\r\nb","role":"Context-Fill","context":"c","scopes":null,
+			"dependsOn":3.0,"attempt":" 2","remember":"False","recent":"","autoSearch":{"maxResults":"3.0","minScore":null,"preset":"HighRecall","kinds":"toolResult, CODE"}}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := mustDecode(t, DecodeTask, body)
+			got.origin = nil
+			wantEqual(t, got, want)
+		})
+	}
+}
+
+func TestUnusableOptionalFieldCostsOneWarning(t *testing.T) {
+	for field, want := range map[string]string{
+		`"attempt":"soon"`:                                   "attempt",
+		`"attempt":-1`:                                       "attempt",
+		`"role":"wizard"`:                                    "context_fill",
+		`"description":{}`:                                   "description is an object",
+		`"depends_on":["a",{},[]]`:                           "depends_on item 2",
+		`"scopes":["private"]`:                               "shared-",
+		`"context":[{"url":"x"}]`:                            "context item 1",
+		`"auto_search":[]`:                                   "auto_search is a list",
+		`"auto_search":{"min_score":"NaN"}`:                  "auto_search.min_score",
+		`"auto_search":{"min_score":30}`:                     "from 0 to 1",
+		`"auto_search":{"max_result":1}`:                     "max_results",
+		`"auto_search":{"exclude":[{"id":[]}]}`:              "auto_search.exclude item 1",
+		`"recent":[` + strings.Repeat("1,", maxItems) + `1]`: "more than 10000",
+	} {
+		task := mustDecode(t, DecodeTask, `{"id":"t","subject":"s",`+field+`}`)
+		if len(task.Warnings) != 1 || !strings.Contains(task.Warnings[0].Message, want) {
+			t.Errorf("%.60s: got %v, want one warning with %q", field, task.Warnings, want)
+		}
+	}
+}
+
+func errorOf[T any](decode func([]byte) (T, error)) func(string) error {
+	return func(body string) error {
+		_, err := decode([]byte(body))
+		return err
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	task, result, knowledge, forget := errorOf(DecodeTask), errorOf(DecodeResult), errorOf(DecodeKnowledge), errorOf(DecodeForget)
+	for _, c := range []struct {
+		decode                  func(string) error
+		body, code, message, id string
+	}{
+		{task, ``, codeInvalidJSON, "empty", ""},
+		{task, `[]`, codeInvalidJSON, "not a JSON object", ""},
+		{task, `{"id":"t","subject":"s`, codeInvalidJSON, "byte 22", "t"},
+		{task, `{"id":"t","subject":"s"}{}`, codeInvalidJSON, "after top-level", "t"},
+		{task, `{"subject":"s"}`, codeMissingField, "id", ""},
+		{task, `{"id":true,"subject":"s"}`, codeInvalidField, "id", ""},
+		{task, `{"id":"` + strings.Repeat("x", 1025) + `","subject":"s"}`, codeInvalidField, "1024", ""},
+		{task, `{"id":"t","subject":" \n"}`, codeMissingField, "subject", "t"},
+		{task, `{"id":"t","subject":["s"]}`, codeInvalidField, "subject is a list", "t"},
+		{task, `{"id":"t","subject":"s","session_id":{}}`, codeInvalidField, "session_id", "t"},
+		{task, `{"id":"t","x":` + strings.Repeat("[", 1<<20), codeOverLimit, "256", "t"},
+		{result, `{"output":"o"}`, codeMissingField, "task_id", ""},
+		{result, `{"id":1,"attempt":1.5}`, codeInvalidField, "attempt", "1"},
+		{knowledge, `{"id":"k"}`, codeMissingField, "content", "k"},
+		{knowledge, `{"kind":"result","content":"c"}`, codeInvalidField, "tool_result", ""},
+		{knowledge, `{"content":"c","time":"01/02/2026"}`, codeInvalidField, "2026-02-01 or 2026-01-02", ""},
+		{knowledge, `{"kind":"segment","messages":[{"role":{}}]}`, codeInvalidField, `messages item 1 has a "role"`, ""},
+		{errorOf(DecodeSearchRequest), `{}`, codeMissingField, "query", ""},
+		{errorOf(DecodeGetRequest), `{"id":"k","kind":"x"}`, codeInvalidField, "kind", "k"},
+		{errorOf(DecodeLearningsRequest), `{"keywords":{}}`, codeInvalidField, "keywords", ""},
+		{errorOf(DecodeStatusRequest), `{"limit":"x"}`, codeInvalidField, "limit", ""},
+
+		{forget, `{}`, codeMissingField, "id", ""},
+		{forget, `{"id":" ","all":"false"}`, codeMissingField, "id", ""},
+		{forget, `{"kind":"code"}`, codeMissingField, "id", ""},
+		{forget, `{"all":"maybe"}`, codeInvalidField, "all", ""},
+		{forget, `{"all":true,"id":"k"}`, codeInvalidField, "both", "k"},
+		{forget, `{"all":true,"id":""}`, codeInvalidField, "both", ""},
+		{forget, `{"all":true,"kind":"code"}`, codeInvalidField, "both", ""},
+		{forget, `{"all":true,"before":"2026-01-01"}`, codeInvalidField, "before", ""},
+		{forget, `{"all":true,"session":"other"}`, codeInvalidField, "session", ""},
+		{forget, `{"all":false,"ALL":true,"all":true}`, codeInvalidField, "twice", ""},
+		{forget, `{"all":true,"session_id":["a"]}`, codeInvalidField, "session_id", ""},
+		{forget, `{"all":true`, codeInvalidJSON, "JSON", ""},
+		{forget, `{"id":"k","kind":"knowlege"}`, codeInvalidField, "kind", "k"},
+		{forget, `{"id":"k","type":"code"}`, codeInvalidField, "type", "k"},
+		{forget, `{"id":"k","kind":"code","part":2}`, codeInvalidField, "part", "k"},
+		{forget, `{"id":"k","erase":"later"}`, codeInvalidField, "erase", "k"},
+	} {
+		got, ok := errors.AsType[*Error](c.decode(c.body))
+		if !ok || got.Code != c.code || got.ID != c.id || !strings.Contains(got.Message, c.message) || len(got.Message) > 200 {
+			t.Errorf("%.60s: got %+v, want %s with %q and id %q", c.body, got, c.code, c.message, c.id)
+		}
+	}
+}
+
+func TestDecodeOtherInputs(t *testing.T) {
+	wantEqual(t, mustDecode(t, DecodeResult, `{"id":12345678901234567890,"output":{"a b": [1, "\uc778\"<"]},"error":{}}`),
+		Result{TaskID: "12345678901234567890", Output: `{"a b":[1,"인\"<"]}`})
+	wantEqual(t, mustDecode(t, DecodeResult, `{"id":"row","taskId":"t","status":false,"error":"bad `+"\xff"+`"}`),
+		Result{TaskID: "t", Status: "failure", Error: "bad \uFFFD"})
+	wantEqual(t, mustDecode(t, DecodeKnowledge, `{"kind":"Segment","tags":"a, b,a","messages":["hi",{"role":"USER","content":[{"type":"text","text":"yo"}]}]}`),
+		Knowledge{Kind: KindSegment, Tags: []string{"a", "b"}, Messages: []Message{{Content: "hi"}, {Role: "user", Content: "yo"}}})
+	wantEqual(t, mustDecode(t, DecodeKnowledge, `{"id":"e\u0301\r\n","part":"2","content":"\n"}`),
+		Knowledge{ID: "é", Kind: KindKnowledge, Part: 2, Content: "\n"})
+	wantEqual(t, mustDecode(t, DecodeForget, `{"id":null,"kind":null,"all":"true","reason":"asked"}`), Forget{All: true})
+	wantEqual(t, mustDecode(t, DecodeForget, `{"id":5,"kind":"Code","all":false,"owner":"x"}`), Forget{ID: "5", Kind: KindCode})
+	wantEqual(t, mustDecode(t, DecodeSearchRequest, `{"query":"q","minScore":0,"scopes":"shared-a"}`),
+		SearchRequest{Query: "q", Scopes: []string{"shared-a"}, Options: Options{MinScore: new(0.0)}})
+	wantEqual(t, mustDecode(t, DecodeLearningsRequest, `{"keywords":"react hooks, css"}`).Keywords, []string{"react", "hooks", "css"})
+	wantEqual(t, mustDecode(t, DecodeStatusRequest, " "), StatusRequest{})
+}
+
+func TestTimeSpellings(t *testing.T) {
+	for want, spellings := range map[string][]string{
+		"2026-03-14T00:00:00Z": {"2026-03-14", "2026/3/14", "20260314", "14.03.2026", "3/14/2026", "14/03/2026", "14-Mar-2026",
+			"March 14th, 2026", "Saturday, 14 March 2026", "2026年3月14日", "2026년 3월 14일", "2026-03-14 12:00 AM"},
+		"2026-03-14T15:04:00Z": {"2026-03-14T15:04:00Z", "2026-03-14t15:04:00z", "2026-03-14 15:04", "2026-03-14T15:04:00", "2026-03-14 20:34:00+0530",
+			"2026-03-14 10:04:00-05", "2026-03-14 15:04:00 UTC", "2026-03-14 16:04:00 +0100 CET", "Sat, 14 Mar 2026 15:04:00 GMT",
+			"Sat Mar 14 15:04:00 2026", "Sat Mar 14 2026 16:04:00 GMT+0100 (Central European Time)",
+			"Mar 14, 2026 at 3:04\u202fPM", "20260314T150400Z", "1773500640", "1773500640000", "1773500640000000000"},
+		"2026-03-14T15:04:00.25Z": {"2026-03-14 15:04:00,250", "1773500640.25"},
+		"2026-02-01T00:00:00Z":    {"01.02.2026"},
+		"":                        {"01/02/2026", "1-2-2026 10:00", "14/03/26", "2026-02-30", "2026-03-14 25:00", "2026-03-14 10:00 CST", "46095", "20260314150400", "NaN", "yesterday"},
+	} {
+		for _, spelling := range spellings {
+			quoted, _ := json.Marshal(spelling)
+			got, err := value(quoted).time()
+			if (err != nil) != (want == "") || err == nil && got.Format(time.RFC3339Nano) != want {
+				t.Errorf("%q: got %v, %v, want %q", spelling, got, err, want)
+			}
+		}
+	}
+}

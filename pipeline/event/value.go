@@ -1,0 +1,275 @@
+package event
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+const (
+	byteOrderMark = "\uFEFF"
+	escapeLetters = `"\/bfnrt`
+	escapedBytes  = "\"\\/\b\f\n\r\t"
+)
+
+// value is one well-formed JSON value. Its methods read it as leniently as is safe.
+type value []byte
+
+func (v value) isString() bool { return len(v) > 0 && v[0] == '"' }
+func (v value) isObject() bool { return len(v) > 0 && v[0] == '{' }
+func (v value) isList() bool   { return len(v) > 0 && v[0] == '[' }
+func (v value) isBool() bool   { return len(v) > 0 && (v[0] == 't' || v[0] == 'f') }
+
+// isAbsent reports a missing field, or what serialisers write in place of one.
+func (v value) isAbsent() bool { return len(v) == 0 || v[0] == 'n' || string(v) == `""` }
+
+// instead says what a value should have been.
+func (v value) instead(want string) error {
+	got := excerpt(v.literal())
+	switch {
+	case v.isObject():
+		got = "an object"
+	case v.isList():
+		got = "a list"
+	}
+	return fmt.Errorf("is %s: use %s", got, want)
+}
+
+// literal returns a string's characters, and any other value as it is written.
+func (v value) literal() string {
+	if !v.isString() {
+		return string(v)
+	}
+	rest := v[1 : len(v)-1]
+	var out strings.Builder
+	out.Grow(len(rest))
+	for {
+		at := bytes.IndexByte(rest, '\\')
+		if at < 0 {
+			out.Write(rest)
+			return out.String()
+		}
+		out.Write(rest[:at])
+		r, size := unescape(rest[at:])
+		out.WriteRune(r)
+		rest = rest[at+size:]
+	}
+}
+
+func unescape(data []byte) (r rune, size int) {
+	if data[1] != 'u' {
+		return rune(escapedBytes[strings.IndexByte(escapeLetters, data[1])]), 2
+	}
+	r = escapedRune(data)
+	if pair := utf16.DecodeRune(r, escapedRune(data[6:])); pair != utf8.RuneError {
+		return pair, 12
+	}
+	return r, 6
+}
+
+// escapedRune reads a leading \uXXXX, or returns -1.
+func escapedRune(data []byte) rune {
+	var code [2]byte
+	if len(data) < 6 || data[0] != '\\' || data[1] != 'u' {
+		return -1
+	}
+	if _, err := hex.Decode(code[:], data[2:6]); err != nil {
+		return -1
+	}
+	return rune(binary.BigEndian.Uint16(code[:]))
+}
+
+// tidy makes text that was saved on different systems equal.
+func tidy(text string) string {
+	text = strings.ReplaceAll(strings.TrimPrefix(text, byteOrderMark), "\r\n", "\n")
+	return norm.NFC.String(text)
+}
+
+func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
+
+func (v value) text() (string, error) {
+	if v.isObject() || v.isList() || v.isBool() {
+		return "", v.instead("a string")
+	}
+	return tidy(v.literal()), nil
+}
+
+// word is a text that names something, so the space around it means nothing.
+func (v value) word() (string, error) {
+	text, err := v.text()
+	if text = strings.TrimSpace(text); len(text) > maxIDBytes {
+		return "", fmt.Errorf("has %d bytes: use at most %d", len(text), maxIDBytes)
+	}
+	return text, err
+}
+
+func (v value) id() (string, error) {
+	id, err := v.word()
+	if !v.isString() {
+		id = strings.TrimSuffix(id, ".0") // data frames write whole numbers so
+	}
+	return id, err
+}
+
+// session is left as it is, because it must equal a subject's token byte for byte.
+func (v value) session() (string, error) {
+	if _, err := v.word(); err != nil {
+		return "", err
+	}
+	return v.literal(), nil
+}
+
+// anyText reads a string as its text and other JSON as compact JSON, with letters in place of \u escapes.
+func (v value) anyText() (string, error) {
+	if v.isString() {
+		return v.text()
+	}
+	var out bytes.Buffer
+	for s := (scanner{data: v}); s.at < len(v); s.skipSpace() {
+		if s.peek() != '"' {
+			out.WriteByte(s.peek())
+			s.at++
+		} else if text := s.value(0); !bytes.Contains(text, []byte(`\u`)) {
+			out.Write(text)
+		} else if err := encode(&out, text.literal()); err != nil {
+			return "", err
+		}
+	}
+	return tidy(out.String()), nil
+}
+
+// content also reads the list of text blocks that chat APIs use for a message.
+func (v value) content() (string, error) {
+	var blocks []struct{ Text *string }
+	if !v.isList() || json.Unmarshal(v, &blocks) != nil {
+		return v.anyText()
+	}
+	texts := make([]string, len(blocks))
+	for i, block := range blocks {
+		if block.Text == nil {
+			return v.anyText()
+		}
+		texts[i] = *block.Text
+	}
+	return tidy(strings.Join(texts, "\n")), nil
+}
+
+func (v value) boolean() (bool, error) {
+	switch strings.ToLower(strings.TrimSpace(v.literal())) {
+	case "true", "yes", "1":
+		return true, nil
+	case "false", "no", "0":
+		return false, nil
+	}
+	return false, v.instead("true or false")
+}
+
+func (v value) numberUpTo(limit float64) (float64, bool) {
+	number, err := strconv.ParseFloat(strings.TrimSpace(v.literal()), 64)
+	return number, err == nil && number >= 0 && number <= limit
+}
+
+func (v value) count() (int, error) {
+	number, ok := v.numberUpTo(math.MaxInt32)
+	if !ok || number != math.Trunc(number) {
+		return 0, v.instead("a whole number from 0 to 2147483647")
+	}
+	return int(number), nil
+}
+
+func (v value) score() (float64, error) {
+	number, ok := v.numberUpTo(1)
+	if !ok {
+		return 0, v.instead("a number from 0 to 1, such as 0.3")
+	}
+	return number, nil
+}
+
+// optional tells a value that was given from one that was not.
+func optional[T any](parse func(value) (T, error)) func(value) (*T, error) {
+	return func(v value) (*T, error) {
+		parsed, err := parse(v)
+		if err != nil {
+			return nil, err
+		}
+		return &parsed, nil
+	}
+}
+
+// oneOf reads one of some names, in any spelling that a key may have.
+func oneOf(names ...string) func(value) (string, error) {
+	known, want := newVocabulary(names...), "one of "+strings.Join(names, ", ")
+	return func(v value) (string, error) {
+		if v.isString() {
+			if name := known.find(v); name != "" {
+				return name, nil
+			}
+		}
+		return "", v.instead(want)
+	}
+}
+
+// listOf reads a list, or a single item as a list of one. It returns the usable items even with an error.
+func listOf[T any](parse func(value) (T, error)) func(value) ([]T, error) {
+	return func(v value) (items []T, first error) {
+		if !v.isList() {
+			item, err := parse(v)
+			if err != nil {
+				return nil, err
+			}
+			return []T{item}, nil
+		}
+		position := 0
+		s := scanner{data: v}
+		s.list(0, func(v value) bool {
+			if position++; position > maxItems {
+				first = errTooManyItems
+				return false
+			}
+			if v.isAbsent() {
+				return true
+			}
+			if item, err := parse(v); err == nil {
+				items = append(items, item)
+			} else if first == nil {
+				first = fmt.Errorf("item %d %w", position, err)
+			}
+			return true
+		})
+		return items, first
+	}
+}
+
+var errTooManyItems = errors.New("has more than " + strconv.Itoa(maxItems) + " items: send fewer")
+
+// commaListOf is listOf for items that hold no comma, so that "a, b" can mean two.
+func commaListOf(parse func(value) (string, error)) func(value) ([]string, error) {
+	parseList := listOf(parse)
+	return func(v value) ([]string, error) {
+		if v.isString() { // a comma is never part of an escape
+			v = value("[" + strings.ReplaceAll(string(v), ",", `","`) + "]")
+		}
+		return parseList(v)
+	}
+}
+
+// encode appends JSON in which <, > and & stay as they are.
+func encode(out *bytes.Buffer, v any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		return err
+	}
+	out.Truncate(out.Len() - len("\n"))
+	return nil
+}
