@@ -1,0 +1,193 @@
+package analysis
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// word is the analysis of one span of a spaced script. It never changes.
+type word struct {
+	text, lower string
+	features    []feature
+	// stopIn holds the languages in which it is a stop word, and hints those that it speaks for.
+	stopIn, hints languages
+}
+
+// feature is one term of a word.
+type feature struct {
+	text           string
+	term           Term
+	weight, rarity float32
+	distinctive    bool
+	// padded is cut into n-grams of gramSize letters, unless that is 0. Latin words give none in English text.
+	latin    bool
+	gramSize int
+	padded   string
+}
+
+const (
+	// partWeight is the weight of each word inside an identifier, and wholeWeight that of a joined form.
+	partWeight  = 0.6
+	wholeWeight = 0.6
+	// maxTermBytes cuts terms, so that the cost of a word has a bound.
+	maxTermBytes = 96
+)
+
+// newWord takes a span apart: a path has elements, an element has names, and a name has parts.
+// Thus pool/leaseTable.rs gives lease, table, leasetable, leasetable.rs and pool/leasetable.rs, among others.
+func newWord(text string) *word {
+	clean := normalize(text)
+	w := &word{text: text, lower: strings.ToLower(clean)}
+	w.stopIn = stopWords[w.lower]
+	elements := strings.FieldsFunc(clean, func(r rune) bool { return r == '/' || r == '\\' || r == ':' })
+	for _, element := range elements {
+		w.addElement(element, len(elements) == 1)
+	}
+	if strings.ContainsAny(clean, `/\`) {
+		w.addPath(elements)
+	}
+	w.hints = hintsOf(w)
+	return w
+}
+
+func (w *word) addElement(element string, alone bool) {
+	names := strings.FieldsFunc(element, func(r rune) bool { return r == '.' || r == '-' })
+	if len(names) == 1 {
+		w.addName(names[0], 1, alone)
+		return
+	}
+	for _, name := range names {
+		w.addName(name, partWeight, false)
+	}
+	switch lower := strings.ToLower(element); {
+	case len(names) == 0:
+	case strings.Contains(element, "."):
+		if len(element) > len("e.g") || hasDigit(element) {
+			w.addWhole(lower, isDistinctiveFile(lower) || isDottedKey(lower, names))
+		}
+	default:
+		w.addWhole(stem(fold(strings.ReplaceAll(lower, "-", ""))), isCode(element))
+	}
+}
+
+// addName adds a word or an identifier. One that is alone is kept even as a stop word, for the language to decide.
+func (w *word) addName(name string, weight float32, alone bool) {
+	parts := splitIdentifier(name)
+	if len(parts) == 1 {
+		if lower := strings.ToLower(parts[0]); alone || !stopWords[lower].stops(English) {
+			w.addPlain(lower, weight, isErrno(name))
+		}
+		return
+	}
+	for _, part := range parts {
+		if lower := strings.ToLower(part); len(lower) > 1 && !stopWords[lower].stops(English) {
+			w.addPlain(lower, weight*partWeight, false)
+		}
+	}
+	whole := stem(fold(strings.ToLower(strings.Join(parts, ""))))
+	w.addWhole(whole, isCode(name) || isDistinctiveIdentifier(name, parts))
+}
+
+func (w *word) addPlain(lower string, weight float32, distinctive bool) {
+	folded := fold(cut(lower))
+	first, size := utf8.DecodeRuneInString(folded)
+	if size == 0 || size == len(folded) && !unicode.IsDigit(first) && first < utf8.RuneSelf && len(lower) == 1 {
+		return
+	}
+	text := stem(folded)
+	f := feature{text: text, term: hash(wordSeed, text), weight: weight, rarity: plainRarity(text, folded)}
+	f.distinctive = distinctive && !isCommon(text)
+	if unicode.IsLetter(first) {
+		f.latin, f.gramSize, f.padded = unicode.Is(unicode.Latin, first), gramSize(first), "^"+folded
+	}
+	w.features = append(w.features, f)
+}
+
+func (w *word) addWhole(text string, distinctive bool) {
+	text = cut(text)
+	rarity, common := commonWords()[text]
+	if !common {
+		rarity = wholeRarity(text)
+	}
+	w.features = append(w.features, feature{
+		text: text, term: hash(wordSeed, text), weight: wholeWeight, rarity: rarity, distinctive: distinctive && !common,
+	})
+}
+
+// addPath adds a path's last two elements, which is what its absolute and relative spellings share.
+func (w *word) addPath(elements []string) {
+	for len(elements) > 0 && !hasLetter(elements[len(elements)-1]) {
+		elements = elements[:len(elements)-1] // line and column
+	}
+	if len(elements) < 2 {
+		return
+	}
+	folder, name := strings.ToLower(elements[len(elements)-2]), strings.ToLower(elements[len(elements)-1])
+	if _, isFile := fileBase(name); isFile || len(elements) > 2 {
+		w.addWhole(folder+"/"+name, isDistinctivePath(folder, name))
+	}
+}
+
+// splitIdentifier cuts at underscores, between letters and digits, and at changes of case: parseHTTPReply2 gives
+// parse, HTTP, Reply and 2.
+func splitIdentifier(name string) []string {
+	var parts []string
+	for piece := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '_' }) {
+		start, previous := 0, rune(0)
+		for i, r := range piece {
+			if i > 0 && startsPart(previous, r, piece[i+utf8.RuneLen(r):]) {
+				parts, start = append(parts, piece[start:i]), i
+			}
+			previous = r
+		}
+		parts = append(parts, piece[start:])
+	}
+	return parts
+}
+
+func startsPart(previous, r rune, rest string) bool {
+	if unicode.IsDigit(previous) != unicode.IsDigit(r) {
+		return true
+	}
+	if !unicode.IsUpper(r) {
+		return false
+	}
+	next, _ := utf8.DecodeRuneInString(rest)
+	// A lone s is the plural of an abbreviation, as in URLs.
+	return unicode.IsLower(previous) || unicode.IsLower(next) && rest != "s"
+}
+
+// normalize composes accents, and gives wide letters and ligatures their plain form.
+func normalize(text string) string {
+	if isASCII(text) {
+		return text
+	}
+	return norm.NFKC.String(strings.Map(func(r rune) rune {
+		if isInvisible(r) {
+			return -1
+		}
+		return r
+	}, text))
+}
+
+func cut(text string) string {
+	if len(text) <= maxTermBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxTermBytes], "")
+}
+
+func isASCII(text string) bool {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
+}
+
+func hasDigit(text string) bool  { return strings.ContainsFunc(text, unicode.IsDigit) }
+func hasLetter(text string) bool { return strings.ContainsFunc(text, unicode.IsLetter) }
