@@ -1,0 +1,74 @@
+package enrich
+
+import (
+	"slices"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const minCueRunes = 3
+
+// cue is a keyword that can bring a segment back, with its terms, so that "servers" holds "server".
+type cue struct {
+	keyword string
+	terms   []string
+}
+
+type cues []cue
+
+func cuesOf(keywords []string) cues {
+	var all cues
+	for _, keyword := range keywords {
+		if utf8.RuneCountInString(keyword) >= minCueRunes {
+			all = append(all, cue{keyword, analysis.Terms(keyword)})
+		}
+	}
+	return all
+}
+
+// heldBy lists the keywords that a text holds.
+func (c cues) heldBy(text string) []string {
+	terms := map[string]bool{}
+	for _, term := range analysis.Terms(text) {
+		terms[term] = true
+	}
+	var keywords []string
+	for _, cue := range c {
+		present := 0
+		for _, term := range cue.terms {
+			if terms[term] {
+				present++
+			}
+		}
+		// Where particles join a word, or nothing divides words, a keyword is a phrase that seldom recurs whole.
+		first, _ := utf8.DecodeRuneInString(cue.keyword)
+		if present > 0 && (present == len(cue.terms) || runsTogether(first) && 2*present >= len(cue.terms)) {
+			keywords = append(keywords, cue.keyword)
+		}
+	}
+	return keywords
+}
+
+func runsTogether(r rune) bool {
+	return isIdeograph(r) || unicode.In(r, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
+}
+
+type relevantMessage struct {
+	index    int
+	keywords []string
+}
+
+// rank lists the messages that hold a keyword, those with the most first.
+func (c cues) rank(messages []event.Message) []relevantMessage {
+	var relevant []relevantMessage
+	for i, message := range messages {
+		if keywords := c.heldBy(message.Content); len(keywords) > 0 {
+			relevant = append(relevant, relevantMessage{i, keywords})
+		}
+	}
+	slices.SortStableFunc(relevant, func(a, b relevantMessage) int { return len(b.keywords) - len(a.keywords) })
+	return relevant
+}

@@ -1,0 +1,146 @@
+package enrich
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/wording"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	maxExact      = 3
+	maxUnfinished = 2
+	// maxCandidates bounds how far down a ranking the search for something that is not a copy goes.
+	maxCandidates = 2000
+)
+
+// discovery is one search of a session and its scopes, and the terms on which its matches are shown.
+type discovery struct {
+	words    *wording.Locale
+	options  options
+	query    search.Query
+	sessions Sessions
+	// sources starts with the task's own session.
+	sources []*source
+	// held is what the rest of the context holds.
+	held          texts
+	maxUnfinished int
+	// room is the budget, and place renders a finding within what is left of it.
+	room  cost
+	place func(f finding, room cost) (e entry, spent cost, ok bool)
+}
+
+// candidate is a match, and where it is from.
+type candidate struct {
+	search.Match
+	from *source
+	// more says that the source may hold further matches after this one.
+	more bool
+}
+
+// addHits adds the discovered knowledge.
+func (d *draft) addHits(ctx context.Context, own search.Searcher, sessions Sessions) {
+	v := newDiscovery(d.words, d.options, d.query, own, sessions, d.scopes)
+	// Segments come back through restore alone.
+	v.query.Kinds = slices.DeleteFunc(slices.Clone(v.query.Kinds), func(kind string) bool { return kind == event.KindSegment })
+	if len(v.query.Kinds) == 0 && len(d.options.kinds) > 0 {
+		return
+	}
+	for _, id := range slices.Concat([]string{d.task.ID}, d.finished) {
+		v.query.Exclude = append(v.query.Exclude, event.Key{Kind: event.KindTask, ID: id}, event.Key{Kind: event.KindResult, ID: id})
+	}
+	v.held.pending = d.heldTexts()
+	v.maxUnfinished = maxUnfinished
+	v.room = d.roomUnder(d.discovered(nil))
+	v.place = func(f finding, room cost) (entry, cost, bool) {
+		hit := f.hit(d.words, d.options.explain)
+		e, ok := fit(room-separatorCost, len(f.text()), func(keepBytes int) entry { return renderHit(d.words, f, hit, keepBytes) })
+		return e, costOf(e.block) + separatorCost, ok
+	}
+
+	chosen, err := v.run(ctx, &d.notes)
+	if err != nil {
+		d.degrade("the search", err)
+		return
+	}
+	d.hits, d.dropped = chosen.entries, chosen.dropped
+}
+
+func newDiscovery(words *wording.Locale, o options, text search.Query, own search.Searcher, sessions Sessions, scopes []string) *discovery {
+	query := text
+	query.Kinds, query.PathPrefix, query.Exclude = o.kinds, o.pathPrefix, slices.Clip(o.exclude)
+	if !o.explain { // near misses lie below the minimum
+		query.MinScore = o.minScore
+	}
+	// The ranked hits may hold the best exact matches, and others may be copies.
+	query.ExactLimit = o.maxResults + 2*maxExact
+	sources := append([]*source{{searcher: own}}, scopeSources(scopes)...)
+	return &discovery{words: words, options: o, query: query, sessions: sessions, sources: sources}
+}
+
+// run searches and selects. When copies use up the candidates before the list is full, it asks for more.
+// It fails only if the session itself does; a scope that fails is noted.
+func (v *discovery) run(ctx context.Context, n *notes) (*selection, error) {
+	defer n.reportScopes(v.sources)
+	for v.query.Limit = 2*v.options.maxResults + maxDropped; ; v.query.Limit = min(8*v.query.Limit, maxCandidates) {
+		ranked, exact, err := v.search(ctx, n)
+		if err != nil {
+			return nil, err
+		}
+		s := newSelection(v)
+		starved, err := s.takeRanked(ctx, ranked)
+		if err != nil {
+			return nil, err
+		}
+		if !starved {
+			return s, s.takeExact(ctx, exact)
+		}
+	}
+}
+
+// search asks every source at once, and merges the answers, best first. Of equal scores the session's own leads.
+func (v *discovery) search(ctx context.Context, n *notes) (ranked, exact []candidate, err error) {
+	query := v.query
+	found := make([]search.Found, len(v.sources))
+	var scopes sync.WaitGroup
+	for i, scope := range v.sources[1:] {
+		scopes.Go(func() {
+			if scope.openScope(ctx, v.sessions) == nil {
+				// The scope keeps its error, for reportScopes.
+				found[i+1], _ = read(ctx, scope, func(ctx context.Context) (search.Found, error) { return scope.searcher.Search(ctx, query) })
+			}
+		})
+	}
+	func() {
+		defer scopes.Wait() // also after a panic, as the scopes' errors are read next
+		found[0], err = v.sources[0].searcher.Search(ctx, query)
+	}()
+	if err != nil {
+		return nil, nil, err
+	}
+
+	for i, from := range v.sources {
+		if from.err != nil {
+			continue
+		}
+		n.degradeBy(found[i].Warnings)
+		ranked = slices.Grow(ranked, len(found[i].Ranked))
+		for place, match := range found[i].Ranked {
+			ranked = append(ranked, candidate{Match: match, from: from, more: place+1 == query.Limit && query.Limit < maxCandidates})
+		}
+		for _, match := range found[i].Exact {
+			match.Via = viaExact
+			exact = append(exact, candidate{Match: match, from: from})
+		}
+	}
+	if len(v.sources) > 1 {
+		byScore := func(a, b candidate) int { return cmp.Compare(b.Score, a.Score) }
+		slices.SortStableFunc(ranked, byScore)
+		slices.SortStableFunc(exact, byScore)
+	}
+	return ranked, exact, nil
+}

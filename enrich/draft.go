@@ -1,0 +1,149 @@
+package enrich
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/internal/wording"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	maxDependencies = 1000
+	maxRecent       = 1000
+)
+
+// draft is a brief in the making.
+type draft struct {
+	notes
+	task        event.Task
+	words       *wording.Locale
+	options     options
+	instruction string
+	scopes      []string
+	// query holds the task's text, scrubbed: a search may hand it to an embedding service.
+	query    search.Query
+	keywords []string
+
+	// room is what is left of the budget.
+	room                                   cost
+	attempts, dependencies, segments, hits []entry
+	// missing starts as every dependency, and loses those whose result is read.
+	missing []string
+	// finished lists the dependencies that have a result, shown or not.
+	finished []string
+	dropped  []event.Dropped
+}
+
+// entry is one stored document as the context shows it.
+type entry struct {
+	block   string
+	section event.Section
+	hit     event.Hit
+}
+
+func (e *Enricher) newDraft(task event.Task) *draft {
+	d := &draft{task: task, words: e.words}
+	d.adopt(task.Warnings)
+	d.options = e.defaults.with(task.AutoSearch, &d.notes)
+	d.room = cost(d.options.tokenBudget) * perToken
+	d.scopes = usableScopes(task.SessionID, task.Scopes, &d.notes)
+	d.missing = atMost(distinct(task.DependsOn), maxDependencies, "depends_on", &d.notes)
+
+	role := cmp.Or(normalName(task.Role), "worker")
+	if d.instruction = e.words.Roles[role]; d.instruction == "" {
+		d.warn(codeUnknownRole, "role %q is not known: use worker, context_fill, code, architect, ask, debug or orchestrator", task.Role)
+		d.instruction = e.words.Roles["worker"]
+	}
+
+	d.query = search.Query{Subject: searchable(task.Subject), Body: searchable(task.Description)}
+	if len(task.Recent) > maxRecent {
+		d.warn(codeLimit, "recent has %d entries: only the last %d are used", len(task.Recent), maxRecent)
+	}
+	for _, turn := range task.Recent[max(0, len(task.Recent)-maxRecent):] {
+		d.query.Recent = append(d.query.Recent, searchable(turn))
+	}
+	d.keywords = keywords(d.query.Subject, d.query.Body)
+	return d
+}
+
+// searchable scrubs a text that is about to become a query. The mask goes too, or every task with a secret would
+// find every document that had one.
+func searchable(text string) string {
+	return strings.ReplaceAll(scrub.Text(text), scrub.Mask, " ")
+}
+
+// clone returns a copy that later steps do not change. Only warnings are added to from both sides.
+func (d *draft) clone() *draft {
+	c := *d
+	c.warnings = slices.Clip(d.warnings)
+	return &c
+}
+
+func (d *draft) brief() event.Brief {
+	context, added := d.context()
+	brief := event.Brief{
+		Context:  context,
+		Prompt:   d.prompt(context),
+		Keywords: d.keywords,
+		Hits:     hitsOf(d.hits),
+		Restored: hitsOf(d.segments),
+		Notice:   notice(len(d.segments)),
+		Missing:  orEmpty(d.missing),
+		Omitted:  []string{},
+		Tokens:   added.tokens(),
+		Degraded: d.degraded,
+		Warnings: orEmpty(d.warnings),
+	}
+	if d.options.explain {
+		brief.Dropped = orEmpty(d.dropped)
+	}
+	if d.options.sections {
+		brief.Sections = d.sections()
+	}
+	return brief
+}
+
+// sections lists the context's parts, in the context's order.
+func (d *draft) sections() []event.Section {
+	sections := []event.Section{}
+	for _, e := range slices.Concat(d.hits, d.segments) {
+		sections = append(sections, e.section)
+	}
+	for _, document := range d.task.Context {
+		if document != (event.ContextDocument{}) {
+			sections = append(sections, event.Section{Type: "context", ID: document.Title, Text: document.Content})
+		}
+	}
+	for _, e := range slices.Concat(d.dependencies, d.attempts) {
+		sections = append(sections, e.section)
+	}
+	return sections
+}
+
+// heldTexts returns what the context holds so far.
+func (d *draft) heldTexts() []string {
+	var texts []string
+	for _, section := range d.sections() {
+		texts = append(texts, section.Text)
+	}
+	return texts
+}
+
+func hitsOf(entries []entry) []event.Hit {
+	hits := make([]event.Hit, len(entries))
+	for i, e := range entries {
+		hits[i] = e.hit
+	}
+	return hits
+}
+
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}

@@ -1,0 +1,120 @@
+package enrich
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/internal/wording"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const viaExact = "exact"
+
+// finding is a candidate whose excerpt has been read.
+type finding struct {
+	candidate
+	excerpt search.Excerpt
+}
+
+// hit describes a finding on the wire.
+func (f finding) hit(words *wording.Locale, explain bool) event.Hit {
+	hit := event.Hit{ID: scrub.Secrets(f.ID), Kind: f.Kind, Score: f.Score, Via: f.Via, Scope: f.from.scope}
+	switch f.Kind {
+	case event.KindResult:
+		hit.Title = resultTitle(words, f.ID, f.excerpt.Title, f.excerpt.Failed, f.excerpt.Status)
+	case event.KindCode:
+		hit.Path, hit.StartLine, hit.EndLine = hit.ID, f.excerpt.StartLine, f.excerpt.EndLine
+		fallthrough
+	default:
+		hit.Title = name(cmp.Or(strings.TrimSpace(f.excerpt.Title), f.ID))
+	}
+	if explain {
+		hit.Matched = f.excerpt.Matched
+	}
+	return hit
+}
+
+// text is what a finding has to say. A document may have nothing but a title.
+func (f finding) text() string {
+	if strings.TrimSpace(f.excerpt.Text) == "" {
+		return f.excerpt.Title
+	}
+	return f.excerpt.Text
+}
+
+// fingerprint leaves out the title, as copies often differ in nothing else. But a result such as "done" says
+// something only together with its task.
+func (f finding) fingerprint() fingerprint {
+	if f.Kind == event.KindResult && len(f.excerpt.Text) < minCutBytes {
+		return fingerprintOf(f.excerpt.Title + "\n" + f.excerpt.Text)
+	}
+	return fingerprintOf(f.text())
+}
+
+// renderHit lays out a finding with at most keepBytes of its text.
+func renderHit(words *wording.Locale, f finding, hit event.Hit, keepBytes int) entry {
+	text := f.text()
+	cut := keepBytes < len(text)
+	title, remarks := hit.Title, []string(nil)
+	var body string
+	if f.Kind == event.KindCode {
+		title = name(f.ID)
+		if cut {
+			text = head(text, keepBytes)
+			hit.EndLine = min(hit.EndLine, hit.StartLine+strings.Count(text, "\n"))
+		}
+		body = quoteCode(text, language(f.ID))
+		if cut {
+			text, body = text+"\n"+words.Cut, body+"\n> "+words.Cut
+		}
+		if hit.StartLine > 0 {
+			remarks = append(remarks, fmt.Sprintf(words.LinesF, hit.StartLine, hit.EndLine))
+		}
+	} else {
+		if cut {
+			text = around(text, f.excerpt.Matched, keepBytes, words.Cut)
+		}
+		body = quote(text)
+	}
+	if f.Kind == event.KindTask && !f.Finished {
+		remarks = append(remarks, words.Unfinished)
+	}
+	if f.Via == viaExact {
+		remarks = append(remarks, words.Exact)
+	}
+	relevance := "\n> **" + words.Relevance + ": " + strconv.Itoa(int(math.Round(f.Score*100))) + "%**"
+	return entry{
+		block:   heading(f.Kind, title, strings.Join(remarks, ", ")) + body + relevance,
+		section: event.Section{Type: "hit", ID: hit.ID, Text: text, Truncated: cut || f.excerpt.Truncated},
+		hit:     hit,
+	}
+}
+
+// around cuts a passage to keepBytes around the most telling word that it matched, and marks the cuts.
+func around(text string, matched []string, keepBytes int, mark string) string {
+	var before, after string
+	if lower := strings.ToLower(text); len(matched) > 0 && len(lower) == len(text) {
+		if at := strings.Index(lower, strings.ToLower(matched[0])); at > keepBytes/2 {
+			text, before = tail(text, max(keepBytes, len(text)-at+keepBytes/3)), mark
+		}
+	}
+	if len(text) > keepBytes {
+		text, after = head(text, keepBytes), mark
+	}
+	return join(" ", before, text, after)
+}
+
+// language is a fence's info string: the file's extension, if it is a plain word.
+func language(file string) string {
+	extension := strings.ToLower(strings.TrimPrefix(path.Ext(file), "."))
+	if len(extension) > 10 || strings.Trim(extension, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
+		return ""
+	}
+	return extension
+}

@@ -1,0 +1,165 @@
+package enrich
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	pointsInName = 3
+	maxLearnings = 5
+	// maxLearningsBytes keeps a reply within NATS's default payload limit.
+	maxLearningsBytes   = 600 << 10
+	maxLearningKeywords = 100
+	maxLearningNames    = 500
+)
+
+// learning is a stored lesson and its points. Only one with points keeps its text.
+type learning struct {
+	id, scope, title, text string
+	points                 int
+}
+
+// Learnings returns the five learnings of a session and its scopes that best match the keywords, whole, as text for
+// a model. It fails when the session cannot be read by the deadline; a scope that fails costs a warning.
+func (e *Enricher) Learnings(ctx context.Context, sessions Sessions, session string, req event.LearningsRequest) (event.LearningsReply, error) {
+	var n notes
+	n.adopt(req.Warnings)
+	scopes := scopeSources(usableScopes(session, req.Scopes, &n))
+	var keywords []string
+	for _, keyword := range req.Keywords {
+		keywords = append(keywords, fold(strings.TrimSpace(keyword)))
+	}
+	keywords = atMost(distinct(keywords), maxLearningKeywords, "keywords", &n)
+
+	ctx, cancel := context.WithTimeout(ctx, e.deadline)
+	defer cancel()
+	all, err := await(ctx, func() ([]learning, error) { return gatherLearnings(ctx, sessions, session, scopes, keywords) })
+	if err != nil {
+		return event.LearningsReply{}, fmt.Errorf("reading the learnings of the session %q: %w", session, err)
+	}
+	n.reportScopes(scopes)
+
+	slices.SortStableFunc(all, func(a, b learning) int { return b.points - a.points })
+	reply := event.LearningsReply{Hits: []event.Hit{}}
+	for _, l := range all[:min(len(all), maxLearnings)] {
+		if l.points > 0 {
+			reply.Hits = append(reply.Hits, l.hit())
+		}
+	}
+	switch {
+	case len(all) == 0:
+		reply.Text = e.words.NoLearnings
+	case len(reply.Hits) == 0:
+		reply.Text = e.listLearnings(all)
+	default:
+		reply.Text = e.showLearnings(all[:len(reply.Hits)], &n)
+	}
+	reply.Warnings = orEmpty(n.warnings)
+	return reply, nil
+}
+
+// gatherLearnings scores the session's learnings, then those of the scopes that the session does not hide.
+func gatherLearnings(ctx context.Context, sessions Sessions, session string, scopes []*source, keywords []string) ([]learning, error) {
+	own, err := open(ctx, sessions, session)
+	if err != nil {
+		return nil, err
+	}
+	all, err := scoreLearnings(ctx, &source{searcher: own}, keywords)
+	if err != nil {
+		return nil, err
+	}
+	hidden := map[string]bool{}
+	for _, l := range all {
+		hidden[l.id] = true
+	}
+	shared := make([][]learning, len(scopes))
+	var group sync.WaitGroup
+	for i, scope := range scopes {
+		group.Go(func() {
+			if scope.openScope(ctx, sessions) == nil {
+				// The scope keeps its error, for reportScopes.
+				shared[i], _ = read(ctx, scope, func(ctx context.Context) ([]learning, error) { return scoreLearnings(ctx, scope, keywords) })
+			}
+		})
+	}
+	group.Wait()
+	return append(all, slices.DeleteFunc(slices.Concat(shared...), func(l learning) bool { return hidden[l.id] })...), nil
+}
+
+func scoreLearnings(ctx context.Context, from *source, keywords []string) ([]learning, error) {
+	ids, err := from.searcher.List(ctx, event.KindLearning)
+	if err != nil {
+		return nil, err
+	}
+	var all []learning
+	for _, id := range ids {
+		document, err := from.searcher.Get(ctx, event.Key{Kind: event.KindLearning, ID: id})
+		if errors.Is(err, search.ErrNotFound) {
+			continue
+		} else if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		l, text := learning{id: id, scope: from.scope, title: document.Title}, cmp.Or(document.Content, document.Title)
+		fileName, content := fold(id), fold(text)
+		for _, keyword := range keywords {
+			if strings.Contains(fileName, keyword) {
+				l.points += pointsInName
+			}
+			l.points += strings.Count(content, keyword)
+		}
+		if l.points > 0 {
+			l.text = text
+		}
+		all = append(all, l)
+	}
+	return all, nil
+}
+
+// hit gives a learning a score that rises with its points: one keyword in the name makes 0.5.
+func (l learning) hit() event.Hit {
+	return event.Hit{
+		ID: scrub.Secrets(l.id), Kind: event.KindLearning, Title: name(cmp.Or(l.title, l.id)), Scope: l.scope,
+		Points: l.points, Score: float64(l.points) / float64(l.points+pointsInName), Via: "keyword",
+	}
+}
+
+// showLearnings sets each in a fence, which keeps its text as it is and still cannot be broken out of.
+func (e *Enricher) showLearnings(best []learning, n *notes) string {
+	sizes := make([]cost, len(best))
+	for i, l := range best {
+		sizes[i] = cost(len(l.text))
+	}
+	blocks, room := make([]string, len(best)), maxLearningsBytes
+	for turn, i := range smallestFirst(sizes) {
+		l := best[i]
+		text := head(l.text, room/(len(best)-turn))
+		room -= len(text)
+		if len(text) < len(l.text) {
+			n.warn(codeLimit, "the learnings pass %d KiB together, so %q is cut: read it with brief.get", maxLearningsBytes>>10, l.id)
+			text += "\n" + e.words.Cut
+		}
+		blocks[i] = heading(event.KindLearning, name(l.id), "") + fenced(text, "markdown")
+	}
+	return e.words.ApplyLearnings + paragraph + strings.Join(blocks, paragraph)
+}
+
+func (e *Enricher) listLearnings(all []learning) string {
+	lines := []string{e.words.NoMatch}
+	for _, l := range all[:min(len(all), maxLearningNames)] {
+		lines = append(lines, "- "+name(l.id))
+	}
+	if more := len(all) - maxLearningNames; more > 0 {
+		lines = append(lines, "- "+fmt.Sprintf(e.words.MoreF, more))
+	}
+	return strings.Join(lines, "\n")
+}

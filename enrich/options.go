@@ -1,0 +1,146 @@
+package enrich
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/subject"
+	"github.com/taskbrief/taskbrief/internal/wording"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	maxResults     = 200
+	maxTokenBudget = 1_000_000
+	maxExclusions  = 10_000
+	maxScopes      = 16
+)
+
+// options is [event.Options] with every value settled.
+type options struct {
+	enabled, explain, sections bool
+	maxResults, tokenBudget    int
+	minScore                   float64
+	kinds                      []string
+	pathPrefix                 string
+	exclude                    []event.Key
+}
+
+var builtIn = options{enabled: true, maxResults: 5, minScore: 0.3, tokenBudget: 4000}
+
+var presets = map[string]options{
+	"default":        builtIn,
+	"high_precision": {maxResults: 3, minScore: 0.5},
+	"high_recall":    {maxResults: 10, minScore: 0.1},
+}
+
+// with lays given options over o: first their preset, then their explicit values.
+func (o options) with(given event.Options, n *notes) options {
+	if preset, known := presets[normalName(given.Preset)]; known {
+		o.maxResults, o.minScore = preset.maxResults, preset.minScore
+	} else if given.Preset != "" {
+		n.warn(codeInvalidOption, "preset %q is not known: use default, high_precision or high_recall", given.Preset)
+	}
+	o.enabled = valueOr(given.Enabled, o.enabled)
+	o.explain = valueOr(given.Explain, o.explain)
+	o.sections = valueOr(given.Sections, o.sections)
+	o.maxResults = count("max_results", given.MaxResults, o.maxResults, maxResults, n)
+	o.tokenBudget = count("token_budget", given.TokenBudget, o.tokenBudget, maxTokenBudget, n)
+	if score := valueOr(given.MinScore, o.minScore); score >= 0 && score <= 1 {
+		o.minScore = score
+	} else {
+		n.warn(codeInvalidOption, "min_score is %v: use a number from 0 to 1", score)
+	}
+	if kinds := knownKinds(given.Kinds, n); len(kinds) > 0 {
+		o.kinds = kinds
+	}
+	if given.PathPrefix != "" {
+		o.pathPrefix = given.PathPrefix
+	}
+	o.exclude = slices.Concat(o.exclude, atMost(given.Exclude, maxExclusions, "exclude", n))
+	return o
+}
+
+// allows reports whether the kinds option lets a kind through.
+func (o options) allows(kind string) bool {
+	return len(o.kinds) == 0 || slices.Contains(o.kinds, kind)
+}
+
+func count(name string, given *int, fallback, limit int, n *notes) int {
+	switch value := valueOr(given, fallback); {
+	case value < 0:
+		n.warn(codeInvalidOption, "%s is %d: use a number from 0 to %d", name, value, limit)
+		return fallback
+	case value > limit:
+		n.warn(codeLimit, "%s is %d: the limit is %d", name, value, limit)
+		return limit
+	default:
+		return value
+	}
+}
+
+func knownKinds(given []string, n *notes) []string {
+	var kinds, unknown []string
+	for _, name := range given {
+		if kind := normalName(name); wording.Labels[kind] != "" {
+			kinds = append(kinds, kind)
+		} else {
+			unknown = append(unknown, name)
+		}
+	}
+	if len(unknown) > 0 {
+		n.warn(codeInvalidOption, "kinds: use knowledge, context, learning, message, segment, tool_result, code, task or result, not %q", unknown)
+	}
+	return distinct(kinds)
+}
+
+// usableScopes keeps the scopes that a session may search.
+func usableScopes(session string, given []string, n *notes) []string {
+	var scopes, refused []string
+	for _, scope := range distinct(given) {
+		switch {
+		case scope == session:
+		case strings.HasPrefix(scope, subject.ScopePrefix) && subject.CheckSession(scope) == nil:
+			scopes = append(scopes, scope)
+		default:
+			refused = append(refused, scope)
+		}
+	}
+	if len(refused) > 0 {
+		n.warn(codeInvalidScope, "a scope is a session id that starts with %q, so these were not searched: %q", subject.ScopePrefix, refused)
+	}
+	return atMost(scopes, maxScopes, "scopes", n)
+}
+
+func atMost[T any](list []T, limit int, name string, n *notes) []T {
+	if len(list) <= limit {
+		return list
+	}
+	n.warn(codeLimit, "%s has %d entries: only the first %d are used", name, len(list), limit)
+	return list[:limit]
+}
+
+// distinct leaves out repeats and empty strings.
+func distinct(list []string) []string {
+	var kept []string
+	seen := map[string]bool{"": true}
+	for _, item := range list {
+		if !seen[item] {
+			seen[item] = true
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// normalName reads "High-Recall" as "high_recall".
+func normalName(name string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")
+}
+
+func valueOr[T any](given *T, fallback T) T {
+	if given == nil {
+		return fallback
+	}
+	return *given
+}

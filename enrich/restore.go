@@ -1,0 +1,152 @@
+package enrich
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	maxSegments = 1000
+	// maxMisses ends the walk down the ranking: after so many segments in a row that hold too few keywords,
+	// those that rank lower will not hold more.
+	maxMisses = 100
+)
+
+// addSegments restores the pruned turns that the task comes back to.
+func (d *draft) addSegments(ctx context.Context, own search.Searcher) {
+	if err := d.restore(ctx, own); err != nil {
+		d.degrade("restoring segments", err)
+	}
+}
+
+func (d *draft) restore(ctx context.Context, own search.Searcher) error {
+	if ids, err := own.List(ctx, event.KindSegment); err != nil || len(ids) == 0 {
+		return err
+	}
+	wanted := cuesOf(d.keywords)
+	if len(wanted) == 0 {
+		return nil
+	}
+	found, err := own.Search(ctx, search.Query{
+		Subject: strings.Join(d.keywords, " "), Kinds: []string{event.KindSegment}, Exclude: d.options.exclude, Limit: maxSegments,
+	})
+	if err != nil {
+		return err
+	}
+	d.degradeBy(found.Warnings)
+
+	held, room, misses := texts{pending: d.heldTexts()}, d.roomUnder(d.words.Restored), 0
+	for _, match := range found.Ranked {
+		segment, err := own.Get(ctx, match.Key)
+		if errors.Is(err, search.ErrNotFound) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if len(segment.Messages) == 0 && segment.Content != "" {
+			segment.Messages = []event.Message{{Content: segment.Content}}
+		}
+		said := spoken(segment.Knowledge)
+		if n := len(wanted.heldBy(said)); n < 2 && 2*n < len(wanted) {
+			if misses++; misses == maxMisses {
+				break
+			}
+			continue
+		}
+		misses = 0
+		words := fingerprintOf(said)
+		if held.hold(words) || held.hold(fingerprintOf(d.transcript(segment.Summary, segment.Messages, nil))) {
+			continue
+		}
+		e, ok := d.fitSegment(room-paragraphCost, match, segment.Knowledge, wanted)
+		if !ok {
+			break
+		}
+		held.add(words)
+		room -= costOf(e.block) + paragraphCost
+		d.segments, d.room = append(d.segments, e), room
+	}
+	return nil
+}
+
+// spoken is the text that the rule for restoring looks at.
+func spoken(segment event.Knowledge) string {
+	parts := []string{segment.Summary}
+	for _, message := range segment.Messages {
+		parts = append(parts, message.Content)
+	}
+	return strings.Join(parts, "\n")
+}
+
+// fitSegment renders a segment whole, or else its summary and those messages that hold the most keywords.
+func (d *draft) fitSegment(room cost, match search.Match, segment event.Knowledge, wanted cues) (entry, bool) {
+	hit := event.Hit{
+		ID: scrub.Secrets(match.ID), Kind: event.KindSegment, Score: match.Score, Via: match.Via,
+		Title: name(cmp.Or(segment.Title, segment.Summary, match.ID)),
+	}
+	top := heading(event.KindSegment, name(cmp.Or(segment.Title, match.ID)), "")
+	render := func(summary string, messages []event.Message, omitted []bool) entry {
+		text := d.transcript(summary, messages, omitted)
+		section := event.Section{Type: "segment", ID: hit.ID, Text: text, Truncated: omitted != nil}
+		for i, message := range messages {
+			if omitted == nil || !omitted[i] {
+				section.Messages = append(section.Messages, message)
+			}
+		}
+		return entry{block: top + quote(text), section: section, hit: hit}
+	}
+	if whole := render(segment.Summary, segment.Messages, nil); costOf(whole.block) <= room {
+		return whole, true
+	}
+
+	relevant := wanted.rank(segment.Messages)
+	// One byte more than there is, as even all the relevant messages are a cut.
+	return fit(room, len(spoken(segment))+1, func(keepBytes int) entry {
+		summary := segment.Summary
+		if limit := keepBytes / min(len(relevant)+1, 2); len(summary) > limit {
+			summary = head(summary, limit) + " " + d.words.Cut
+		}
+		messages, omitted := d.pickMessages(segment.Messages, relevant, keepBytes-len(summary))
+		return render(summary, messages, omitted)
+	})
+}
+
+// pickMessages keeps the relevant messages that fit in keepBytes. If none does, it cuts the best.
+func (d *draft) pickMessages(messages []event.Message, relevant []relevantMessage, keepBytes int) (_ []event.Message, omitted []bool) {
+	omitted = slices.Repeat([]bool{true}, len(messages))
+	for _, r := range relevant {
+		if size := len(messages[r.index].Content); size <= keepBytes {
+			omitted[r.index], keepBytes = false, keepBytes-size
+		}
+	}
+	if len(relevant) > 0 && omitted[relevant[0].index] && keepBytes >= minCutBytes {
+		best := relevant[0]
+		messages, omitted[best.index] = slices.Clone(messages), false
+		messages[best.index].Content = around(messages[best.index].Content, best.keywords, keepBytes, d.words.Cut)
+	}
+	return messages, omitted
+}
+
+// transcript writes out a segment, with a mark for each run of omitted messages.
+func (d *draft) transcript(summary string, messages []event.Message, omitted []bool) string {
+	var lines []string
+	if summary != "" {
+		lines = append(lines, d.words.Summary+": "+summary)
+	}
+	for i, message := range messages {
+		if omitted == nil || !omitted[i] {
+			lines = append(lines, join(": ", name(message.Role), message.Content))
+		} else if i == 0 || !omitted[i-1] {
+			lines = append(lines, d.words.Cut)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+

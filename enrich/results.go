@@ -1,0 +1,134 @@
+package enrich
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// result is a dependency's result or an earlier attempt, before it is fitted to the budget.
+type result struct {
+	sectionType, id, title, text string
+	failed                       bool
+	// clipped says that text has lost its middle already.
+	clipped bool
+}
+
+// addAttempts adds the task's earlier failures, oldest first. Where not all fit, the newest stay.
+func (d *draft) addAttempts(ctx context.Context, own search.Searcher) {
+	if d.task.Attempt < 2 {
+		return
+	}
+	failures, err := own.Failures(ctx, d.task.ID)
+	if err != nil && !errors.Is(err, search.ErrNotFound) {
+		d.degrade("reading the earlier attempts", err)
+		return
+	}
+	var results []result
+	for _, failure := range slices.Backward(failures) {
+		if failure.Attempt < d.task.Attempt {
+			title := fmt.Sprintf(d.words.AttemptF, max(failure.Attempt, 1)) + failureLabel(d.words, failure.Status)
+			results = append(results, d.newResult("attempt", d.task.ID, title, failure))
+		}
+	}
+	d.attempts = d.fitResults(d.words.Attempts, results)
+	slices.Reverse(d.attempts)
+	if left := len(results) - len(d.attempts); left > 0 {
+		d.warn(codeOverBudget, "token_budget has no room for %d of %d earlier attempts", left, len(results))
+	}
+}
+
+// addDependencies adds the results that the task depends on, in the order in which it names them.
+func (d *draft) addDependencies(ctx context.Context, own search.Searcher) {
+	var results []result
+	var missing []string
+	for _, id := range d.missing {
+		document, err := own.Get(ctx, event.Key{Kind: event.KindResult, ID: id})
+		if err != nil {
+			missing = append(missing, id)
+			if !errors.Is(err, search.ErrNotFound) && !d.degraded {
+				d.degrade("reading a dependency", err)
+			}
+			continue
+		}
+		d.finished = append(d.finished, id)
+		if id == d.task.ID && document.Failed && len(d.attempts) > 0 {
+			continue
+		}
+		title := resultTitle(d.words, id, document.Title, document.Failed, document.Status)
+		results = append(results, d.newResult("dependency", id, title, document))
+	}
+	d.missing = missing
+	d.dependencies = d.fitResults(d.words.Dependencies, results)
+	if left := results[len(d.dependencies):]; len(left) > 0 {
+		d.warn(codeOverBudget, "token_budget has no room for %d of %d dependency results, from %q on", len(left), len(results), left[0].id)
+	}
+}
+
+// newResult keeps no more of a document than the whole budget could show, as there may be many large ones.
+func (d *draft) newResult(sectionType, id, title string, document event.Document) result {
+	text := cmp.Or(strings.TrimRight(document.Content, " \t\r\n"), d.words.NoOutput)
+	r := result{sectionType: sectionType, id: id, title: title, text: text, failed: document.Failed}
+	if limit := 2 * max(int(d.room), minCutBytes); len(text) > limit {
+		r.text, r.clipped = d.abridge(r, limit), true
+	}
+	return r
+}
+
+// abridge cuts out the middle. A failure keeps more of its end, where the error is.
+func (d *draft) abridge(r result, keepBytes int) string {
+	if keepBytes >= len(r.text) {
+		return r.text
+	}
+	start := keepBytes * 2 / 3
+	if r.failed {
+		start = keepBytes / 4
+	}
+	return join("\n", head(r.text, start), d.words.Cut, tail(r.text, keepBytes-start))
+}
+
+func (d *draft) renderResult(r result, keepBytes int) entry {
+	text := d.abridge(r, keepBytes)
+	return entry{
+		block:   heading(event.KindResult, r.title, "") + quote(text),
+		section: event.Section{Type: r.sectionType, ID: r.id, Text: text, Truncated: r.clipped || keepBytes < len(r.text)},
+	}
+}
+
+// fitResults shares the room fairly among as many of the first results as can each have a useful part.
+func (d *draft) fitResults(partHeading string, results []result) []entry {
+	room := d.roomUnder(partHeading)
+	var entries []entry
+	var extra []cost // what each needs beyond its shortest form
+	for _, r := range results {
+		shortest := d.renderResult(r, len(r.text))
+		whole := costOf(shortest.block)
+		if cut := d.renderResult(r, 2*minCutBytes); costOf(cut.block) < whole {
+			shortest = cut
+		}
+		least := costOf(shortest.block)
+		if least+paragraphCost > room {
+			break
+		}
+		room -= least + paragraphCost
+		entries, extra = append(entries, shortest), append(extra, whole-least)
+	}
+	for turn, i := range smallestFirst(extra) {
+		least, share := costOf(entries[i].block), room/cost(len(entries)-turn)
+		render := func(keepBytes int) entry { return d.renderResult(results[i], keepBytes) }
+		if longer, ok := fit(least+share, len(results[i].text), render); ok {
+			entries[i] = longer
+			room -= costOf(longer.block) - least
+		}
+	}
+	if len(entries) > 0 {
+		d.room = room
+	}
+	return entries
+}

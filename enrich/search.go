@@ -1,0 +1,62 @@
+package enrich
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// Search ranks a session and its scopes against a query, and selects as a brief does. Each hit has a snippet.
+// It fails when the session cannot be searched by the deadline; a scope that fails only degrades the reply.
+func (e *Enricher) Search(ctx context.Context, sessions Sessions, session string, req event.SearchRequest) (event.SearchReply, error) {
+	var n notes
+	n.adopt(req.Warnings)
+	o := e.defaults.with(req.Options, &n)
+	scopes := usableScopes(session, req.Scopes, &n)
+	// The worker's defaults for these two are about what a task is given unasked.
+	if !valueOr(req.Enabled, true) {
+		return event.SearchReply{Hits: []event.Hit{}, Warnings: orEmpty(n.warnings)}, nil
+	}
+	room := cost(math.MaxInt)
+	if req.TokenBudget != nil {
+		room = cost(o.tokenBudget) * perToken
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, e.deadline)
+	defer cancel()
+	chosen, err := await(ctx, func() (*selection, error) {
+		own, err := open(ctx, sessions, session)
+		if err != nil {
+			return nil, err
+		}
+		v := newDiscovery(e.words, o, search.Query{Subject: searchable(req.Query)}, own, sessions, scopes)
+		v.maxUnfinished, v.room = math.MaxInt, room
+		v.place = func(f finding, room cost) (entry, cost, bool) { return e.placeSnippet(f, o.explain, room) }
+		return v.run(ctx, &n)
+	})
+	if err != nil {
+		return event.SearchReply{}, fmt.Errorf("searching the session %q: %w", session, err)
+	}
+
+	reply := event.SearchReply{Hits: hitsOf(chosen.entries), Degraded: n.degraded, Warnings: orEmpty(n.warnings)}
+	if o.explain {
+		reply.Dropped = orEmpty(chosen.dropped)
+	}
+	return reply, nil
+}
+
+// placeSnippet fits a finding's snippet in room. A chunk of code comes whole or not at all.
+func (e *Enricher) placeSnippet(f finding, explain bool, room cost) (entry, cost, bool) {
+	hit := f.hit(e.words, explain)
+	placed, ok := fit(room, len(f.text()), func(keepBytes int) entry {
+		hit.Snippet = f.text()
+		if keepBytes < len(hit.Snippet) && f.Kind != event.KindCode {
+			hit.Snippet = around(hit.Snippet, f.excerpt.Matched, keepBytes, e.words.Cut)
+		}
+		return entry{block: hit.Snippet, hit: hit}
+	})
+	return placed, costOf(placed.block), ok
+}

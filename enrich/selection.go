@@ -1,0 +1,223 @@
+package enrich
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// Why a match is not shown.
+const (
+	reasonMinScore   = "min_score"
+	reasonMaxResults = "max_results"
+	reasonBudget     = "token_budget"
+	reasonDuplicate  = "duplicate"
+	reasonInContext  = "in_context"
+	reasonHasResult  = "has_result"
+	reasonUnfinished = "unfinished_limit"
+	reasonHidden     = "hidden_by_session"
+)
+
+const (
+	maxDropped = 10
+	// resultExcerptBytes is how much is shown of a result that was found through its task's definition.
+	resultExcerptBytes = 800
+)
+
+// selection walks the candidates, best first, and keeps those that add something.
+type selection struct {
+	*discovery
+	entries []entry
+	dropped []event.Dropped
+
+	left       cost
+	full       bool
+	unfinished int
+	shown      texts
+	// seen holds the documents that have been considered. Chunks of code are told apart by their text instead.
+	seen map[origin]bool
+}
+
+type origin struct {
+	event.Key
+	from *source
+}
+
+func newSelection(v *discovery) *selection {
+	return &selection{discovery: v, left: v.room, seen: map[origin]bool{}}
+}
+
+// takeRanked fills the list. It reports starved when a source's candidates end before the list does.
+func (s *selection) takeRanked(ctx context.Context, ranked []candidate) (starved bool, err error) {
+	for _, c := range ranked {
+		reason := s.barred(c)
+		switch {
+		case reason == "":
+			err = s.consider(ctx, c, ranked)
+		case !s.explaining():
+			return false, nil
+		case !s.seen[origin{c.Key, c.from}]:
+			err = s.drop(ctx, c, reason)
+		}
+		if err = fatal(err, c.from); err != nil {
+			return false, err
+		}
+		if c.more && s.barred(c) == "" {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// barred says why neither this candidate nor any after it can be shown.
+func (s *selection) barred(c candidate) string {
+	switch {
+	case c.Score < s.options.minScore:
+		return reasonMinScore
+	case len(s.entries) >= s.options.maxResults:
+		return reasonMaxResults
+	case s.full:
+		return reasonBudget
+	}
+	return ""
+}
+
+// takeExact adds the exact matches that the ranked hits do not hold.
+func (s *selection) takeExact(ctx context.Context, exact []candidate) error {
+	limit, nearMisses := len(s.entries)+maxExact, s.dropped
+	for _, c := range exact {
+		if len(s.entries) == limit || s.full {
+			break
+		}
+		if err := fatal(s.consider(ctx, c, exact), c.from); err != nil {
+			return err
+		}
+	}
+	// Near misses are those of the ranking, less any that has been shown after all.
+	s.dropped = slices.DeleteFunc(nearMisses, func(miss event.Dropped) bool {
+		return slices.ContainsFunc(s.entries, func(e entry) bool {
+			return e.hit.ID == miss.ID && e.hit.Kind == miss.Kind && e.hit.Scope == miss.Scope && e.hit.StartLine == miss.StartLine
+		})
+	})
+	return nil
+}
+
+// fatal passes over a document that has gone since the search, and a scope's error, which the scope keeps.
+func fatal(err error, from *source) error {
+	if errors.Is(err, search.ErrNotFound) || err != nil && errors.Is(err, from.err) {
+		return nil
+	}
+	return err
+}
+
+// consider shows a candidate, unless it adds nothing. The checks that need no excerpt come first.
+func (s *selection) consider(ctx context.Context, c candidate, others []candidate) error {
+	if c.Kind != event.KindCode {
+		if s.seen[origin{c.Key, c.from}] {
+			return nil
+		}
+		s.seen[origin{c.Key, c.from}] = true
+	}
+	if hidden, err := s.hidden(ctx, c); err != nil {
+		return err
+	} else if hidden {
+		return s.drop(ctx, c, reasonHidden)
+	}
+	if c.Kind == event.KindTask && c.Finished && s.options.allows(event.KindResult) {
+		return s.considerResultOf(ctx, c, others)
+	}
+	unfinished := c.Kind == event.KindTask && !c.Finished
+	if unfinished && s.unfinished >= s.maxUnfinished {
+		return s.drop(ctx, c, reasonUnfinished)
+	}
+
+	excerpt, err := read(ctx, c.from, c.Excerpt)
+	if err != nil {
+		return err
+	}
+	f := finding{c, excerpt}
+	if reason := s.show(f); reason != "" {
+		s.record(f, reason)
+	} else if unfinished {
+		s.unfinished++
+	}
+	return nil
+}
+
+// show adds a finding to the list, or says why not.
+func (s *selection) show(f finding) (reason string) {
+	words := f.fingerprint()
+	if s.held.hold(words) {
+		return reasonInContext
+	}
+	if s.shown.hold(words) {
+		return reasonDuplicate
+	}
+	e, spent, ok := s.place(f, s.left)
+	if !ok {
+		s.full = true
+		return reasonBudget
+	}
+	s.entries, s.left = append(s.entries, e), s.left-spent
+	s.shown.add(words)
+	return ""
+}
+
+// hidden reports a scope's document that the session has its own version of.
+func (s *selection) hidden(ctx context.Context, c candidate) (bool, error) {
+	if c.from.scope == "" {
+		return false, nil
+	}
+	_, err := s.sources[0].searcher.Get(ctx, c.Key)
+	if errors.Is(err, search.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// considerResultOf gives a finished task's place and score to its result, which says how the task went.
+func (s *selection) considerResultOf(ctx context.Context, task candidate, others []candidate) error {
+	if err := s.drop(ctx, task, reasonHasResult); err != nil {
+		return err
+	}
+	result := task
+	result.Kind = event.KindResult
+	if slices.Contains(s.query.Exclude, result.Key) {
+		return nil
+	}
+	if at := slices.IndexFunc(others, func(c candidate) bool { return c.Key == result.Key && c.from == task.from }); at >= 0 {
+		result.Excerpt = others[at].Excerpt
+		return s.consider(ctx, result, nil)
+	}
+	result.Excerpt = func(ctx context.Context) (search.Excerpt, error) {
+		document, err := task.from.searcher.Get(ctx, result.Key)
+		return search.Excerpt{
+			Title: document.Title, Text: shorten(document.Content, resultExcerptBytes), Truncated: len(document.Content) > resultExcerptBytes,
+			Failed: document.Failed, Status: document.Status,
+		}, err
+	}
+	return s.consider(ctx, result, nil)
+}
+
+func (s *selection) explaining() bool { return s.options.explain && len(s.dropped) < maxDropped }
+
+// drop records a near miss whose excerpt has not been read.
+func (s *selection) drop(ctx context.Context, c candidate, reason string) error {
+	if !s.explaining() {
+		return nil
+	}
+	excerpt, err := read(ctx, c.from, c.Excerpt)
+	if err == nil {
+		s.record(finding{c, excerpt}, reason)
+	}
+	return err
+}
+
+func (s *selection) record(f finding, reason string) {
+	if s.explaining() {
+		s.dropped = append(s.dropped, event.Dropped{Hit: f.hit(s.words, true), Reason: reason})
+	}
+}
