@@ -1,0 +1,124 @@
+package index
+
+import (
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// contextOffsets are the neighbours that lend a passage their terms, in the order of contextShares.
+var contextOffsets = [...]int{-1, -2, 1, 2}
+
+// addContext lets passages gain from their neighbours: an answer rarely repeats the words of its question.
+// For the same reason, the turns next to a candidate become candidates too.
+func (r *ranking) addContext(candidates []candidate) []candidate {
+	var known map[uint32]bool
+	for _, c := range candidates {
+		if r.passages[c.ordinal].record.document.Kind != event.KindMessage {
+			continue
+		}
+		if known == nil {
+			known = map[uint32]bool{}
+			for _, other := range candidates {
+				known[other.ordinal] = true
+			}
+		}
+		for _, offset := range [...]int{-1, 1} {
+			if ordinal, ok := r.neighbour(c.ordinal, offset); ok && !known[ordinal] && r.admits(r.passages[ordinal].record.document) {
+				known[ordinal] = true
+				candidates = append(candidates, candidate{ordinal: ordinal, tally: r.tallyOf(ordinal)})
+			}
+		}
+	}
+	for i := range candidates {
+		candidates[i].evidence += r.borrowed(candidates[i].ordinal)
+	}
+	return candidates
+}
+
+// tallyOf adds up one passage from scratch, since pruning may have left its running tally short.
+func (r *ranking) tallyOf(ordinal uint32) (sum tally) {
+	for i := range r.terms {
+		if strength := r.strengthIn(&r.terms[i], ordinal); strength > 0 {
+			sum.add(&r.terms[i], strength)
+		}
+	}
+	return sum
+}
+
+func (r *ranking) strengthIn(t *queryTerm, ordinal uint32) float32 {
+	count := t.postings.countIn(ordinal)
+	if count == 0 {
+		return 0
+	}
+	return r.strength(posting{ordinal: ordinal, count: count})
+}
+
+// borrowed is the evidence that a passage gains from its neighbours.
+func (r *ranking) borrowed(ordinal uint32) (evidence float32) {
+	type lender struct {
+		ordinal uint32
+		share   float32
+	}
+	lenders := make([]lender, 0, len(contextOffsets))
+	isMessage := r.passages[ordinal].record.document.Kind == event.KindMessage
+	for i, offset := range contextOffsets {
+		if !isMessage && offset*offset > 1 {
+			continue
+		}
+		if other, ok := r.neighbour(ordinal, offset); ok {
+			lenders = append(lenders, lender{other, contextShares[i]})
+		}
+	}
+	if len(lenders) == 0 {
+		return 0
+	}
+	for i := range r.terms {
+		t := &r.terms[i]
+		var lent float32
+		for _, l := range lenders {
+			lent = max(lent, l.share*r.strengthIn(t, l.ordinal))
+		}
+		if lent > 0 {
+			own := r.strengthIn(t, ordinal)
+			evidence += float32(t.weight * (max(lent-own, 0) + contextSum*min(lent, own)))
+		}
+	}
+	return evidence
+}
+
+// neighbour returns the passage that is offset places away: within the document, and on through a message's thread.
+func (c *catalog) neighbour(ordinal uint32, offset int) (_ uint32, ok bool) {
+	direction := max(-1, min(offset, 1))
+	for ok = true; ok && offset != 0; offset -= direction {
+		ordinal, ok = c.step(ordinal, direction)
+	}
+	return ordinal, ok
+}
+
+func (c *catalog) step(ordinal uint32, direction int) (uint32, bool) {
+	r := c.passages[ordinal].record
+	if next := int(ordinal) + direction; next >= int(r.first) && next < int(r.end()) {
+		return uint32(next), true
+	}
+	d := r.document
+	if d.Kind == event.KindResult {
+		return 0, false
+	}
+	records := d.records
+	at, _ := d.recordAt(r.firstPart)
+	if at += direction; at < 0 || at == len(records) {
+		if d.Kind != event.KindMessage {
+			return 0, false
+		}
+		turns, turn := c.turnsAround(d)
+		if turn += direction; turn < 0 || turn == len(turns) {
+			return 0, false
+		}
+		if records, at = turns[turn].records, 0; direction < 0 {
+			at = len(records) - 1
+		}
+	}
+	if direction < 0 {
+		return records[at].end() - 1, true
+	}
+	return records[at].first, true
+}

@@ -1,0 +1,96 @@
+package index
+
+import (
+	"context"
+	"slices"
+
+	"github.com/taskbrief/taskbrief/internal/analysis"
+)
+
+const (
+	// maxDistinctive bounds the exact terms taken from the task, and again those from the recent turns.
+	maxDistinctive = 32
+	// maxRecentBytes bounds the recent text that is mined, from the newest turn back.
+	maxRecentBytes = 32 << 10
+	// A term in more passages than both of these allow is the session's everyday vocabulary.
+	maxExactPassages = 8
+	maxExactShare    = 0.01
+)
+
+// exactMatches returns the documents that hold the query's distinctive terms: those with the most and rarest first.
+func (r *ranking) exactMatches(ctx context.Context) ([]candidate, error) {
+	if r.query.ExactLimit <= 0 {
+		return nil, nil
+	}
+	var (
+		candidates []candidate
+		words      []queryWord
+		places     = map[uint32]int{}
+		err        error
+	)
+	for _, t := range r.withRecentTerms(r.distinctive) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if t.postings, err = r.postingsOf(t.term, &r.postings); err != nil {
+			return nil, err
+		}
+		if !r.isRare(&t) {
+			continue
+		}
+		t.weight = r.informativeness(&t)
+		words = append(words, t.queryWord)
+		for _, p := range slices.Concat(t.postings[:]...) {
+			if !r.admits(r.passages[p.ordinal].record.document) {
+				continue
+			}
+			if _, seen := places[p.ordinal]; !seen {
+				places[p.ordinal] = len(candidates)
+				// The rest of the query settles ties.
+				candidates = append(candidates, candidate{ordinal: p.ordinal, tally: tally{evidence: r.tallies[p.ordinal].evidence / 100}})
+			}
+			candidates[places[p.ordinal]].evidence += t.weight
+		}
+	}
+	candidates = r.onePerDocument(candidates)
+	candidates = candidates[:min(len(candidates), r.query.ExactLimit)]
+	for i, c := range candidates {
+		candidates[i].evidence, candidates[i].words = r.tallyOf(c.ordinal).evidence, words
+	}
+	return candidates, nil
+}
+
+// isRare counts a long document once, however many of its passages hold the term.
+func (r *ranking) isRare(t *queryTerm) bool {
+	allowed := max(maxExactPassages, int(maxExactShare*r.population))
+	documents := 0
+	var previous *document
+	for _, postings := range t.postings {
+		for _, p := range postings {
+			if d := r.passages[p.ordinal].record.document; d != previous && !slices.Contains(r.own, p.ordinal) {
+				if previous, documents = d, documents+1; documents > allowed {
+					return false
+				}
+			}
+		}
+	}
+	return documents > 0
+}
+
+// withRecentTerms adds the distinctive terms of the recent turns.
+func (r *ranking) withRecentTerms(terms []queryTerm) []queryTerm {
+	most, budget := len(terms)+maxDistinctive, maxRecentBytes
+	for _, turn := range slices.Backward(r.query.Recent) {
+		turn = bothEnds(turn)
+		tokens, _ := r.bag.analyzer.Analyze(turn, analysis.English)
+		for _, token := range tokens {
+			if token.Distinctive && len(terms) < most && !slices.ContainsFunc(terms, func(t queryTerm) bool { return t.term == token.Term }) {
+				terms = append(terms, queryTerm{queryWord: queryWord{term: token.Term, text: turn[token.Start:token.End]}, rarity: token.Rarity})
+			}
+		}
+		if budget -= len(turn) + 1; budget <= 0 {
+			break
+		}
+	}
+	return terms
+}

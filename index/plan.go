@@ -1,0 +1,216 @@
+package index
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/dockey"
+	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// maxFailures bounds the results kept of one task, beside the one that counts.
+const maxFailures = 20
+
+// change is what one event does to an index: removals first, then additions.
+type change struct {
+	forgetAll bool
+	remove    []*record
+	add       []draft
+}
+
+// removeAll goes from the last record to the first, which is the cheap order to delete from a slice.
+func (c *change) removeAll(d *document) {
+	if d != nil {
+		for _, r := range slices.Backward(d.records) {
+			c.remove = append(c.remove, r)
+		}
+	}
+}
+
+// plan works out what an event changes, and changes nothing.
+func (s *state) plan(at Position, input event.Input) (change, error) {
+	key, _ := dockey.Of(at.Seq, input)
+	b := &body{Document: event.Document{Seq: at.Seq, Knowledge: event.Knowledge{Kind: key.Kind, ID: key.ID, Time: at.Time.UTC()}}}
+	switch input := input.(type) {
+	case event.Task:
+		return s.planTask(b, input)
+	case event.Result:
+		return s.planResult(b, input)
+	case event.Knowledge:
+		return s.planKnowledge(b, input)
+	case event.Forget:
+		return s.planForget(input)
+	default:
+		return change{}, nil
+	}
+}
+
+func (s *state) planTask(b *body, task event.Task) (c change, err error) {
+	b.Attempt = max(task.Attempt, 1)
+	if earlier := s.find(event.KindTask, task.ID); earlier != nil {
+		b.Attempt = max(b.Attempt, earlier.records[0].attempt)
+		c.removeAll(earlier)
+	}
+	remember := task.Remember == nil || *task.Remember
+	if remember {
+		b.Title, b.Content = clean(task.Subject), clean(task.Description)
+	}
+	if remember || b.Attempt > 1 {
+		d := newDraft(b)
+		d.record.unlisted = !remember
+		c.add = append(c.add, d)
+	}
+	err = s.retitleResults(&c, task.ID, b.Title)
+	return c, err
+}
+
+func (s *state) planResult(b *body, result event.Result) (c change, err error) {
+	b.TaskID, b.Status, b.Failed = result.TaskID, clean(result.Status), result.Failed()
+	b.Content = joinParagraphs(clean(result.Output), clean(result.Error))
+	b.Attempt = cmp.Or(max(result.Attempt, 0), s.newestAttempt(result.TaskID))
+	if b.Title = clean(result.Subject); b.Title != "" {
+		b.OwnTitle = true
+	} else if b.Title, err = s.subjectOf(result.TaskID); err != nil {
+		return c, err
+	}
+
+	if earlier := s.find(event.KindResult, result.TaskID); earlier != nil {
+		counting := earlier.counting()
+		counts := b.Attempt >= counting.attempt
+		if !counts && !b.Failed {
+			return c, nil
+		}
+		for i, r := range earlier.records {
+			if r == counting && !counts {
+				continue
+			}
+			repeated, err := s.repeats(r, b)
+			if err != nil {
+				return c, err
+			}
+			if repeated || !r.failed || i < len(earlier.records)-maxFailures {
+				c.remove = append(c.remove, r)
+			}
+		}
+	}
+	c.add = append(c.add, newDraft(b))
+	return c, nil
+}
+
+// repeats reports whether a failure is an earlier one again.
+func (s *state) repeats(earlier *record, b *body) (bool, error) {
+	if !earlier.failed || !b.Failed || earlier.attempt != b.Attempt {
+		return false, nil
+	}
+	was, err := s.bodyOf(earlier)
+	return err == nil && was.Content == b.Content && was.Status == b.Status, err
+}
+
+func (s *state) newestAttempt(taskID string) int {
+	newest := 1
+	if task := s.find(event.KindTask, taskID); task != nil {
+		newest = task.records[0].attempt
+	}
+	if results := s.find(event.KindResult, taskID); results != nil {
+		newest = max(newest, results.counting().attempt)
+	}
+	return newest
+}
+
+func (s *state) subjectOf(taskID string) (string, error) {
+	task := s.find(event.KindTask, taskID)
+	if task == nil {
+		return "", nil
+	}
+	b, err := s.bodyOf(task.records[0])
+	if err != nil {
+		return "", err
+	}
+	return b.Title, nil
+}
+
+// retitleResults keeps a task's results under its subject when the task comes late, changes or is forgotten.
+func (s *state) retitleResults(c *change, taskID, subject string) error {
+	results := s.find(event.KindResult, taskID)
+	if results == nil {
+		return nil
+	}
+	for _, r := range results.records {
+		b, err := s.bodyOf(r)
+		if err != nil {
+			return err
+		}
+		if !b.OwnTitle && b.Title != subject {
+			retitled := *b
+			retitled.Title = subject
+			c.remove, c.add = append(c.remove, r), append(c.add, newDraft(&retitled))
+		}
+	}
+	return nil
+}
+
+func (s *state) planKnowledge(b *body, k event.Knowledge) (c change, err error) {
+	b.Title, b.Summary, b.Role, b.Tool = clean(k.Title), clean(k.Summary), clean(k.Role), clean(k.Tool)
+	b.Thread, b.TaskID, b.Part = k.Thread, k.TaskID, max(k.Part, 1)
+	if b.Kind == event.KindCode {
+		b.Content = scrub.Secrets(validUTF8(k.Content)) // its lines must stay where they are
+	} else {
+		b.Content = clean(k.Content)
+	}
+	if !k.Time.IsZero() {
+		b.Time = k.Time.UTC()
+	}
+	for _, tag := range k.Tags {
+		b.Tags = append(b.Tags, clean(tag))
+	}
+	for _, m := range k.Messages {
+		b.Messages = append(b.Messages, event.Message{Role: clean(m.Role), Content: clean(m.Content)})
+	}
+
+	earlier := s.find(b.Kind, b.ID)
+	if earlier != nil && k.Part > 0 {
+		c, err = s.planPart(earlier, b)
+	} else {
+		c.removeAll(earlier)
+		c.add = append(c.add, newDraft(b))
+	}
+	// An edited message keeps its place in the conversation, and a part stays with its message.
+	for i := range c.add {
+		if earlier != nil && (k.Part > 0 || earlier.thread == b.Thread) {
+			c.add[i].thread, c.add[i].place = earlier.thread, earlier.place
+		}
+	}
+	return c, err
+}
+
+func (s *state) planForget(forget event.Forget) (c change, err error) {
+	if forget.All {
+		return change{forgetAll: true}, nil
+	}
+	for kind, documents := range s.documents {
+		if forget.Kind == "" || forget.Kind == kind {
+			c.removeAll(documents[forget.ID])
+		}
+	}
+	if forget.Kind == event.KindTask {
+		err = s.retitleResults(&c, forget.ID, "")
+	}
+	return c, err
+}
+
+// clean removes secrets and noise from text that is to be stored.
+func clean(text string) string {
+	if text == "" {
+		return ""
+	}
+	return validUTF8(scrub.Text(validUTF8(text)))
+}
+
+// validUTF8 makes text read the same from the buffer as after a trip through JSON.
+func validUTF8(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+func joinParagraphs(texts ...string) string {
+	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), "\n\n")
+}

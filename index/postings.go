@@ -1,0 +1,142 @@
+package index
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/taskbrief/taskbrief/internal/analysis"
+)
+
+// postingList is a term's postings in searchable passages: those on disk, then those in the buffers.
+type postingList [2][]posting
+
+func (l postingList) size() int { return len(l[0]) + len(l[1]) }
+
+// countIn returns how often a passage holds the term.
+func (l postingList) countIn(ordinal uint32) uint8 {
+	postings := l[0]
+	if len(l[1]) > 0 && ordinal >= l[1][0].ordinal {
+		postings = l[1]
+	}
+	if rest := skipTo(postings, ordinal); len(rest) > 0 && rest[0].ordinal == ordinal {
+		return rest[0].count
+	}
+	return 0
+}
+
+// skipTo returns the postings from an ordinal on.
+func skipTo(postings []posting, ordinal uint32) []posting {
+	low, high := 0, len(postings)
+	for low < high {
+		if middle := int(uint(low+high) / 2); postings[middle].ordinal < ordinal {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return postings[low:]
+}
+
+// postingsOf reads a term's postings. The buffered ones are appended to scratch.
+func (s *state) postingsOf(term analysis.Term, scratch *[]posting) (list postingList, err error) {
+	if s.stored.Passages > 0 {
+		if list[0], err = s.storedPostings(term); err != nil {
+			return list, err
+		}
+	}
+	start := len(*scratch)
+	if s.flush != nil {
+		*scratch = s.flush.buffer.appendPostings(*scratch, term, s.lengths)
+	}
+	*scratch = s.fresh.appendPostings(*scratch, term, s.lengths)
+	list[1] = (*scratch)[start:]
+	return list, nil
+}
+
+func (s *state) storedPostings(term analysis.Term) ([]posting, error) {
+	cached, ok := s.cache.get(term)
+	if ok && cached.hidings == s.hidings {
+		return cached.postings, nil
+	}
+	postings := cached.postings
+	if !ok {
+		var err error
+		if postings, err = s.disk.readPostings(term); err != nil {
+			return nil, err
+		}
+		// The disk may be a flush ahead.
+		postings = postings[:len(postings)-len(skipTo(postings, s.stored.Passages))]
+	}
+	hidden := func(p posting) bool { return s.lengths[p.ordinal] == 0 }
+	if slices.ContainsFunc(postings, hidden) {
+		postings = slices.DeleteFunc(slices.Clone(postings), hidden) // other searches may be reading the original
+	}
+	s.cache.put(term, cachedPostings{postings: postings, hidings: s.hidings})
+	return postings, nil
+}
+
+const maxCacheBytes = 48 << 20
+
+// postingsCache keeps decoded postings from the disk, since decoding costs ten times more than scoring.
+type postingsCache struct {
+	mu    sync.Mutex
+	lists map[analysis.Term]cachedPostings
+	bytes int
+}
+
+type cachedPostings struct {
+	postings []posting
+	// hidings is the catalog's count when the postings were last cleared of hidden passages.
+	hidings uint64
+}
+
+func (c cachedPostings) bytes() int {
+	const entryBytes, postingBytes = 64, 8
+	return entryBytes + cap(c.postings)*postingBytes
+}
+
+func (c *postingsCache) get(term analysis.Term) (cachedPostings, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	cached, ok := c.lists[term]
+	return cached, ok
+}
+
+func (c *postingsCache) put(term analysis.Term, cached cachedPostings) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lists == nil {
+		c.lists = map[analysis.Term]cachedPostings{}
+	}
+	if old, ok := c.lists[term]; ok {
+		c.bytes -= old.bytes()
+	}
+	c.lists[term] = cached
+	c.bytes += cached.bytes()
+	if c.bytes <= maxCacheBytes {
+		return
+	}
+	// A map's order is random, and random eviction needs no bookkeeping on a hit.
+	for victim, list := range c.lists {
+		delete(c.lists, victim)
+		if c.bytes -= list.bytes(); c.bytes <= maxCacheBytes {
+			break
+		}
+	}
+}
+
+// extend adds the postings of a buffer that has reached the disk. No search may be running.
+func (c *postingsCache) extend(flushed *buffer, live *catalog) {
+	for term := range flushed.latest {
+		if cached, ok := c.get(term); ok {
+			cached.postings = flushed.appendPostings(cached.postings, term, live.lengths)
+			c.put(term, cached)
+		}
+	}
+}
+
+func (c *postingsCache) size() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.bytes
+}

@@ -1,0 +1,132 @@
+package index
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// Search ranks the session's documents against a query.
+func (ix *Index) Search(ctx context.Context, query search.Query) (found search.Found, err error) {
+	err = ix.read(func(s *state) error {
+		if s.searchable == 0 {
+			return ctx.Err()
+		}
+		r := newRanking(s, query)
+		if err := r.weighQuery(ctx); err != nil {
+			return err
+		}
+		ranked, err := r.rank(ctx)
+		if err != nil {
+			return err
+		}
+		exact, err := r.exactMatches(ctx)
+		if err != nil {
+			return err
+		}
+		found = search.Found{Ranked: ix.matches(r, ranked, "keyword"), Exact: ix.matches(r, exact, "exact")}
+		r.recycle()
+		return nil
+	})
+	return found, err
+}
+
+// ranking is one search under way. It lives within the index's read lock.
+type ranking struct {
+	*state
+	*scratch
+	query    search.Query
+	excluded map[event.Key]bool
+
+	// population and averageLength describe the searchable passages, less those in own.
+	population    float64
+	averageLength float32
+	// own holds the passages of the task that is asking, which say nothing of how common its words are.
+	own []uint32
+
+	// terms holds the terms to rank by, the heaviest first, and words what an excerpt needs of them.
+	terms []queryTerm
+	words []queryWord
+	// distinctive holds the query's paths, codes and identifiers.
+	distinctive []queryTerm
+	// fullWeight is the evidence of a passage that holds each of the query's terms once.
+	fullWeight float64
+	periods    []period
+}
+
+// scratch is the memory that searches pass on to each other.
+type scratch struct {
+	// tallies is indexed by ordinal, and is zero but for the ordinals in touched.
+	tallies  []tally
+	touched  []uint32
+	postings []posting
+	bag      bag
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func newRanking(s *state, query search.Query) *ranking {
+	r := &ranking{state: s, scratch: scratches.Get().(*scratch), query: query, excluded: make(map[event.Key]bool, len(query.Exclude))}
+	if len(r.tallies) < len(s.lengths) {
+		r.tallies = make([]tally, cap(s.lengths))
+	}
+	const maxOwnPassages = 64
+	count, length := s.searchable, s.totalLength
+	for _, key := range query.Exclude {
+		r.excluded[key] = true
+		task := s.find(event.KindTask, key.ID)
+		if task == nil || key.Kind != "" && key.Kind != event.KindTask {
+			continue
+		}
+		for ordinal := task.records[0].first; ordinal < task.records[0].end() && len(r.own) < maxOwnPassages; ordinal++ {
+			if s.lengths[ordinal] > 0 && !slices.Contains(r.own, ordinal) {
+				r.own = append(r.own, ordinal)
+				count, length = count-1, length-int64(s.lengths[ordinal])
+			}
+		}
+	}
+	r.population = float64(count)
+	r.averageLength = float32((float64(length) + priorLength*priorLengthPassages) / (r.population + priorLengthPassages))
+	return r
+}
+
+// recycle passes the scratch on. A search that fails does not, since it may have left it in any state.
+func (r *ranking) recycle() {
+	for _, ordinal := range r.touched {
+		r.tallies[ordinal] = tally{}
+	}
+	r.touched, r.postings = r.touched[:0], r.postings[:0]
+	r.bag.reset()
+	scratches.Put(r.scratch)
+}
+
+// admits reports whether the query's bounds let a document through.
+func (r *ranking) admits(d *document) bool {
+	if kinds := r.query.Kinds; len(kinds) == 0 && d.Kind == event.KindSegment || len(kinds) > 0 && !slices.Contains(kinds, d.Kind) {
+		return false
+	}
+	return strings.HasPrefix(d.ID, r.query.PathPrefix) && !r.excluded[d.Key] && !r.excluded[event.Key{ID: d.ID}]
+}
+
+func (ix *Index) matches(r *ranking, candidates []candidate, via string) []search.Match {
+	matches := make([]search.Match, len(candidates))
+	for i, c := range candidates {
+		record := r.passages[c.ordinal].record
+		d := record.document
+		at := bookmark{key: d.Key, part: record.firstPart, passage: c.ordinal - record.first}
+		words := r.words
+		if c.words != nil {
+			words = c.words
+		}
+		matches[i] = search.Match{
+			Key: d.Key, Score: r.calibrate(c.evidence), Via: via,
+			Finished: d.Kind == event.KindTask && r.find(event.KindResult, d.ID) != nil,
+			Excerpt:  func(context.Context) (search.Excerpt, error) { return ix.excerpt(at, words) },
+		}
+	}
+	return matches
+}

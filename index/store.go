@@ -1,0 +1,181 @@
+package index
+
+import (
+	"cmp"
+	"container/list"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/taskbrief/taskbrief/internal/analysis"
+)
+
+// Config sets up a [Store].
+type Config struct {
+	// Dir holds one folder a session. Required. One process may use it at a time.
+	Dir string
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+	// IdleAfter is how long an unused index stays open. Default: 5 minutes.
+	IdleAfter time.Duration
+	// MaxOpen bounds the open indexes, beyond those in use. Default: 20,000.
+	MaxOpen int
+	// MaxMemoryBytes bounds the heap that open indexes hold, beyond those in use. Default: 160 MiB.
+	MaxMemoryBytes int64
+}
+
+// Store opens sessions' indexes on demand, and closes those that are idle or take room that others need.
+type Store struct {
+	config Config
+	shared *shared
+
+	// closing ends when Close is called, and swept is closed once the sweeper has left.
+	closing    context.Context
+	beginClose context.CancelFunc
+	swept      chan struct{}
+	pressure   chan struct{}
+
+	mu      sync.Mutex
+	indexes map[string]*Index
+	// recent holds every index, the most recently used first.
+	recent list.List
+	usage  usage
+}
+
+// Open returns a store over config.Dir. A folder that cannot be written costs a warning: sessions are then served
+// from memory for as long as they fit their buffers.
+func Open(config Config) (*Store, error) {
+	if config.Dir == "" {
+		return nil, errors.New("open the indexes: Config.Dir is empty")
+	}
+	if config.IdleAfter < 0 || config.MaxOpen < 0 || config.MaxMemoryBytes < 0 {
+		return nil, errors.New("open the indexes: IdleAfter, MaxOpen and MaxMemoryBytes cannot be negative")
+	}
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+	config.IdleAfter = cmp.Or(config.IdleAfter, 5*time.Minute)
+	config.MaxOpen = cmp.Or(config.MaxOpen, 20_000)
+	config.MaxMemoryBytes = cmp.Or(config.MaxMemoryBytes, 160<<20)
+	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+		config.Logger.Warn("cannot make the index folder, so only small sessions can be searched", "error", err)
+	}
+
+	s := &Store{
+		config:   config,
+		shared:   newShared(config.Logger),
+		swept:    make(chan struct{}),
+		pressure: make(chan struct{}, 1),
+		indexes:  map[string]*Index{},
+	}
+	s.closing, s.beginClose = context.WithCancel(context.Background())
+	go s.sweepUntilClosed()
+	return s, nil
+}
+
+// Acquire returns the session's index, which stays open until [Index.Release].
+// A missing, corrupt or outdated index comes back empty, at position zero.
+func (s *Store) Acquire(session string) (*Index, error) {
+	ix, err := s.pin(session)
+	if err != nil {
+		return nil, err
+	}
+	if err := ix.open(); err != nil {
+		ix.Release()
+		return nil, err
+	}
+	return ix, nil
+}
+
+func (s *Store) pin(session string) (*Index, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing.Err() != nil {
+		return nil, errClosed
+	}
+	ix := s.indexes[session]
+	if ix == nil {
+		// A hash is safe as a name on any file system, case-insensitive ones too.
+		sum := sha256.Sum256([]byte(session))
+		ix = &Index{store: s, session: session, dir: filepath.Join(s.config.Dir, hex.EncodeToString(sum[:16]))}
+		ix.recency = s.recent.PushFront(ix)
+		s.indexes[session] = ix
+	}
+	ix.pins++
+	return ix, nil
+}
+
+// Release ends one [Store.Acquire]. A call that is still running on the index stays safe, but may fail.
+func (ix *Index) Release() {
+	s := ix.store
+	ix.measure()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ix.pins--
+	ix.lastUsed = time.Now()
+	s.recent.MoveToFront(ix.recency)
+	if s.overCount() || s.overMemory() || s.overFiles() {
+		select {
+		case s.pressure <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Drop removes all that the store holds of a session, in memory and on disk.
+// Those who hold its index see an empty one at position zero.
+func (s *Store) Drop(session string) error {
+	ix, err := s.pin(session)
+	if err != nil {
+		return err
+	}
+	ix.mu.Lock()
+	err = ix.wipe()
+	ix.wasReset.Store(true)
+	ix.mu.Unlock()
+	ix.Release()
+	s.evict(s.closing, ix, flushNothing)
+	analysis.ClearCache()
+	if err != nil {
+		return fmt.Errorf("drop the index of session %s: %w", session, err)
+	}
+	return nil
+}
+
+// OpenCount returns the number of open indexes.
+func (s *Store) OpenCount() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.indexes)
+}
+
+// closeTimeout bounds the flushing in [Store.Close]. What is left is replayed at the next start.
+const closeTimeout = 3 * time.Second
+
+// Close flushes what it can within a few seconds, and closes every index, held or not.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	if s.closing.Err() != nil {
+		s.mu.Unlock()
+		return nil
+	}
+	s.beginClose()
+	s.mu.Unlock()
+	<-s.swept
+
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	var errs []error
+	for _, ix := range s.takeLargestFirst() {
+		ix.mu.Lock()
+		errs = append(errs, ix.close(ctx, flushAll))
+		ix.mu.Unlock()
+	}
+	s.shared.close()
+	return errors.Join(errs...)
+}
