@@ -8,7 +8,9 @@ var (
 		"thread", "role", "messages", "summary", "tool", "task_id")
 	messageNames = newVocabulary("role", "content", "text")
 
-	parseKnowledgeKind = oneOf(KindKnowledge, KindContext, KindLearning, KindMessage, KindSegment, KindToolResult, KindCode)
+	knowledgeKinds = []string{KindKnowledge, KindContext, KindLearning, KindMessage, KindSegment, KindToolResult, KindCode}
+
+	parseKnowledgeKind = oneOf(knowledgeKinds...)
 	parseWords         = commaListOf(value.word)
 	parseMessages      = listOf(parseMessage)
 )

@@ -18,10 +18,13 @@ var (
 	contextNames = newVocabulary("title", "content", "text")
 	keyNames     = newVocabulary("kind", "id")
 
-	parseRole    = oneOf("worker", "context_fill", "code", "architect", "ask", "debug", "orchestrator")
-	parsePreset  = oneOf("default", "high_precision", "high_recall")
-	parseAnyKind = oneOf(KindKnowledge, KindContext, KindLearning, KindMessage, KindSegment,
-		KindToolResult, KindCode, KindTask, KindResult)
+	roles    = []string{"worker", "context_fill", "code", "architect", "ask", "debug", "orchestrator"}
+	presets  = []string{"default", "high_precision", "high_recall"}
+	allKinds = slices.Concat(knowledgeKinds, []string{KindTask, KindResult})
+
+	parseRole      = oneOf(roles...)
+	parsePreset    = oneOf(presets...)
+	parseAnyKind   = oneOf(allKinds...)
 	parseKinds     = commaListOf(parseAnyKind)
 	parseScopeList = commaListOf(parseScope)
 	parseContext   = listOf(parseContextDocument)

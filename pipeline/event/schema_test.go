@@ -1,0 +1,170 @@
+package event
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"os"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+var update = flag.Bool("update", false, "write docs/schemas from the types")
+
+// documented has each body's type, and how a worker or a client reads it.
+var documented = map[string]struct {
+	goType reflect.Type
+	decode func(string) error
+}{
+	"task.created":          {reflect.TypeFor[Task](), decodeWithoutWarnings},
+	"task.result":           {reflect.TypeFor[Result](), errorOf(DecodeResult)},
+	"task.knowledge":        {reflect.TypeFor[Knowledge](), errorOf(DecodeKnowledge)},
+	"task.forget":           {reflect.TypeFor[Forget](), errorOf(DecodeForget)},
+	"task.ready":            {reflect.TypeFor[Ready](), unmarshal[Ready]},
+	"task.rejected":         {reflect.TypeFor[Rejected](), unmarshal[Rejected]},
+	"task.forgotten":        {reflect.TypeFor[Forgotten](), unmarshal[Forgotten]},
+	"brief.search":          {reflect.TypeFor[SearchRequest](), errorOf(DecodeSearchRequest)},
+	"brief.search.reply":    {reflect.TypeFor[SearchReply](), unmarshal[SearchReply]},
+	"brief.get":             {reflect.TypeFor[GetRequest](), errorOf(DecodeGetRequest)},
+	"brief.get.reply":       {reflect.TypeFor[Document](), unmarshal[Document]},
+	"brief.learnings":       {reflect.TypeFor[LearningsRequest](), errorOf(DecodeLearningsRequest)},
+	"brief.learnings.reply": {reflect.TypeFor[LearningsReply](), unmarshal[LearningsReply]},
+	"brief.status":          {reflect.TypeFor[StatusRequest](), errorOf(DecodeStatusRequest)},
+	"brief.status.reply":    {reflect.TypeFor[Status](), unmarshal[Status]},
+}
+
+func unmarshal[T any](body string) error { return json.Unmarshal([]byte(body), new(T)) }
+
+func decodeWithoutWarnings(body string) error {
+	task, err := DecodeTask([]byte(body))
+	if len(task.Warnings) > 0 {
+		return errors.New(task.Warnings[0].Message)
+	}
+	return err
+}
+
+// schemaOf derives a schema from a type, and adds the rules that decoding applies.
+func schemaOf(t *testing.T, name string) *jsonschema.Schema {
+	t.Helper()
+	schema, err := jsonschema.ForType(documented[name].goType, &jsonschema.ForOptions{
+		TypeSchemas: map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[time.Time](): {Type: "string", Format: "date-time"}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	refine(schema)
+	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", name
+	requiring := func(names ...string) (choices []*jsonschema.Schema) {
+		for _, name := range names {
+			choices = append(choices, &jsonschema.Schema{Required: []string{name}})
+		}
+		return choices
+	}
+	anyValue := func(description string, names ...string) {
+		for _, name := range names {
+			schema.Properties[name] = &jsonschema.Schema{Description: description}
+		}
+	}
+	switch name {
+	case "task.created":
+		schema.AnyOf = requiring("subject", "description")
+		schema.Properties["role"].Enum = enum(roles)
+		context, text := schema.Properties["context"], &jsonschema.Schema{Type: "string"}
+		context.Items = &jsonschema.Schema{AnyOf: []*jsonschema.Schema{text.CloneSchemas(), context.Items}}
+		schema.Properties["context"] = &jsonschema.Schema{AnyOf: []*jsonschema.Schema{text, context}}
+	case "task.ready":
+		schema.Required = append(schema.Required, "session_id")
+		anyValue("As the task had it.", slices.DeleteFunc(slices.Clone(schema.PropertyOrder), func(name string) bool {
+			return name == "session_id" || name == briefKey
+		})...)
+	case "task.result":
+		anyValue("Text, or any JSON.", "output", "error")
+	case "task.knowledge":
+		schema.AnyOf = requiring("title", "content", "messages", "summary")
+		schema.Properties["kind"].Enum = enum(knowledgeKinds)
+	case "task.forget":
+		schema.OneOf = requiring("id", "all")
+		schema.OneOf[1].Properties = map[string]*jsonschema.Schema{"all": {Enum: []any{true}}}
+	case "brief.learnings":
+		schema.Required = nil
+	}
+	return schema
+}
+
+// refine allows unknown fields, drops the null that a Go list or pointer may be, and states the fields' ranges.
+func refine(schema *jsonschema.Schema) {
+	if len(schema.Types) == 2 {
+		schema.Type, schema.Types = schema.Types[1], nil
+	}
+	if schema.AdditionalProperties = nil; schema.Items != nil {
+		refine(schema.Items)
+	}
+	if schema.Type == "integer" {
+		schema.Minimum = new(0.0)
+	}
+	for name, field := range schema.Properties {
+		switch refine(field); name {
+		case "kind":
+			field.Enum = enum(allKinds)
+		case "kinds":
+			field.Items.Enum = enum(allKinds)
+		case "preset":
+			field.Enum = enum(presets)
+		case "score", "min_score":
+			field.Minimum, field.Maximum = new(0.0), new(1.0)
+		case "scopes":
+			field.Items.Pattern, field.MaxItems = "^shared-", new(maxScopes)
+		}
+	}
+}
+
+func enum(names []string) (values []any) {
+	for _, name := range names {
+		values = append(values, name)
+	}
+	return values
+}
+
+func TestSchemasMatchTheTypes(t *testing.T) {
+	for name := range documented {
+		path := "../../docs/schemas/" + name + ".json"
+		want, err := json.MarshalIndent(schemaOf(t, name), "", "  ")
+		if err == nil && *update {
+			err = os.WriteFile(path, append(want, '\n'), 0o644)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := os.ReadFile(path); strings.ReplaceAll(string(got), "\r", "") != string(want)+"\n" {
+			t.Errorf("%s is out of date: run go test ./pipeline/event -update", path)
+		}
+	}
+}
+
+func TestDocumentedExamplesAreValid(t *testing.T) {
+	page, err := os.ReadFile("../../docs/events.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	examples := regexp.MustCompile("(?s)```json (\\S+)\\s(.*?)```").FindAllStringSubmatch(string(page), -1)
+	if len(examples) < 7 {
+		t.Fatalf("found %d examples, want one an event", len(examples))
+	}
+	for _, example := range examples {
+		name, body := example[1], example[2]
+		schema, err := schemaOf(t, name).Resolve(nil)
+		var instance any
+		if err := errors.Join(err, json.Unmarshal([]byte(body), &instance)); err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if err := errors.Join(schema.Validate(instance), documented[name].decode(body)); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
