@@ -61,11 +61,15 @@ func (r *ranking) borrowed(ordinal uint32) (evidence float32) {
 	lenders := make([]lender, 0, len(contextOffsets))
 	isMessage := r.passages[ordinal].record.document.Kind == event.KindMessage
 	for i, offset := range contextOffsets {
-		if !isMessage && offset*offset > 1 {
-			continue
+		share := contextShares[i]
+		if !isMessage {
+			if offset != -1 && offset != 1 {
+				continue
+			}
+			share = passageShare
 		}
 		if other, ok := r.neighbour(ordinal, offset); ok {
-			lenders = append(lenders, lender{other, contextShares[i]})
+			lenders = append(lenders, lender{other, share})
 		}
 	}
 	if len(lenders) == 0 {

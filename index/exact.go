@@ -26,13 +26,12 @@ func (r *ranking) exactMatches(ctx context.Context) ([]candidate, error) {
 		candidates []candidate
 		words      []queryWord
 		places     = map[uint32]int{}
-		err        error
 	)
 	for _, t := range r.withRecentTerms(r.distinctive) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if t.postings, err = r.postingsOf(t.term, &r.postings); err != nil {
+		if err := r.lookUp(&t); err != nil {
 			return nil, err
 		}
 		if !r.isRare(&t) {

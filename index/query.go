@@ -33,6 +33,8 @@ type queryTerm struct {
 	rarity          float32
 	distinctive     bool
 	postings        postingList
+	// frequency counts the passages that hold it, less the asking task's own.
+	frequency int
 }
 
 // bag collects a query's terms, in the order in which they first appear.
@@ -96,11 +98,13 @@ func (r *ranking) weighQuery(ctx context.Context) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		t := &terms[i]
-		if t.postings, err = r.postingsOf(t.term, &r.postings); err != nil {
+		if err := r.lookUp(&terms[i]); err != nil {
 			return err
 		}
-		t.weight = t.emphasis() * r.informativeness(t)
+	}
+	r.topicality = r.averageCoverage(terms)
+	for i := range terms {
+		terms[i].weight = terms[i].emphasis() * r.informativeness(&terms[i])
 	}
 	sortByWeight(terms)
 	r.choose(terms)
@@ -118,7 +122,7 @@ func (r *ranking) choose(byWeight []queryTerm) {
 			wordsAsked += t.share
 			r.fullWeight += float64(t.weight)
 		}
-		if wordsChosen < queryWords && len(r.terms) < maxTerms && r.frequency(&t) > 0 {
+		if wordsChosen < queryWords && len(r.terms) < maxTerms && t.frequency > 0 {
 			wordsChosen += t.share
 			r.terms = append(r.terms, t)
 		}
@@ -139,21 +143,36 @@ func sortByWeight(terms []queryTerm) {
 	})
 }
 
-// frequency counts the passages that hold a term, less the asking task's own.
-func (r *ranking) frequency(t *queryTerm) int {
-	count := t.postings.size()
+// lookUp fills in a term's postings and frequency.
+func (r *ranking) lookUp(t *queryTerm) (err error) {
+	t.postings, err = r.postingsOf(t.term, &r.postings)
+	t.frequency = t.postings.size()
 	for _, ordinal := range r.own {
 		if t.postings.countIn(ordinal) > 0 {
-			count--
+			t.frequency--
 		}
 	}
-	return count
+	return err
+}
+
+// averageCoverage returns the share of the query that the average passage holds.
+func (r *ranking) averageCoverage(terms []queryTerm) float64 {
+	var held, all float64
+	for i := range terms {
+		weight := float64(terms[i].emphasis() * terms[i].share * terms[i].rarity)
+		held, all = held+float64(weight*float64(terms[i].frequency)), all+weight
+	}
+	if held == 0 {
+		return 0
+	}
+	return held / all / r.population
 }
 
 // sessionLanguage is the language to assume of a query that does not show its own.
-func (r *ranking) sessionLanguage() (language analysis.Language, err error) {
-	var mark queryTerm
-	if mark.postings, err = r.postingsOf(foreignMark, &r.postings); 2*float64(r.frequency(&mark)) > r.population {
+func (r *ranking) sessionLanguage() (analysis.Language, error) {
+	mark := queryTerm{queryWord: queryWord{term: foreignMark}}
+	err := r.lookUp(&mark)
+	if 2*float64(mark.frequency) > r.population {
 		return analysis.Other, err
 	}
 	return analysis.English, err

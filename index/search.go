@@ -55,6 +55,8 @@ type ranking struct {
 	distinctive []queryTerm
 	// fullWeight is the evidence of a passage that holds each of the query's terms once.
 	fullWeight float64
+	// topicality is the share of the query that the average passage holds.
+	topicality float64
 	periods    []period
 }
 

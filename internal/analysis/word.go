@@ -28,13 +28,32 @@ type feature struct {
 	padded   string
 }
 
-const (
-	// partWeight is the weight of each word inside an identifier, and wholeWeight that of a joined form.
-	partWeight  = 0.6
-	wholeWeight = 0.6
-	// maxTermBytes cuts terms, so that the cost of a word has a bound.
-	maxTermBytes = 96
+// maxTermBytes cuts terms, so that the cost of a word has a bound.
+const maxTermBytes = 96
+
+// split shares out the weight of a joined form between the whole and each of its parts.
+type split struct{ whole, part float32 }
+
+var (
+	identifierSplit = split{whole: 0.6, part: 0.6}
+	// The parts of a code or a version say little, while those of a hyphenated phrase say nearly all.
+	codeSplit   = split{whole: 1, part: 0.25}
+	phraseSplit = split{whole: 0.3, part: 0.85}
 )
+
+// splitFor takes pieces for a code if there is a number among them, and at most one word.
+func splitFor(pieces []string, otherwise split) split {
+	words := 0
+	for _, piece := range pieces {
+		if hasLetter(piece) {
+			words++
+		}
+	}
+	if words < len(pieces) && words <= 1 {
+		return codeSplit
+	}
+	return otherwise
+}
 
 // newWord takes a span apart: a path has elements, an element has names, and a name has parts.
 // Thus pool/leaseTable.rs gives lease, table, leasetable, leasetable.rs and pool/leasetable.rs, among others.
@@ -59,17 +78,21 @@ func (w *word) addElement(element string, alone bool) {
 		w.addName(names[0], 1, alone)
 		return
 	}
+	shares := splitFor(names, phraseSplit)
+	if strings.Contains(element, ".") {
+		shares = splitFor(names, identifierSplit)
+	}
 	for _, name := range names {
-		w.addName(name, partWeight, false)
+		w.addName(name, shares.part, false)
 	}
 	switch lower := strings.ToLower(element); {
 	case len(names) == 0:
 	case strings.Contains(element, "."):
 		if len(element) > len("e.g") || hasDigit(element) {
-			w.addWhole(lower, isDistinctiveFile(lower) || isDottedKey(lower, names))
+			w.addWhole(lower, shares.whole, isDistinctiveFile(lower) || isDottedKey(lower, names))
 		}
 	default:
-		w.addWhole(stem(fold(strings.ReplaceAll(lower, "-", ""))), isCode(element))
+		w.addWhole(stem(fold(strings.ReplaceAll(lower, "-", ""))), shares.whole, isCode(element))
 	}
 }
 
@@ -82,13 +105,14 @@ func (w *word) addName(name string, weight float32, alone bool) {
 		}
 		return
 	}
+	shares := splitFor(parts, identifierSplit)
 	for _, part := range parts {
 		if lower := strings.ToLower(part); len(lower) > 1 && !stopWords[lower].stops(English) {
-			w.addPlain(lower, weight*partWeight, false)
+			w.addPlain(lower, weight*shares.part, false)
 		}
 	}
 	whole := stem(fold(strings.ToLower(strings.Join(parts, ""))))
-	w.addWhole(whole, isCode(name) || isDistinctiveIdentifier(name, parts))
+	w.addWhole(whole, weight*shares.whole, isCode(name) || isDistinctiveIdentifier(name, parts))
 }
 
 func (w *word) addPlain(lower string, weight float32, distinctive bool) {
@@ -106,14 +130,14 @@ func (w *word) addPlain(lower string, weight float32, distinctive bool) {
 	w.features = append(w.features, f)
 }
 
-func (w *word) addWhole(text string, distinctive bool) {
+func (w *word) addWhole(text string, weight float32, distinctive bool) {
 	text = cut(text)
 	rarity, common := commonWords()[text]
 	if !common {
 		rarity = wholeRarity(text)
 	}
 	w.features = append(w.features, feature{
-		text: text, term: hash(wordSeed, text), weight: wholeWeight, rarity: rarity, distinctive: distinctive && !common,
+		text: text, term: hash(wordSeed, text), weight: weight, rarity: rarity, distinctive: distinctive && !common,
 	})
 }
 
@@ -127,7 +151,7 @@ func (w *word) addPath(elements []string) {
 	}
 	folder, name := strings.ToLower(elements[len(elements)-2]), strings.ToLower(elements[len(elements)-1])
 	if _, isFile := fileBase(name); isFile || len(elements) > 2 {
-		w.addWhole(folder+"/"+name, isDistinctivePath(folder, name))
+		w.addWhole(folder+"/"+name, identifierSplit.whole, isDistinctivePath(folder, name))
 	}
 }
 
