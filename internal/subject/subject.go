@@ -57,6 +57,21 @@ func (n Namespace) Check() error {
 // Event returns task.<kind>.<session>, or the bare subject for an empty session. Wildcards are allowed.
 func (n Namespace) Event(kind, session string) string { return n.join("task.", kind, session) }
 
+// Events returns the subjects of several kinds of event, as [Namespace.Event] does.
+func (n Namespace) Events(kinds []string, session string) []string {
+	subjects := make([]string, len(kinds))
+	for i, kind := range kinds {
+		subjects[i] = n.Event(kind, session)
+	}
+	return subjects
+}
+
+// Filters returns what a consumer needs to get every event of those kinds: also the bare ones, and those with a
+// dotted session, which must be rejected rather than ignored.
+func (n Namespace) Filters(kinds ...string) []string {
+	return append(n.Events(kinds, ""), n.Events(kinds, ">")...)
+}
+
 // Query returns brief.<name>.<session>, or brief.<name> for an empty session.
 func (n Namespace) Query(name, session string) string { return n.join("brief.", name, session) }
 

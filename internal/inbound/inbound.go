@@ -1,0 +1,102 @@
+// Package inbound turns a stored record into a valid input of a session, or into the reason that it is none.
+package inbound
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/taskbrief/taskbrief/internal/journal"
+	"github.com/taskbrief/taskbrief/internal/subject"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// Codes of the rejections that the subject causes. The body's are in the event package.
+const (
+	codeInvalidSession  = "invalid_session"
+	codeSessionMismatch = "session_mismatch"
+)
+
+// Session returns the session that a record belongs to, or "" if it names no usable one.
+// Only a record on a bare subject is decoded for this.
+func Session(ns subject.Namespace, record journal.Record) string {
+	kind, session := ns.Split(record.Subject)
+	if session == "" {
+		session = decode(kind, record.Data).session
+	}
+	if subject.CheckSession(session) != nil {
+		return ""
+	}
+	return session
+}
+
+// Parse returns a record's input, with a task's SessionID set, or why it must be rejected.
+func Parse(ns subject.Namespace, record journal.Record) (event.Input, *event.Error) {
+	kind, session := ns.Split(record.Subject)
+	return ParseBody(kind, session, record.Data)
+}
+
+// ParseBody is [Parse] for a subject that is already split.
+func ParseBody(kind, session string, data []byte) (event.Input, *event.Error) {
+	body := decode(kind, data)
+	if body.fault != nil {
+		return nil, body.fault
+	}
+	refuse := func(code, message string) (event.Input, *event.Error) {
+		return nil, &event.Error{Code: code, Message: message, ID: body.id}
+	}
+	if session == "" {
+		if session = body.session; session == "" {
+			return refuse(codeInvalidSession, fmt.Sprintf("session_id is missing: add it to the body, or publish to task.%s.<session>", kind))
+		}
+	}
+	if err := subject.CheckSession(session); err != nil {
+		return refuse(codeInvalidSession, "session_id: "+err.Error())
+	}
+	if body.session != "" && body.session != session {
+		return refuse(codeSessionMismatch, fmt.Sprintf("session_id %.140q contradicts the subject's session %q: leave it out, or make them the same", body.session, session))
+	}
+	if task, isTask := body.input.(event.Task); isTask {
+		task.SessionID = session
+		return task, nil
+	}
+	return body.input, nil
+}
+
+type decoded struct {
+	input       event.Input
+	id, session string
+	fault       *event.Error
+}
+
+func decode(kind string, data []byte) (body decoded) {
+	var err error
+	defer func() {
+		// Every worker decodes every event again after a restart, so a panic here would be a crash loop.
+		if recover() != nil {
+			err = errors.New("the worker failed while reading this event")
+		}
+		if err != nil {
+			fault := &event.Error{Code: "internal_error", Message: err.Error()}
+			errors.As(err, &fault)
+			body = decoded{session: fault.SessionID, fault: fault}
+		}
+	}()
+	switch kind {
+	case subject.Created:
+		var task event.Task
+		task, err = event.DecodeTask(data)
+		return decoded{input: task, id: task.ID, session: task.SessionID}
+	case subject.Result:
+		var result event.Result
+		result, err = event.DecodeResult(data)
+		return decoded{input: result, id: result.TaskID, session: result.SessionID}
+	case subject.Knowledge:
+		var knowledge event.Knowledge
+		knowledge, err = event.DecodeKnowledge(data)
+		return decoded{input: knowledge, id: knowledge.ID, session: knowledge.SessionID}
+	default:
+		var forget event.Forget
+		forget, err = event.DecodeForget(data)
+		return decoded{input: forget, id: forget.ID, session: forget.SessionID}
+	}
+}

@@ -1,0 +1,103 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+)
+
+type getRequest struct {
+	Seq  uint64 `json:"seq,omitempty"`
+	Next string `json:"next_by_subj,omitempty"`
+	Last string `json:"last_by_subj,omitempty"`
+}
+
+type getReply struct {
+	Error   *jetstream.APIError `json:"error"`
+	Message struct {
+		Subject string    `json:"subject"`
+		Seq     uint64    `json:"seq"`
+		Time    time.Time `json:"time"`
+		Data    []byte    `json:"data"`
+	} `json:"message"`
+}
+
+// At returns the event with that sequence, without its headers, unless it has been removed.
+func (j *Journal) At(ctx context.Context, seq uint64) (Record, bool, error) {
+	return j.get(ctx, getRequest{Seq: seq})
+}
+
+// Next returns the first event on a subject after a sequence. The subject may hold wildcards.
+func (j *Journal) Next(ctx context.Context, filter string, after uint64) (Record, bool, error) {
+	return j.get(ctx, getRequest{Seq: after + 1, Next: filter})
+}
+
+// Last returns the newest event on any of the subjects, or the zero Record if there is none.
+func (j *Journal) Last(ctx context.Context, filters ...string) (Record, error) {
+	records := make([]Record, len(filters))
+	var requests errgroup.Group
+	for i, filter := range filters {
+		requests.Go(func() (err error) {
+			records[i], _, err = j.get(ctx, getRequest{Last: filter})
+			return err
+		})
+	}
+	if err := requests.Wait(); err != nil {
+		return Record{}, err
+	}
+	return slices.MaxFunc(records, func(a, b Record) int { return cmp.Compare(a.Seq, b.Seq) }), nil
+}
+
+// SeqAt returns the sequence of the last event stored before a time, or one that has been removed.
+func (j *Journal) SeqAt(ctx context.Context, before time.Time) (uint64, error) {
+	tail, err := j.Tail(ctx)
+	if err != nil {
+		return 0, err
+	}
+	low, high := uint64(0), tail.Seq // servers before 2.11 cannot look up by time
+	for low < high {
+		middle := low + (high-low)/2
+		record, found, err := j.Next(ctx, ">", middle)
+		if err != nil {
+			return 0, err
+		}
+		if found && record.Time.Before(before) {
+			low = record.Seq
+		} else {
+			high = middle
+		}
+	}
+	return low, nil
+}
+
+// get always asks the leader. The client's own GetMsg may ask a replica that lacks an acknowledged event.
+func (j *Journal) get(ctx context.Context, request getRequest) (Record, bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	body, err := json.Marshal(request)
+	if err != nil {
+		return Record{}, false, err
+	}
+	msg, err := j.conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+j.Name, body)
+	var reply getReply
+	if err == nil {
+		err = json.Unmarshal(msg.Data, &reply)
+	}
+	if err == nil && reply.Error != nil {
+		if reply.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound {
+			return Record{}, false, nil
+		}
+		err = reply.Error
+	}
+	if err != nil {
+		return Record{}, false, fmt.Errorf("read stream %s: %w", j.Name, err)
+	}
+	stored := reply.Message
+	return Record{Position: Position{Seq: stored.Seq, Time: stored.Time}, Subject: stored.Subject, Data: stored.Data}, true, nil
+}
