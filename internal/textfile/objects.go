@@ -14,7 +14,7 @@ type Object struct {
 }
 
 // Objects reads JSON Lines, an array of objects, or objects one after another in any layout.
-// Blank lines and lines of comment may stand between them.
+// Blank lines, lines of comment and Markdown fences may stand between them.
 func (f File) Objects() ([]Object, error) {
 	var objects []Object
 	line, arrayLine := 1, 0
@@ -24,7 +24,7 @@ func (f File) Objects() ([]Object, error) {
 		case strings.IndexByte(" \t\r\n,\x1a\x1e", c) >= 0: // also the DOS end mark, and JSON sequences' separator
 		case bytes.HasPrefix(rest, []byte(byteOrderMark)): // files that were joined
 			size = len(byteOrderMark)
-		case c == '#' || bytes.HasPrefix(rest, []byte("//")):
+		case c == '#' || bytes.HasPrefix(rest, []byte("//")) || bytes.HasPrefix(rest, []byte("```")):
 			comment, _, _ := bytes.Cut(rest, []byte("\n"))
 			size = len(comment)
 		case c == '[' && arrayLine == 0:

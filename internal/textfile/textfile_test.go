@@ -33,6 +33,7 @@ func TestLayoutsAndEncodings(t *testing.T) {
 		"{\"a\":\"\xe9\"}\r{\"a\":2}":                     "1:é 2:2",
 		"{\"a\":\"é\xff\"}":                               "1:é\uFFFD",
 		"[\n {\n  \"a\": \"é\"\n },\n {\"a\": 2},\n]\n":   "2:é 5:2",
+		"```json\n{\"a\":1}\n```":                         "2:1",
 		"# notes\n{\n\"a\":\"é\"\n}{\"a\":2} // the last": "2:é 4:2",
 		"": "",
 	} {

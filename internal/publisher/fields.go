@@ -1,0 +1,114 @@
+package publisher
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/textfile"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// fields is an event's body as its flags give it. It goes through the worker's own decoding,
+// so a flag takes every spelling that the field takes.
+type fields map[string]any
+
+// fieldFlag sets one field when its flag is given.
+type fieldFlag struct {
+	typeName string
+	set      func(text string)
+}
+
+func (f fieldFlag) Type() string   { return f.typeName }
+func (f fieldFlag) String() string { return "" }
+
+func (f fieldFlag) Set(text string) error {
+	f.set(text)
+	return nil
+}
+
+func fieldOf(flag string) string { return strings.ReplaceAll(flag, "-", "_") }
+
+// value adds a flag for the field of the same name.
+func (f fields) value(flags *pflag.FlagSet, name, usage string) {
+	flags.Var(fieldFlag{"string", func(text string) { f[fieldOf(name)] = text }}, name, usage)
+}
+
+// toggle adds a flag for a boolean field.
+func (f fields) toggle(flags *pflag.FlagSet, name, usage string) {
+	flags.VarPF(fieldFlag{"bool", func(text string) { f[fieldOf(name)] = text }}, name, "", usage).NoOptDefVal = "true"
+}
+
+// list adds a flag for a list, which may be repeated or hold commas.
+func (f fields) list(flags *pflag.FlagSet, name, usage string) {
+	flags.Var(fieldFlag{"list", func(text string) {
+		items, _ := f[fieldOf(name)].([]string)
+		f[fieldOf(name)] = append(items, strings.Split(text, ",")...)
+	}}, name, usage)
+}
+
+// addTuning adds the options that decide how much a search returns.
+func (f fields) addTuning(flags *pflag.FlagSet) {
+	f.value(flags, "preset", "`name` of a preset: default, high_precision or high_recall")
+	f.value(flags, "max-results", "greatest `number` of hits")
+	f.value(flags, "min-score", "least `score` of a hit, from 0 to 1")
+	f.value(flags, "token-budget", "greatest `number` of tokens to add")
+}
+
+// addOptions adds the options of a search.
+func (f fields) addOptions(flags *pflag.FlagSet) {
+	f.addTuning(flags)
+	f.list(flags, "kinds", "search only these `kinds`")
+	f.value(flags, "path-prefix", "search only code under this `path`")
+	f.list(flags, "exclude", "`ids` of documents to leave out")
+	f.toggle(flags, "explain", "show the near misses too")
+}
+
+func decodeFields[T any](f fields, decode func([]byte) (T, error)) (none T, err error) {
+	body, err := json.Marshal(f)
+	if err != nil {
+		return none, err
+	}
+	return decode(body)
+}
+
+// strictly turns a warning into an error: someone who typed a flag wants it used.
+func strictly(warnings []event.Warning) error {
+	if len(warnings) == 0 {
+		return nil
+	}
+	return cli.Usagef("%s", strings.TrimPrefix(warnings[0].Message, "auto_search."))
+}
+
+// readFile reads a file, or standard input for "-".
+func (a *app) readFile(path string) (file textfile.File, err error) {
+	if path == "-" {
+		file, err = textfile.Read("standard input", a.stdin)
+	} else {
+		file, err = textfile.Open(path)
+	}
+	if file.Note != "" {
+		a.note("%s", file.Note)
+	}
+	return file, err
+}
+
+// setText fills a field from the remaining arguments, or from --file.
+func (a *app) setText(f fields, field string, args []string, path string) error {
+	_, isSet := f[field]
+	switch {
+	case path != "" && (isSet || len(args) > 0):
+		return cli.Usagef("give the %s or --file, not both", field)
+	case path != "":
+		file, err := a.readFile(path)
+		f[field] = string(file.Text)
+		return err
+	case len(args) == 1 && args[0] == "-":
+		return a.setText(f, field, nil, "-")
+	case len(args) > 0:
+		f[field] = strings.Join(args, " ")
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package publisher
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/subject"
+	"github.com/taskbrief/taskbrief/internal/textfile"
+	"github.com/taskbrief/taskbrief/pipeline/client"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+var errNotAnExport = errors.New("this is not a line that export wrote: publish other events with send")
+
+type importReport struct {
+	Imported     int `json:"imported"`
+	AlreadyHeld  int `json:"already_held"`
+	TasksLeftOut int `json:"tasks_left_out"`
+}
+
+func (a *app) importCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "import [FILE...]",
+		Short: "Publish an export, into its own session or that of --session",
+		Long: `Publish an export, into its own session or that of --session.
+
+It is safe to repeat: what the session already holds, or holds in a newer version, is not sent.
+Tasks are left out unless you give --tasks, because each would become ready and be run again.`,
+		Example: `  publisher export -s demo | publisher --nats nats://other:4222 import
+  publisher import -s copy --tasks demo.jsonl`,
+	}
+	withTasks := command.Flags().Bool("tasks", false, "publish the tasks too; stop the session's agents first")
+
+	command.RunE = action(func(ctx context.Context, paths []string) error {
+		entries, err := a.readBatch(paths, a.parseExported)
+		if err != nil {
+			return err
+		}
+		if len(entries) == 0 { // an export is never empty, so a pipe from one that failed must fail too
+			return cli.WithExit(exitInvalid, errors.New("there is nothing to import: check that the export succeeded"))
+		}
+		fresh, err := a.notYetHeld(ctx, entries)
+		if err != nil {
+			return err
+		}
+		report := importReport{AlreadyHeld: len(entries) - len(fresh)}
+		fresh = slices.DeleteFunc(fresh, func(e entry) bool {
+			_, isTask := e.Input.(event.Task)
+			return isTask && !*withTasks
+		})
+		report.Imported, report.TasksLeftOut = len(fresh), len(entries)-report.AlreadyHeld-len(fresh)
+		if _, err := a.sendBatch(ctx, fresh, func(int) string { return "import again to send the rest" }); err != nil {
+			return err
+		}
+		return a.show(report, report.String())
+	})
+	return command
+}
+
+func (r importReport) String() string {
+	text := fmt.Sprintf("Imported %s.", count(r.Imported, "event"))
+	if r.AlreadyHeld > 0 {
+		text += fmt.Sprintf(" The session already held %d.", r.AlreadyHeld)
+	}
+	if r.TasksLeftOut > 0 {
+		text += fmt.Sprintf(" Left out %s, which agents would run again: --tasks publishes those too.", count(r.TasksLeftOut, "task"))
+	}
+	return text
+}
+
+func (a *app) parseExported(object textfile.Object) (client.Outgoing, error) {
+	kind, session, body, ok := unwrap(object.Fields())
+	if !ok || kind == subject.Forget || cmp.Or(a.session, session) == "" {
+		return client.Outgoing{}, errNotAnExport
+	}
+	out, err := parseBody(kind, cmp.Or(a.session, session), body)
+	if document, ok := out.Input.(event.Knowledge); ok && (document.ID == "" || document.Part > 0) {
+		return client.Outgoing{}, errNotAnExport
+	}
+	return out, err
+}
+
+// notYetHeld returns the entries that their sessions lack.
+func (a *app) notYetHeld(ctx context.Context, entries []entry) ([]entry, error) {
+	stream, err := a.openStream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sessions := map[string]holdings{}
+	var fresh []entry
+	for _, e := range entries {
+		held, known := sessions[e.Session]
+		if !known {
+			events, err := readSnapshot(ctx, stream, e.Session)
+			if err != nil {
+				return nil, err
+			}
+			held = newHoldings(events)
+			sessions[e.Session] = held
+		}
+		if !held.take(e.Input) {
+			fresh = append(fresh, e)
+		}
+	}
+	return fresh, nil
+}
+
+// holdings answers whether a session has an input already.
+type holdings struct {
+	copies map[[sha256.Size]byte]int
+	times  map[event.Key]time.Time
+}
+
+func newHoldings(events []envelope) holdings {
+	held := holdings{copies: map[[sha256.Size]byte]int{}, times: map[event.Key]time.Time{}}
+	for _, e := range events {
+		held.copies[fingerprint(e.Event.(event.Input))]++
+		if document, ok := e.Event.(event.Knowledge); ok {
+			held.times[event.Key{Kind: document.Kind, ID: document.ID}] = document.Time
+		}
+	}
+	return held
+}
+
+// take reports whether the session holds the input, or a newer version. Each stored copy answers once.
+func (h holdings) take(input event.Input) bool {
+	if sum := fingerprint(input); h.copies[sum] > 0 {
+		h.copies[sum]--
+		return true
+	}
+	document, ok := input.(event.Knowledge)
+	return ok && !document.Time.IsZero() && h.times[event.Key{Kind: document.Kind, ID: document.ID}].After(document.Time)
+}
+
+// fingerprint is the same for two inputs that give the index the same, however they were written.
+func fingerprint(input event.Input) [sha256.Size]byte {
+	var essence any = withoutSession(input)
+	if task, ok := input.(event.Task); ok {
+		essence = []any{task.ID, task.Subject, task.Description, task.Attempt}
+	}
+	body, _ := json.Marshal(essence) // it was decoded from JSON
+	return sha256.Sum256(body)
+}

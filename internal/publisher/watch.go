@@ -1,0 +1,113 @@
+package publisher
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/dockey"
+	"github.com/taskbrief/taskbrief/internal/inbound"
+	"github.com/taskbrief/taskbrief/internal/subject"
+	"github.com/taskbrief/taskbrief/pipeline/client"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+var errEnough = errors.New("enough events")
+
+// envelope is a stored event with what its subject and the stream say of it.
+type envelope struct {
+	Type    string    `json:"type"`
+	Session string    `json:"session,omitempty"`
+	Seq     uint64    `json:"seq,omitempty"`
+	Stored  time.Time `json:"stored,omitzero"`
+	Event   any       `json:"event"`
+}
+
+// asJSON returns a stored body for printing: as it is if it is JSON, or else as a string.
+func asJSON(body []byte) any {
+	if json.Valid(body) {
+		return json.RawMessage(body)
+	}
+	return string(body)
+}
+
+func (a *app) watchCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "watch",
+		Short: "Print events as they are stored, of one session or of all",
+		Example: `  publisher watch
+  publisher watch -s demo --types ready --from 1 --json`,
+		Args: cobra.NoArgs,
+	}
+	var config client.WatchConfig
+	flags := command.Flags()
+	flags.StringSliceVar(&config.Types, "types", slices.Clone(subject.Outputs), "`types` of event; also created, result, knowledge and forget")
+	flags.Uint64Var(&config.From, "from", 0, "start at this `sequence`; 1 is the oldest (default: new events)")
+	limit := flags.Uint("count", 0, "exit after this `number` of events")
+
+	command.RunE = action(func(ctx context.Context, _ []string) error {
+		known := slices.Concat(subject.Inputs, subject.Outputs)
+		for i, name := range config.Types {
+			if config.Types[i] = cmp.Or(inputKind(name), name); !slices.Contains(known, config.Types[i]) {
+				return cli.Usagef("--types: %q is not a type of event: use %s", name, strings.Join(known, ", "))
+			}
+		}
+		c, err := a.connect()
+		if err != nil {
+			return err
+		}
+		config.Session = a.session
+		seen := uint(0)
+		err = c.Watch(ctx, config, func(e client.Event) error {
+			line := fmt.Sprintf("%s %6d %-9s %s", e.Time.Local().Format(time.TimeOnly), e.Seq, e.Type, cli.Line(e.Session+" "+describeEvent(e)))
+			if err := a.show(envelope{e.Type, e.Session, e.Seq, e.Time, asJSON(e.Data)}, line); err != nil {
+				return err
+			}
+			if seen++; seen == *limit {
+				return errEnough
+			}
+			return nil
+		})
+		if errors.Is(err, errEnough) || ctx.Err() != nil { // an interrupt is how a watch ends
+			return nil
+		}
+		return err
+	})
+	return command
+}
+
+func describeEvent(e client.Event) string {
+	switch e.Type {
+	case subject.Ready:
+		return describeJSON(e.Data, func(r event.Ready) string { return r.ID + ": " + describeBrief(r.Brief) })
+	case subject.Rejected:
+		return describeJSON(e.Data, func(r event.Rejected) string { return fmt.Sprintf("event %d: %s", r.Seq, r.Message) })
+	case subject.Forgotten:
+		return describeJSON(e.Data, func(f event.Forgotten) string { return describeForget(f.Forget) })
+	}
+	input, refusal := inbound.ParseBody(e.Type, e.Session, e.Data)
+	if refusal != nil {
+		return "invalid: " + refusal.Message
+	}
+	if forget, ok := input.(event.Forget); ok {
+		return describeForget(forget)
+	}
+	key, _ := dockey.Of(e.Seq, input)
+	return key.ID
+}
+
+func describeJSON[T any](data []byte, describe func(T) string) string {
+	var decoded T
+	if err := json.Unmarshal(data, &decoded); err != nil {
+		return "unreadable: " + err.Error()
+	}
+	return describe(decoded)
+}

@@ -1,0 +1,101 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// The server's error codes that its HTTP-like code misleads about.
+const (
+	errCodeStoreFailed        jetstream.ErrorCode = 10077 // 503, but the stream is full
+	errCodeAccountFull        jetstream.ErrorCode = 10002
+	errCodeServerFull         jetstream.ErrorCode = 10023
+	errCodeDuplicateInProcess jetstream.ErrorCode = 10158 // 409, but it passes
+)
+
+// Receipt says what became of an event.
+type Receipt struct {
+	// Seq is the event's sequence in the stream, or that of its last part. It is 0 unless all of it is stored.
+	Seq uint64
+	// Duplicate says that the stream already held the event, from a retry or under the same key.
+	Duplicate bool
+	// Uncertain says, with an error, that the event or some of its parts may be stored nevertheless.
+	Uncertain bool
+}
+
+// Publish stores an event in a session. Knowledge past the server's payload limit is split into parts.
+func (c *Client) Publish(ctx context.Context, session string, input event.Input, options ...Option) (Receipt, error) {
+	messages, err := c.encode(outgoing(session, input, options))
+	if err != nil {
+		return Receipt{}, err
+	}
+	var receipt Receipt
+	for i, msg := range messages {
+		if receipt, err = c.store(ctx, msg); err != nil {
+			return Receipt{Uncertain: receipt.Uncertain || i > 0}, err
+		}
+	}
+	return receipt, nil
+}
+
+// store publishes one message until it is acknowledged.
+func (c *Client) store(ctx context.Context, msg *nats.Msg) (Receipt, error) {
+	var receipt Receipt
+	err := c.retry(ctx, c.retryFor, func() error {
+		attempt, cancel := c.attempt(ctx, ackTimeout)
+		defer cancel()
+		ack, err := c.js.PublishMsg(attempt, msg, jetstream.WithRetryAttempts(0))
+		if err == nil {
+			receipt = Receipt{Seq: ack.Sequence, Duplicate: ack.Duplicate}
+			return nil
+		}
+		receipt.Uncertain = receipt.Uncertain || mayBeStored(err)
+		return c.judge(attempt, err)
+	})
+	if err != nil {
+		return receipt, fmt.Errorf("publish to %s: %w", msg.Subject, err)
+	}
+	return receipt, nil
+}
+
+// judge marks the failures of a publish that retrying cannot mend.
+func (c *Client) judge(ctx context.Context, err error) error {
+	if errors.Is(err, jetstream.ErrNoStreamResponse) {
+		// A stream that is choosing its leader does not answer either.
+		if _, lookup := c.findStream(ctx); errors.Is(lookup, ErrNoStream) {
+			return backoff.Permanent(lookup)
+		}
+	}
+	if errors.Is(err, nats.ErrMaxPayload) {
+		return backoff.Permanent(ErrTooLarge)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%w: check the server, and this user's permissions", nats.ErrTimeout)
+	}
+	refusal, refused := errors.AsType[*jetstream.APIError](err)
+	switch {
+	case !refused || refusal.ErrorCode == errCodeDuplicateInProcess:
+		return err
+	case refusal.ErrorCode == errCodeStoreFailed || refusal.ErrorCode == errCodeAccountFull || refusal.ErrorCode == errCodeServerFull:
+		return backoff.Permanent(fmt.Errorf("%w: give the stream more room", err))
+	case refusal.Code < http.StatusInternalServerError && refusal.Code != http.StatusTooManyRequests:
+		return backoff.Permanent(err)
+	}
+	return err
+}
+
+// mayBeStored reports whether a failed publish got no clear refusal.
+func mayBeStored(err error) bool {
+	if refusal, refused := errors.AsType[*jetstream.APIError](err); refused {
+		return refusal.ErrorCode == errCodeDuplicateInProcess
+	}
+	return !errors.Is(err, jetstream.ErrNoStreamResponse) && !errors.Is(err, nats.ErrMaxPayload)
+}

@@ -1,0 +1,139 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/taskbrief/taskbrief/internal/subject"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	replyTimeout = 15 * time.Second
+	statusPage   = 1000
+)
+
+var errChanged = errors.New("the document changed while its parts were read")
+
+// QueryError is a worker's refusal of a query. With code 404 it is also [ErrNotFound].
+type QueryError struct {
+	// Code is an HTTP status code.
+	Code    int
+	Message string
+}
+
+func (e *QueryError) Error() string { return e.Message }
+
+// Is supports [errors.Is].
+func (e *QueryError) Is(target error) bool {
+	return target == ErrNotFound && e.Code == http.StatusNotFound
+}
+
+// Enrich returns what a task's ready event would be now. Nothing is stored.
+func (c *Client) Enrich(ctx context.Context, session string, task event.Task) (event.Ready, error) {
+	return askSession[event.Ready](ctx, c, "enrich", session, task)
+}
+
+// Search returns the documents that match a query, each with a snippet.
+func (c *Client) Search(ctx context.Context, session string, request event.SearchRequest) (event.SearchReply, error) {
+	return askSession[event.SearchReply](ctx, c, "search", session, request)
+}
+
+// Learnings returns the lessons that match some keywords, as text for a model.
+func (c *Client) Learnings(ctx context.Context, session string, request event.LearningsRequest) (event.LearningsReply, error) {
+	return askSession[event.LearningsReply](ctx, c, "learnings", session, request)
+}
+
+// Get returns a whole document, however many replies that takes, or [ErrNotFound].
+func (c *Client) Get(ctx context.Context, session string, key event.Key) (document event.Document, err error) {
+	err = c.retry(ctx, c.retryFor, func() error {
+		if document, err = c.getParts(ctx, session, key); errors.Is(err, errChanged) {
+			return err
+		}
+		return backoff.Permanent(err)
+	})
+	return document, err
+}
+
+func (c *Client) getParts(ctx context.Context, session string, key event.Key) (event.Document, error) {
+	request := event.GetRequest{Kind: key.Kind, ID: key.ID}
+	whole, err := askSession[event.Document](ctx, c, "get", session, request)
+	if err != nil {
+		return event.Document{}, err
+	}
+	contents := []string{whole.Content}
+	for request.Part = 2; request.Part <= whole.Parts; request.Part++ {
+		part, err := askSession[event.Document](ctx, c, "get", session, request)
+		if errors.Is(err, ErrNotFound) || err == nil && part.Seq != whole.Seq {
+			err = errChanged
+		}
+		if err != nil {
+			return event.Document{}, err
+		}
+		contents, whole.Messages = append(contents, part.Content), append(whole.Messages, part.Messages...)
+	}
+	whole.Content, whole.Part, whole.Parts = strings.Join(contents, ""), 0, 0
+	return whole, nil
+}
+
+// Status returns the workers, the backlog and every session, however many pages that takes.
+func (c *Client) Status(ctx context.Context) (event.Status, error) {
+	to := c.ns.Query("status", "")
+	status, err := ask[event.Status](ctx, c, to, event.StatusRequest{Limit: statusPage})
+	for err == nil && status.Next != "" {
+		var page event.Status
+		page, err = ask[event.Status](ctx, c, to, event.StatusRequest{After: status.Next, Limit: statusPage})
+		status.Sessions, status.Next = append(status.Sessions, page.Sessions...), page.Next
+	}
+	return status, err
+}
+
+func askSession[Reply any](ctx context.Context, c *Client, query, session string, request any) (none Reply, err error) {
+	if err := subject.CheckSession(session); err != nil {
+		return none, err
+	}
+	return ask[Reply](ctx, c, c.ns.Query(query, session), request)
+}
+
+// ask sends a query. Queries have no side effect, so a lost or postponed one is simply sent again.
+func ask[Reply any](ctx context.Context, c *Client, to string, request any) (reply Reply, err error) {
+	body, err := marshal(request)
+	if err != nil {
+		return reply, err
+	}
+	err = c.retry(ctx, c.retryFor, func() error {
+		attempt, cancel := c.attempt(ctx, replyTimeout)
+		defer cancel()
+		msg, err := c.conn.RequestWithContext(attempt, to, body)
+		switch {
+		case errors.Is(err, nats.ErrNoResponders):
+			return backoff.Permanent(ErrNoWorker)
+		case errors.Is(err, nats.ErrMaxPayload):
+			return backoff.Permanent(ErrTooLarge)
+		case err != nil:
+			return err
+		case msg.Header.Get(micro.ErrorCodeHeader) == "":
+			return backoff.Permanent(json.Unmarshal(msg.Data, &reply))
+		}
+		refusal := &QueryError{Message: msg.Header.Get(micro.ErrorHeader)}
+		refusal.Code, _ = strconv.Atoi(msg.Header.Get(micro.ErrorCodeHeader)) // 0 if it is no number
+		if refusal.Code == http.StatusServiceUnavailable || refusal.Code == http.StatusTooManyRequests {
+			return refusal
+		}
+		return backoff.Permanent(refusal)
+	})
+	if err != nil {
+		return reply, fmt.Errorf("%s: %w", to, err)
+	}
+	return reply, nil
+}

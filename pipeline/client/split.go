@@ -1,0 +1,46 @@
+package client
+
+import (
+	"fmt"
+
+	"github.com/taskbrief/taskbrief/internal/dockey"
+	"github.com/taskbrief/taskbrief/internal/parts"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// split cuts a document into bodies of at most limit bytes. The first has no part number, so it
+// replaces the document, and no part of a longer version stays behind.
+func split(document event.Knowledge, key string, limit int) ([][]byte, error) {
+	if document.Part > 0 {
+		return nil, fmt.Errorf("%w: a part holds at most %d bytes: send smaller parts, or the whole document", ErrTooLarge, limit)
+	}
+	if document.ID == "" {
+		document.ID = sharedID(document, key)
+	}
+	pieces, err := parts.Split(document, limit)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrTooLarge, err)
+	}
+	bodies := make([][]byte, len(pieces))
+	for i, piece := range pieces {
+		if i > 0 {
+			piece.Part = i + 1
+		}
+		if bodies[i], err = marshal(piece); err != nil {
+			return nil, err
+		}
+		if _, err := event.DecodeKnowledge(bodies[i]); err != nil {
+			return nil, fmt.Errorf("part %d: %w", i+1, err)
+		}
+	}
+	return bodies, nil
+}
+
+// sharedID names a document for its parts as a worker would, with the key in place of a sequence.
+func sharedID(document event.Knowledge, key string) string {
+	if dockey.IsFromSequence(document) {
+		return document.Kind + "-" + key
+	}
+	derived, _ := dockey.Of(0, document)
+	return derived.ID
+}
