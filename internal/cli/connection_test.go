@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -27,13 +24,8 @@ func startServer(t *testing.T, options server.Options) *server.Server {
 }
 
 func TestConnect(t *testing.T) {
-	key, _ := nkeys.CreateUser()
-	public, _ := key.PublicKey()
-	seed, _ := key.Seed()
-	seedFile := filepath.Join(t.TempDir(), "user.nk")
-	if err := os.WriteFile(seedFile, append(seed, "\r\n"...), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	key := must(nkeys.CreateUser())
+	public, seedFile := must(key.PublicKey()), writeFile(t, append(must(key.Seed()), "\r\n"...))
 	users := startServer(t, server.Options{
 		Users: []*server.User{{Username: "me", Password: "right"}},
 		Nkeys: []*server.NkeyUser{{Nkey: public}},
@@ -56,10 +48,6 @@ func TestConnect(t *testing.T) {
 		{Connection{URL: users, certFile: seedFile}, "together"},
 		{Connection{URL: users, Namespace: "a.b"}, "namespace"},
 	} {
-		conn, err := c.connection.Connect("test")
-		conn.Close()
-		if (err == nil) != (c.want == "") || err != nil && (!strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "s3cret")) {
-			t.Errorf("%+v: got %v, want %q and no secret", c.connection, err, c.want)
-		}
+		wantConnect(t, c.connection, c.want)
 	}
 }

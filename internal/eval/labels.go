@@ -26,7 +26,7 @@ func readLabels(file textfile.File) (map[string]map[string]float64, error) {
 	grades := map[string]map[string]float64{}
 	for i := first; i < len(lines); i++ {
 		cells := splitRow(lines[i], separator)
-		if len(cells) == 0 || strings.HasPrefix(cells[0], "#") && len(cells) == 1 {
+		if len(cells) == 0 || len(cells) == 1 && strings.IndexAny(cells[0], "#`") == 0 { // a comment, or a Markdown fence
 			continue
 		}
 		at, known := named, first > 0

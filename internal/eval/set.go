@@ -83,6 +83,9 @@ func (s *Set) eachRow(path string, visit func(row) error) error {
 	if err != nil {
 		return err
 	}
+	if len(objects) == 0 {
+		return file.Errorf(1, "the file is empty")
+	}
 	for _, object := range objects {
 		fields := object.Fields()
 		if id, ok := fields["_id"]; ok {
