@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/taskbrief/taskbrief/internal/version"
 )
 
 // Exit codes that every command shares.
@@ -47,7 +49,7 @@ func Usagef(format string, args ...any) error {
 func Execute(ctx context.Context, root *cobra.Command, args []string) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	if root.Version == "" {
-		root.Version = Version()
+		root.Version = version.String()
 	}
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
 	accepted := false

@@ -94,6 +94,8 @@ type Forgotten struct {
 	Seq uint64 `json:"seq"`
 	// Briefed lists the tasks whose retained briefs held the document.
 	Briefed []string `json:"briefed"`
+	// BriefedOmitted counts the tasks left out of Briefed to fit the server's payload limit.
+	BriefedOmitted int `json:"briefed_omitted,omitempty"`
 	// Erased counts the events whose bytes were removed, and NotErased says what remains and why.
 	Erased    int       `json:"erased,omitempty"`
 	NotErased []Warning `json:"not_erased,omitempty"`

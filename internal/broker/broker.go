@@ -1,0 +1,138 @@
+// Package broker runs the embedded NATS server.
+package broker
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// startPatience allows for recovering a large stream after a crash.
+const startPatience = 10 * time.Minute
+
+// Config sets up the server.
+type Config struct {
+	// Listen is host:port. Port 0 picks a free one.
+	Listen string
+	Dir    string
+	// SyncAlways acknowledges an event only once it is on disk. Otherwise the disk is synced every second.
+	SyncAlways bool
+	Access     Access
+	Logger     *slog.Logger
+}
+
+// Access says who may connect. With nothing set, anyone on loopback may.
+type Access struct {
+	Token          string
+	User, Password string
+	// NKey is a user's public key.
+	NKey string
+	// TLS, if it requires client certificates, is authentication too.
+	TLS *tls.Config
+}
+
+func (a Access) isRestricted() bool {
+	return a.Token != "" || a.Password != "" || a.NKey != "" || a.TLS != nil && a.TLS.ClientAuth == tls.RequireAndVerifyClientCert
+}
+
+// Start returns once the server takes connections. Stop it with [Stop].
+func Start(config Config) (*server.Server, error) {
+	options, err := serverOptions(config)
+	if err != nil {
+		return nil, err
+	}
+	s, err := server.NewServer(options)
+	if err != nil {
+		return nil, fmt.Errorf("set up the embedded NATS server: %w", err)
+	}
+	log := &serverLog{logger: config.Logger.With("part", "nats"), fatal: make(chan error, 1)}
+	s.SetLogger(log, false, false)
+	s.Start()
+	for deadline := time.Now().Add(startPatience); ; {
+		ready := s.ReadyForConnections(10 * time.Millisecond)
+		select {
+		case err = <-log.fatal:
+		default:
+			if ready {
+				return s, nil
+			}
+			if time.Now().Before(deadline) {
+				continue
+			}
+			err = errors.New("it did not get ready")
+		}
+		Stop(s)
+		return nil, fmt.Errorf("start the embedded NATS server with its data in %s: %w", config.Dir, err)
+	}
+}
+
+// Stop returns once the server has closed its files.
+func Stop(s *server.Server) {
+	s.Shutdown()
+	s.WaitForShutdown()
+}
+
+func serverOptions(config Config) (*server.Options, error) {
+	address, err := net.ResolveTCPAddr("tcp", config.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("--listen %s is not an address (%w): write it as 127.0.0.1:4222", config.Listen, err)
+	}
+	if !address.IP.IsLoopback() && !config.Access.isRestricted() {
+		return nil, fmt.Errorf("--listen %s is open to other machines, and anyone there could read every session: set --token, --user and --password, --nkey or --tls-ca, or listen on 127.0.0.1", config.Listen)
+	}
+	// The server would find a taken port only after recovering its streams.
+	probe, err := net.Listen("tcp", address.String())
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s (%w): choose another address with --listen, or join a server that runs there with --nats nats://%s", config.Listen, errors.Unwrap(err), config.Listen)
+	}
+	_ = probe.Close()
+
+	host, _, _ := net.SplitHostPort(address.String())
+	options := &server.Options{
+		ServerName:    "taskbrief-" + strconv.Itoa(address.Port),
+		Host:          host,
+		Port:          address.Port,
+		NoSigs:        true,
+		JetStream:     true,
+		StoreDir:      config.Dir,
+		SyncAlways:    config.SyncAlways,
+		SyncInterval:  time.Second,
+		Authorization: config.Access.Token,
+		Username:      config.Access.User,
+		Password:      config.Access.Password,
+		TLSConfig:     config.Access.TLS,
+	}
+	if address.Port == 0 {
+		options.Port = server.RANDOM_PORT
+	}
+	if key := config.Access.NKey; key != "" {
+		options.Nkeys = []*server.NkeyUser{{Nkey: key}}
+	}
+	return options, nil
+}
+
+// serverLog passes the server's log to ours. Its notices are chatty, so they count as debug.
+type serverLog struct {
+	logger *slog.Logger
+	fatal  chan error
+}
+
+func (l *serverLog) Noticef(format string, args ...any) { l.logger.Debug(fmt.Sprintf(format, args...)) }
+func (l *serverLog) Warnf(format string, args ...any)   { l.logger.Warn(fmt.Sprintf(format, args...)) }
+func (l *serverLog) Errorf(format string, args ...any)  { l.logger.Error(fmt.Sprintf(format, args...)) }
+func (l *serverLog) Debugf(string, ...any)              {}
+func (l *serverLog) Tracef(string, ...any)              {}
+
+func (l *serverLog) Fatalf(format string, args ...any) {
+	select {
+	case l.fatal <- fmt.Errorf(format, args...):
+	default:
+		l.Errorf(format, args...)
+	}
+}

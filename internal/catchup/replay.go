@@ -1,0 +1,57 @@
+package catchup
+
+import (
+	"context"
+
+	"github.com/taskbrief/taskbrief/internal/journal"
+	"github.com/taskbrief/taskbrief/internal/subject"
+)
+
+// Replay visits a session's stored inputs above after, up to and including through, in order and bare ones included.
+// The follower must have passed through.
+func (s *Sessions) Replay(ctx context.Context, session string, after, through uint64, visit func(journal.Record) error) error {
+	if after >= through {
+		return nil
+	}
+	bare := s.bareBetween(session, after, through)
+	visitBareThrough := func(seq uint64) error {
+		for ; len(bare) > 0 && bare[0] <= seq; bare = bare[1:] {
+			record, found, err := s.journal.At(ctx, bare[0])
+			if found {
+				err = visit(record)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	named := journal.Range{Subjects: s.journal.Namespace.Events(subject.Inputs, session), After: after, Through: through}
+	err := s.journal.Scan(ctx, named, func(record journal.Record) error {
+		if err := visitBareThrough(record.Seq); err != nil {
+			return err
+		}
+		return visit(record)
+	})
+	if err != nil {
+		return err
+	}
+	return visitBareThrough(through)
+}
+
+// holdsAny reports whether a replay might find something. It spares a new session the cost of a consumer.
+func (s *Sessions) holdsAny(ctx context.Context, session string, after, through uint64) (bool, error) {
+	if len(s.bareBetween(session, after, through)) > 0 {
+		return true, nil
+	}
+	record, found, err := s.journal.Next(ctx, s.journal.Namespace.Event("*", session), after)
+	return found && record.Seq <= through, err
+}
+
+// Newest returns the position of the newest input that could belong to the session.
+// A query reads up to there, so that it sees all that was acknowledged before it.
+func (s *Sessions) Newest(ctx context.Context, session string) (journal.Position, error) {
+	ns := s.journal.Namespace
+	record, err := s.journal.Last(ctx, append(ns.Events(subject.Inputs, session), ns.Events(subject.Inputs, "")...)...)
+	return record.Position, err
+}

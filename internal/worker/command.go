@@ -1,0 +1,136 @@
+// Package worker is the worker command: its flags, and the wiring of broker, pipeline and HTTP.
+package worker
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/pipeline"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// settings holds the flags.
+type settings struct {
+	connection cli.Connection
+	logging    cli.Logging
+	pipeline   pipeline.Config
+
+	listen, http, data, sync, shard string
+	indexMemory, streamMaxBytes     string
+	demo                            bool
+}
+
+// Command returns the worker's command line.
+func Command() *cobra.Command {
+	var s settings
+	command := &cobra.Command{
+		Use:   "worker",
+		Short: "Briefs each task on NATS JetStream with what its session already knows",
+		Example: `  worker --demo                                  see a brief, and exit
+  worker                                         run with an embedded server on 127.0.0.1:4222
+  worker --nats nats://queue:4222 --replicas 3   join a cluster; run as many as you need`,
+		Args:              cobra.NoArgs,
+		CompletionOptions: cobra.CompletionOptions{HiddenDefaultCmd: true},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	s.addServingFlags(flags)
+	defaults := addSearchFlags(flags)
+	s.connection.AddFlags(flags, "")
+	s.logging.AddFlags(flags)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		s.pipeline.Brief.Defaults = defaults()
+		if err := s.finish(flags); err != nil {
+			return cli.WithExit(cli.ExitUsage, err)
+		}
+		if s.demo {
+			return s.runDemo(command.Context(), command.OutOrStdout(), command.ErrOrStderr())
+		}
+		return s.run(command.Context(), s.logging.Logger(command.ErrOrStderr()), nil)
+	}
+	return command
+}
+
+func (s *settings) addServingFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&s.demo, "demo", false, "run a small session through a throwaway worker, print a brief, and exit")
+	flags.StringVar(&s.data, "data", "taskbrief-data", "`folder` for the indexes, and the embedded server's stream")
+	flags.StringVar(&s.listen, "listen", "127.0.0.1:4222", "`address` of the embedded server, which runs unless --nats is given")
+	flags.StringVar(&s.sync, "sync", "always", "when the embedded server syncs to disk: always, or interval for every second")
+	flags.StringVar(&s.http, "http", "127.0.0.1:8090", "`address` of /healthz, /readyz and /metrics, or off")
+	flags.StringVar(&s.shard, "shard", "1/1", "this worker's share of the sessions, as `i/n` with i from 1 to n")
+	flags.IntVar(&s.pipeline.Replicas, "replicas", 1, "copies of the stream in a cluster")
+	flags.StringVar(&s.streamMaxBytes, "stream-max-bytes", "0", "`size` limit of a new stream, such as 20GiB; 0 for the server's")
+	flags.DurationVar(&s.pipeline.OutputTTL, "output-ttl", 7*24*time.Hour, "how long ready, rejected and forgotten events are kept; 0 for ever")
+	flags.DurationVar(&s.pipeline.SessionTTL, "session-ttl", 0, "forget a session that has been idle this long; 0 for never")
+	flags.DurationVar(&s.pipeline.EraseWait, "erase-wait", time.Minute, "how long an erasure waits for consumers to read what it removes")
+	flags.StringVar(&s.indexMemory, "index-memory", "160MiB", "`size` of the heap that open indexes may hold")
+	flags.DurationVar(&s.pipeline.Index.IdleAfter, "index-idle", 5*time.Minute, "close an index that has been unused this long")
+	flags.DurationVar(&s.pipeline.Brief.Deadline, "deadline", 2*time.Second, "longest a task waits for its brief")
+	flags.StringVar(&s.pipeline.Brief.Locale, "locale", "en", "language of a brief's wording: en or ko")
+}
+
+// addSearchFlags returns a reader of the options that were given. One that was not must stay unset, for --preset's sake.
+func addSearchFlags(flags *pflag.FlagSet) func() event.Options {
+	enabled := flags.Bool("auto-search", true, "search for tasks that do not say otherwise")
+	preset := flags.String("preset", "default", "default, high_precision or high_recall")
+	maxResults := flags.Int("max-results", 5, "hits in a brief; beats --preset")
+	minScore := flags.Float64("min-score", 0.3, "least score of a hit, from 0 to 1; beats --preset")
+	tokenBudget := flags.Int("token-budget", 4000, "most tokens that a brief adds")
+	kinds := flags.StringSlice("kinds", nil, "kinds of document to search; all by default")
+	pathPrefix := flags.String("path-prefix", "", "search code only under this `folder`")
+	explain := flags.Bool("explain", false, "add the near misses to every brief")
+	sections := flags.Bool("sections", false, "add the context's parts as data to every brief")
+	return func() event.Options {
+		options := event.Options{
+			Enabled: enabled, Preset: *preset, TokenBudget: tokenBudget, Kinds: *kinds, PathPrefix: *pathPrefix, Explain: explain, Sections: sections,
+		}
+		if flags.Changed("max-results") {
+			options.MaxResults = maxResults
+		}
+		if flags.Changed("min-score") {
+			options.MinScore = minScore
+		}
+		return options
+	}
+}
+
+// finish checks the flags that the pipeline does not, and completes its configuration.
+func (s *settings) finish(flags *pflag.FlagSet) error {
+	if s.sync != "always" && s.sync != "interval" {
+		return fmt.Errorf("--sync %s is not known: use always or interval", s.sync)
+	}
+	if s.connection.URL != "" && flags.Changed("listen") {
+		return fmt.Errorf("--listen starts an embedded server and --nats joins another: give one of them")
+	}
+	config := &s.pipeline
+	_, _ = fmt.Sscanf(s.shard, "%d/%d", &config.Shard, &config.Shards)
+	if fmt.Sprintf("%d/%d", config.Shard, config.Shards) != strings.TrimSpace(s.shard) || config.Shard < 1 || config.Shard > config.Shards {
+		return fmt.Errorf("--shard %s is not usable: write i/n with i from 1 to n, such as 2/4", s.shard)
+	}
+	var err error
+	if config.Index.MaxMemoryBytes, err = parseSize("index-memory", s.indexMemory); err != nil {
+		return err
+	}
+	if config.StreamMaxBytes, err = parseSize("stream-max-bytes", s.streamMaxBytes); err != nil {
+		return err
+	}
+	if config.OutputTTL == 0 {
+		config.OutputTTL = -1
+	}
+	config.Namespace = string(s.connection.Namespace)
+	return nil
+}
+
+func parseSize(flag, text string) (int64, error) {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || int64(size) < 0 {
+		return 0, fmt.Errorf("--%s %s is not a size: write it as 512MiB or 20GiB", flag, text)
+	}
+	return int64(size), nil
+}

@@ -1,0 +1,111 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/taskbrief/taskbrief/internal/broker"
+	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/pipeline"
+)
+
+// pingInterval finds a server that has gone silent in about 15 seconds; the default takes six minutes.
+const pingInterval = 5 * time.Second
+
+// run serves until ctx ends. If beside is given, it runs next to the worker, which stops when it returns.
+func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(context.Context, *nats.Conn) error) error {
+	unlock, err := lockFolder(s.data)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	stopTracing, err := exportTraces(ctx, logger)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
+
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	conn, disconnect, err := s.connect(logger, stop)
+	if err != nil {
+		return err
+	}
+	defer disconnect()
+
+	metrics := prometheus.NewRegistry()
+	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	config := s.pipeline
+	config.Index.Dir, config.Logger, config.Metrics = filepath.Join(s.data, "index"), logger, metrics
+	worker, err := pipeline.New(conn, config)
+	if err != nil {
+		return cli.WithExit(cli.ExitUsage, err)
+	}
+	stopHTTP, err := serveHTTP(s.http, routes(worker, metrics), logger)
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
+
+	if beside != nil {
+		go func() { stop(outcome{beside(ctx, conn)}) }()
+	}
+	if err := worker.Run(ctx); err != nil {
+		return err
+	}
+	logger.Info("stopped")
+	ended, _ := errors.AsType[outcome](context.Cause(ctx))
+	return ended.err
+}
+
+// outcome stops the worker from within, with the error that the command then returns.
+type outcome struct{ err error }
+
+func (o outcome) Error() string { return fmt.Sprint("stopped: ", o.err) }
+
+// connect joins the server at --nats, or starts the embedded one.
+func (s *settings) connect(logger *slog.Logger, stop context.CancelCauseFunc) (conn *nats.Conn, disconnect func(), err error) {
+	options := []nats.Option{
+		// An answer that waited out a long break in the buffer could arrive after another worker's, as a repeat.
+		nats.ReconnectBufSize(-1),
+		nats.PingInterval(pingInterval),
+		nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { logger.Warn("lost the connection to NATS", "error", err) }),
+		nats.ReconnectHandler(func(conn *nats.Conn) { logger.Info("connected to NATS again", "server", conn.ConnectedAddr()) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			logger.Error("NATS reported an error", "error", err)
+		}),
+	}
+	const name = "taskbrief worker"
+	if s.connection.URL != "" {
+		conn, err = s.connection.Connect(name, options...)
+		return conn, conn.Close, err
+	}
+
+	access := broker.Access{Token: s.connection.Token, User: s.connection.User, Password: s.connection.Password}
+	if access.NKey, access.TLS, err = s.connection.ServerSide(); err != nil {
+		return nil, nil, err
+	}
+	server, err := broker.Start(broker.Config{Listen: s.listen, Dir: s.data, SyncAlways: s.sync == "always", Access: access, Logger: logger})
+	if err != nil {
+		return nil, nil, err
+	}
+	if conn, err = s.connection.Connect(name, append(options, cli.InProcess(server))...); err != nil {
+		broker.Stop(server)
+		return nil, nil, err
+	}
+	logger.Info("the embedded NATS server is listening", "url", server.ClientURL(), "data", s.data)
+	go func() {
+		server.WaitForShutdown()
+		stop(outcome{errors.New("the embedded NATS server stopped: see the log above")})
+	}()
+	return conn, func() { conn.Close(); broker.Stop(server) }, nil
+}

@@ -1,0 +1,81 @@
+package pipeline
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/taskbrief/taskbrief/enrich"
+	"github.com/taskbrief/taskbrief/index"
+	"github.com/taskbrief/taskbrief/internal/journal"
+	"github.com/taskbrief/taskbrief/internal/subject"
+)
+
+// Config sets up a [Worker]. Only Index.Dir is required.
+type Config struct {
+	// Index sets where indexes are kept, and how many stay open. The folder is the worker's alone.
+	Index index.Config
+	// Brief sets the defaults of a task's options, the wording and the deadline.
+	Brief enrich.Config
+
+	// Namespace goes before every subject, and has its own stream. Default: none.
+	Namespace string
+	// Shard and Shards give this worker a share of the sessions: Shard counts from 1. Default: 1 of 1.
+	Shard, Shards int
+	// Replicas is the least number of copies of a stream that the worker made. Default: 1.
+	Replicas int
+	// StreamMaxBytes bounds a stream that the worker makes. Default: the server's limit.
+	StreamMaxBytes int64
+
+	// OutputTTL is how long ready, rejected and forgotten events are kept. Default: 7 days; negative keeps them.
+	OutputTTL time.Duration
+	// SessionTTL forgets a session that has been idle for that long. Default: never.
+	SessionTTL time.Duration
+	// EraseWait is how long an erasure waits for consumers to read the events that it removes. Default: 1 minute.
+	EraseWait time.Duration
+
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+	// Metrics is where the worker registers its metrics. Default: nowhere.
+	Metrics prometheus.Registerer
+
+	// ackWait is how long a silent worker keeps an event. Default: 10 seconds.
+	ackWait time.Duration
+	// Tests use these to make a step slow, or panic.
+	beforeApply, beforeHandle func(journal.Record)
+}
+
+func (c Config) withDefaults() Config {
+	if c.Shards == 0 && c.Shard == 0 {
+		c.Shard, c.Shards = 1, 1
+	}
+	c.Brief.Deadline = cmp.Or(c.Brief.Deadline, 2*time.Second)
+	c.OutputTTL = cmp.Or(c.OutputTTL, 7*24*time.Hour)
+	c.EraseWait = cmp.Or(c.EraseWait, time.Minute)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Index.Logger = cmp.Or(c.Index.Logger, c.Logger)
+	c.ackWait = cmp.Or(c.ackWait, 10*time.Second)
+	return c
+}
+
+func (c Config) validate() error {
+	const maxReplicas = 5
+	switch {
+	case c.Index.Dir == "":
+		return errors.New("no folder for the indexes: set Index.Dir")
+	case c.Shard < 1 || c.Shard > c.Shards || c.Shards > maxShards:
+		return errors.New("the shard is not usable: use i/n with i from 1 to n, and n at most 128")
+	case c.Replicas < 0 || c.Replicas > maxReplicas:
+		return errors.New("the number of replicas is not usable: use 1 to 5")
+	case c.StreamMaxBytes < 0:
+		return errors.New("the stream's size limit is negative: use 0 for the server's limit")
+	case c.SessionTTL < 0:
+		return errors.New("the session TTL is negative: use 0 to keep sessions")
+	case c.EraseWait < 0:
+		return errors.New("the erase wait is negative")
+	}
+	return subject.Namespace(c.Namespace).Check()
+}

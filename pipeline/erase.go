@@ -1,0 +1,209 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/catchup"
+	"github.com/taskbrief/taskbrief/internal/inbound"
+	"github.com/taskbrief/taskbrief/internal/journal"
+	"github.com/taskbrief/taskbrief/internal/retry"
+	"github.com/taskbrief/taskbrief/internal/subject"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// maxNotedBriefedBytes keeps an erasure's note well within a small payload limit.
+const maxNotedBriefedBytes = 256 << 10
+
+// target is an event to erase.
+type target struct {
+	seq     uint64
+	subject string
+}
+
+// eraseNote is what a resumed erasure could not work out again, once its events are going.
+type eraseNote struct {
+	Briefed []string `json:"briefed"`
+	Omitted int      `json:"omitted"`
+	Events  int      `json:"events"`
+}
+
+// erase removes the bytes of what a forget names. Its request stays unacknowledged until the report is stored, so
+// any worker resumes it after a crash, by finding what is left.
+func (s *service) erase(ctx context.Context, d delivery, report event.Forgotten) error {
+	// Reading the session at the request makes this worker drop its index. The others do as they pass the request.
+	reader, err := s.sessions.Read(ctx, d.session, d.Position)
+	if reader.Index != nil {
+		reader.Release()
+	}
+	if err != nil {
+		return err
+	}
+	briefs, err := s.briefsHolding(ctx, d, report.Forget)
+	if err != nil {
+		return err
+	}
+	report.Briefed = taskIDs(briefs)
+	if s.journal.Adopted {
+		report.NotErased = notErased(nil, "adopted_stream", "the worker did not make the stream %s, so its events were left as they are; only the indexes were erased", s.journal.Name)
+		return s.publishForgotten(ctx, d, report)
+	}
+
+	noteName := "erase." + strconv.FormatUint(d.Seq, 10)
+	if err := s.eraseEvents(ctx, d, briefs, noteName, &report); err != nil {
+		return err
+	}
+	if err := s.publishForgotten(ctx, d, report); err != nil {
+		return err
+	}
+	return s.journal.DeleteNote(ctx, noteName)
+}
+
+func (s *service) eraseEvents(ctx context.Context, d delivery, briefs []retainedBrief, noteName string, report *event.Forgotten) error {
+	targets, err := s.findTargets(ctx, d, report.Forget, briefs)
+	if err != nil {
+		return err
+	}
+	note, err := s.noteErasure(ctx, noteName, report.Briefed, len(targets))
+	if err != nil {
+		return err
+	}
+	if note.Events != len(targets) {
+		report.Briefed, report.BriefedOmitted = note.Briefed, note.Omitted
+	}
+	free, laggards, err := s.awaitConsumers(ctx, d, targets)
+	if err != nil {
+		return err
+	}
+	for _, each := range free {
+		if err := s.journal.Erase(ctx, each.seq); err != nil {
+			return err
+		}
+	}
+	left := len(targets) - len(free)
+	report.Erased = max(note.Events, len(targets)) - left
+	if left > 0 {
+		report.NotErased = notErased(report.NotErased, "unread", "%d events have not been read yet by %s: erase again when they have, or delete those consumers", left, strings.Join(laggards, ", "))
+	}
+	var expired uint64
+	if err := s.journal.Note(ctx, expiredNote, &expired); err != nil {
+		return err
+	}
+	if len(targets) > 0 && targets[0].seq < expired {
+		report.NotErased = notErased(report.NotErased, "expired_outputs", "briefs that have expired may have quoted it, and the server keeps their bytes until it compacts their block")
+	}
+	return nil
+}
+
+func notErased(list []event.Warning, code, format string, args ...any) []event.Warning {
+	return append(list, event.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
+}
+
+// findTargets lists the events that hold the bytes, oldest first.
+func (s *service) findTargets(ctx context.Context, d delivery, forget event.Forget, briefs []retainedBrief) ([]target, error) {
+	subjects := map[uint64]string{}
+	for _, brief := range briefs {
+		subjects[brief.seq] = brief.subject
+	}
+	erasure := catchup.Erasure{Forget: forget, Seq: d.Seq}
+	err := s.sessions.Replay(ctx, d.session, 0, d.Seq, func(record journal.Record) error {
+		input, fault := inbound.Parse(s.ns, record)
+		// A rejected version of the document holds its text too.
+		rejected := fault != nil && fault.ID != "" && fault.ID == forget.ID && record.Seq < d.Seq
+		if rejected || erasure.Covers(record.Seq, input) {
+			subjects[record.Seq] = record.Subject
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	rejections := journal.Range{Subjects: []string{s.ns.Event(subject.Rejected, d.session)}, HeadersOnly: true}
+	err = s.journal.Scan(ctx, rejections, func(record journal.Record) error {
+		if input, _ := inputOf(record); subjects[input] != "" || forget.All && input < d.Seq {
+			subjects[record.Seq] = record.Subject
+		}
+		return nil
+	})
+	var targets []target
+	for _, seq := range slices.Sorted(maps.Keys(subjects)) {
+		targets = append(targets, target{seq: seq, subject: subjects[seq]})
+	}
+	return targets, err
+}
+
+// noteErasure stores the plan of a first attempt, and returns it to every attempt.
+func (s *service) noteErasure(ctx context.Context, name string, briefed []string, events int) (eraseNote, error) {
+	note := eraseNote{Events: -1}
+	err := s.journal.UpdateNote(ctx, name, &note, func() {
+		if note.Events >= 0 {
+			return
+		}
+		kept, size := 0, 0
+		for ; kept < len(briefed) && size < maxNotedBriefedBytes; kept++ {
+			size += len(briefed[kept]) + len(`"",`)
+		}
+		note = eraseNote{Briefed: briefed[:kept], Omitted: len(briefed) - kept, Events: events}
+	})
+	return note, err
+}
+
+// awaitConsumers waits for the stream's durable consumers to pass the targets, so that erasing loses nobody a task.
+// After EraseWait it returns the targets that they all have passed, and the names of those that lag.
+func (s *service) awaitConsumers(ctx context.Context, d delivery, targets []target) (free []target, laggards []string, err error) {
+	err = retry.For(ctx, s.config.EraseWait, func() error {
+		if free, laggards, err = s.freeTargets(ctx, d, targets); err == nil && len(laggards) > 0 {
+			return errNotYet
+		}
+		return err
+	})
+	if errors.Is(err, errNotYet) {
+		err = nil
+	}
+	return free, laggards, err
+}
+
+func (s *service) freeTargets(ctx context.Context, d delivery, targets []target) (free []target, laggards []string, err error) {
+	if len(targets) == 0 {
+		return nil, nil, nil
+	}
+	free = slices.Clone(targets)
+	withhold := func(consumer string, unread func(target) bool) {
+		if slices.ContainsFunc(targets, unread) {
+			free, laggards = slices.DeleteFunc(free, unread), append(laggards, consumer)
+		}
+	}
+	finished, err := s.finished(ctx, taskQueue, d.Seq)
+	if err == nil {
+		err = s.noteFinished(ctx, taskQueue, finished)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	withhold(taskQueue.name, func(t target) bool {
+		kind, _ := s.ns.Split(t.subject)
+		return finished < d.Seq && t.seq > finished && (kind == subject.Created || kind == subject.Ready)
+	})
+
+	durables, err := s.journal.Durables(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, durable := range durables {
+		_, takesTasks := taskQueue.shardOf(durable.Name)
+		if _, takesRecords := recordQueue.shardOf(durable.Name); takesTasks || takesRecords {
+			continue
+		}
+		passed, err := s.journal.Passed(ctx, durable, targets[len(targets)-1].seq)
+		if err != nil {
+			return nil, nil, err
+		}
+		withhold(durable.Name, func(t target) bool { return t.seq > passed && journal.Reads(durable, t.subject) })
+	}
+	return free, laggards, nil
+}

@@ -1,0 +1,130 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/catchup"
+	"github.com/taskbrief/taskbrief/internal/journal"
+	"github.com/taskbrief/taskbrief/internal/retry"
+	"github.com/taskbrief/taskbrief/internal/subject"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// retainedBrief is a ready event that is still in the stream, and the documents of one session that it quotes.
+type retainedBrief struct {
+	seq, taskSeq uint64
+	subject      string
+	taskID       string
+	// quoted is what the brief gave the agent. own is the task definitions that the event also has text of.
+	own    []event.Key
+	quoted []event.Key
+	// onlyOwn says that a forget names nothing that was quoted.
+	onlyOwn bool
+}
+
+type briefScan struct {
+	briefs []retainedBrief
+	// after is a sequence that the scan started after: it saw the brief of every task before that.
+	after uint64
+}
+
+var errNotYet = errors.New("not yet")
+
+// briefsHolding finds the ready events that hold what a forget names. Forgets that come together share one scan.
+func (s *service) briefsHolding(ctx context.Context, d delivery, forget event.Forget) ([]retainedBrief, error) {
+	var scan briefScan
+	for scan.after < d.Seq {
+		shared, err, _ := s.holderScans.Do(d.session, func() (any, error) { return s.scanBriefs(ctx, d.session) })
+		if err != nil {
+			return nil, err
+		}
+		scan = shared.(briefScan)
+	}
+	names := func(key event.Key) bool { return catchup.Names(forget, key) }
+	var holding []retainedBrief
+	for _, brief := range scan.briefs {
+		brief.onlyOwn = !slices.ContainsFunc(brief.quoted, names)
+		// A later task's brief quotes a later document of the same name, if any.
+		if brief.taskSeq < d.Seq && (!brief.onlyOwn || slices.ContainsFunc(brief.own, names)) {
+			holding = append(holding, brief)
+		}
+	}
+	return holding, nil
+}
+
+func (s *service) scanBriefs(ctx context.Context, session string) (briefScan, error) {
+	tail, err := s.journal.Tail(ctx)
+	if err != nil {
+		return briefScan{}, err
+	}
+	if err := s.awaitTasks(ctx, tail.Seq); err != nil {
+		return briefScan{}, err
+	}
+	readies := s.ns.Event(subject.Ready, session)
+	if strings.HasPrefix(session, subject.ScopePrefix) {
+		readies = s.ns.Event(subject.Ready, "*")
+	}
+	scan := briefScan{after: tail.Seq}
+	err = s.journal.Scan(ctx, journal.Range{Subjects: []string{readies}}, func(record journal.Record) error {
+		if brief := s.readBrief(record, session); brief.own != nil || brief.quoted != nil {
+			scan.briefs = append(scan.briefs, brief)
+		}
+		return nil
+	})
+	return scan, err
+}
+
+// awaitTasks gives the tasks up to a sequence time to get their briefs, which may yet quote what is being forgotten.
+// It gives up after as long as a dead worker's tasks need to reach another.
+func (s *service) awaitTasks(ctx context.Context, seq uint64) error {
+	err := retry.For(ctx, 2*s.config.ackWait, func() error {
+		finished, err := s.finished(ctx, taskQueue, seq)
+		if err == nil && finished < seq {
+			return errNotYet
+		}
+		return err
+	})
+	if errors.Is(err, errNotYet) {
+		return nil
+	}
+	return err
+}
+
+func (s *service) readBrief(record journal.Record, session string) retainedBrief {
+	var ready event.Ready
+	if json.Unmarshal(record.Data, &ready) != nil {
+		return retainedBrief{} // not a worker's
+	}
+	_, home := s.ns.Split(record.Subject)
+	brief := retainedBrief{seq: record.Seq, taskSeq: ready.Brief.Seq, subject: record.Subject, taskID: ready.ID}
+	hits := slices.Concat(ready.Brief.Hits, ready.Brief.Restored)
+	for _, dropped := range ready.Brief.Dropped {
+		hits = append(hits, dropped.Hit) // its title is a quote
+	}
+	for _, hit := range hits {
+		if hit.Scope == session || hit.Scope == "" && home == session {
+			brief.quoted = append(brief.quoted, event.Key{Kind: hit.Kind, ID: hit.ID})
+			if hit.Kind == event.KindResult { // titled with its task's subject
+				brief.own = append(brief.own, event.Key{Kind: event.KindTask, ID: hit.ID})
+			}
+		}
+	}
+	if home != session {
+		return brief
+	}
+	brief.own = append(brief.own, event.Key{Kind: event.KindTask, ID: ready.ID})
+	for _, id := range ready.DependsOn {
+		if !slices.Contains(ready.Brief.Missing, id) {
+			brief.quoted = append(brief.quoted, event.Key{Kind: event.KindResult, ID: id})
+			brief.own = append(brief.own, event.Key{Kind: event.KindTask, ID: id})
+		}
+	}
+	if ready.Attempt > 1 {
+		brief.quoted = append(brief.quoted, event.Key{Kind: event.KindResult, ID: ready.ID})
+	}
+	return brief
+}
