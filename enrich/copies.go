@@ -1,6 +1,7 @@
 package enrich
 
 import (
+	"math/bits"
 	"slices"
 	"unicode"
 	"unicode/utf8"
@@ -12,39 +13,70 @@ const (
 	nearCopy = 0.8
 	// contained is the share of a text's word triples that a longer text must hold to be said to contain it.
 	contained = 0.9
-	// edgeTriples counts the triples that reach past a text's start or end, which a longer text cannot hold.
-	edgeTriples = 4
 )
 
-// fingerprint is the sorted hashes of a text's word triples. Case, spacing and punctuation do not change it.
-type fingerprint []uint32
+// fingerprint is the set of a text's word triples. Case, spacing and punctuation do not change it.
+type fingerprint struct {
+	triples []triple
+	// inner counts the triples that are not at an edge.
+	inner int
+	// slots is a hash table of triples, with 0 for a free slot. It is built for every hit, so it must be cheap.
+	slots []triple
+}
+
+// triple is the hash of three words in a row. Its lowest bit marks one that reaches past the text's start or end,
+// which a longer text cannot hold.
+type triple uint32
+
+const atEdge triple = 1
 
 func fingerprintOf(text string) fingerprint {
-	const offset, prime = 2166136261, 16777619 // FNV-1a
-	triples := make(fingerprint, 0, len(text)/5+3)
-	var first, second uint32
-	add := func(third uint32) {
-		triples = append(triples, (first*prime+second)*prime+third)
-		first, second = second, third
+	words := append(appendWords(make([]uint32, 2, len(text)/5+4), text), 0, 0)
+	f := fingerprint{triples: make([]triple, 0, len(words)), slots: make([]triple, 2<<bits.Len(uint(len(words))))}
+	for i := range len(words) - 2 {
+		t := triple((words[i]*fnvPrime+words[i+1])*fnvPrime+words[i+2])<<2 | 2
+		if words[i] == 0 || words[i+2] == 0 {
+			t |= atEdge
+		}
+		if slot := f.slotOf(t); *slot == 0 {
+			*slot, f.triples = t, append(f.triples, t)
+			f.inner += int(^t & atEdge)
+		}
 	}
-	word := uint32(offset)
+	return f
+}
+
+// slotOf returns the slot that holds a triple, or the free one where it belongs.
+func (f fingerprint) slotOf(t triple) *triple {
+	for at := int(t>>2 ^ t>>17); ; at++ {
+		if slot := &f.slots[at&(len(f.slots)-1)]; *slot == t || *slot == 0 {
+			return slot
+		}
+	}
+}
+
+const fnvOffset, fnvPrime = 2166136261, 16777619
+
+// appendWords appends a hash of each of a text's words.
+func appendWords(words []uint32, text string) []uint32 {
+	word := uint32(fnvOffset)
 	for _, r := range text {
+		if 'a' <= r && r <= 'z' {
+			word = (word ^ uint32(r)) * fnvPrime
+			continue
+		}
 		inWord := isWordRune(r)
 		if inWord {
-			word = (word ^ uint32(unicode.ToLower(r))) * prime
+			word = (word ^ uint32(unicode.ToLower(r))) * fnvPrime
 		}
-		if word != offset && (!inWord || isIdeograph(r)) {
-			add(word)
-			word = offset
+		if word != fnvOffset && (!inWord || isIdeograph(r)) {
+			words, word = append(words, word), fnvOffset
 		}
 	}
-	if word != offset {
-		add(word)
+	if word != fnvOffset {
+		words = append(words, word)
 	}
-	add(0)
-	add(0)
-	slices.Sort(triples)
-	return slices.Compact(triples)
+	return words
 }
 
 func isWordRune(r rune) bool {
@@ -61,21 +93,20 @@ func isIdeograph(r rune) bool {
 
 // repeats reports whether f adds nothing to other: it is a near-copy of it, or a part of it.
 func (f fingerprint) repeats(other fingerprint) bool {
-	needed := nearCopy * float64(len(f)+len(other)) / 2
-	if inner := len(f) - edgeTriples; inner >= 2 {
-		needed = min(needed, contained*float64(inner))
-	}
-	possible := len(f)
-	for _, triple := range f {
-		at, found := slices.BinarySearch(other, triple)
-		other = other[at:]
-		if !found {
-			if possible--; float64(possible) < needed {
-				return false
-			}
+	var lacking, lackingInner int
+	for _, t := range f.triples {
+		if *other.slotOf(t) != 0 {
+			continue
+		}
+		lacking++
+		lackingInner += int(^t & atEdge)
+		if lacking > 4+len(f.triples)/3 { // too many for either test
+			return false
 		}
 	}
-	return float64(possible) >= needed
+	isNearCopy := float64(2*(len(f.triples)-lacking)) >= nearCopy*float64(len(f.triples)+len(other.triples))
+	isContained := f.inner >= 2 && float64(f.inner-lackingInner) >= contained*float64(f.inner)
+	return isNearCopy || isContained
 }
 
 // texts is a set of texts that a new one must not repeat. Fingerprints are taken only once there is one to test.

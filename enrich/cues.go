@@ -2,6 +2,7 @@ package enrich
 
 import (
 	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -23,10 +24,20 @@ func cuesOf(keywords []string) cues {
 	var all cues
 	for _, keyword := range keywords {
 		if utf8.RuneCountInString(keyword) >= minCueRunes {
-			all = append(all, cue{keyword, analysis.Terms(keyword)})
+			all = append(all, cue{keyword, wordTerms(keyword)})
 		}
 	}
 	return all
+}
+
+// wordTerms leaves out a word's letter n-grams, the first of which starts with ^. Whether a text has them depends
+// on its language, and they would let a word be held by pieces of others.
+func wordTerms(word string) []string {
+	terms := analysis.Terms(word)
+	if grams := slices.IndexFunc(terms, func(term string) bool { return strings.HasPrefix(term, "^") }); grams > 0 {
+		return terms[:grams]
+	}
+	return terms
 }
 
 // heldBy lists the keywords that a text holds.

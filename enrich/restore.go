@@ -35,7 +35,9 @@ func (d *draft) restore(ctx context.Context, own search.Searcher) error {
 		return nil
 	}
 	found, err := own.Search(ctx, search.Query{
-		Subject: strings.Join(d.keywords, " "), Kinds: []string{event.KindSegment}, Exclude: d.options.exclude, Limit: maxSegments,
+		Subject: strings.Join(d.keywords, " "), Kinds: []string{event.KindSegment}, Limit: maxSegments,
+		// Naming the task keeps its own words out of the index's statistics.
+		Exclude: append(slices.Clip(d.options.exclude), event.Key{Kind: event.KindTask, ID: d.task.ID}),
 	})
 	if err != nil {
 		return err
@@ -149,4 +151,3 @@ func (d *draft) transcript(summary string, messages []event.Message, omitted []b
 	}
 	return strings.Join(lines, "\n")
 }
-

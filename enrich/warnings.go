@@ -15,7 +15,7 @@ const (
 	codeInvalidOption = "invalid_option"
 	codeInvalidScope  = "invalid_scope"
 	codeUnknownRole   = "unknown_role"
-	codeLimit         = "limit_exceeded"
+	codeLimit         = "over_limit"
 	codeOverBudget    = "over_budget"
 	codeSearchFailed  = "search_failed"
 	codeSearchTimeout = "search_timeout"

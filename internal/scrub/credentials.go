@@ -11,7 +11,10 @@ type credential struct {
 	// triggers are the spellings at which pattern is tried. Its last group that matched is the secret.
 	triggers []string
 	pattern  func() *regexp.Regexp
-	accepts  func(before, value string) bool
+	// The pattern is spared unless one of signs stands within so many bytes.
+	signs   string
+	within  int
+	accepts func(before, value string) bool
 }
 
 const (
@@ -22,33 +25,39 @@ const (
 var credentials = []credential{
 	{
 		triggers: []string{"://"},
-		pattern:  lazy(`^://[^\s/:"'<>\[]{0,200}:([^\s"'<>/]{1,300}|[^\s"'<>@]{1,100})@[\w\[]`),
-		accepts:  func(_, value string) bool { return !portThenPath().MatchString(value) },
+		signs:    "@", within: 512,
+		pattern: lazy(`^://[^\s/:"'<>\[]{0,200}:([^\s"'<>/]{1,300}|[^\s"'<>@]{1,100})@[\w\[]`),
+		accepts: func(_, value string) bool { return !portThenPath().MatchString(value) },
 	},
 	{
 		triggers: []string{"assword", "ASSWORD", "asswd", "ASSWD", "assphrase", "ASSPHRASE", "_PASS"},
-		pattern:  lazy(`^\w{5,9}?` + assignedValue),
-		accepts:  isPassword,
+		signs:    "=:", within: 24,
+		pattern: lazy(`^\w{5,9}?` + assignedValue),
+		accepts: isPassword,
 	},
 	{
 		triggers: []string{"ecret", "ECRET"},
-		pattern:  lazy(`^(?i:ecret(?:[_-]?(?:access[_-]?)?key)?)` + assignedValue),
-		accepts:  func(before, value string) bool { return digits.count(value) > 0 && isPassword(before, value) },
+		signs:    "=:", within: 32,
+		pattern: lazy(`^(?i:ecret(?:[_-]?(?:access[_-]?)?key)?)` + assignedValue),
+		accepts: func(before, value string) bool { return digits.count(value) > 0 && isPassword(before, value) },
 	},
 	{
 		triggers: []string{"Bearer ", "bearer "},
-		pattern:  lazy(`^.earer +([\w+/~.-]{15,}[\w+/~-]=*)`),
-		accepts:  func(_, value string) bool { return digits.count(value) > 0 || !hasFewFlips(value) },
+		signs:    digitBytes + upperBytes, within: 32,
+		pattern: lazy(`^.earer +([\w+/~.-]{15,}[\w+/~-]=*)`),
+		accepts: func(_, value string) bool { return digits.count(value) > 0 || !hasFewFlips(value) },
 	},
 	{
 		triggers: []string{"uthorization"},
-		pattern:  lazy(`^uthorization\\?["']?[:=,] ?\\?["']?(?i:basic|token) +([\w+/~.-]{7,}[\w+/~-]=*)`),
-		accepts:  func(_, value string) bool { return digits.count(value) > 0 || !hasFewFlips(value) },
+		signs:    ":=,", within: 16,
+		pattern: lazy(`^uthorization\\?["']?[:=,] ?\\?["']?(?i:basic|token) +([\w+/~.-]{7,}[\w+/~-]=*)`),
+		accepts: func(_, value string) bool { return digits.count(value) > 0 || !hasFewFlips(value) },
 	},
 	{
 		// Model providers share this prefix, and change what follows it faster than rule sets do.
 		triggers: []string{"sk-"},
-		pattern:  lazy(`^(sk-(?:[a-z0-9]{2,8}-){0,2}[\w-]{24,})`),
+		signs:    digitBytes, within: 128,
+		pattern: lazy(`^(sk-(?:[a-z0-9]{2,8}-){0,2}[\w-]{24,})`),
 		accepts: func(before, value string) bool {
 			return before == "" && digits.count(value) > 0 && alphanumeric.nextRun(value, 0, minLetterTokenBytes).end > 0
 		},
@@ -64,12 +73,15 @@ var (
 func findCredentials(s string) (found []span) {
 	for _, c := range credentials {
 		for _, trigger := range c.triggers {
-			for at := strings.Index(s, trigger); at >= 0; {
-				secret, next := c.find(s, at)
-				if secret.end > 0 {
+			done := 0
+			for at := range occurrences(s, trigger) {
+				if at < done || !strings.ContainsAny(s[at:min(len(s), at+c.within)], c.signs) {
+					continue
+				}
+				var secret span
+				if secret, done = c.find(s, at); secret.end > 0 {
 					found = append(found, secret)
 				}
-				at = indexFrom(s, trigger, next)
 			}
 		}
 	}

@@ -2,6 +2,10 @@ package scrub
 
 import "strings"
 
+// looseRules also match ordinary code and prose: any odd value under a name with "key" or "api" in it, and any
+// method of 24 characters on a receiver named s.
+var looseRules = []string{"generic-api-key", "vault-service-token"}
+
 var (
 	// words matches a value made of words and small numbers, such as an identifier, a file name or a version.
 	words = lazy(`^(?:[A-Z]?[a-z]{2,}|[A-Z]{2,}|[a-zA-Z]?\d{1,4}[a-z]?[._=-]|[._=-][a-zA-Z]?\d{1,4}|[._=-])+\d{0,4}$`)
@@ -11,15 +15,15 @@ var (
 	secretly = lazy(`(?i)secret|passw|token|cred|auth|(?:api|access|private|app|client|master|licen[sc]e|sign\w*|crypt\w*|subscription)[ _.-]?key|(?-i:[A-Z]_KEY)`)
 )
 
-// isOrdinary tempers the rule that takes any odd value under a name with "key" or "api" in it for a secret. What an
-// agent would come looking for stays: identifiers, and hashes and UUIDs whose name does not call them secret.
+// isOrdinary tempers the loose rules. What an agent would come looking for stays: identifiers, and hashes and UUIDs
+// whose name does not call them secret.
 func isOrdinary(name, value string) bool {
 	inProse := strings.Contains(name, ",") || strings.Count(strings.TrimRight(name, " \t=:>'\"`"), " ") > 1
 	if digest().MatchString(value) {
 		return inProse || !secretly().MatchString(name)
 	}
-	quoted := strings.ContainsAny(name[len(name)-1:], "\"'`")
-	return !quoted && selector().MatchString(value) || hasFewFlips(value) && words().MatchString(value)
+	quoted := strings.TrimRight(name, "\"'`") != name
+	return hasFewFlips(value) && (!quoted && selector().MatchString(value) || words().MatchString(value))
 }
 
 // hasFewFlips reports whether a value stays in one case for as long as words do, and random letters do not.

@@ -53,6 +53,8 @@ type allowlist struct {
 	Regexes, StopWords, Paths []string
 
 	patterns func() []*regexp.Regexp
+	// stopWords is keyed by [pair].
+	stopWords map[int][]string
 }
 
 var rules = sync.OnceValue(func() *ruleSet {
@@ -104,6 +106,10 @@ func (r *rule) prepare() {
 func (r *rule) named(keyword string) bool { return strings.Contains(r.names, keyword) }
 
 func (a *allowlist) prepare() {
+	a.stopWords = map[int][]string{}
+	for _, word := range a.StopWords {
+		a.stopWords[pair(word, 0)] = append(a.stopWords[pair(word, 0)], word)
+	}
 	a.patterns = sync.OnceValue(func() (patterns []*regexp.Regexp) {
 		for _, source := range a.Regexes {
 			patterns = append(patterns, regexp.MustCompile(source))
@@ -157,11 +163,15 @@ func (r *rule) accepts(s string, match, secret span) bool {
 	if !r.assigns && hexDigits.count(value) == len(value) { // a commit that merely stands near a vendor's name
 		return false
 	}
+	// The allowlists are slow, and their stop words turn up in long random values by chance.
+	if r.assigns && len(value) >= 24 && looksEncoded(value) && digits.count(value) > 0 && !strings.ContainsAny(value, "_.") {
+		return true
+	}
 	// Allowlists look at the whole name, which the pattern no longer matches.
 	for limit := max(0, match.start-50); match.start > limit && nameBytes[s[match.start-1]]; {
 		match.start--
 	}
-	if r.ID == "generic-api-key" && isOrdinary(s[match.start:secret.start], value) {
+	if slices.Contains(looseRules, r.ID) && isOrdinary(s[match.start:secret.start], value) {
 		return false
 	}
 	allows := func(a *allowlist) bool { return a.allows(s, match, value) }
@@ -170,8 +180,10 @@ func (r *rule) accepts(s string, match, secret span) bool {
 
 func (a *allowlist) allows(s string, match span, value string) bool {
 	lower := strings.ToLower(value)
-	if slices.ContainsFunc(a.StopWords, func(word string) bool { return strings.Contains(lower, word) }) {
-		return true
+	for at := 0; at+1 < len(lower) && len(a.stopWords) > 0; at++ {
+		if slices.ContainsFunc(a.stopWords[pair(lower, at)], func(word string) bool { return strings.HasPrefix(lower[at:], word) }) {
+			return true
+		}
 	}
 	target := value
 	switch a.RegexTarget {

@@ -75,28 +75,33 @@ func windowsAround(s string, token span) (windows []window) {
 func windowFor(s string, token span, r *rule, keyword string, at int) (window, bool) {
 	inToken := at >= token.start
 	switch {
+	case len(keyword) == 2 && nameBytes[keyword[1]] && at > token.start && alphanumeric[s[at-1]]:
+		return window{}, false // "ey" starts a JWT, but not within "key"
 	case !r.assigns && inToken: // a keyword may stand in the middle of a token
 		return window{span{max(token.start, at-2*nameReach), min(token.end, at+tokenReach)}, r}, true
 	case !r.assigns:
 		return window{span{at, min(token.end, at+tokenReach)}, r}, len(keyword) >= minVendorBytes
 	case r.named(keyword):
-		end := min(token.end, at+assignmentReach)
-		return window{span{at, end}, r}, assignedAt(s[:end], at+len(keyword))
+		return window{span{at, min(token.end, at+assignmentReach)}, r}, isAssigned(s, at+len(keyword), token)
 	default:
 		return window{span{max(0, at-nameReach), min(token.end, at+assignmentReach)}, r}, inToken || len(keyword) >= minVendorBytes
 	}
 }
 
 var (
-	restOfName  = setOf(digitBytes + letterBytes + "_.- \t")
-	beforeValue = setOf(" \t\r\n'\"")
+	restOfName = setOf(digitBytes + letterBytes + "_.- \t")
+	beforeSign = setOf(" \t\r\n'\"")
+	signs      = setOf("=>:|?,")
+	afterSign  = setOf(" \t\r\n'\"`=")
 )
 
-// assignedAt reports whether an operator closely follows a name that goes on at from.
-func assignedAt(s string, from int) bool {
-	s = s[:min(len(s), from+nameReach)]
-	at := beforeValue.skip(s, restOfName.skip(s, from))
-	return at < len(s) && strings.IndexByte("=>:|?,", s[at]) >= 0
+// isAssigned reports whether a token is the value, or the end of the value, of the name that goes on at from.
+func isAssigned(s string, from int, token span) bool {
+	near := s[:min(token.end, from+nameReach)]
+	sign := beforeSign.skip(near, restOfName.skip(near, from))
+	value := afterSign.skip(near, signs.skip(near, sign))
+	return sign < len(near) && signs[near[sign]] && value < token.end &&
+		(value >= token.start || !strings.ContainsAny(s[value:token.start], " \t\n"))
 }
 
 // merged adds a window, or widens the rule's last one where they meet, so that no byte is searched twice.

@@ -1,0 +1,106 @@
+package scrub
+
+import (
+	"iter"
+	"strings"
+)
+
+// indexFrom is strings.Index from an offset.
+func indexFrom(s, wanted string, from int) int {
+	if at := strings.Index(s[from:], wanted); at >= 0 {
+		return from + at
+	}
+	return -1
+}
+
+// byFrequency lists the bytes that are common in text, the most common last.
+const byFrequency = "zqxjk-vb.pygfwmucldrhsnioate "
+
+// occurrences yields each offset of wanted in s. It scans for wanted's rarest byte, where strings.Index scans for
+// the first, which is several times slower when that is a vowel.
+func occurrences(s, wanted string) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		if len(s) < len(wanted) {
+			return
+		}
+		rarest := 0
+		for i := range len(wanted) {
+			if frequency[wanted[i]] < frequency[wanted[rarest]] {
+				rarest = i
+			}
+		}
+		for from := 0; from+len(wanted) <= len(s); from++ {
+			skipped := strings.IndexByte(s[from+rarest:], wanted[rarest])
+			if skipped < 0 {
+				return
+			}
+			if from += skipped; strings.HasPrefix(s[from:], wanted) && !yield(from) {
+				return
+			}
+		}
+	}
+}
+
+var frequency = func() (ranks [256]uint8) {
+	for i := range len(byFrequency) {
+		ranks[byFrequency[i]] = uint8(i + 1)
+	}
+	return ranks
+}()
+
+// byteSet answers in one step whether a byte belongs to a class.
+type byteSet [256]bool
+
+const (
+	digitBytes  = "0123456789"
+	lowerBytes  = "abcdefghijklmnopqrstuvwxyz"
+	upperBytes  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	letterBytes = lowerBytes + upperBytes
+)
+
+var (
+	digits       = setOf(digitBytes)
+	letters      = setOf(letterBytes)
+	alphanumeric = setOf(digitBytes + letterBytes)
+)
+
+func setOf(members string) *byteSet {
+	var set byteSet
+	for i := range len(members) {
+		set[members[i]] = true
+	}
+	return &set
+}
+
+// skip returns the end of the run of members that starts at from.
+func (set *byteSet) skip(s string, from int) int {
+	for from < len(s) && set[s[from]] {
+		from++
+	}
+	return from
+}
+
+func (set *byteSet) count(s string) (n int) {
+	for i := range len(s) {
+		if set[s[i]] {
+			n++
+		}
+	}
+	return n
+}
+
+// nextRun returns the first run of at least size members from an offset, or an empty span. It looks at the far end
+// of a possible run first, so that it passes over most bytes of prose.
+func (set *byteSet) nextRun(s string, from, size int) span {
+	for from+size <= len(s) {
+		start := from + size
+		for start > from && set[s[start-1]] {
+			start--
+		}
+		if start == from {
+			return span{from, set.skip(s, from+size)}
+		}
+		from = start
+	}
+	return span{}
+}
