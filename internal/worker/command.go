@@ -3,6 +3,7 @@ package worker
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -52,13 +53,25 @@ func Command() *cobra.Command {
 		if s.demo {
 			return s.runDemo(command.Context(), command.OutOrStdout(), command.ErrOrStderr())
 		}
-		return s.run(command.Context(), s.logging.Logger(command.ErrOrStderr()), nil)
+		logger := s.logging.Logger(command.ErrOrStderr())
+		stopTracing, err := exportTraces(command.Context(), logger)
+		if err != nil {
+			return err
+		}
+		defer stopTracing()
+		return s.run(command.Context(), logger, nil)
 	}
 	return command
 }
 
 func (s *settings) addServingFlags(flags *pflag.FlagSet) {
-	flags.BoolVar(&s.demo, "demo", false, "run a small session through a throwaway worker, print a brief, and exit")
+	flags.BoolFunc("demo", "run a small session through a throwaway worker, print a brief, and exit", func(text string) (err error) {
+		if s.demo, err = strconv.ParseBool(text); s.demo {
+			// Annotations tie flags to variables, and those are meant for a real worker.
+			flags.VisitAll(func(flag *pflag.Flag) { flag.Annotations = nil })
+		}
+		return err
+	})
 	flags.StringVar(&s.data, "data", "taskbrief-data", "`folder` for the indexes, and the embedded server's stream")
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:4222", "`address` of the embedded server, which runs unless --nats is given")
 	flags.StringVar(&s.sync, "sync", "always", "when the embedded server syncs to disk: always, or interval for every second")

@@ -14,24 +14,20 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/broker"
 	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/retry"
 	"github.com/taskbrief/taskbrief/pipeline"
 )
 
 // pingInterval finds a server that has gone silent in about 15 seconds; the default takes six minutes.
 const pingInterval = 5 * time.Second
 
-// run serves until ctx ends. If beside is given, it runs next to the worker, which stops when it returns.
+// run serves until ctx ends. If beside is given, it runs once the worker is ready, which stops when it returns.
 func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(context.Context, *nats.Conn) error) error {
 	unlock, err := lockFolder(s.data)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	stopTracing, err := exportTraces(ctx, logger)
-	if err != nil {
-		return err
-	}
-	defer stopTracing()
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -56,7 +52,13 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 	defer stopHTTP()
 
 	if beside != nil {
-		go func() { stop(outcome{beside(ctx, conn)}) }()
+		go func() {
+			err := retry.For(ctx, time.Minute, worker.Ready)
+			if err == nil {
+				err = beside(ctx, conn)
+			}
+			stop(outcome{err})
+		}()
 	}
 	if err := worker.Run(ctx); err != nil {
 		return err
