@@ -4,8 +4,19 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// contextOffsets are the neighbours that lend a passage their terms, in the order of contextShares.
-var contextOffsets = [...]int{-1, -2, 1, 2}
+// loan is the share of a term's strength that a passage gets from the neighbour so many places away.
+type loan struct {
+	offset int
+	share  float32
+}
+
+var (
+	turnLoans    = []loan{{-1, 0.55}, {-2, 0.3}, {1, 0.4}, {2, 0.2}}
+	passageLoans = []loan{{-1, 0.2}, {1, 0.2}}
+)
+
+// repeatShare is what a borrowed term is still worth where the passage has it too.
+const repeatShare = 0.3
 
 // addContext lets passages gain from their neighbours: an answer rarely repeats the words of its question.
 // For the same reason, the turns next to a candidate become candidates too.
@@ -58,18 +69,14 @@ func (r *ranking) borrowed(ordinal uint32) (evidence float32) {
 		ordinal uint32
 		share   float32
 	}
-	lenders := make([]lender, 0, len(contextOffsets))
-	isMessage := r.passages[ordinal].record.document.Kind == event.KindMessage
-	for i, offset := range contextOffsets {
-		share := contextShares[i]
-		if !isMessage {
-			if offset != -1 && offset != 1 {
-				continue
-			}
-			share = passageShare
-		}
-		if other, ok := r.neighbour(ordinal, offset); ok {
-			lenders = append(lenders, lender{other, share})
+	loans := passageLoans
+	if r.passages[ordinal].record.document.Kind == event.KindMessage {
+		loans = turnLoans
+	}
+	lenders := make([]lender, 0, 4)
+	for _, l := range loans {
+		if other, ok := r.neighbour(ordinal, l.offset); ok {
+			lenders = append(lenders, lender{other, l.share})
 		}
 	}
 	if len(lenders) == 0 {
@@ -83,7 +90,7 @@ func (r *ranking) borrowed(ordinal uint32) (evidence float32) {
 		}
 		if lent > 0 {
 			own := r.strengthIn(t, ordinal)
-			evidence += float32(t.weight * (max(lent-own, 0) + contextSum*min(lent, own)))
+			evidence += float32(t.weight * (max(lent-own, 0) + float32(repeatShare*min(lent, own))))
 		}
 	}
 	return evidence

@@ -5,6 +5,9 @@ import (
 	"unicode/utf8"
 )
 
+// maxPassageBytes keeps a report, an abstract or a page in one piece.
+const maxPassageBytes = 3000
+
 // boundaries are the places to cut text after, from best to worst.
 var boundaries = [][]string{{"\n\n", "\n\r\n"}, {"\n"}, {". ", "? ", "! ", "。", "？", "！", "। "}, {" ", "\t", "，", "、", ","}}
 

@@ -9,6 +9,8 @@ import (
 
 const (
 	maxPeriods = 4
+	// periodBoost is the most that a passage of the named time gains, as a multiple of its evidence.
+	periodBoost = 1.5
 	// maxDatedBytes is how far into a query dates are looked for. Later ones are mostly pasted.
 	maxDatedBytes = 1024
 )

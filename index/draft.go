@@ -19,8 +19,11 @@ type body struct {
 	OwnTitle bool `json:"own_title,omitempty"`
 }
 
-// maxHeadingBytes bounds the text that is indexed with every passage of a record.
-const maxHeadingBytes = 512
+// A record's heading is indexed with each of its passages, headingRepeats times, up to maxHeadingBytes.
+const (
+	headingRepeats  = 2
+	maxHeadingBytes = 512
+)
 
 // heading is what names the record: its title, its tags, and the id where that is a file's name.
 func (b *body) heading() string {

@@ -10,7 +10,7 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// maxFailures bounds the results kept of one task, beside the one that counts.
+// maxFailures bounds the failures kept of one task. The oldest go first.
 const maxFailures = 20
 
 // change is what one event does to an index: removals first, then additions.
@@ -90,7 +90,7 @@ func (s *state) planResult(b *body, result event.Result) (c change, err error) {
 			if err != nil {
 				return c, err
 			}
-			if repeated || !r.failed || i < len(earlier.records)-maxFailures {
+			if repeated || !r.failed || i <= len(earlier.records)-maxFailures {
 				c.remove = append(c.remove, r)
 			}
 		}

@@ -3,6 +3,7 @@ package index
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"strings"
 
@@ -15,6 +16,12 @@ const (
 	// maxLookups bounds the terms that are looked up, and maxTerms those that are scored.
 	maxLookups = 512
 	maxTerms   = 192
+	// queryWords is how many words' worth of terms make the query.
+	queryWords = 24
+
+	// A word in the subject counts as this many in the body, and one in a pasted log or stack trace as this few.
+	subjectMentions = 4
+	pastedMentions  = 0.15
 )
 
 // queryWord is a term of the query, as an excerpt needs it.
@@ -121,11 +128,15 @@ func (r *ranking) choose(byWeight []queryTerm) {
 		if wordsAsked < queryWords {
 			wordsAsked += t.share
 			r.fullWeight += float64(t.weight)
+			r.crowding += float64(float64(t.weight) * math.Log1p(float64(t.frequency)))
 		}
 		if wordsChosen < queryWords && len(r.terms) < maxTerms && t.frequency > 0 {
 			wordsChosen += t.share
 			r.terms = append(r.terms, t)
 		}
+	}
+	if r.fullWeight > 0 {
+		r.crowding /= r.fullWeight
 	}
 	sortByWeight(r.terms)
 	r.words = make([]queryWord, len(r.terms))

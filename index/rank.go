@@ -22,7 +22,7 @@ type candidate struct {
 }
 
 // minCandidates is the least number of passages that are weighed in their context.
-var minCandidates = 40
+const minCandidates = 40
 
 // rank returns the best documents' best passages, best first.
 func (r *ranking) rank(ctx context.Context) ([]candidate, error) {
@@ -189,6 +189,9 @@ func (r *ranking) newestFirst(a, b candidate) int {
 	x, y := r.passages[a.ordinal].record, r.passages[b.ordinal].record
 	return cmp.Or(cmp.Compare(y.unixMicro, x.unixMicro), cmp.Compare(y.seq, x.seq), cmp.Compare(a.ordinal, b.ordinal))
 }
+
+// nearEqual is the share of an older passage's evidence that a newer one must reach to pass it.
+const nearEqual = 0.92
 
 // preferNewer lowers a passage to the level of a newer one that holds the same terms and is only a little behind.
 // Such a pair is often a fact and its correction.

@@ -42,9 +42,10 @@ type ranking struct {
 	query    search.Query
 	excluded map[event.Key]bool
 
-	// population and averageLength describe the searchable passages, less those in own.
-	population    float64
-	averageLength float32
+	// population counts the searchable passages, less those in own.
+	population float64
+	// lengthCost is what each word of a passage adds to BM25's denominator.
+	lengthCost float32
 	// own holds the passages of the task that is asking, which say nothing of how common its words are.
 	own []uint32
 
@@ -57,7 +58,9 @@ type ranking struct {
 	fullWeight float64
 	// topicality is the share of the query that the average passage holds.
 	topicality float64
-	periods    []period
+	// crowding is the weighted mean, over the query's terms, of the logarithm of how many passages hold each.
+	crowding float64
+	periods  []period
 }
 
 // scratch is the memory that searches pass on to each other.
@@ -92,7 +95,8 @@ func newRanking(s *state, query search.Query) *ranking {
 		}
 	}
 	r.population = float64(count)
-	r.averageLength = float32((float64(length) + priorLength*priorLengthPassages) / (r.population + priorLengthPassages))
+	averageLength := (float64(length) + priorLength*priorLengthPassages) / (r.population + priorLengthPassages)
+	r.lengthCost = float32(saturation * lengthPenalty / averageLength)
 	return r
 }
 

@@ -1,0 +1,218 @@
+package index
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+func TestQueryBounds(t *testing.T) {
+	s := newSession(t,
+		event.Knowledge{ID: "old", Kind: event.KindSegment, Messages: []event.Message{{Role: "user", Content: "glacier"}}},
+		event.Knowledge{ID: "web/map.ts", Kind: event.KindCode, Content: "glacier"},
+		event.Knowledge{ID: "x", Kind: event.KindContext, Content: "glacier"},
+		event.Knowledge{ID: "x", Tags: []string{"glacier"}},
+	)
+	for name, c := range map[string]struct {
+		query search.Query
+		want  string
+	}{
+		"default":            {search.Query{}, "web/map.ts x x"},
+		"segments":           {search.Query{Kinds: []string{event.KindSegment}}, "old"},
+		"path prefix":        {search.Query{PathPrefix: "web/"}, "web/map.ts"},
+		"exclude one kind":   {search.Query{Exclude: []event.Key{{Kind: event.KindContext, ID: "x"}}}, "web/map.ts x"},
+		"exclude every kind": {search.Query{Exclude: []event.Key{{ID: "x"}}}, "web/map.ts"},
+		"min score":          {search.Query{MinScore: 1}, ""},
+	} {
+		c.query.Subject = "glacier"
+		if got := strings.Join(slices.Sorted(slices.Values(idsOf(s.search(c.query).Ranked))), " "); got != c.want {
+			t.Errorf("%s: found %q, want %q", name, got, c.want)
+		}
+	}
+	s.finds("the of and")
+
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := s.Search(ctx, search.Query{Subject: "glacier", Limit: 1}); !errors.Is(err, context.Canceled) {
+		t.Errorf("a cancelled search gives %v", err)
+	}
+}
+
+func TestATaskDoesNotMoveItsOwnScores(t *testing.T) {
+	s := newSession(t, note("a", "sharding the ledger by tenant"), note("b", "tenant onboarding"))
+	query := search.Query{Subject: "Reshard the ledger of one tenant", Exclude: []event.Key{{ID: "me"}}}
+	before := s.search(query).Ranked[0].Score
+	s.apply(event.Task{ID: "me", Subject: query.Subject})
+	equal(t, s.search(query).Ranked[0].Score, before)
+}
+
+func TestASessionAllOnTheTopicIsNotSilent(t *testing.T) {
+	for _, size := range []int{1, 3, 20, 300} {
+		s := newSession(t)
+		for i := range size {
+			s.apply(note(fmt.Sprint(i), fmt.Sprintf("Kafka consumer lag was seen on broker %d", i)))
+		}
+		found := s.search(search.Query{Subject: "Diagnose Kafka consumer lag", MinScore: defaultMinScore})
+		equal(t, len(found.Ranked), min(size, 10))
+	}
+}
+
+func TestTheNewerOfTwoNearEqualsWins(t *testing.T) {
+	first, correction := note("first", "The staging proxy listens on 8080"), note("correction", "The staging proxy now listens on 9090 instead")
+	newSession(t, first, correction).finds("staging proxy", "correction", "first")
+
+	first.Time, correction.Time = epoch, epoch.AddDate(0, 1, 0)
+	newSession(t, correction, first).finds("staging proxy", "correction", "first")
+}
+
+func TestDatesFavourDocumentsOfThatTime(t *testing.T) {
+	s := newSession(t)
+	for _, month := range []time.Month{time.March, time.June, time.October} {
+		s.apply(event.Knowledge{ID: month.String(), Content: "outage report 장애 故障", Time: time.Date(2025, month, 14, 12, 0, 0, 0, time.UTC)})
+	}
+	for subject, want := range map[string]string{
+		"outage on 14 March 2025":          "March",
+		"outage of March 14th, 2025":       "March",
+		"outage in June":                   "June",
+		"outage 2025-06-13":                "June",
+		"outage vom 14.03.2025":            "March",
+		"outage del 14 de junio de 2025":   "June",
+		"2025년 3월 장애":                      "March",
+		"6月14日的故障":                         "June",
+		"outage on 14 March 2019":          "October",
+		"we may march on with that outage": "October",
+	} {
+		if got := s.search(search.Query{Subject: subject}).Ranked[0].ID; got != want {
+			t.Errorf("%q finds %s first, want %s", subject, got, want)
+		}
+	}
+}
+
+func TestATurnGainsFromItsOwnThread(t *testing.T) {
+	turn := func(id, thread, content string) event.Knowledge {
+		return event.Knowledge{Kind: event.KindMessage, ID: id, Thread: thread, Content: content}
+	}
+	s := newSession(t, turn("question", "a", "Which broker did we pick?"), turn("aside", "b", "Lunch at noon"), turn("answer", "a", "Pulsar"))
+	s.finds("broker", "question", "answer")
+
+	s.apply(turn("later", "a", "Thanks"), turn("question", "a", "Which broker did we choose?"))
+	s.finds("broker", "question", "answer")
+}
+
+func TestExactTerms(t *testing.T) {
+	s := newSession(t,
+		note("code", "error[E0382]: borrow of moved value"),
+		note("path", `panic at C:\work\src\ledger\settle.rs:88`),
+		note("both", "E0382 again, in src/ledger/settle.rs"),
+		note("generic", "IOException while reading README.md"),
+	)
+	exact := func(recent string) []search.Match {
+		return s.search(search.Query{Subject: "carry on", Recent: []string{recent}, ExactLimit: 3, MinScore: 1}).Exact
+	}
+	wantIDs(t, exact("see ledger/settle.rs for E0382"), "both", "path", "code")
+	wantIDs(t, exact("an IOException in README.md"))
+	wantIDs(t, s.search(search.Query{Body: "E0382", ExactLimit: 3, Exclude: []event.Key{{ID: "both"}}}).Exact, "code")
+	equal(t, exact("E0382")[0].Via, "exact")
+
+	for i := range maxExactPassages {
+		s.apply(note(fmt.Sprint(i), "E0382"))
+	}
+	wantIDs(t, exact("E0382"))
+}
+
+func TestExcerptIsTheBestWindow(t *testing.T) {
+	for name, c := range map[string]struct{ filler, needle, subject string }{
+		"a log":       {"worker heartbeat ok\n", "worker lost its lease on shard nine\n", "worker lost lease"},
+		"prose":       {"Nothing of note happened that day. ", "Then the turbine stalled. ", "stalled turbine"},
+		"Chinese":     {"今天一切正常", "数据库连接超时", "连接超时"},
+		"no boundary": {"é", " turbine ", "turbine"},
+	} {
+		for _, before := range []int{0, 700, 4000} {
+			s := newSession(t, event.Knowledge{ID: "x", Title: "Diary", Content: strings.Repeat(c.filler, before) + c.needle + strings.Repeat(c.filler, 4000-before)})
+			found := s.search(search.Query{Subject: c.subject, MinScore: defaultMinScore}).Ranked
+			if len(found) != 1 {
+				t.Fatalf("%s after %d: found %d", name, before, len(found))
+			}
+			e := s.excerpt(found[0])
+			if !strings.Contains(e.Text, strings.TrimSpace(c.needle)) || !utf8.ValidString(e.Text) ||
+				utf8.RuneCountInString(e.Text) > excerptCharacters*11/10 || !e.Truncated || e.Title != "Diary" {
+				t.Errorf("%s after %d: %+v", name, before, e)
+			}
+		}
+	}
+}
+
+func TestExcerptOfAShortDocument(t *testing.T) {
+	s := newSession(t, event.Result{TaskID: "t", Subject: "Tune the turbine", Status: "timeout", Error: "The blades stalled.\n"})
+	match := s.search(search.Query{Subject: "Fix stalling Turbines"}).Ranked[0]
+	e := s.excerpt(match)
+	equal(t, fmt.Sprint(e), fmt.Sprint(search.Excerpt{
+		Title: "Tune the turbine", Text: "The blades stalled.", Failed: true, Status: "timeout", Matched: e.Matched,
+	}))
+	equal(t, fmt.Sprint(slices.Sorted(slices.Values(e.Matched))), "[stalling turbines]")
+
+	s.apply(event.Forget{ID: "t"})
+	if _, err := match.Excerpt(t.Context()); !errors.Is(err, search.ErrNotFound) {
+		t.Errorf("the excerpt of a forgotten document gives %v", err)
+	}
+}
+
+// TestPruningChangesNothing compares a small limit, which prunes, with one so large that nothing can be.
+func TestPruningChangesNothing(t *testing.T) {
+	const size = 5000
+	s, prose := newSession(t), newProse(2)
+	for i := range size {
+		s.apply(note(fmt.Sprint(i), prose.words(30)))
+	}
+	pruned := 0
+	for range 10 {
+		query := search.Query{Subject: prose.words(3), Body: prose.words(20), Limit: 5}
+		few := s.search(query).Ranked
+		must(t, s.read(func(st *state) error {
+			r := newRanking(st, query)
+			must(t, r.weighQuery(t.Context()))
+			contenders, err := r.tallyTerms(t.Context(), minCandidates)
+			if len(contenders) < len(r.touched) {
+				pruned++
+			}
+			return err
+		}))
+		query.Limit = size
+		equal(t, describe(few), describe(s.search(query).Ranked[:5]))
+	}
+	if pruned == 0 {
+		t.Error("no search was pruned")
+	}
+}
+
+func describe(matches []search.Match) string {
+	var text strings.Builder
+	for _, m := range matches {
+		fmt.Fprintf(&text, "%s/%s %x %v\n", m.Kind, m.ID, m.Score, m.Finished)
+	}
+	return text.String()
+}
+
+func FuzzSearch(f *testing.F) {
+	f.Add("in May 2025 \xff", strings.Repeat("한글 at a.b(C:1)\n", 300), "ｻｰﾊﾞｰ 1.2.2025")
+	f.Add("", strings.Repeat("é", 2000)+" 字"+strings.Repeat("\u0301", 900), "字")
+	s := newSession(f)
+	f.Fuzz(func(t *testing.T, title, content, subject string) {
+		s := session{s.Index, t}
+		s.apply(event.Knowledge{ID: "x", Title: title, Content: content})
+		found := s.search(search.Query{Subject: subject + " " + title, Body: content, Recent: []string{content}, ExactLimit: 3})
+		for _, match := range append(found.Ranked, found.Exact...) {
+			if e := s.excerpt(match); !(match.Score >= 0 && match.Score <= 1) || !utf8.ValidString(e.Text) {
+				t.Errorf("score %v, excerpt %q", match.Score, e.Text)
+			}
+		}
+	})
+}
