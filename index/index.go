@@ -6,14 +6,10 @@
 package index
 
 import (
-	"container/list"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"runtime/debug"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
@@ -21,7 +17,7 @@ import (
 )
 
 // ErrReset says that the index was dropped or found damaged, and is empty again.
-// Read [Index.Position] and replay from there.
+// Acquire it anew, and replay from its position.
 var ErrReset = errors.New("the index was reset and must be rebuilt")
 
 var (
@@ -35,37 +31,37 @@ type Position struct {
 	Time time.Time
 }
 
-// Index is one session's documents. One goroutine may apply events while any number search.
+// Index is a hold on one session's documents. One goroutine may apply events while any number search.
+//
+// Once the index has been dropped or found damaged, every call on this hold fails with [ErrReset], so that neither
+// a search nor a replay goes on with less than it believes is there.
 type Index struct {
-	store   *Store
-	session string
-	dir     string
-
-	mu sync.RWMutex
-	// state is nil while the index is closed. A reset replaces it.
-	state *state
-	// wasReset makes Apply fail until Position has been read, so that a replay under way leaves no gap.
-	wasReset atomic.Bool
-
-	// The store's lock guards these.
-	pins     int
-	lastUsed time.Time
-	recency  *list.Element
-	usage    usage
+	*slot
+	incarnation uint64
 }
 
 var _ search.Searcher = (*Index)(nil)
 
-// Position returns the position of the last applied event. Reading it acknowledges a reset, so only the goroutine
-// that applies events should call it.
+// Position returns the position of the last applied event. After a reset it is zero.
 func (ix *Index) Position() Position {
 	ix.mu.RLock()
 	defer ix.mu.RUnlock()
-	ix.wasReset.Store(false)
-	if ix.state == nil {
-		return Position{}
+	if s, err := ix.current(); err == nil {
+		return s.position
 	}
-	return ix.state.position
+	return Position{}
+}
+
+// current returns the state that this hold is for. The caller holds the lock.
+func (ix *Index) current() (*state, error) {
+	switch {
+	case ix.state == nil:
+		return nil, errClosed
+	case ix.incarnation != ix.incarnations:
+		return nil, ErrReset
+	default:
+		return ix.state, nil
+	}
 }
 
 // Apply indexes one event, which the next search sees. A nil input only advances the position, and an event at or
@@ -80,9 +76,6 @@ func (ix *Index) Apply(at Position, input event.Input) error {
 		c       change
 	)
 	err := ix.read(func(s *state) (err error) {
-		if ix.wasReset.Load() {
-			return ErrReset
-		}
 		if at.Seq > s.position.Seq {
 			planned = s
 			c, err = s.plan(at, input)
@@ -109,10 +102,10 @@ func (ix *Index) Apply(at Position, input event.Input) error {
 func (ix *Index) awaitRoom() error {
 	for {
 		ix.mu.RLock()
-		s := ix.state
-		if s == nil || s.flush == nil || !s.fresh.holds(maxBufferedBatches) {
+		s, err := ix.current()
+		if err != nil || s.flush == nil || !s.fresh.holds(maxBufferedBatches) {
 			ix.mu.RUnlock()
-			return nil
+			return err
 		}
 		running := s.flush
 		ix.mu.RUnlock()
@@ -134,9 +127,8 @@ func (ix *Index) awaitRoom() error {
 // read runs f under the read lock, and resets the index if f finds it damaged.
 func (ix *Index) read(f func(*state) error) error {
 	ix.mu.RLock()
-	s := ix.state
-	err := errClosed
-	if s != nil {
+	s, err := ix.current()
+	if err == nil {
 		err = guard(func() error {
 			if err := s.disk.damage(); err != nil {
 				return err
@@ -153,8 +145,7 @@ func (ix *Index) read(f func(*state) error) error {
 	defer ix.mu.Unlock()
 	if ix.state == s {
 		ix.store.config.Logger.Warn("rebuilding a damaged index", "session", ix.session, "error", err)
-		ix.logIfFailed("remove a damaged index", ix.wipe())
-		ix.wasReset.Store(true)
+		ix.logIfFailed("remove a damaged index", ix.reset())
 	}
 	return fmt.Errorf("%w: %w", ErrReset, err)
 }
@@ -168,52 +159,4 @@ func guard(f func() error) (err error) {
 		}
 	}()
 	return f()
-}
-
-// open loads the index unless it is open. One that cannot be used starts again from nothing.
-func (ix *Index) open() error {
-	ix.mu.RLock()
-	isOpen := ix.state != nil
-	ix.mu.RUnlock()
-	if isOpen {
-		return nil
-	}
-
-	ix.mu.Lock()
-	defer ix.mu.Unlock()
-	if ix.store.closing.Err() != nil {
-		return errClosed
-	}
-	if ix.state != nil {
-		return nil
-	}
-	ix.wasReset.Store(false)
-	ix.state = ix.newState()
-	if _, err := os.Stat(ix.dir); errors.Is(err, os.ErrNotExist) {
-		return nil
-	}
-	if err := guard(ix.state.load); err != nil {
-		ix.store.config.Logger.Warn("rebuilding an unusable index", "session", ix.session, "error", err)
-		ix.logIfFailed("remove an unusable index", ix.wipe())
-	}
-	return nil
-}
-
-// wipe empties the index, in memory and on disk. The caller holds the write lock.
-func (ix *Index) wipe() error {
-	if ix.state != nil {
-		ix.logIfFailed("close an index", ix.state.close())
-	}
-	ix.state = ix.newState()
-	return os.RemoveAll(ix.dir)
-}
-
-func (ix *Index) newState() *state {
-	return newState(&disk{dir: ix.dir, shared: ix.store.shared})
-}
-
-func (ix *Index) logIfFailed(action string, err error) {
-	if err != nil {
-		ix.store.config.Logger.Warn("could not "+action, "session", ix.session, "error", err)
-	}
 }

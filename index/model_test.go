@@ -106,10 +106,12 @@ func TestRandomLogs(t *testing.T) {
 					troubled.mu.Unlock()
 				case roll < 16:
 					troubled.Release()
-					store.evict(t.Context(), troubled.Index, []flushPolicy{flushAll, flushNothing}[roll%2])
+					store.evict(t.Context(), troubled.slot, []flushPolicy{flushAll, flushNothing}[roll%2])
 					troubled = acquire(t, store, "troubled")
 				case roll < 17:
 					must(t, store.Drop("troubled"))
+					troubled.Release()
+					troubled = acquire(t, store, "troubled")
 				}
 				troubled.apply(log[troubled.Position().Seq:]...)
 				if chance.IntN(4) > 0 {

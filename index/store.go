@@ -42,8 +42,8 @@ type Store struct {
 	swept      chan struct{}
 	pressure   chan struct{}
 
-	mu      sync.Mutex
-	indexes map[string]*Index
+	mu    sync.Mutex
+	slots map[string]*slot
 	// recent holds every index, the most recently used first.
 	recent list.List
 	usage  usage
@@ -71,7 +71,7 @@ func Open(config Config) (*Store, error) {
 		shared:   newShared(config.Logger),
 		swept:    make(chan struct{}),
 		pressure: make(chan struct{}, 1),
-		indexes:  map[string]*Index{},
+		slots:    map[string]*slot{},
 	}
 	s.closing, s.beginClose = context.WithCancel(context.Background())
 	go s.sweepUntilClosed()
@@ -81,44 +81,46 @@ func Open(config Config) (*Store, error) {
 // Acquire returns the session's index, which stays open until [Index.Release].
 // A missing, corrupt or outdated index comes back empty, at position zero.
 func (s *Store) Acquire(session string) (*Index, error) {
-	ix, err := s.pin(session)
+	sl, err := s.pin(session)
 	if err != nil {
 		return nil, err
 	}
-	if err := ix.open(); err != nil {
-		ix.Release()
-		return nil, err
+	ix, err := sl.open()
+	if err != nil {
+		sl.unpin()
 	}
-	return ix, nil
+	return ix, err
 }
 
-func (s *Store) pin(session string) (*Index, error) {
+func (s *Store) pin(session string) (*slot, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closing.Err() != nil {
 		return nil, errClosed
 	}
-	ix := s.indexes[session]
-	if ix == nil {
+	sl := s.slots[session]
+	if sl == nil {
 		// A hash is safe as a name on any file system, case-insensitive ones too.
 		sum := sha256.Sum256([]byte(session))
-		ix = &Index{store: s, session: session, dir: filepath.Join(s.config.Dir, hex.EncodeToString(sum[:16]))}
-		ix.recency = s.recent.PushFront(ix)
-		s.indexes[session] = ix
+		sl = &slot{store: s, session: session, dir: filepath.Join(s.config.Dir, hex.EncodeToString(sum[:16]))}
+		sl.recency = s.recent.PushFront(sl)
+		s.slots[session] = sl
 	}
-	ix.pins++
-	return ix, nil
+	sl.pins++
+	return sl, nil
 }
 
 // Release ends one [Store.Acquire]. A call that is still running on the index stays safe, but may fail.
-func (ix *Index) Release() {
-	s := ix.store
-	ix.measure()
+func (ix *Index) Release() { ix.unpin() }
+
+func (sl *slot) unpin() {
+	s := sl.store
+	sl.measure()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ix.pins--
-	ix.lastUsed = time.Now()
-	s.recent.MoveToFront(ix.recency)
+	sl.pins--
+	sl.lastUsed = time.Now()
+	s.recent.MoveToFront(sl.recency)
 	if s.overCount() || s.overMemory() || s.overFiles() {
 		select {
 		case s.pressure <- struct{}{}:
@@ -128,18 +130,17 @@ func (ix *Index) Release() {
 }
 
 // Drop removes all that the store holds of a session, in memory and on disk.
-// Those who hold its index see an empty one at position zero.
+// Those who hold its index get [ErrReset].
 func (s *Store) Drop(session string) error {
-	ix, err := s.pin(session)
+	sl, err := s.pin(session)
 	if err != nil {
 		return err
 	}
-	ix.mu.Lock()
-	err = ix.wipe()
-	ix.wasReset.Store(true)
-	ix.mu.Unlock()
-	ix.Release()
-	s.evict(s.closing, ix, flushNothing)
+	sl.mu.Lock()
+	err = sl.reset()
+	sl.mu.Unlock()
+	sl.unpin()
+	s.evict(s.closing, sl, flushNothing)
 	analysis.ClearCache()
 	if err != nil {
 		return fmt.Errorf("drop the index of session %s: %w", session, err)
@@ -151,7 +152,7 @@ func (s *Store) Drop(session string) error {
 func (s *Store) OpenCount() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.indexes)
+	return len(s.slots)
 }
 
 // closeTimeout bounds the flushing in [Store.Close]. What is left is replayed at the next start.
@@ -171,10 +172,10 @@ func (s *Store) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	var errs []error
-	for _, ix := range s.takeLargestFirst() {
-		ix.mu.Lock()
-		errs = append(errs, ix.close(ctx, flushAll))
-		ix.mu.Unlock()
+	for _, sl := range s.takeLargestFirst() {
+		sl.mu.Lock()
+		errs = append(errs, sl.close(ctx, flushAll))
+		sl.mu.Unlock()
 	}
 	s.shared.close()
 	return errors.Join(errs...)

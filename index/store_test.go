@@ -49,16 +49,23 @@ func TestDropEmptiesAHeldIndex(t *testing.T) {
 	s := newSession(t, note("a", "walrus"))
 	s.flush()
 	must(t, s.store.Drop("s"))
-	s.finds("walrus")
 	equal(t, len(filesIn(t, s.store.config.Dir)), 0)
+	if _, err := s.Search(t.Context(), search.Query{Subject: "walrus"}); !errors.Is(err, ErrReset) {
+		t.Errorf("Search after Drop gives %v", err)
+	}
 	if err := s.Apply(positionOf(2), note("b", "otter")); !errors.Is(err, ErrReset) {
 		t.Errorf("Apply after Drop gives %v", err)
 	}
 	equal(t, s.Position(), Position{})
-	s.apply(note("a", "walrus"))
-	s.finds("walrus", "a")
+
+	again := acquire(t, s.store, "s")
+	again.finds("walrus")
+	again.apply(note("a", "walrus"))
+	again.finds("walrus", "a")
+	equal(t, s.Position(), Position{})
 
 	s.Release()
+	again.Release()
 	must(t, s.store.Drop("s"))
 	equal(t, s.store.OpenCount(), 0)
 }
@@ -178,10 +185,12 @@ func TestSearchesRunBesideWritesAndDrops(t *testing.T) {
 				default:
 				}
 				s := acquire(t, store, "s")
-				for _, match := range s.search(search.Query{Subject: prose.words(5), Limit: 2}).Ranked {
-					if _, err := match.Excerpt(t.Context()); err != nil && !errors.Is(err, search.ErrNotFound) {
-						t.Error(err)
-					}
+				found, err := s.Search(t.Context(), search.Query{Subject: prose.words(5), Limit: 2})
+				if len(found.Ranked) > 0 {
+					_, err = found.Ranked[0].Excerpt(t.Context())
+				}
+				if err != nil && !errors.Is(err, ErrReset) {
+					t.Error(err)
 				}
 				s.Release()
 			}

@@ -32,28 +32,28 @@ type usage struct {
 	files       int
 }
 
-func (s *Store) overCount() bool  { return len(s.indexes) > s.config.MaxOpen }
+func (s *Store) overCount() bool  { return len(s.slots) > s.config.MaxOpen }
 func (s *Store) overMemory() bool { return s.usage.memoryBytes > s.config.MaxMemoryBytes }
 func (s *Store) overFiles() bool  { return s.usage.files > maxOpenFiles }
 
 // measure brings the store's account of the index up to date, unless the index is being written or opened.
-func (ix *Index) measure() {
-	if !ix.mu.TryRLock() {
+func (sl *slot) measure() {
+	if !sl.mu.TryRLock() {
 		return
 	}
-	defer ix.mu.RUnlock()
-	if ix.state != nil {
-		now := ix.state.usage()
-		ix.store.mu.Lock()
-		ix.store.account(ix, now)
-		ix.store.mu.Unlock()
+	defer sl.mu.RUnlock()
+	if sl.state != nil {
+		now := sl.state.usage()
+		sl.store.mu.Lock()
+		sl.store.account(sl, now)
+		sl.store.mu.Unlock()
 	}
 }
 
-func (s *Store) account(ix *Index, now usage) {
-	s.usage.memoryBytes += now.memoryBytes - ix.usage.memoryBytes
-	s.usage.files += now.files - ix.usage.files
-	ix.usage = now
+func (s *Store) account(sl *slot, now usage) {
+	s.usage.memoryBytes += now.memoryBytes - sl.usage.memoryBytes
+	s.usage.files += now.files - sl.usage.files
+	sl.usage = now
 }
 
 func (s *Store) sweepUntilClosed() {
@@ -69,38 +69,38 @@ func (s *Store) sweepUntilClosed() {
 		case <-s.pressure:
 		}
 		for s.closing.Err() == nil {
-			ix, policy := s.nextToClose()
-			if ix == nil {
+			sl, policy := s.nextToClose()
+			if sl == nil {
 				break
 			}
-			s.evict(s.closing, ix, policy)
+			s.evict(s.closing, sl, policy)
 		}
 	}
 }
 
 // tendAll frees the buffers of finished flushes, which a quiet session would otherwise keep.
 func (s *Store) tendAll() {
-	var large []*Index
+	var large []*slot
 	s.mu.Lock()
-	for _, ix := range s.indexes {
-		if ix.pins > 0 || ix.usage.memoryBytes >= tinyBufferBytes {
-			large = append(large, ix)
+	for _, sl := range s.slots {
+		if sl.pins > 0 || sl.usage.memoryBytes >= tinyBufferBytes {
+			large = append(large, sl)
 		}
 	}
 	s.mu.Unlock()
-	for _, ix := range large {
-		if ix.mu.TryLock() {
-			if ix.state != nil {
-				ix.state.tend()
+	for _, sl := range large {
+		if sl.mu.TryLock() {
+			if sl.state != nil {
+				sl.state.tend()
 			}
-			ix.mu.Unlock()
+			sl.mu.Unlock()
 		}
-		ix.measure()
+		sl.measure()
 	}
 }
 
 // nextToClose returns the least recently used index that is idle, or whose closing would ease a limit.
-func (s *Store) nextToClose() (*Index, flushPolicy) {
+func (s *Store) nextToClose() (*slot, flushPolicy) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	underPressure := flushLarge
@@ -109,13 +109,13 @@ func (s *Store) nextToClose() (*Index, flushPolicy) {
 	}
 	now := time.Now()
 	for element := s.recent.Back(); element != nil; element = element.Prev() {
-		ix := element.Value.(*Index)
-		switch unused := now.Sub(ix.lastUsed); {
-		case ix.pins > 0:
-		case s.overCount(), s.overFiles() && ix.usage.files > 0, s.overMemory() && unused >= inUseFor:
-			return ix, underPressure
+		sl := element.Value.(*slot)
+		switch unused := now.Sub(sl.lastUsed); {
+		case sl.pins > 0:
+		case s.overCount(), s.overFiles() && sl.usage.files > 0, s.overMemory() && unused >= inUseFor:
+			return sl, underPressure
 		case unused >= s.config.IdleAfter:
-			return ix, flushAll
+			return sl, flushAll
 		case !s.overFiles():
 			return nil, flushNothing
 		}
@@ -124,11 +124,11 @@ func (s *Store) nextToClose() (*Index, flushPolicy) {
 }
 
 // evict closes an index that nobody holds. Whoever acquires it meanwhile waits, and then opens it again.
-func (s *Store) evict(ctx context.Context, ix *Index, policy flushPolicy) {
-	ix.mu.Lock()
-	defer ix.mu.Unlock()
+func (s *Store) evict(ctx context.Context, sl *slot, policy flushPolicy) {
+	sl.mu.Lock()
+	defer sl.mu.Unlock()
 	s.mu.Lock()
-	held := ix.pins > 0
+	held := sl.pins > 0
 	s.mu.Unlock()
 	if held {
 		return
@@ -136,39 +136,39 @@ func (s *Store) evict(ctx context.Context, ix *Index, policy flushPolicy) {
 
 	ctx, cancel := context.WithTimeout(ctx, closeTimeout)
 	defer cancel()
-	ix.logIfFailed("close an index", ix.close(ctx, policy))
+	sl.logIfFailed("close an index", sl.close(ctx, policy))
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.account(ix, usage{})
-	if ix.pins == 0 && s.indexes[ix.session] == ix {
-		delete(s.indexes, ix.session)
-		s.recent.Remove(ix.recency)
+	s.account(sl, usage{})
+	if sl.pins == 0 && s.slots[sl.session] == sl {
+		delete(s.slots, sl.session)
+		s.recent.Remove(sl.recency)
 	}
 }
 
 // takeLargestFirst empties the store. The largest indexes would cost the most to replay.
-func (s *Store) takeLargestFirst() []*Index {
+func (s *Store) takeLargestFirst() []*slot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	indexes := slices.SortedFunc(maps.Values(s.indexes), func(a, b *Index) int {
+	indexes := slices.SortedFunc(maps.Values(s.slots), func(a, b *slot) int {
 		return cmp.Compare(b.usage.memoryBytes, a.usage.memoryBytes)
 	})
-	clear(s.indexes)
+	clear(s.slots)
 	return indexes
 }
 
 // close flushes until ctx ends, and lets go of the index's memory and files. The caller holds the write lock.
-func (ix *Index) close(ctx context.Context, policy flushPolicy) error {
-	s := ix.state
+func (sl *slot) close(ctx context.Context, policy flushPolicy) error {
+	s := sl.state
 	if s == nil {
 		return nil
 	}
 	if policy == flushAll || policy == flushLarge && (s.flush != nil || s.fresh.bytes >= tinyBufferBytes) {
 		if err := s.flushNow(ctx); ctx.Err() == nil {
-			ix.logIfFailed("flush an index", err)
+			sl.logIfFailed("flush an index", err)
 		}
 	}
-	ix.state = nil
+	sl.state = nil
 	return s.close()
 }

@@ -7,8 +7,7 @@ package analysis
 
 import (
 	"strings"
-
-	"golang.org/x/text/unicode/norm"
+	"sync"
 )
 
 // Version changes whenever the same text would give other terms.
@@ -72,12 +71,15 @@ func Terms(text string) []string {
 	return terms
 }
 
+var rarityAnalyzers = sync.Pool{New: func() any { return new(Analyzer) }}
+
 // Rarity is the prior on how telling a word is: 0 for a stop word, and up to 1 for a code or an identifier.
 func Rarity(word string) float64 {
-	if IsStopWord(strings.ToLower(norm.NFKC.String(word))) {
+	if IsStopWord(strings.ToLower(normalize(word))) {
 		return 0
 	}
-	var analyzer Analyzer
+	analyzer := rarityAnalyzers.Get().(*Analyzer)
+	defer rarityAnalyzers.Put(analyzer)
 	tokens, _ := analyzer.Analyze(word, English)
 	var highest float32
 	for _, token := range tokens {

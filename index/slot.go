@@ -1,0 +1,87 @@
+package index
+
+import (
+	"container/list"
+	"errors"
+	"os"
+	"sync"
+	"time"
+)
+
+// slot is a session's place in the store, which all holds on its index share.
+type slot struct {
+	store   *Store
+	session string
+	dir     string
+
+	mu sync.RWMutex
+	// state is nil while the index is closed.
+	state *state
+	// incarnations counts the times that the index was opened or reset.
+	incarnations uint64
+
+	// The store's lock guards these.
+	pins     int
+	lastUsed time.Time
+	recency  *list.Element
+	usage    usage
+}
+
+// open returns a hold on the index, and loads it unless it is open.
+func (sl *slot) open() (*Index, error) {
+	sl.mu.RLock()
+	ix, isOpen := &Index{slot: sl, incarnation: sl.incarnations}, sl.state != nil
+	sl.mu.RUnlock()
+	if isOpen {
+		return ix, nil
+	}
+
+	sl.mu.Lock()
+	defer sl.mu.Unlock()
+	if sl.store.closing.Err() != nil {
+		return nil, errClosed
+	}
+	if sl.state == nil {
+		sl.load()
+	}
+	ix.incarnation = sl.incarnations
+	return ix, nil
+}
+
+// load reads the index from disk. One that cannot be used starts again from nothing.
+func (sl *slot) load() {
+	sl.incarnations++
+	sl.state = sl.newState()
+	if _, err := os.Stat(sl.dir); errors.Is(err, os.ErrNotExist) {
+		return
+	}
+	if err := guard(sl.state.load); err != nil {
+		sl.store.config.Logger.Warn("rebuilding an unusable index", "session", sl.session, "error", err)
+		sl.logIfFailed("remove an unusable index", sl.wipe())
+	}
+}
+
+// reset wipes the index and ends every hold on it. The caller holds the write lock.
+func (sl *slot) reset() error {
+	sl.incarnations++
+	return sl.wipe()
+}
+
+// wipe empties the index, in memory and on disk. The caller holds the write lock.
+func (sl *slot) wipe() error {
+	if sl.state != nil {
+		sl.logIfFailed("close an index", sl.state.close())
+	}
+	sl.state = sl.newState()
+	return os.RemoveAll(sl.dir)
+}
+
+func (sl *slot) newState() *state {
+	return newState(&disk{dir: sl.dir, shared: sl.store.shared})
+}
+
+func (sl *slot) logIfFailed(action string, err error) {
+	if err != nil {
+		sl.store.config.Logger.Warn("could not "+action, "session", sl.session, "error", err)
+	}
+}
