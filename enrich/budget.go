@@ -2,6 +2,7 @@ package enrich
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -17,14 +18,21 @@ const perToken cost = 4
 // less than its bytes.
 func costOf(text string) cost {
 	total := cost(len(text))
-	for i := range len(text) {
-		if lead := text[i]; lead >= 0xF0 {
+	for i := 0; i < len(text); i++ {
+		if i+8 <= len(text) && isASCII(text[i:i+8]) {
+			i += 7
+		} else if lead := text[i]; lead >= 0xF0 {
 			total += 4
 		} else if lead >= 0xE0 {
 			total++
 		}
 	}
 	return total
+}
+
+// isASCII tests eight bytes in one step.
+func isASCII(eight string) bool {
+	return binary.LittleEndian.Uint64([]byte(eight))&0x8080808080808080 == 0
 }
 
 func (c cost) tokens() int { return int((c + perToken - 1) / perToken) }
