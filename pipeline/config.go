@@ -14,6 +14,8 @@ import (
 	"github.com/taskbrief/taskbrief/internal/subject"
 )
 
+const defaultAckWait = 10 * time.Second
+
 // Config sets up a [Worker]. Only Index.Dir is required.
 type Config struct {
 	// Index sets where indexes are kept, and how many stay open. The folder is the worker's alone.
@@ -57,7 +59,7 @@ func (c Config) withDefaults() Config {
 	c.EraseWait = cmp.Or(c.EraseWait, time.Minute)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.Index.Logger = cmp.Or(c.Index.Logger, c.Logger)
-	c.ackWait = cmp.Or(c.ackWait, 10*time.Second)
+	c.ackWait = cmp.Or(c.ackWait, defaultAckWait)
 	return c
 }
 

@@ -34,7 +34,7 @@ type Worker struct {
 	current  atomic.Pointer[service]
 }
 
-// New checks the configuration. The connection should reconnect without limit, and stays the caller's to close.
+// New checks the configuration. The connection should have [ConnectOptions], and stays the caller's to close.
 func New(conn *nats.Conn, config Config) (*Worker, error) {
 	config = config.withDefaults()
 	if err := config.validate(); err != nil {

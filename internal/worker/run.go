@@ -18,9 +18,6 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline"
 )
 
-// pingInterval finds a server that has gone silent in about 15 seconds; the default takes six minutes.
-const pingInterval = 5 * time.Second
-
 // run serves until ctx ends. If beside is given, it runs once the worker is ready, which stops when it returns.
 func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(context.Context, *nats.Conn) error) error {
 	unlock, err := lockFolder(s.data)
@@ -75,17 +72,14 @@ func (o outcome) Error() string { return fmt.Sprint("stopped: ", o.err) }
 
 // connect joins the server at --nats, or starts the embedded one.
 func (s *settings) connect(logger *slog.Logger, stop context.CancelCauseFunc) (conn *nats.Conn, disconnect func(), err error) {
-	options := []nats.Option{
-		// An answer that waited out a long break in the buffer could arrive after another worker's, as a repeat.
-		nats.ReconnectBufSize(-1),
-		nats.PingInterval(pingInterval),
+	options := append(pipeline.ConnectOptions(),
 		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { logger.Warn("lost the connection to NATS", "error", err) }),
 		nats.ReconnectHandler(func(conn *nats.Conn) { logger.Info("connected to NATS again", "server", conn.ConnectedAddr()) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			logger.Error("NATS reported an error", "error", err)
 		}),
-	}
+	)
 	const name = "taskbrief worker"
 	if s.connection.URL != "" {
 		conn, err = s.connection.Connect(name, options...)
