@@ -3,11 +3,11 @@ package worker
 
 import (
 	"fmt"
+	"log/slog"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -23,7 +23,6 @@ type settings struct {
 	pipeline   pipeline.Config
 
 	listen, http, data, sync, shard string
-	indexMemory, streamMaxBytes     string
 	demo                            bool
 }
 
@@ -54,6 +53,7 @@ func Command() *cobra.Command {
 			return s.runDemo(command.Context(), command.OutOrStdout(), command.ErrOrStderr())
 		}
 		logger := s.logging.Logger(command.ErrOrStderr())
+		slog.SetDefault(logger) // Bleve prints through package log
 		stopTracing, err := exportTraces(command.Context(), logger)
 		if err != nil {
 			return err
@@ -78,13 +78,13 @@ func (s *settings) addServingFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.http, "http", "127.0.0.1:8090", "`address` of /healthz, /readyz and /metrics, or off")
 	flags.StringVar(&s.shard, "shard", "1/1", "this worker's share of the sessions, as `i/n` with i from 1 to n")
 	flags.IntVar(&s.pipeline.Replicas, "replicas", 1, "copies of the stream in a cluster")
-	flags.StringVar(&s.streamMaxBytes, "stream-max-bytes", "0", "`size` limit of a new stream, such as 20GiB; 0 for the server's")
-	flags.DurationVar(&s.pipeline.OutputTTL, "output-ttl", 7*24*time.Hour, "how long ready, rejected and forgotten events are kept; 0 for ever")
-	flags.DurationVar(&s.pipeline.SessionTTL, "session-ttl", 0, "forget a session that has been idle this long; 0 for never")
-	flags.DurationVar(&s.pipeline.EraseWait, "erase-wait", time.Minute, "how long an erasure waits for consumers to read what it removes")
-	flags.StringVar(&s.indexMemory, "index-memory", "160MiB", "`size` of the heap that open indexes may hold")
-	flags.DurationVar(&s.pipeline.Index.IdleAfter, "index-idle", 5*time.Minute, "close an index that has been unused this long")
-	flags.DurationVar(&s.pipeline.Brief.Deadline, "deadline", 2*time.Second, "longest a task waits for its brief")
+	flags.Var(newSize(&s.pipeline.StreamMaxBytes, 0), "stream-max-bytes", "limit of a new stream, such as 20GiB; 0 for the server's")
+	flags.Var(newDuration(&s.pipeline.OutputTTL, 7*24*time.Hour), "output-ttl", "how long ready, rejected and forgotten events are kept; 0 for ever")
+	flags.Var(newDuration(&s.pipeline.SessionTTL, 0), "session-ttl", "forget a session that has been idle this long; 0 for never")
+	flags.Var(newDuration(&s.pipeline.EraseWait, time.Minute), "erase-wait", "how long an erasure waits for consumers to read what it removes")
+	flags.Var(newSize(&s.pipeline.Index.MaxMemoryBytes, 160<<20), "index-memory", "heap that open indexes may hold")
+	flags.Var(newDuration(&s.pipeline.Index.IdleAfter, 5*time.Minute), "index-idle", "close an index that has been unused this long")
+	flags.Var(newDuration(&s.pipeline.Brief.Deadline, 2*time.Second), "deadline", "longest a task waits for its brief")
 	flags.StringVar(&s.pipeline.Brief.Locale, "locale", "en", "language of a brief's wording: en or ko")
 }
 
@@ -126,24 +126,15 @@ func (s *settings) finish(flags *pflag.FlagSet) error {
 	if fmt.Sprintf("%d/%d", config.Shard, config.Shards) != strings.TrimSpace(s.shard) || config.Shard < 1 || config.Shard > config.Shards {
 		return fmt.Errorf("--shard %s is not usable: write i/n with i from 1 to n, such as 2/4", s.shard)
 	}
-	var err error
-	if config.Index.MaxMemoryBytes, err = parseSize("index-memory", s.indexMemory); err != nil {
-		return err
-	}
-	if config.StreamMaxBytes, err = parseSize("stream-max-bytes", s.streamMaxBytes); err != nil {
-		return err
+	// The pipeline would take 0 for its default.
+	for _, name := range []string{"replicas", "erase-wait", "index-memory", "index-idle", "deadline"} {
+		if flags.Lookup(name).Value.String() == "0" {
+			return fmt.Errorf("--%s 0 is not usable: give more, or leave it out for %s", name, flags.Lookup(name).DefValue)
+		}
 	}
 	if config.OutputTTL == 0 {
 		config.OutputTTL = -1
 	}
 	config.Namespace = string(s.connection.Namespace)
 	return nil
-}
-
-func parseSize(flag, text string) (int64, error) {
-	size, err := humanize.ParseBytes(text)
-	if err != nil || int64(size) < 0 {
-		return 0, fmt.Errorf("--%s %s is not a size: write it as 512MiB or 20GiB", flag, text)
-	}
-	return int64(size), nil
 }

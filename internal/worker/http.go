@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,7 +17,6 @@ import (
 
 func routes(worker *pipeline.Worker, metrics prometheus.Gatherer) *http.ServeMux {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := worker.Ready(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
@@ -28,21 +28,41 @@ func routes(worker *pipeline.Worker, metrics prometheus.Gatherer) *http.ServeMux
 	return mux
 }
 
-func serveHTTP(address string, handler http.Handler, logger *slog.Logger) (stop func(), err error) {
-	if address == "off" || address == "" {
-		return func() {}, nil
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("cannot serve HTTP on %s (%w): choose another address with --http, or turn it off with --http off", address, errors.Unwrap(err))
-	}
-	server := &http.Server{
-		Handler:           handler,
+// httpServer answers from the start, because a probe must not kill a worker that is recovering a large stream.
+type httpServer struct {
+	// url is empty if HTTP is off.
+	url    string
+	server *http.Server
+	routes atomic.Pointer[http.ServeMux]
+}
+
+func startHTTP(address string, logger *slog.Logger) (*httpServer, error) {
+	h := &httpServer{}
+	h.server = &http.Server{
+		Handler:           h,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       time.Minute,
 		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}
-	go func() { _ = server.Serve(listener) }() // returns when it is closed
-	logger.Info("HTTP is listening", "url", "http://"+listener.Addr().String())
-	return func() { _ = server.Close() }, nil
+	if address == "off" || address == "" {
+		return h, nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve HTTP on %s (%w): choose another host:port with --http, or turn it off with --http off", address, errors.Unwrap(err))
+	}
+	h.url = "http://" + listener.Addr().String()
+	go func() { _ = h.server.Serve(listener) }() // returns when it is closed
+	return h, nil
+}
+
+func (h *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch routes := h.routes.Load(); {
+	case r.URL.Path == "/healthz":
+		fmt.Fprintln(w, "ok")
+	case routes == nil:
+		http.Error(w, "starting", http.StatusServiceUnavailable)
+	default:
+		routes.ServeHTTP(w, r)
+	}
 }

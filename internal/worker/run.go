@@ -1,12 +1,12 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,9 +15,12 @@ import (
 	"github.com/taskbrief/taskbrief/internal/broker"
 	"github.com/taskbrief/taskbrief/internal/cli"
 	"github.com/taskbrief/taskbrief/internal/retry"
+	"github.com/taskbrief/taskbrief/internal/version"
 	"github.com/taskbrief/taskbrief/pipeline"
 )
 
+// untilStopped is a patience without end.
+const untilStopped = 0
 // run serves until ctx ends. If beside is given, it runs once the worker is ready, which stops when it returns.
 func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(context.Context, *nats.Conn) error) error {
 	unlock, err := lockFolder(s.data)
@@ -25,6 +28,11 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 		return err
 	}
 	defer unlock()
+	web, err := startHTTP(s.http, logger)
+	if err != nil {
+		return err
+	}
+	defer web.server.Close()
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -42,21 +50,18 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 	if err != nil {
 		return cli.WithExit(cli.ExitUsage, err)
 	}
-	stopHTTP, err := serveHTTP(s.http, routes(worker, metrics), logger)
-	if err != nil {
-		return err
-	}
-	defer stopHTTP()
+	web.routes.Store(routes(worker, metrics))
 
-	if beside != nil {
-		go func() {
-			err := retry.For(ctx, time.Minute, worker.Ready)
-			if err == nil {
-				err = beside(ctx, conn)
-			}
-			stop(outcome{err})
-		}()
-	}
+	go func() {
+		// Logged only now, so that a worker that cannot start prints its reason and nothing else.
+		if retry.For(ctx, untilStopped, worker.Ready) != nil {
+			return
+		}
+		logger.Info("ready", "nats", s.connection.Address(), "http", cmp.Or(web.url, "off"), "data", s.data, "version", version.String())
+		if beside != nil {
+			stop(outcome{beside(ctx, conn)})
+		}
+	}()
 	if err := worker.Run(ctx); err != nil {
 		return err
 	}
@@ -98,7 +103,7 @@ func (s *settings) connect(logger *slog.Logger, stop context.CancelCauseFunc) (c
 		broker.Stop(server)
 		return nil, nil, err
 	}
-	logger.Info("the embedded NATS server is listening", "url", server.ClientURL(), "data", s.data)
+	s.connection.URL = server.ClientURL()
 	go func() {
 		server.WaitForShutdown()
 		stop(outcome{errors.New("the embedded NATS server stopped: see the log above")})
