@@ -66,7 +66,7 @@ func Execute(ctx context.Context, root *cobra.Command, args []string) int {
 	switch {
 	case !accepted:
 		code, message = ExitUsage, fmt.Sprintf("%s (see %s --help)", message, command.CommandPath())
-	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))):
 		code, message = ExitInterrupted, strings.Replace(message, context.Canceled.Error(), "interrupted", 1)
 	}
 	fmt.Fprintf(root.ErrOrStderr(), "%s: %s\n", root.Name(), message)

@@ -76,7 +76,7 @@ func (a *app) watchCommand() *cobra.Command {
 			}
 			return nil
 		})
-		if errors.Is(err, errEnough) || ctx.Err() != nil { // an interrupt is how a watch ends
+		if errors.Is(err, errEnough) || errors.Is(err, context.Cause(ctx)) { // an interrupt is how a watch ends
 			return nil
 		}
 		return err

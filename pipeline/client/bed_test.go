@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"errors"
+	"log/slog"
 	"net"
 	"reflect"
 	"sync/atomic"
@@ -34,6 +35,7 @@ type bed struct {
 func newBed(t *testing.T) *bed {
 	t.Parallel()
 	b := &bed{t: t, options: server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true}}
+	b.options.MaxPayload = 64 << 10 // so that a large document is cheap
 	b.start()
 	t.Cleanup(func() { b.server.Shutdown() })
 	b.conn = b.connect(nats.SetCustomDialer(b))
@@ -88,7 +90,7 @@ func (b *bed) withStream(config jetstream.StreamConfig) *bed {
 }
 
 func (b *bed) withWorker() *bed {
-	testbed.StartWorker(b.t, b.connect(), pipeline.Config{})
+	testbed.StartWorker(b.t, b.connect(), pipeline.Config{Logger: slog.New(slog.DiscardHandler)})
 	return b
 }
 

@@ -49,7 +49,7 @@ func TestKeyHoldsWithinOneSessionAndType(t *testing.T) {
 
 func TestUnusableEventsAreNotSent(t *testing.T) {
 	b := newBed(t).withStream(jetstream.StreamConfig{})
-	long := strings.Repeat("x", 2<<20)
+	long := strings.Repeat("x", 100_000)
 	for want, out := range map[string]client.Outgoing{
 		"id is missing":     {Session: "s", Input: event.Task{Subject: "s"}},
 		"one subject token": {Session: "a.>", Input: event.Forget{All: true}},

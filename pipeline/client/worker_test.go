@@ -49,7 +49,7 @@ func TestBriefReportsARejection(t *testing.T) {
 
 func TestLargeDocumentIsSplitAndReplacedWhole(t *testing.T) {
 	b, ctx := newBed(t).withWorker(), t.Context()
-	for _, lines := range []int{80_000, 40_000, 1} {
+	for _, lines := range []int{5000, 2500, 1} {
 		content := strings.Repeat(fmt.Sprintf("version %6d of a \"long\" log\n", lines), lines)
 		must(b.Publish(ctx, "s", event.Knowledge{ID: "log", Kind: event.KindCode, Content: content}))
 		if got := must(b.Get(ctx, "s", event.Key{Kind: event.KindCode, ID: "log"})); got.Content != content {
@@ -60,12 +60,11 @@ func TestLargeDocumentIsSplitAndReplacedWhole(t *testing.T) {
 
 func TestStatusJoinsPages(t *testing.T) {
 	b := newBed(t).withWorker()
-	events := notes(1001)
-	for i := range events {
-		events[i].Session = fmt.Sprint("s", i)
+	const sessions = 1001
+	for i := range sessions { // an empty event is counted, but makes no index
+		must(b.js.Publish(t.Context(), fmt.Sprint("task.result.s", i), nil))
 	}
-	must(b.PublishAll(t.Context(), events, nil))
-	same(t, len(must(b.Status(t.Context())).Sessions), len(events))
+	same(t, len(must(b.Status(t.Context())).Sessions), sessions)
 }
 
 func TestBriefFindsAnAnswerThatCameWhileDisconnected(t *testing.T) {

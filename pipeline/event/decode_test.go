@@ -133,7 +133,7 @@ func TestRefusals(t *testing.T) {
 		{forget, `{"all":false,"ALL":true,"all":true}`, codeInvalidField, "twice", ""},
 		{forget, `{"all":true,"session_id":["a"]}`, codeInvalidField, "session_id", ""},
 		{forget, `{"all":true`, codeInvalidJSON, "JSON", ""},
-		{forget, `{"id":"k","kind":"knowlege"}`, codeInvalidField, "kind", "k"},
+		{forget, `{"id":"k","kind":"notes"}`, codeInvalidField, "kind", "k"},
 		{forget, `{"id":"k","type":"code"}`, codeInvalidField, "type", "k"},
 		{forget, `{"id":"k","kind":"code","part":2}`, codeInvalidField, "part", "k"},
 		{forget, `{"id":"k","erase":"later"}`, codeInvalidField, "erase", "k"},
