@@ -48,21 +48,24 @@ func newBatch(b *buffer, entries []entry, next checkpoint) (*batch, error) {
 
 // termsByPassage turns the buffer's postings round, into the form that Bleve takes.
 func termsByPassage(b *buffer) []bleve.TokenFrequencies {
-	sizes := make([]int, b.passages)
-	for _, l := range b.links {
-		sizes[l.offset]++
+	sizes, total := make([]int, b.passages), 0
+	for _, r := range b.runs {
+		for _, p := range b.postings(r) {
+			sizes[p.ordinal-b.first]++
+		}
+		total += int(r.length)
 	}
 	terms := make([]bleve.TokenFrequencies, b.passages)
 	for i, size := range sizes {
 		terms[i] = make(bleve.TokenFrequencies, size)
 	}
-	frequencies := make([]bleve.TokenFreq, len(b.links))
-	for term, at := range b.latest {
+	frequencies := make([]bleve.TokenFreq, total)
+	for term, r := range b.runs {
 		spelled := string(appendTerm(nil, term))
-		for ; at != 0; at = b.links[at-1].previous {
-			l, frequency := b.links[at-1], &frequencies[at-1]
-			frequency.SetFrequency(packPosting(posting{ordinal: b.first + l.offset, count: l.count}))
-			terms[l.offset][spelled] = frequency
+		for _, p := range b.postings(r) {
+			total--
+			frequencies[total].SetFrequency(packPosting(p))
+			terms[p.ordinal-b.first][spelled] = &frequencies[total]
 		}
 	}
 	return terms

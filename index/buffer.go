@@ -9,12 +9,14 @@ import (
 const (
 	// A buffer is flushed when it holds batchPassages or batchBytes: a Bleve segment costs milliseconds however small.
 	batchPassages = 2048
-	batchBytes    = 6 << 20
+	batchBytes    = 8 << 20
 	// maxBufferedBatches bounds the fresh buffer while the one before it is being written.
 	maxBufferedBatches = 2
 	// tinyBufferBytes is the size below which a buffer is cheaper to replay than to flush.
 	tinyBufferBytes = 256 << 10
 )
+
+const postingBytes = 8
 
 // posting says how often a passage holds a term.
 type posting struct {
@@ -24,12 +26,13 @@ type posting struct {
 
 // buffer holds the changes since the last flush began. Its postings have no pointers, so the collector skips them.
 type buffer struct {
-	// first is the lowest ordinal that it may hold.
-	first uint32
-	// latest leads from a term to its newest link.
-	latest map[analysis.Term]uint32
-	// links is numbered from 1, so that 0 ends a chain.
-	links   []link
+	// first is the lowest ordinal that it may hold, and hidings the catalog's count when it was started.
+	first   uint32
+	hidings uint64
+
+	// runs says where in the arena each term's postings lie.
+	runs    map[analysis.Term]run
+	arena   []posting
 	records []*record
 	// obsolete holds the ordinals to delete from the disk.
 	obsolete []uint32
@@ -37,36 +40,44 @@ type buffer struct {
 	passages, bytes int
 }
 
-// link is a posting, chained to the term's previous one.
-type link struct {
-	previous uint32
-	// offset counts from the buffer's first ordinal.
-	offset uint32
-	count  uint8
-}
+// run is a stretch of the arena. It has room up to the next power of two, and moves to the end when that is used up.
+type run struct{ start, length uint32 }
 
 func (b *buffer) holds(batches int) bool {
 	return b.passages >= batches*batchPassages || b.bytes >= batches*batchBytes
 }
 
 func (b *buffer) add(d draft) {
-	if b.latest == nil {
-		b.latest = map[analysis.Term]uint32{}
+	if b.runs == nil {
+		b.runs = make(map[analysis.Term]run, len(d.terms[0]))
 	}
-	termsBefore, linksBefore := len(b.latest), cap(b.links)
+	termsBefore, postingsBefore := len(b.runs), cap(b.arena)
 	for i, counts := range d.terms {
-		offset := d.record.first - b.first + uint32(i)
 		for _, c := range counts {
-			b.links = append(b.links, link{previous: b.latest[c.term()], offset: offset, count: c.count()})
-			b.latest[c.term()] = uint32(len(b.links))
+			b.addPosting(c.term(), posting{ordinal: d.record.first + uint32(i), count: c.count()})
 		}
 	}
 	b.records = append(b.records, d.record)
 
-	const termBytes, linkBytes = 28, 12
+	const termBytes = 28
 	b.passages += len(d.terms)
-	b.bytes += d.record.body.bytes() + (len(b.latest)-termsBefore)*termBytes + (cap(b.links)-linksBefore)*linkBytes
+	b.bytes += d.record.body.bytes() + (len(b.runs)-termsBefore)*termBytes + (cap(b.arena)-postingsBefore)*postingBytes
 }
+
+func (b *buffer) addPosting(term analysis.Term, p posting) {
+	r := b.runs[term]
+	if isFull := r.length&(r.length-1) == 0; isFull {
+		end, room := len(b.arena), max(1, 2*int(r.length))
+		b.arena = slices.Grow(b.arena, room)[:end+room]
+		copy(b.arena[end:], b.postings(r))
+		r.start = uint32(end)
+	}
+	b.arena[r.start+r.length] = p
+	r.length++
+	b.runs[term] = r
+}
+
+func (b *buffer) postings(r run) []posting { return b.arena[r.start : r.start+r.length] }
 
 // remove notes a record that has left the catalog. Its postings stay, and readers skip them.
 func (b *buffer) remove(r *record) {
@@ -81,16 +92,11 @@ func (b *buffer) remove(r *record) {
 	b.bytes += 4 * int(r.count)
 }
 
-// appendPostings appends the term's postings in searchable passages, by rising ordinal.
-func (b *buffer) appendPostings(postings []posting, term analysis.Term, lengths []uint16) []posting {
-	start := len(postings)
-	for at := b.latest[term]; at != 0; {
-		l := b.links[at-1]
-		if ordinal := b.first + l.offset; lengths[ordinal] > 0 {
-			postings = append(postings, posting{ordinal: ordinal, count: l.count})
-		}
-		at = l.previous
+// searchablePostings returns a term's postings by rising ordinal, less those in hidden passages.
+func (b *buffer) searchablePostings(term analysis.Term, c *catalog) []posting {
+	postings := b.postings(b.runs[term])
+	if b.hidings == c.hidings {
+		return postings
 	}
-	slices.Reverse(postings[start:])
-	return postings
+	return c.withoutHidden(postings)
 }

@@ -48,8 +48,8 @@ func (r *ranking) addContext(candidates []candidate) []candidate {
 // tallyOf adds up one passage from scratch, since pruning may have left its running tally short.
 func (r *ranking) tallyOf(ordinal uint32) (sum tally) {
 	for i := range r.terms {
-		if strength := r.strengthIn(&r.terms[i], ordinal); strength > 0 {
-			sum.add(&r.terms[i], strength)
+		if strength := r.strengthIn(r.terms[i], ordinal); strength > 0 {
+			sum.add(r.terms[i], strength)
 		}
 	}
 	return sum
@@ -83,7 +83,7 @@ func (r *ranking) borrowed(ordinal uint32) (evidence float32) {
 		return 0
 	}
 	for i := range r.terms {
-		t := &r.terms[i]
+		t := r.terms[i]
 		var lent float32
 		for _, l := range lenders {
 			lent = max(lent, l.share*r.strengthIn(t, l.ordinal))

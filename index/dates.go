@@ -105,7 +105,7 @@ var dateForms = []struct{ classes, fields string }{
 func readPeriod(words []dateWord) (p period, size int) {
 forms:
 	for _, form := range dateForms {
-		if len(words) < len(form.classes) {
+		if words[0].class != form.classes[0] || len(words) < len(form.classes) {
 			continue
 		}
 		p = period{}
@@ -128,8 +128,12 @@ forms:
 }
 
 func dateWords(line string) []dateWord {
-	var words []dateWord
+	words := make([]dateWord, 0, len(line)/4)
 	for rest := strings.ToLower(line); rest != ""; {
+		if rest[0] == ' ' {
+			rest = rest[1:]
+			continue
+		}
 		var word string
 		word, rest = cutDateWord(rest)
 		if w, known := dateVocabulary[word]; known {
@@ -175,7 +179,7 @@ func classifyNumber(word string) dateWord {
 
 // dateVocabulary gives the words of dates their class. Those of class 0 are skipped.
 var dateVocabulary = func() map[string]dateWord {
-	vocabulary := map[string]dateWord{" ": {}, ",": {}}
+	vocabulary := map[string]dateWord{",": {}}
 	for class, words := range map[byte]string{
 		0:   "st nd rd th of the de del er",
 		'i': "in on during since from last early late mid before after until im am vom seit en le el em il nel op в",

@@ -10,13 +10,15 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// body is a record's text and details. It never changes.
+// body is a record's text and details. Once drafted, it never changes.
 type body struct {
 	event.Document
 	// PartStarts holds the offsets in Content at which the second and later parts begin.
 	PartStarts []int `json:"part_starts,omitempty"`
 	// OwnTitle marks a result that named its own subject.
 	OwnTitle bool `json:"own_title,omitempty"`
+	// outlines has one outline a passage.
+	outlines []outline
 }
 
 // A record's heading is indexed with each of its passages, headingRepeats times, up to maxHeadingBytes.
@@ -52,6 +54,9 @@ func (b *body) bytes() int {
 	size := bodyBytes + len(b.Title) + len(b.Summary) + len(b.Content) + 8*len(b.PartStarts)
 	for _, m := range b.Messages {
 		size += itemBytes + len(m.Role) + len(m.Content)
+	}
+	for _, o := range b.outlines {
+		size += itemBytes + len(o)
 	}
 	for _, tag := range b.Tags {
 		size += itemBytes + len(tag)
@@ -91,11 +96,12 @@ func newDraft(b *body) draft {
 	defer analyzers.Put(analyzer)
 
 	text, heading, start := b.text(), b.heading(), 0
-	heading = heading[:runeStart(heading, maxHeadingBytes)]
+	heading, b.outlines = heading[:runeStart(heading, maxHeadingBytes)], nil
 	for _, end := range passageEnds(text) {
 		// A text that shows no language gets the terms of every reading, so that any query can find it.
 		tokens, language := analyzer.Analyze(text[start:end], analysis.Other)
 		counts, words := appendCounts(make([]termCount, 0, len(tokens)+16), tokens, 1)
+		b.outlines = append(b.outlines, newOutline(text[start:end], tokens))
 		tokens, headingLanguage := analyzer.Analyze(heading, language)
 		counts, headingWords := appendCounts(counts, tokens, headingRepeats)
 		if strings.TrimSpace(text) == "" {

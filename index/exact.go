@@ -17,10 +17,11 @@ const (
 	maxExactShare    = 0.01
 )
 
-// exactMatches returns the documents that hold the query's distinctive terms: those with the most and rarest first.
-func (r *ranking) exactMatches(ctx context.Context) ([]candidate, error) {
+// exactMatches returns the documents that hold the query's distinctive terms, those with the most and rarest first,
+// and the terms.
+func (r *ranking) exactMatches(ctx context.Context) ([]candidate, []queryWord, error) {
 	if r.query.ExactLimit <= 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
 	var (
 		candidates []candidate
@@ -29,15 +30,15 @@ func (r *ranking) exactMatches(ctx context.Context) ([]candidate, error) {
 	)
 	for _, t := range r.withRecentTerms(r.distinctive) {
 		if err := ctx.Err(); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if err := r.lookUp(&t); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if !r.isRare(&t) {
 			continue
 		}
-		t.weight = r.informativeness(&t)
+		t.weight, t.bit = r.informativeness(&t), wordBit(len(words))
 		words = append(words, t.queryWord)
 		for _, p := range slices.Concat(t.postings[:]...) {
 			if !r.admits(r.passages[p.ordinal].record.document) {
@@ -48,15 +49,15 @@ func (r *ranking) exactMatches(ctx context.Context) ([]candidate, error) {
 				// The rest of the query settles ties.
 				candidates = append(candidates, candidate{ordinal: p.ordinal, tally: tally{evidence: r.tallies[p.ordinal].evidence / 100}})
 			}
-			candidates[places[p.ordinal]].evidence += t.weight
+			candidates[places[p.ordinal]].add(&t, 1)
 		}
 	}
 	candidates = r.onePerDocument(candidates)
 	candidates = candidates[:min(len(candidates), r.query.ExactLimit)]
 	for i, c := range candidates {
-		candidates[i].evidence, candidates[i].words = r.tallyOf(c.ordinal).evidence, words
+		candidates[i].evidence = r.tallyOf(c.ordinal).evidence
 	}
-	return candidates, nil
+	return candidates, words, nil
 }
 
 // isRare counts a long document once, however many of its passages hold the term.

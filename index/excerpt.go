@@ -1,7 +1,7 @@
 package index
 
 import (
-	"cmp"
+	"encoding/binary"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -23,7 +23,7 @@ type bookmark struct {
 	passage uint32
 }
 
-func (ix *Index) excerpt(at bookmark, words []queryWord) (e search.Excerpt, err error) {
+func (ix *Index) excerpt(at bookmark, words []queryWord, held wordSet) (e search.Excerpt, err error) {
 	err = ix.read(func(s *state) error {
 		d := s.find(at.key.Kind, at.key.ID)
 		if d == nil || d.records[0].unlisted {
@@ -43,8 +43,8 @@ func (ix *Index) excerpt(at bookmark, words []queryWord) (e search.Excerpt, err 
 		if ordinal > r.first {
 			start = s.passages[ordinal-1].endByte
 		}
-		e = search.Excerpt{Title: b.Title, Failed: b.Failed, Status: b.Status}
-		e.Text, e.Matched = bestWindow(text[start:s.passages[ordinal].endByte], b.heading(), words)
+		e = search.Excerpt{Title: b.Title, Failed: b.Failed, Status: b.Status, Matched: spell(words, held)}
+		e.Text = bestWindow(text[start:s.passages[ordinal].endByte], b.outlines[ordinal-r.first], words)
 		e.Truncated = len(e.Text) < len(strings.TrimSpace(text)) || len(d.records) > 1 && d.Kind != event.KindResult
 		if e.Title == "" && r != d.records[0] && d.Kind != event.KindResult {
 			if b, err = s.bodyOf(d.records[0]); err != nil {
@@ -57,57 +57,77 @@ func (ix *Index) excerpt(at bookmark, words []queryWord) (e search.Excerpt, err 
 	return e, err
 }
 
-// hit is a place in a text that holds one of the query's words.
+// spell lists the words of a set, the most telling first.
+func spell(words []queryWord, set wordSet) (spelled []string) {
+	for i, w := range words[:min(len(words), lastWordBit)] {
+		if set&wordBit(i) != 0 && len(spelled) < maxMatchedWords {
+			if text := strings.ToLower(w.text); !slices.Contains(spelled, text) {
+				spelled = append(spelled, text)
+			}
+		}
+	}
+	return spelled
+}
+
+// outline says where a passage's terms are, so that an excerpt need not analyse it again. Each token takes four
+// bytes: its offset, and enough of its term that a mix-up is rare. One would only shift the window.
+type outline []byte
+
+const (
+	offsetBits      = 12
+	outlineTermMask = 1<<(32-offsetBits) - 1
+	// This fails to compile if a passage's offsets outgrow their bits.
+	_ = uint(1<<offsetBits - maxPassageBytes)
+)
+
+// newOutline returns nil for a passage that is shown whole.
+func newOutline(passage string, tokens []analysis.Token) outline {
+	if utf8.RuneCountInString(passage) <= excerptCharacters {
+		return nil
+	}
+	o := make(outline, 0, 4*len(tokens))
+	for _, token := range tokens {
+		o = binary.LittleEndian.AppendUint32(o, uint32(token.Term)<<offsetBits|uint32(token.Start))
+	}
+	return o
+}
+
+// hit is a place in a passage that holds one of the query's words.
 type hit struct {
 	start, end int
 	word       int
 }
 
-// bestWindow returns the part of a passage that holds the most of the query, and the query's words that it or
-// its heading holds.
-func bestWindow(passage, heading string, words []queryWord) (window string, matched []string) {
-	analyzer := analyzers.Get().(*analysis.Analyzer)
-	defer analyzers.Put(analyzer)
-	hits := findHits(analyzer, passage, words)
-
-	held := make([]bool, len(words))
-	for _, h := range slices.Concat(hits, findHits(analyzer, heading[:runeStart(heading, maxHeadingBytes)], words)) {
-		held[h.word] = true
-	}
-	for i, w := range words {
-		if held[i] && len(matched) < maxMatchedWords {
-			if text := strings.ToLower(w.text); !slices.Contains(matched, text) {
-				matched = append(matched, text)
-			}
-		}
-	}
-
-	if characters := utf8.RuneCountInString(passage); characters > excerptCharacters {
-		size := excerptCharacters * len(passage) / characters
-		from, to := densest(hits, words, size*5/6)
-		passage = widen(passage, from, to, size)
-	}
-	return strings.TrimSpace(passage), matched
-}
-
-func findHits(analyzer *analysis.Analyzer, text string, words []queryWord) []hit {
+// hits takes each word to be as long as the query's, which is near enough to place a window.
+func (o outline) hits(passage string, words []queryWord) []hit {
 	// Most tokens match nothing, and one bit tells so.
 	var maybe [16]uint64
 	for _, w := range words {
 		maybe[w.term/64%16] |= 1 << (w.term % 64)
 	}
-	tokens, _ := analyzer.Analyze(text, analysis.Other)
-	hits := make([]hit, 0, 32)
-	for _, token := range tokens {
-		if maybe[token.Term/64%16]&(1<<(token.Term%64)) == 0 {
+	hits, start := make([]hit, 0, 32), 0
+	for ; len(o) >= 4; o = o[4:] {
+		token := binary.LittleEndian.Uint32(o)
+		term := analysis.Term(token >> offsetBits)
+		if maybe[term/64%16]&(1<<(term%64)) == 0 {
 			continue
 		}
-		if i := slices.IndexFunc(words, func(w queryWord) bool { return w.term == token.Term }); i >= 0 {
-			hits = append(hits, hit{start: int(token.Start), end: int(token.End), word: i})
+		if i := slices.IndexFunc(words, func(w queryWord) bool { return w.term&outlineTermMask == term }); i >= 0 {
+			start = max(start, int(token%(1<<offsetBits)))
+			hits = append(hits, hit{start: start, end: min(start+len(words[i].text), len(passage)), word: i})
 		}
 	}
-	slices.SortStableFunc(hits, func(a, b hit) int { return cmp.Compare(a.start, b.start) })
 	return hits
+}
+
+// bestWindow returns the part of a passage that holds the most of the query.
+func bestWindow(passage string, o outline, words []queryWord) string {
+	if characters := utf8.RuneCountInString(passage); characters > excerptCharacters {
+		size := excerptCharacters * len(passage) / characters
+		from, to := densest(o.hits(passage, words), words, size*5/6)
+		passage = widen(passage, from, to, size)
+	}
+	return strings.TrimSpace(passage)
 }
 
 // densest returns the shortest stretch of at most size bytes whose different words weigh the most.

@@ -1,7 +1,6 @@
 package index
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -13,7 +12,7 @@ import (
 )
 
 // layoutVersion changes whenever the same events would be stored differently.
-const layoutVersion = 1
+const layoutVersion = 2
 
 // formatVersion covers all that shapes an index. One with another version is rebuilt.
 var formatVersion = fmt.Sprintf("layout %d, analysis %d, scrub %s", layoutVersion, analysis.Version, scrub.Version)
@@ -46,12 +45,16 @@ func decodeCheckpoint(sealed []byte) (c checkpoint, err error) {
 	return c, nil
 }
 
-// encodeBody writes a line of JSON and then the content as it is, which keeps reading a large one cheap.
+// encodeBody keeps the content and the outlines out of the JSON, which makes reading a large one cheap.
 func encodeBody(b *body) ([]byte, error) {
-	header := *b
-	header.Content = ""
-	data, err := json.Marshal(header)
-	return seal(append(append(data, '\n'), b.Content...)), err
+	details := *b
+	details.Content = ""
+	header, err := json.Marshal(details)
+	data := appendSized(appendSized(make([]byte, 0, b.bytes()), header), b.Content)
+	for _, o := range b.outlines {
+		data = appendSized(data, o)
+	}
+	return seal(data), err
 }
 
 func decodeBody(sealed []byte) (*body, error) {
@@ -59,13 +62,19 @@ func decodeBody(sealed []byte) (*body, error) {
 	if err != nil {
 		return nil, err
 	}
-	header, content, _ := bytes.Cut(data, []byte("\n"))
-	b := new(body)
-	if err := json.Unmarshal(header, b); err != nil {
+	in, b := decoder{rest: data}, new(body)
+	if err := json.Unmarshal(in.bytes(), b); err != nil {
 		return nil, err
 	}
-	b.Content = string(content)
+	b.Content = in.text()
+	for len(in.rest) > 0 {
+		b.outlines = append(b.outlines, in.bytes())
+	}
 	return b, nil
+}
+
+func appendSized[T ~string | ~[]byte](data []byte, value T) []byte {
+	return append(binary.AppendUvarint(data, uint64(len(value))), value...)
 }
 
 // seal appends a checksum, which catches bytes that change after the index has been opened.
@@ -96,7 +105,7 @@ func encodeEntry(e entry) []byte {
 	}
 	data := make([]byte, 0, 96)
 	for _, text := range []string{e.key.Kind, e.key.ID, e.thread} {
-		data = append(binary.AppendUvarint(data, uint64(len(text))), text...)
+		data = appendSized(data, text)
 	}
 	for _, number := range []uint64{
 		e.place, r.seq, uint64(r.unixMicro), uint64(r.first), uint64(r.firstPart), uint64(r.lastPart), uint64(r.attempt), flags,
@@ -142,13 +151,14 @@ func (d *decoder) number() uint64 {
 	return number
 }
 
-func (d *decoder) text() string {
+func (d *decoder) bytes() (value []byte) {
 	size := d.number()
 	if size > uint64(len(d.rest)) {
 		d.rest, d.failed = nil, true
-		return ""
+		return nil
 	}
-	text := string(d.rest[:size])
-	d.rest = d.rest[size:]
-	return text
+	value, d.rest = d.rest[:size], d.rest[size:]
+	return value
 }
+
+func (d *decoder) text() string { return string(d.bytes()) }

@@ -7,21 +7,32 @@ import (
 	"github.com/taskbrief/taskbrief/internal/analysis"
 )
 
-// postingList is a term's postings in searchable passages: those on disk, then those in the buffers.
-type postingList [2][]posting
+// postingList is a term's postings in searchable passages: those on disk, being flushed, and fresh.
+type postingList [3][]posting
 
-func (l postingList) size() int { return len(l[0]) + len(l[1]) }
+func (l *postingList) size() int { return len(l[0]) + len(l[1]) + len(l[2]) }
 
 // countIn returns how often a passage holds the term.
-func (l postingList) countIn(ordinal uint32) uint8 {
-	postings := l[0]
-	if len(l[1]) > 0 && ordinal >= l[1][0].ordinal {
-		postings = l[1]
-	}
-	if rest := skipTo(postings, ordinal); len(rest) > 0 && rest[0].ordinal == ordinal {
-		return rest[0].count
+func (l *postingList) countIn(ordinal uint32) uint8 {
+	for _, postings := range l {
+		if len(postings) > 0 && ordinal <= postings[len(postings)-1].ordinal {
+			if p := skipTo(postings, ordinal)[0]; p.ordinal == ordinal {
+				return p.count
+			}
+			break
+		}
 	}
 	return 0
+}
+
+// withoutHidden drops the postings in passages that cannot be found. It copies them if it must, since other searches
+// may be reading the original.
+func (c *catalog) withoutHidden(postings []posting) []posting {
+	hidden := func(p posting) bool { return c.lengths[p.ordinal] == 0 }
+	if !slices.ContainsFunc(postings, hidden) {
+		return postings
+	}
+	return slices.DeleteFunc(slices.Clone(postings), hidden)
 }
 
 // skipTo returns the postings from an ordinal on.
@@ -37,20 +48,15 @@ func skipTo(postings []posting, ordinal uint32) []posting {
 	return postings[low:]
 }
 
-// postingsOf reads a term's postings. The buffered ones are appended to scratch.
-func (s *state) postingsOf(term analysis.Term, scratch *[]posting) (list postingList, err error) {
+func (s *state) postingsOf(term analysis.Term) (list postingList, err error) {
 	if s.stored.Passages > 0 {
-		if list[0], err = s.storedPostings(term); err != nil {
-			return list, err
-		}
+		list[0], err = s.storedPostings(term)
 	}
-	start := len(*scratch)
 	if s.flush != nil {
-		*scratch = s.flush.buffer.appendPostings(*scratch, term, s.lengths)
+		list[1] = s.flush.buffer.searchablePostings(term, &s.catalog)
 	}
-	*scratch = s.fresh.appendPostings(*scratch, term, s.lengths)
-	list[1] = (*scratch)[start:]
-	return list, nil
+	list[2] = s.fresh.searchablePostings(term, &s.catalog)
+	return list, err
 }
 
 func (s *state) storedPostings(term analysis.Term) ([]posting, error) {
@@ -67,10 +73,7 @@ func (s *state) storedPostings(term analysis.Term) ([]posting, error) {
 		// The disk may be a flush ahead.
 		postings = postings[:len(postings)-len(skipTo(postings, s.stored.Passages))]
 	}
-	hidden := func(p posting) bool { return s.lengths[p.ordinal] == 0 }
-	if slices.ContainsFunc(postings, hidden) {
-		postings = slices.DeleteFunc(slices.Clone(postings), hidden) // other searches may be reading the original
-	}
+	postings = s.withoutHidden(postings)
 	s.cache.put(term, cachedPostings{postings: postings, hidings: s.hidings})
 	return postings, nil
 }
@@ -91,7 +94,7 @@ type cachedPostings struct {
 }
 
 func (c cachedPostings) bytes() int {
-	const entryBytes, postingBytes = 64, 8
+	const entryBytes = 64
 	return entryBytes + cap(c.postings)*postingBytes
 }
 
@@ -127,9 +130,9 @@ func (c *postingsCache) put(term analysis.Term, cached cachedPostings) {
 
 // extend adds the postings of a buffer that has reached the disk. No search may be running.
 func (c *postingsCache) extend(flushed *buffer, live *catalog) {
-	for term := range flushed.latest {
+	for term := range flushed.runs {
 		if cached, ok := c.get(term); ok {
-			cached.postings = flushed.appendPostings(cached.postings, term, live.lengths)
+			cached.postings = append(cached.postings, flushed.searchablePostings(term, live)...)
 			c.put(term, cached)
 		}
 	}

@@ -32,6 +32,13 @@ type queryWord struct {
 	text string
 }
 
+// wordSet has one bit for each of a query's first words, and the last bit for all the rest.
+type wordSet uint32
+
+const lastWordBit = 31
+
+func wordBit(i int) wordSet { return 1 << min(i, lastWordBit) }
+
 // queryTerm is a term of the query, with what is known of it.
 type queryTerm struct {
 	queryWord
@@ -42,6 +49,8 @@ type queryTerm struct {
 	postings        postingList
 	// frequency counts the passages that hold it, less the asking task's own.
 	frequency int
+	// bit stands for it in a tally.
+	bit wordSet
 }
 
 // bag collects a query's terms, in the order in which they first appear.
@@ -88,7 +97,10 @@ func (r *ranking) weighQuery(ctx context.Context) error {
 	language := r.bag.add(body, fallback, lineProminence(body))
 	r.bag.add(subject, language, func(int) float32 { return subjectMentions })
 
-	terms := r.bag.terms
+	terms := make([]*queryTerm, len(r.bag.terms))
+	for i := range terms {
+		terms[i] = &r.bag.terms[i]
+	}
 	if len(terms) > maxLookups {
 		for i := range terms {
 			terms[i].weight = terms[i].emphasis() * terms[i].rarity
@@ -97,7 +109,7 @@ func (r *ranking) weighQuery(ctx context.Context) error {
 	}
 	for _, t := range terms {
 		if t.distinctive && len(r.distinctive) < maxDistinctive {
-			r.distinctive = append(r.distinctive, t)
+			r.distinctive = append(r.distinctive, *t)
 		}
 	}
 	terms = terms[:min(len(terms), maxLookups)]
@@ -105,13 +117,13 @@ func (r *ranking) weighQuery(ctx context.Context) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := r.lookUp(&terms[i]); err != nil {
+		if err := r.lookUp(terms[i]); err != nil {
 			return err
 		}
 	}
 	r.topicality = r.averageCoverage(terms)
 	for i := range terms {
-		terms[i].weight = terms[i].emphasis() * r.informativeness(&terms[i])
+		terms[i].weight = terms[i].emphasis() * r.informativeness(terms[i])
 	}
 	sortByWeight(terms)
 	r.choose(terms)
@@ -120,7 +132,7 @@ func (r *ranking) weighQuery(ctx context.Context) error {
 
 // choose keeps the heaviest terms that the session holds. Those that it lacks still count in the full weight: they
 // are what the task is about and no document is.
-func (r *ranking) choose(byWeight []queryTerm) {
+func (r *ranking) choose(byWeight []*queryTerm) {
 	var wordsAsked, wordsChosen float32
 	r.terms = byWeight[:0]
 	for _, t := range byWeight {
@@ -141,12 +153,12 @@ func (r *ranking) choose(byWeight []queryTerm) {
 	sortByWeight(r.terms)
 	r.words = make([]queryWord, len(r.terms))
 	for i := range r.terms {
-		r.words[i] = r.terms[i].queryWord
+		r.words[i], r.terms[i].bit = r.terms[i].queryWord, wordBit(i)
 	}
 }
 
-func sortByWeight(terms []queryTerm) {
-	slices.SortFunc(terms, func(a, b queryTerm) int {
+func sortByWeight(terms []*queryTerm) {
+	slices.SortFunc(terms, func(a, b *queryTerm) int {
 		if a.weight != b.weight {
 			return cmp.Compare(b.weight, a.weight)
 		}
@@ -156,7 +168,7 @@ func sortByWeight(terms []queryTerm) {
 
 // lookUp fills in a term's postings and frequency.
 func (r *ranking) lookUp(t *queryTerm) (err error) {
-	t.postings, err = r.postingsOf(t.term, &r.postings)
+	t.postings, err = r.postingsOf(t.term)
 	t.frequency = t.postings.size()
 	for _, ordinal := range r.own {
 		if t.postings.countIn(ordinal) > 0 {
@@ -167,7 +179,7 @@ func (r *ranking) lookUp(t *queryTerm) (err error) {
 }
 
 // averageCoverage returns the share of the query that the average passage holds.
-func (r *ranking) averageCoverage(terms []queryTerm) float64 {
+func (r *ranking) averageCoverage(terms []*queryTerm) float64 {
 	var held, all float64
 	for i := range terms {
 		weight := float64(terms[i].emphasis() * terms[i].share * terms[i].rarity)

@@ -9,16 +9,13 @@ import (
 // tally is what the query's terms add up to in one passage.
 type tally struct {
 	evidence float32
-	// signature is the same for passages that hold the same terms.
-	signature uint32
+	held     wordSet
 }
 
 // candidate is a passage that may stand for its document.
 type candidate struct {
 	ordinal uint32
 	tally
-	// words, if set, replaces the query's words in the excerpt.
-	words []queryWord
 }
 
 // minCandidates is the least number of passages that are weighed in their context.
@@ -67,7 +64,7 @@ func (r *ranking) tallyTerms(ctx context.Context, wanted int) ([]uint32, error) 
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		t := &r.terms[i]
+		t := r.terms[i]
 		// A check costs a pass over the touched passages, so it waits for as much work to have come up.
 		if sinceCheck += t.postings.size(); sinceCheck >= max(pruneFrom, len(r.touched)) && len(r.periods) == 0 {
 			if bar := r.bar(r.touched, wanted); reachable < bar {
@@ -98,7 +95,7 @@ func (r *ranking) tallyAll(t *queryTerm) {
 func (t *tally) add(term *queryTerm, strength float32) {
 	// The conversion forbids a fused multiply-add, which would round differently on some processors.
 	t.evidence += float32(term.weight * strength)
-	t.signature ^= uint32(term.term)
+	t.held |= term.bit
 }
 
 // bar returns the evidence that the wanted number of documents have already reached.
@@ -109,11 +106,11 @@ func (r *ranking) bar(ordinals []uint32, wanted int) float32 {
 	return 0
 }
 
-func (r *ranking) finishTallies(terms []queryTerm, reachable, bar float32) []uint32 {
+func (r *ranking) finishTallies(terms []*queryTerm, reachable, bar float32) []uint32 {
 	const roundingMargin = 0.999
 	running := slices.Clone(r.touched)
 	for i := range terms {
-		t := &terms[i]
+		t := terms[i]
 		running = slices.DeleteFunc(running, func(ordinal uint32) bool {
 			return r.tallies[ordinal].evidence+reachable < bar*roundingMargin
 		})
@@ -197,8 +194,8 @@ const nearEqual = 0.92
 // Such a pair is often a fact and its correction.
 func (r *ranking) preferNewer(candidates []candidate) {
 	slices.SortFunc(candidates, func(a, b candidate) int {
-		if a.signature != b.signature {
-			return cmp.Compare(a.signature, b.signature)
+		if a.held != b.held {
+			return cmp.Compare(a.held, b.held)
 		}
 		return r.newestFirst(a, b)
 	})
@@ -206,7 +203,7 @@ func (r *ranking) preferNewer(candidates []candidate) {
 	var level float32
 	for i := range candidates {
 		c := &candidates[i]
-		if i == 0 || c.signature != candidates[i-1].signature || c.evidence*nearEqual > level {
+		if i == 0 || c.held != candidates[i-1].held || c.evidence*nearEqual > level {
 			level = c.evidence
 		}
 		c.evidence = min(c.evidence, level)

@@ -24,11 +24,11 @@ func (ix *Index) Search(ctx context.Context, query search.Query) (found search.F
 		if err != nil {
 			return err
 		}
-		exact, err := r.exactMatches(ctx)
+		exact, exactWords, err := r.exactMatches(ctx)
 		if err != nil {
 			return err
 		}
-		found = search.Found{Ranked: ix.matches(r, ranked, "keyword"), Exact: ix.matches(r, exact, "exact")}
+		found = search.Found{Ranked: ix.matches(r, ranked, r.words, "keyword"), Exact: ix.matches(r, exact, exactWords, "exact")}
 		r.recycle()
 		return nil
 	})
@@ -40,7 +40,7 @@ type ranking struct {
 	*state
 	*scratch
 	query    search.Query
-	excluded map[event.Key]bool
+	excluded map[*document]bool
 
 	// population counts the searchable passages, less those in own.
 	population float64
@@ -50,7 +50,7 @@ type ranking struct {
 	own []uint32
 
 	// terms holds the terms to rank by, the heaviest first, and words what an excerpt needs of them.
-	terms []queryTerm
+	terms []*queryTerm
 	words []queryWord
 	// distinctive holds the query's paths, codes and identifiers.
 	distinctive []queryTerm
@@ -66,33 +66,28 @@ type ranking struct {
 // scratch is the memory that searches pass on to each other.
 type scratch struct {
 	// tallies is indexed by ordinal, and is zero but for the ordinals in touched.
-	tallies  []tally
-	touched  []uint32
-	postings []posting
-	bag      bag
+	tallies []tally
+	touched []uint32
+	bag     bag
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 func newRanking(s *state, query search.Query) *ranking {
-	r := &ranking{state: s, scratch: scratches.Get().(*scratch), query: query, excluded: make(map[event.Key]bool, len(query.Exclude))}
+	r := &ranking{state: s, scratch: scratches.Get().(*scratch), query: query, excluded: map[*document]bool{}}
 	if len(r.tallies) < len(s.lengths) {
 		r.tallies = make([]tally, cap(s.lengths))
 	}
-	const maxOwnPassages = 64
-	count, length := s.searchable, s.totalLength
 	for _, key := range query.Exclude {
-		r.excluded[key] = true
-		task := s.find(event.KindTask, key.ID)
-		if task == nil || key.Kind != "" && key.Kind != event.KindTask {
-			continue
-		}
-		for ordinal := task.records[0].first; ordinal < task.records[0].end() && len(r.own) < maxOwnPassages; ordinal++ {
-			if s.lengths[ordinal] > 0 && !slices.Contains(r.own, ordinal) {
-				r.own = append(r.own, ordinal)
-				count, length = count-1, length-int64(s.lengths[ordinal])
+		for kind, documents := range s.documents {
+			if d := documents[key.ID]; d != nil && (key.Kind == "" || key.Kind == kind) {
+				r.exclude(d)
 			}
 		}
+	}
+	count, length := s.searchable-len(r.own), s.totalLength
+	for _, ordinal := range r.own {
+		length -= int64(s.lengths[ordinal])
 	}
 	r.population = float64(count)
 	averageLength := (float64(length) + priorLength*priorLengthPassages) / (r.population + priorLengthPassages)
@@ -100,12 +95,24 @@ func newRanking(s *state, query search.Query) *ranking {
 	return r
 }
 
+func (r *ranking) exclude(d *document) {
+	const maxOwnPassages = 64
+	if d.Kind == event.KindTask && !r.excluded[d] {
+		for ordinal := d.records[0].first; ordinal < d.records[0].end() && len(r.own) < maxOwnPassages; ordinal++ {
+			if r.lengths[ordinal] > 0 {
+				r.own = append(r.own, ordinal)
+			}
+		}
+	}
+	r.excluded[d] = true
+}
+
 // recycle passes the scratch on. A search that fails does not, since it may have left it in any state.
 func (r *ranking) recycle() {
 	for _, ordinal := range r.touched {
 		r.tallies[ordinal] = tally{}
 	}
-	r.touched, r.postings = r.touched[:0], r.postings[:0]
+	r.touched = r.touched[:0]
 	r.bag.reset()
 	scratches.Put(r.scratch)
 }
@@ -115,23 +122,19 @@ func (r *ranking) admits(d *document) bool {
 	if kinds := r.query.Kinds; len(kinds) == 0 && d.Kind == event.KindSegment || len(kinds) > 0 && !slices.Contains(kinds, d.Kind) {
 		return false
 	}
-	return strings.HasPrefix(d.ID, r.query.PathPrefix) && !r.excluded[d.Key] && !r.excluded[event.Key{ID: d.ID}]
+	return strings.HasPrefix(d.ID, r.query.PathPrefix) && !r.excluded[d]
 }
 
-func (ix *Index) matches(r *ranking, candidates []candidate, via string) []search.Match {
+func (ix *Index) matches(r *ranking, candidates []candidate, words []queryWord, via string) []search.Match {
 	matches := make([]search.Match, len(candidates))
 	for i, c := range candidates {
 		record := r.passages[c.ordinal].record
 		d := record.document
 		at := bookmark{key: d.Key, part: record.firstPart, passage: c.ordinal - record.first}
-		words := r.words
-		if c.words != nil {
-			words = c.words
-		}
 		matches[i] = search.Match{
 			Key: d.Key, Score: r.calibrate(c.evidence), Via: via,
 			Finished: d.Kind == event.KindTask && r.find(event.KindResult, d.ID) != nil,
-			Excerpt:  func(context.Context) (search.Excerpt, error) { return ix.excerpt(at, words) },
+			Excerpt:  func(context.Context) (search.Excerpt, error) { return ix.excerpt(at, words, c.held) },
 		}
 	}
 	return matches

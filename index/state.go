@@ -40,7 +40,7 @@ func (s *state) load() error {
 	for _, e := range entries {
 		s.attach(e)
 	}
-	s.fresh.first = stored.Passages
+	s.fresh = &buffer{first: stored.Passages, hidings: s.hidings}
 	return nil
 }
 
@@ -77,7 +77,7 @@ func (s *state) tend() {
 func (s *state) startFlush() {
 	next := checkpoint{Version: formatVersion, Position: s.position, Passages: uint32(len(s.passages)), Records: s.records}
 	s.flush = startFlush(s.disk, s.fresh, s.liveEntries(s.fresh.records), next)
-	s.fresh = &buffer{first: next.Passages}
+	s.fresh = &buffer{first: next.Passages, hidings: s.hidings}
 }
 
 // flushNow writes all that is buffered. A session that has never held a document gets no folder.

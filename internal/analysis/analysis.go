@@ -11,7 +11,7 @@ import (
 )
 
 // Version changes whenever the same text would give other terms.
-const Version = 1
+const Version = 2
 
 // TermBits is the width of a [Term].
 const TermBits = 48

@@ -116,14 +116,21 @@ func (w *word) addName(name string, weight float32, alone bool) {
 }
 
 func (w *word) addPlain(lower string, weight float32, distinctive bool) {
+	// The words inside paths and identifiers repeat far more than the wholes, and stemming is the slow part.
+	if len(lower) < len(w.text) && isASCII(lower) {
+		for _, f := range cachedWord(lower).features {
+			f.weight, f.distinctive = weight, distinctive
+			w.features = append(w.features, f)
+		}
+		return
+	}
 	folded := fold(cut(lower))
 	first, size := utf8.DecodeRuneInString(folded)
-	if size == 0 || size == len(folded) && !unicode.IsDigit(first) && first < utf8.RuneSelf && len(lower) == 1 {
+	if size == 0 || len(lower) == 1 && !unicode.IsDigit(first) {
 		return
 	}
 	text := stem(folded)
-	f := feature{text: text, term: hash(wordSeed, text), weight: weight, rarity: plainRarity(text, folded)}
-	f.distinctive = distinctive && !isCommon(text)
+	f := feature{text: text, term: hash(wordSeed, text), weight: weight, rarity: plainRarity(text, folded), distinctive: distinctive}
 	if unicode.IsLetter(first) {
 		f.latin, f.gramSize, f.padded = unicode.Is(unicode.Latin, first), gramSize(first), "^"+folded
 	}
