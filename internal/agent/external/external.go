@@ -1,0 +1,50 @@
+// Package external runs a task through another program, such as an agent's command line.
+package external
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/agent/clip"
+	"github.com/taskbrief/taskbrief/internal/agent/process"
+	"github.com/taskbrief/taskbrief/internal/agent/runner"
+)
+
+const maxErrorBytes = 16 << 10
+
+// Program is a command that reads a prompt on its standard input. No shell is involved.
+type Program struct {
+	Path           string
+	Args           []string
+	Dir            string
+	Environment    []string
+	MaxOutputBytes int
+}
+
+// Run is a [runner.Executor]. The output is the program's standard output; a failure quotes its standard error.
+func (p Program) Run(ctx context.Context, job *runner.Job) (string, error) {
+	stdout, stderr := clip.NewBuffer(p.MaxOutputBytes), clip.NewBuffer(min(p.MaxOutputBytes, maxErrorBytes))
+	cmd := exec.CommandContext(ctx, p.Path, p.Args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(job.Brief.Prompt), stdout, stderr
+	cmd.Dir = p.Dir
+	cmd.Env = slices.Concat(p.Environment, []string{
+		"TASKBRIEF_SESSION=" + job.SessionID,
+		"TASKBRIEF_RUN_TASK=" + strings.ReplaceAll(job.ID, "\x00", ""), // no variable can hold one
+		"TASKBRIEF_RUN_ROLE=" + cmp.Or(job.Role, "worker"),
+		"TASKBRIEF_RUN_ATTEMPT=" + strconv.Itoa(job.Attempt),
+		"TRACEPARENT=" + job.Traceparent,
+	})
+	err := process.Run(ctx, cmd)
+	if said := strings.TrimSpace(stderr.String()); said != "" {
+		job.Logger.Debug("the command wrote to standard error", "text", said)
+		if err != nil {
+			err = fmt.Errorf("%w\n%s", err, said)
+		}
+	}
+	return stdout.String(), err
+}

@@ -1,0 +1,75 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/taskbrief/taskbrief/internal/agent/external"
+	"github.com/taskbrief/taskbrief/internal/agent/process"
+	"github.com/taskbrief/taskbrief/internal/agent/runner"
+	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/pipeline/client"
+)
+
+// run serves tasks until ctx ends, and then drains.
+func (s *settings) run(ctx context.Context, args []string, logger *slog.Logger) error {
+	execute, err := s.program(args)
+	if err != nil {
+		return cli.WithExit(cli.ExitUsage, err)
+	}
+	conn, err := s.connection.Connect("taskbrief agent")
+	if err != nil {
+		return err
+	}
+	defer conn.Close() // also sends the hand-backs that are still buffered
+	tasks, err := client.New(conn, client.Config{Namespace: string(s.connection.Namespace)})
+	if err != nil {
+		return err
+	}
+
+	working, stopWork := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWork()
+	defer context.AfterFunc(ctx, func() {
+		defer stopWork()
+		s.awaitDrain(working, logger)
+	})()
+	return runner.Run(ctx, working, runner.Config{
+		Client: tasks, Queue: s.queue, Execute: execute,
+		Concurrency: s.concurrency, Timeout: s.timeout, MaxAttempts: s.maxAttempts, Logger: logger,
+	})
+}
+
+// awaitDrain returns when the running tasks have had their time, or at a second signal.
+func (s *settings) awaitDrain(working context.Context, logger *slog.Logger) {
+	hurried, stop := signal.NotifyContext(working, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	logger.Info("stopping: a second signal hands running tasks back at once", "drain", s.drain.String())
+	select {
+	case <-hurried.Done():
+	case <-time.After(s.drain):
+	}
+}
+
+// program finds the command now, so that a misspelt name fails the agent and not every task.
+func (s *settings) program(args []string) (runner.Executor, error) {
+	path, err := exec.LookPath(args[0])
+	if err == nil {
+		path, err = filepath.Abs(path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: give a program and its arguments as separate words, or use sh -c '...' for a shell line", err)
+	}
+	// A command that calls the publisher must reach this server and tenant, not the default ones.
+	where := []string{"TASKBRIEF_NATS=" + s.connection.Address(), "TASKBRIEF_NAMESPACE=" + string(s.connection.Namespace)}
+	return external.Program{
+		Path: path, Args: args[1:], Dir: s.workspace, MaxOutputBytes: s.outputBytes,
+		Environment: append(where, process.WithoutOwn(os.Environ(), s.passEnv)...),
+	}.Run, nil
+}

@@ -1,0 +1,72 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/agent/clip"
+	"github.com/taskbrief/taskbrief/internal/wording"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	// These bound a question to the worker, so that its answer fits a message.
+	maxQuestionBytes = 16 << 10
+	maxAnswerTokens  = 50_000
+)
+
+// completeBrief adds what a brief lacks through no choice of the task's: results of dependencies that ended while
+// it was queued, and the parts that did not fit the ready event.
+func (j *Job) completeBrief(ctx context.Context) {
+	if len(j.Brief.Missing) > 0 {
+		if now, err := j.Client.Enrich(ctx, j.SessionID, j.Task); err == nil && !now.Brief.Degraded && len(now.Brief.Missing) < len(j.Brief.Missing) {
+			now.Brief.Seq = j.Brief.Seq
+			j.Brief = now.Brief
+		}
+	}
+	if len(j.Brief.Missing) > 0 {
+		j.Logger.Warn("running without the results of some dependencies", "missing", j.Brief.Missing)
+	}
+	if slices.Contains(j.Brief.Omitted, "context") {
+		j.Brief.Context = joinPresent(wording.Separator, j.askForContext(ctx), ownDocuments(j.Context))
+	}
+	if j.Brief.Prompt == "" {
+		words := wording.Locales["en"]
+		role := joinPresent("\n\n", words.Role, words.Roles[cmp.Or(j.Role, "worker")])
+		j.Brief.Prompt = joinPresent(wording.Separator, role, j.Brief.Context, joinPresent("\n\n", words.Task, j.Subject, j.Description))
+	}
+}
+
+// askForContext has the worker brief a short form of the task.
+func (j *Job) askForContext(ctx context.Context) string {
+	short := event.Task{
+		ID: j.ID, Subject: clip.Head(j.Subject, maxQuestionBytes), Description: clip.Head(j.Description, maxQuestionBytes),
+		DependsOn: j.DependsOn, Attempt: j.Attempt, Scopes: j.Scopes, AutoSearch: j.AutoSearch,
+	}
+	short.AutoSearch.Sections, short.AutoSearch.Explain = new(false), new(false)
+	if budget := short.AutoSearch.TokenBudget; budget != nil {
+		short.AutoSearch.TokenBudget = new(min(*budget, maxAnswerTokens))
+	}
+	answer, err := j.Client.Enrich(ctx, j.SessionID, short)
+	if err != nil || slices.Contains(answer.Brief.Omitted, "context") {
+		j.Logger.Warn("running with the task's own context only, as its brief did not fit a message", "error", err)
+	}
+	return answer.Brief.Context
+}
+
+func ownDocuments(documents []event.ContextDocument) string {
+	var blocks []string
+	for _, document := range documents {
+		if document.Title != "" {
+			blocks = append(blocks, "## "+strings.Join(strings.Fields(document.Title), " "))
+		}
+		blocks = append(blocks, document.Content)
+	}
+	return joinPresent("\n\n", blocks...)
+}
+
+func joinPresent(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}
