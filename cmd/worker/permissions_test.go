@@ -1,0 +1,147 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/taskbrief/taskbrief/internal/agent"
+	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/testbed"
+	"github.com/taskbrief/taskbrief/pipeline/client"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// traffic is a server's log, with a line for each protocol message.
+type traffic struct{ output }
+
+func (l *traffic) Tracef(format string, args ...any) { fmt.Fprintf(l, format+"\n", args...) }
+func (l *traffic) Errorf(format string, args ...any) { l.Tracef(format, args...) }
+func (l *traffic) Fatalf(format string, args ...any) { l.Tracef(format, args...) }
+func (*traffic) Noticef(string, ...any)              {}
+func (*traffic) Warnf(string, ...any)                {}
+func (*traffic) Debugf(string, ...any)               {}
+
+// guardedServer has the users of docs/operations.md, and "admin", who may do anything. Each name is its password.
+func guardedServer(t *testing.T, log *traffic) (url string, documented []*server.User) {
+	_, block, _ := strings.Cut(readDoc("operations.md"), "```conf\n")
+	block, _, _ = strings.Cut(block, "```")
+	config := `WORKER_PASSWORD = worker, PUBLISHER_PASSWORD = publisher, AGENT_PASSWORD = agent` + "\n" + block
+	options := must(server.ProcessConfigFile(writeFile(t, []byte(config))))
+	documented = slices.Clone(options.Users)
+	options.Users = append(options.Users, &server.User{Username: "admin", Password: "admin"})
+	options.JetStream = true
+	return startServer(t, options, log).ClientURL(), documented
+}
+
+func TestEverythingRunsWithTheDocumentedPermissions(t *testing.T) {
+	t.Parallel()
+	var log traffic
+	url, users := guardedServer(t, &log)
+	as := func(user string) []string { return []string{"--nats", url, "--user", user, "--password", user} }
+	admin := testbed.Connect(t, url, nats.UserInfo("admin", "admin"))
+
+	worker := start(t, as("worker")...)
+	must(admin.Request("$SRV.PING", nil, testbed.Patience))
+	must(admin.Request("task.created.s", []byte("{}"), testbed.Patience))
+	for _, args := range [][]string{
+		{"knowledge", "--id", "k", "--kind", "learning", "Prune the roses in March"},
+		{"task", "--wait", "--id", "t-1", "Prune the roses"},
+		{"task", "--dry-run", "Prune the roses"},
+		{"result", "t-0", "Bought shears"},
+		{"search", "roses"},
+		{"get", "--kind", "learning", "k"},
+		{"learnings", "roses"},
+		{"status"},
+		{"watch", "--from", "1", "--count", "2"},
+		{"rejected"},
+		{"rejected", "show", "1"},
+		{"export"},
+	} {
+		mustPublish(t, append(args, as("publisher")...)...)
+	}
+	runAgent(t, admin, as("agent"))
+	useAgentTools(t, newClient(t, url, nats.UserInfo("agent", "agent")))
+	if printed := mustPublish(t, append(as("publisher"), "--json", "forget", "k", "--erase")...); !strings.Contains(printed, `"erased":`) {
+		t.Errorf("nothing was erased: %s", printed)
+	}
+	worker.stop(t)
+
+	forgotten := must(admin.SubscribeSync("task.forgotten.s"))
+	worker = start(t, append(as("worker"), "--output-ttl", "50ms", "--session-ttl", "50ms")...)
+	must(forgotten.NextMsg(testbed.Patience))
+	stream := must(must(jetstream.New(admin)).Stream(t.Context(), "TASKS"))
+	testbed.Eventually(t, func() error {
+		if _, err := stream.GetLastMsgForSubject(t.Context(), "task.ready.*"); !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return errors.Join(errors.New("a ready event has not expired"), err)
+		}
+		return nil
+	})
+	worker.stop(t)
+
+	if violations := matches(`(?m)^(.*Violation.*)$`, log.String()); violations != nil {
+		t.Errorf("the server refused:\n%s", strings.Join(violations, "\n"))
+	}
+	for _, user := range users {
+		wantEveryGrantUsed(t, log.String(), user.Username, "H?PUB", user.Permissions.Publish.Allow)
+		wantEveryGrantUsed(t, log.String(), user.Username, "SUB", user.Permissions.Subscribe.Allow)
+	}
+}
+
+// runAgent has the agent fail the task t-1, and then its retry.
+func runAgent(t *testing.T, admin *nats.Conn, connection []string) {
+	results := must(admin.SubscribeSync("task.result.s"))
+	ctx, stop := context.WithCancel(patient(t))
+	defer stop()
+	command, exited := agent.Command(), make(chan int, 1)
+	command.SetErr(t.Output())
+	go func() {
+		exited <- cli.Execute(ctx, command, append(connection, "--max-attempts", "2", "--exec", "--", "false"))
+	}()
+	must(results.NextMsgWithContext(ctx))
+	must(results.NextMsgWithContext(ctx))
+	stop()
+	if code := <-exited; code != 0 {
+		t.Errorf("the agent's exit code is %d", code)
+	}
+}
+
+// useAgentTools makes the calls that a model's tools do.
+func useAgentTools(t *testing.T, c *client.Client) {
+	ctx := patient(t)
+	must(c.Enrich(ctx, "s", event.Task{ID: "t-1", Subject: "Prune the roses"}))
+	must(c.Search(ctx, "s", event.SearchRequest{Query: "roses"}))
+	must(c.Learnings(ctx, "s", event.LearningsRequest{Keywords: []string{"roses"}}))
+	must(c.Get(ctx, "s", event.Key{Kind: event.KindLearning, ID: "k"}))
+	must(c.Publish(ctx, "s", event.Knowledge{Kind: event.KindToolResult, Content: "12 bushes"}))
+	for range 2 { // the second answer is read from the stream
+		must(c.Brief(ctx, "s", event.Task{ID: "t-2", Subject: "Sharpen the shears"}, client.WithKey("once")))
+	}
+	enough := errors.New("enough")
+	if err := c.Watch(ctx, client.WatchConfig{Types: []string{"result"}, From: 1}, func(client.Event) error { return enough }); !errors.Is(err, enough) {
+		t.Fatal(err)
+	}
+}
+
+// wantEveryGrantUsed holds the doc to granting no more than is needed.
+func wantEveryGrantUsed(t *testing.T, log, user, verb string, grants []string) {
+	t.Helper()
+	used := matches(`user:`+regexp.QuoteMeta(user)+`".* <<- \[`+verb+` (\S+)`, log)
+	for _, grant := range grants {
+		// An update takes a cluster, and a server uses only one of the two forms of acknowledgement.
+		exempt := strings.Contains(grant, "STREAM.UPDATE") || strings.HasPrefix(grant, "$JS.ACK")
+		if !exempt && !slices.ContainsFunc(used, func(subject string) bool { return server.SubjectMatchesFilter(subject, grant) }) {
+			t.Errorf("%s is granted %s, but used only %v", user, grant, used)
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package worker
+
+import (
+	"os"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+func TestEveryFlagIsDocumentedWithItsDefault(t *testing.T) {
+	doc, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	documented := map[string]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `--([a-z-]+)[^|]*\\| `?([^|`]*)`? ?\\|").FindAllSubmatch(doc, -1) {
+		documented[string(row[1])] = string(row[2])
+	}
+	blank := map[string]bool{"": true, "[]": true, "false": true}
+	Command().Flags().VisitAll(func(flag *pflag.Flag) {
+		value, listed := documented[flag.Name]
+		if !listed {
+			t.Errorf("docs/configuration.md has no row for --%s", flag.Name)
+		} else if value != flag.DefValue && (value != "" || !blank[flag.DefValue]) {
+			t.Errorf("docs/configuration.md gives --%s the default %q, and it is %q", flag.Name, value, flag.DefValue)
+		}
+		delete(documented, flag.Name)
+	})
+	for name := range documented {
+		t.Errorf("docs/configuration.md has a row for --%s, which does not exist", name)
+	}
+}
+
+func TestDurationsAsPeopleWriteThem(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"0": 0, "500ms": 500 * time.Millisecond, "1.5s": 1500 * time.Millisecond, "1h30m": 90 * time.Minute,
+		" 30d ": 30 * 24 * time.Hour, "1w1d": 8 * 24 * time.Hour, "1ns": 1,
+	} {
+		var got, again duration
+		if err := got.Set(text); err != nil || time.Duration(got) != want || again.Set(got.String()) != nil || again != got {
+			t.Errorf("%q: got %s and %v, want %s", text, &got, err, want)
+		}
+	}
+	for _, text := range []string{"", "30", "-1h", "soon", "9999999d"} {
+		if new(duration).Set(text) == nil {
+			t.Errorf("%q was accepted", text)
+		}
+	}
+}
+
+func TestSizesAsPeopleWriteThem(t *testing.T) {
+	for text, want := range map[string]size{"0": 0, "512MiB": 512 << 20, "512Mi": 512 << 20, "20 gb": 20e9, "1.5GiB": 3 << 29, "4096": 4096} {
+		var got size
+		if err := got.Set(text); err != nil || got != want {
+			t.Errorf("%q: got %d and %v, want %d", text, got, err, want)
+		}
+	}
+	for _, text := range []string{"", "-1GB", "lots", "10EiB"} {
+		if new(size).Set(text) == nil {
+			t.Errorf("%q was accepted", text)
+		}
+	}
+}
