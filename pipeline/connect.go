@@ -71,6 +71,14 @@ func (c *guardedConn) closeIfPaused() bool {
 	return paused
 }
 
+func (c *guardedConn) Read(data []byte) (int, error) {
+	n, err := c.Conn.Read(data)
+	if err != nil {
+		_ = c.Close() // the client abandons a connection whose handshake fails, without closing it
+	}
+	return n, err
+}
+
 func (c *guardedConn) Write(data []byte) (int, error) {
 	c.closeIfPaused()
 	return c.Conn.Write(data)

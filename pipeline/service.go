@@ -60,7 +60,7 @@ func (w *Worker) openService(ctx context.Context) (_ *service, err error) {
 		Dir:         indexes.Dir,
 		Owns:        w.shard.owns,
 		Logger:      w.logger,
-		Replayed:    func(events int) { w.metrics.replayed.Add(float64(events)) },
+		Replayed:    w.metrics.replayed.Inc,
 		BeforeApply: w.config.beforeApply,
 	})
 	// Made here, so that a worker without the right to make them says so and exits.

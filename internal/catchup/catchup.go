@@ -36,8 +36,8 @@ type Config struct {
 	// Owns says which sessions to index as their events come. Others are indexed only when read.
 	Owns   func(session string) bool
 	Logger *slog.Logger
-	// Replayed is told how many events each back-fill read.
-	Replayed func(events int)
+	// Replayed is called for each event that a back-fill reads.
+	Replayed func()
 	// BeforeApply lets a test make indexing slow, or panic.
 	BeforeApply func(journal.Record)
 }

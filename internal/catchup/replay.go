@@ -10,6 +10,22 @@ import (
 // Replay visits a session's stored inputs above after, up to and including through, in order and bare ones included.
 // The follower must have passed through.
 func (s *Sessions) Replay(ctx context.Context, session string, after, through uint64, visit func(journal.Record) error) error {
+	return s.replay(ctx, s.scan, session, after, through, visit)
+}
+
+// namedReader reads the events that have a session in their subject.
+type namedReader func(ctx context.Context, session string, after, through uint64, visit func(journal.Record) error) error
+
+func (s *Sessions) scan(ctx context.Context, session string, after, through uint64, visit func(journal.Record) error) error {
+	return s.journal.Scan(ctx, journal.Range{Subjects: s.journal.Namespace.Events(subject.Inputs, session), After: after, Through: through}, visit)
+}
+
+// walk visits the session's outputs too.
+func (s *Sessions) walk(ctx context.Context, session string, after, through uint64, visit func(journal.Record) error) error {
+	return s.journal.Walk(ctx, s.journal.Namespace.Event("*", session), after, through, visit)
+}
+
+func (s *Sessions) replay(ctx context.Context, read namedReader, session string, after, through uint64, visit func(journal.Record) error) error {
 	if after >= through {
 		return nil
 	}
@@ -26,8 +42,7 @@ func (s *Sessions) Replay(ctx context.Context, session string, after, through ui
 		}
 		return nil
 	}
-	named := journal.Range{Subjects: s.journal.Namespace.Events(subject.Inputs, session), After: after, Through: through}
-	err := s.journal.Scan(ctx, named, func(record journal.Record) error {
+	err := read(ctx, session, after, through, func(record journal.Record) error {
 		if err := visitBareThrough(record.Seq); err != nil {
 			return err
 		}
@@ -37,15 +52,6 @@ func (s *Sessions) Replay(ctx context.Context, session string, after, through ui
 		return err
 	}
 	return visitBareThrough(through)
-}
-
-// holdsAny reports whether a replay might find something. It spares a new session the cost of a consumer.
-func (s *Sessions) holdsAny(ctx context.Context, session string, after, through uint64) (bool, error) {
-	if len(s.bareBetween(session, after, through)) > 0 {
-		return true, nil
-	}
-	record, found, err := s.journal.Next(ctx, s.journal.Namespace.Event("*", session), after)
-	return found && record.Seq <= through, err
 }
 
 // Newest returns the position of the newest input that could belong to the session.

@@ -5,17 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/taskbrief/taskbrief/index"
 	"github.com/taskbrief/taskbrief/internal/inbound"
 	"github.com/taskbrief/taskbrief/internal/journal"
+	"github.com/taskbrief/taskbrief/internal/subject"
 )
 
 const (
-	// replaySlice is how many events a back-fill reads before it lets other sessions have a turn.
-	replaySlice = 5000
+	// walkSlice is how many events a back-fill asks for singly, before a consumer is the cheaper way.
+	walkSlice = 16
+	// scanSlice is how many it reads through a consumer, before it lets other sessions have a turn.
+	scanSlice = 5000
 	// maxRestarts bounds how often one round begins again because its index was reset under it.
 	maxRestarts = 4
 )
@@ -41,67 +45,48 @@ func (r round) play(ctx context.Context) (reached uint64, err error) {
 }
 
 func (r round) attempt(ctx context.Context) (reached uint64, err error) {
-	// An index at or past level lacks nothing before the batch.
-	for level := r.from; ; {
-		behind := false
-		err := r.withIndex(ctx, r.turns, func(ix *index.Index) error {
-			if err := r.vet(ctx, ix); err != nil {
-				return err
-			}
-			if reached = ix.Position().Seq; reached < level {
-				if missing, err := r.holdsAny(ctx, r.feed.session, reached, r.from); missing || err != nil {
-					behind = true
-					return err
-				}
-			}
-			for _, record := range r.batch {
-				if err := r.apply(ctx, ix, record); err != nil {
-					return err
-				}
-				reached = record.Seq
-			}
-			return nil
-		})
-		if err != nil || !behind {
-			return reached, err
-		}
-		if level, err = r.backfill(ctx); err != nil {
-			return 0, err
-		}
+	// Most sessions that are behind are new or small, and need no consumer.
+	reached, err = r.turn(ctx, r.turns, r.walk, walkSlice)
+	for errors.Is(err, journal.ErrStop) {
+		reached, err = r.turn(ctx, r.replays, r.scan, scanSlice)
 	}
+	return reached, err
 }
 
-// backfill replays one slice of the stream into the index. Once nothing is left, it returns where the index stands.
-func (r round) backfill(ctx context.Context) (level uint64, err error) {
-	events := 0
-	err = r.withIndex(ctx, r.replays, func(ix *index.Index) error {
-		level = ix.Position().Seq
-		return r.Replay(ctx, r.feed.session, level, r.from, func(record journal.Record) error {
-			if events++; events > replaySlice {
-				return journal.ErrStop
-			}
-			level = record.Seq
-			return r.apply(ctx, ix, record)
-		})
-	})
-	r.config.Replayed(min(events, replaySlice))
-	if errors.Is(err, journal.ErrStop) {
-		return r.from, nil
-	}
-	return level, err
-}
-
-func (r round) withIndex(ctx context.Context, limit *semaphore.Weighted, use func(*index.Index) error) error {
+// turn back-fills the index and applies the batch, or returns [journal.ErrStop] after a slice of the back-fill.
+func (r round) turn(ctx context.Context, limit *semaphore.Weighted, read namedReader, slice int) (reached uint64, err error) {
 	if err := limit.Acquire(ctx, 1); err != nil {
-		return err
+		return 0, err
 	}
 	defer limit.Release(1)
 	ix, err := r.config.Store.Acquire(r.feed.session)
 	if err != nil {
-		return indexError{err}
+		return 0, indexError{err}
 	}
 	defer ix.Release()
-	return use(ix)
+	if err := r.vet(ctx, ix); err != nil {
+		return 0, err
+	}
+	// Counted here, since an index that has been reset says zero, and that would pass for an empty session.
+	reached = ix.Position().Seq
+	apply := func(record journal.Record) error {
+		reached = max(reached, record.Seq)
+		return r.apply(ctx, ix, record)
+	}
+	err = r.replay(ctx, read, r.feed.session, reached, r.from, func(record journal.Record) error {
+		if slice--; slice < 0 {
+			return journal.ErrStop
+		}
+		if kind, _ := r.journal.Namespace.Split(record.Subject); !slices.Contains(subject.Inputs, kind) {
+			return nil
+		}
+		r.config.Replayed()
+		return apply(record)
+	})
+	for i := 0; i < len(r.batch) && err == nil; i++ {
+		err = apply(r.batch[i])
+	}
+	return reached, err
 }
 
 // vet drops an index that may hold erased bytes, or that was built from events that the stream no longer has.

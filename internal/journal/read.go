@@ -54,6 +54,22 @@ func (j *Journal) Last(ctx context.Context, filters ...string) (Record, error) {
 	return slices.MaxFunc(records, func(a, b Record) int { return cmp.Compare(a.Seq, b.Seq) }), nil
 }
 
+// Walk visits the events on a subject above after, up to and including through, with one request each.
+// For a handful that costs the server far less than the consumer that [Journal.Scan] needs.
+func (j *Journal) Walk(ctx context.Context, filter string, after, through uint64, visit func(Record) error) error {
+	for after < through {
+		record, found, err := j.Next(ctx, filter, after)
+		if !found || record.Seq > through {
+			return err
+		}
+		if err := visit(record); err != nil {
+			return err
+		}
+		after = record.Seq
+	}
+	return nil
+}
+
 // SeqAt returns the sequence of the last event stored before a time, or one that has been removed.
 func (j *Journal) SeqAt(ctx context.Context, before time.Time) (uint64, error) {
 	tail, err := j.Tail(ctx)

@@ -17,7 +17,7 @@ const (
 	readAheadEvents = 512
 	readAheadBytes  = 16 << 20
 	// readerLifetime is how long the server keeps the consumer of a reader that died before deleting it.
-	readerLifetime = 30 * time.Second
+	readerLifetime = 5 * time.Second
 	// scanPatience is how long a scan waits for its next event before checking that the event still exists.
 	scanPatience = time.Second
 

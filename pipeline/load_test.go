@@ -1,0 +1,173 @@
+//go:build unix
+
+package pipeline_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/taskbrief/taskbrief/internal/journal"
+	"github.com/taskbrief/taskbrief/internal/retry"
+	"github.com/taskbrief/taskbrief/internal/testbed"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// load sends pairs: a result with a word of its own, then a task with that word. So each brief has one right hit.
+type load struct {
+	pairs int
+	// audited is how far the stream has been read. briefs counts the ready events of each task's sequence.
+	audited uint64
+	briefs  map[uint64]int
+	tally
+}
+
+type tally struct {
+	tasks, lost, repeated, stale, degraded int
+	// slowestSeconds is the longest that a task waited for its brief.
+	slowestSeconds float64
+}
+
+func (f *fleet) store(subject, id string, body object) error {
+	return retry.For(context.Background(), testbed.Patience, func() error {
+		_, err := f.js.Publish(context.Background(), subject, bodyOf(body), jetstream.WithMsgID(id))
+		return err
+	})
+}
+
+// send starts publishing pairs over some sessions. A third have been stored when it returns; wait waits for all.
+func (f *fleet) send(pairs int, sessionOf func(n int) string) (wait func()) {
+	first, words := f.pairs, make([]string, pairs)
+	for i := range words {
+		words[i] = nonsense(f.random)
+	}
+	f.pairs += pairs
+	underWay, done := make(chan struct{}), make(chan error, 1)
+	go func() {
+		var publishers errgroup.Group
+		publishers.SetLimit(32)
+		for i, word := range words {
+			if i == pairs/3 {
+				close(underWay)
+			}
+			n, session := first+i, sessionOf(first+i)
+			suffix := "." + session
+			if n%10 == 0 {
+				suffix = "" // bare
+			}
+			publishers.Go(func() error {
+				result, task := fmt.Sprint("r", n), fmt.Sprint("t", n)
+				if err := f.store("task.result"+suffix, result, object{"session_id": session, "task_id": result, "output": word}); err != nil {
+					return err
+				}
+				return f.store("task.created."+session, task, object{"id": task, "subject": word, "remember": false})
+			})
+		}
+		done <- publishers.Wait()
+	}()
+	<-underWay
+	return func() {
+		if err := <-done; err != nil {
+			f.t.Fatal(err)
+		}
+	}
+}
+
+func (f *fleet) sendBurst() (wait func()) {
+	return f.send(f.settings.burst, func(n int) string { return fmt.Sprint("s", n%21) })
+}
+
+// during runs a fault in the middle of a burst.
+func (f *fleet) during(fault func()) {
+	wait := f.sendBurst()
+	fault()
+	wait()
+}
+
+// awaitAnswers waits until the workers' durables exist and have nothing left.
+func (f *fleet) awaitAnswers() {
+	f.eventually(func() error {
+		stream := f.stream()
+		tail := stream.CachedInfo().State.LastSeq
+		for _, name := range []string{"taskbrief-tasks", "taskbrief-records"} {
+			durable, err := stream.Consumer(context.Background(), name)
+			if err != nil {
+				return err
+			}
+			if info := durable.CachedInfo(); info.NumPending > 0 || info.NumAckPending > 0 {
+				return fmt.Errorf("%s has %d events waiting and %d held", name, info.NumPending, info.NumAckPending)
+			}
+		}
+		if f.stream().CachedInfo().State.LastSeq != tail {
+			return errors.New("events are still coming")
+		}
+		return nil
+	})
+}
+
+// audit waits for the fleet to settle, then holds what the stream has gained since the last audit to the promises.
+func (f *fleet) audit() {
+	f.t.Helper()
+	f.awaitReady()
+	f.awaitAnswers()
+	if f.briefs == nil {
+		f.briefs = map[uint64]int{}
+	}
+	created := map[uint64]time.Time{}
+	f.eventually(func() error {
+		log, err := journal.Find(context.Background(), f.js.Conn(), "")
+		if err != nil {
+			return err
+		}
+		span := journal.Range{Subjects: []string{"task.created.*", "task.ready.*"}, After: f.audited}
+		return log.Scan(context.Background(), span, func(record journal.Record) error {
+			if f.audited = record.Seq; strings.HasPrefix(record.Subject, "task.created") {
+				created[record.Seq] = record.Time
+			} else {
+				f.auditBrief(record, created)
+			}
+			return nil
+		})
+	})
+	for seq := range created {
+		if f.tasks++; f.briefs[seq] == 0 {
+			f.lost++
+		}
+	}
+	if f.lost+f.repeated+f.stale > 0 || len(created) == 0 {
+		f.t.Fatalf("%+v", f.tally)
+	}
+	f.auditConsumers()
+}
+
+func (f *fleet) auditBrief(record journal.Record, created map[uint64]time.Time) {
+	var ready event.Ready
+	check(json.Unmarshal(record.Data, &ready))
+	if f.briefs[ready.Brief.Seq]++; f.briefs[ready.Brief.Seq] > 1 {
+		f.repeated++
+		return
+	}
+	f.slowestSeconds = max(f.slowestSeconds, record.Time.Sub(created[ready.Brief.Seq]).Round(time.Millisecond).Seconds())
+	if ready.Brief.Degraded {
+		f.degraded++
+	} else if !slices.Contains(ids(ready.Brief.Hits), "r"+ready.ID[1:]) {
+		f.stale++
+	}
+}
+
+// auditConsumers allows two durables and a follower a worker. A reader that was cut off expires by itself.
+func (f *fleet) auditConsumers() {
+	f.eventually(func() error {
+		if got, want := f.stream().CachedInfo().State.Consumers, 2+len(f.workers); got > want {
+			return fmt.Errorf("the stream has %d consumers, want %d", got, want)
+		}
+		return nil
+	})
+}
