@@ -69,7 +69,6 @@ func TestProbesFollowTheConnection(t *testing.T) {
 	if _, metrics := worker.get(t, "/metrics"); !strings.Contains(metrics, "\ntaskbrief_serving 0\n") {
 		t.Error("taskbrief_serving is not 0")
 	}
-	worker.stop(t)
 }
 
 func TestMetricsAreDocumentedAndNameNoSession(t *testing.T) {
