@@ -21,6 +21,8 @@ type catalog struct {
 	lengths  []uint16
 
 	records int
+	// files counts the records of files, and chunks their passages.
+	files, chunks int
 	// searchable counts the passages that can be found, and totalLength their words.
 	searchable  int
 	totalLength int64
@@ -53,6 +55,9 @@ type record struct {
 	failed              bool
 	// unlisted marks a task that is kept only for its attempt.
 	unlisted bool
+	// from and file are nil for most records.
+	from *provenance
+	file *file
 }
 
 func (r *record) end() uint32 { return r.first + r.count }
@@ -97,6 +102,7 @@ func (c *catalog) attach(e entry) {
 		c.passages[r.first+uint32(i)] = passage{record: r, extent: x}
 	}
 	c.records++
+	c.countFile(r, 1)
 
 	// Of a task's results, only the one that counts can be found.
 	if d.Kind == event.KindResult && len(d.records) > 0 {
@@ -115,6 +121,7 @@ func (c *catalog) detach(r *record) {
 	c.setSearchable(r, false)
 	clear(c.passages[r.first:r.end()])
 	c.records--
+	c.countFile(r, -1)
 	r.document = nil
 
 	at, _ := slices.BinarySearchFunc(d.records, r, inDocumentOrder)

@@ -30,7 +30,7 @@ const (
 // heading is what names the record: its title, its tags, and the id where that is a file's name.
 func (b *body) heading() string {
 	names := append([]string{b.Title, b.Tool}, b.Tags...)
-	if b.Kind == event.KindCode || b.Kind == event.KindLearning {
+	if isFile(b.Kind, b.Source) || b.Kind == event.KindLearning {
 		names = append(names, b.ID)
 	}
 	return joinParagraphs(names...)
@@ -38,6 +38,9 @@ func (b *body) heading() string {
 
 // text is what is cut into passages. It starts with a heading that is too long to repeat.
 func (b *body) text() string {
+	if isFile(b.Kind, b.Source) {
+		return b.Content // its lines must stay where they are
+	}
 	var paragraphs []string
 	if heading := b.heading(); len(heading) > maxHeadingBytes {
 		paragraphs = append(paragraphs, heading)
@@ -94,6 +97,10 @@ func newDraft(b *body) draft {
 	d := draft{entry: entry{key: event.Key{Kind: b.Kind, ID: b.ID}, thread: b.Thread, place: b.Seq, record: r}}
 	analyzer := analyzers.Get().(*analysis.Analyzer)
 	defer analyzers.Put(analyzer)
+	if r.from, r.file = newProvenance(b.Source, b.Hash), newFile(d.key, b.Source); r.file != nil {
+		d.addChunks(b, analyzer)
+		return d
+	}
 
 	text, heading, start := b.text(), b.heading(), 0
 	heading, b.outlines = heading[:runeStart(heading, maxHeadingBytes)], nil

@@ -40,6 +40,10 @@ func (r *ranking) exactMatches(ctx context.Context) ([]candidate, []queryWord, e
 		}
 		t.weight, t.bit = r.informativeness(&t), wordBit(len(words))
 		words = append(words, t.queryWord)
+		strength, err := r.exactStrength(&t)
+		if err != nil {
+			return nil, nil, err
+		}
 		for _, p := range slices.Concat(t.postings[:]...) {
 			if !r.admits(r.passages[p.ordinal].record.document) {
 				continue
@@ -49,7 +53,7 @@ func (r *ranking) exactMatches(ctx context.Context) ([]candidate, []queryWord, e
 				// The rest of the query settles ties.
 				candidates = append(candidates, candidate{ordinal: p.ordinal, tally: tally{evidence: r.tallies[p.ordinal].evidence / 100}})
 			}
-			candidates[places[p.ordinal]].add(&t, 1)
+			candidates[places[p.ordinal]].add(&t, strength(p.ordinal))
 		}
 	}
 	candidates = r.onePerDocument(candidates)

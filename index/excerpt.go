@@ -39,6 +39,11 @@ func (ix *Index) excerpt(at bookmark, words []queryWord, held wordSet) (e search
 			return err
 		}
 
+		if r.file != nil {
+			e, err = s.chunkExcerpt(r, b, r.first+min(at.passage, r.count-1))
+			e.Matched = spell(words, held)
+			return err
+		}
 		text, ordinal, start := b.text(), r.first+min(at.passage, r.count-1), uint32(0)
 		if ordinal > r.first {
 			start = s.passages[ordinal-1].endByte

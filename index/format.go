@@ -8,14 +8,15 @@ import (
 	"hash/crc32"
 
 	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/chunk"
 	"github.com/taskbrief/taskbrief/internal/scrub"
 )
 
 // layoutVersion changes whenever the same events would be stored differently.
-const layoutVersion = 2
+const layoutVersion = 3
 
 // formatVersion covers all that shapes an index. One with another version is rebuilt.
-var formatVersion = fmt.Sprintf("layout %d, analysis %d, scrub %s", layoutVersion, analysis.Version, scrub.Version)
+var formatVersion = fmt.Sprintf("layout %d, analysis %d, scrub %s, chunk %d", layoutVersion, analysis.Version, scrub.Version, chunk.Version)
 
 // checkpoint is stored with every batch, and says what the index then holds.
 type checkpoint struct {
@@ -104,7 +105,8 @@ func encodeEntry(e entry) []byte {
 		flags |= unlistedFlag
 	}
 	data := make([]byte, 0, 96)
-	for _, text := range []string{e.key.Kind, e.key.ID, e.thread} {
+	source, hash := r.from.fields()
+	for _, text := range []string{source, hash, e.key.Kind, e.key.ID, e.thread} {
 		data = appendSized(data, text)
 	}
 	for _, number := range []uint64{
@@ -121,7 +123,9 @@ func encodeEntry(e entry) []byte {
 func decodeEntry(data []byte) (entry, error) {
 	in, r := decoder{rest: data}, new(record)
 	e := entry{record: r}
+	source, hash := in.text(), in.text()
 	e.key.Kind, e.key.ID, e.thread, e.place = in.text(), in.text(), in.text(), in.number()
+	r.from, r.file = newProvenance(source, hash), newFile(e.key, source)
 	r.seq, r.unixMicro, r.first = in.number(), int64(in.number()), uint32(in.number())
 	r.firstPart, r.lastPart, r.attempt = int(in.number()), int(in.number()), int(in.number())
 	flags := in.number()

@@ -50,6 +50,7 @@ func (b *body) canJoin(next *body) bool {
 func (b *body) join(next *body) *body {
 	joined := *b
 	joined.Seq, joined.Title, joined.Tags = next.Seq, cmp.Or(b.Title, next.Title), mergeTags(b.Tags, next.Tags)
+	joined.Hash = next.Hash
 	joined.PartStarts = append(slices.Clone(b.PartStarts), len(b.Content))
 	// A secret may show only now that its pieces have met. Parts that began inside it then begin where it does.
 	whole := b.Content + next.Content

@@ -39,6 +39,11 @@ func (r *ranking) rank(ctx context.Context) ([]candidate, error) {
 	}
 	candidates = r.onePerDocument(candidates)
 	r.preferNewer(candidates)
+	chunks, err := r.rankFiles(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+	candidates = append(candidates, chunks...)
 	slices.SortFunc(candidates, r.bestFirst)
 
 	candidates = candidates[:min(limit, len(candidates))]
@@ -130,7 +135,7 @@ func (r *ranking) finishTallies(terms []*queryTerm, reachable, bar float32) []ui
 }
 
 // best returns the best passages of the wanted best documents that the query admits, best first.
-// A factor, if given, weighs passages for this choice only.
+// Files are left to rankFiles. A factor, if given, weighs passages for this choice only.
 func (r *ranking) best(ordinals []uint32, wanted int, factor func(uint32) float32) []candidate {
 	candidates := make([]candidate, 0, min(2*wanted, len(ordinals)))
 	var bar float32
@@ -139,7 +144,7 @@ func (r *ranking) best(ordinals []uint32, wanted int, factor func(uint32) float3
 		if factor != nil {
 			c.evidence *= factor(ordinal)
 		}
-		if c.evidence < bar || !r.admits(r.passages[ordinal].record.document) {
+		if c.evidence < bar || r.passages[ordinal].record.file != nil || !r.admits(r.passages[ordinal].record.document) {
 			continue
 		}
 		if candidates = append(candidates, c); len(candidates) == 2*wanted {

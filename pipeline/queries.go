@@ -20,6 +20,7 @@ func (s *service) sessionQueries() map[string]query {
 		"search":    s.answerSearch,
 		"get":       s.answerGet,
 		"learnings": s.answerLearnings,
+		"list":      s.answerList,
 	}
 }
 

@@ -4,6 +4,8 @@ package chunk
 import (
 	"strings"
 	"unicode/utf8"
+
+	"github.com/taskbrief/taskbrief/internal/filekind"
 )
 
 // Version changes whenever the same file would be cut differently, or define other names.
@@ -39,7 +41,7 @@ func Cut(path, text string) []Chunk {
 	lines := splitLines(text)
 	if language, known := languageOf(path); known {
 		outlineSource(lines, text, language)
-	} else if IsMarkdown(path) {
+	} else if filekind.IsMarkdown(path) {
 		outlineMarkdown(lines)
 	} else {
 		outlineText(lines)

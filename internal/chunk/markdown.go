@@ -1,9 +1,6 @@
 package chunk
 
-import (
-	"path"
-	"strings"
-)
+import "strings"
 
 // A heading costs its level, and these follow.
 const (
@@ -12,15 +9,6 @@ const (
 	proseCost
 	fencedCost
 )
-
-// IsMarkdown reports whether a path names a Markdown file.
-func IsMarkdown(file string) bool {
-	switch strings.ToLower(path.Ext(file)) {
-	case ".md", ".markdown", ".mdx":
-		return true
-	}
-	return false
-}
 
 // outlineMarkdown prefers to cut before the highest headings, and last of all within a fence.
 func outlineMarkdown(lines []line) {

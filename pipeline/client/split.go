@@ -26,6 +26,9 @@ func split(document event.Knowledge, key string, limit int) ([][]byte, error) {
 		if i > 0 {
 			piece.Part = i + 1
 		}
+		if i < len(pieces)-1 {
+			piece.Hash = "" // it vouches for the whole, so it comes last
+		}
 		if bodies[i], err = marshal(piece); err != nil {
 			return nil, err
 		}

@@ -5,7 +5,7 @@ import "slices"
 var (
 	resultNames    = newVocabulary("task_id", "id", "session_id", "status", "output", "error", "attempt", "subject")
 	knowledgeNames = newVocabulary("id", "session_id", "kind", "title", "content", "text", "time", "part", "tags",
-		"thread", "role", "messages", "summary", "tool", "task_id")
+		"thread", "role", "messages", "summary", "tool", "task_id", "source", "hash")
 	messageNames = newVocabulary("role", "content", "text")
 
 	knowledgeKinds = []string{KindKnowledge, KindContext, KindLearning, KindMessage, KindSegment, KindToolResult, KindCode}
@@ -66,6 +66,8 @@ func DecodeKnowledge(data []byte) (Knowledge, error) {
 		Time:      read(&o, "time", value.time),
 		Part:      read(&o, "part", value.count),
 		Tags:      distinct(read(&o, "tags", parseWords)),
+		Source:    read(&o, "source", value.label),
+		Hash:      read(&o, "hash", value.label),
 		Thread:    read(&o, "thread", value.id),
 		Role:      read(&o, "role", parseSpeaker),
 		Messages:  read(&o, "messages", parseMessages),

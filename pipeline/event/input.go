@@ -119,6 +119,9 @@ type Knowledge struct {
 	// Part, from 1, adds to the document instead of replacing it.
 	Part int      `json:"part,omitempty"`
 	Tags []string `json:"tags,omitempty"`
+	// Source names the program that looks after the document, and Hash the version. A [ListRequest] returns them.
+	Source string `json:"source,omitempty"`
+	Hash   string `json:"hash,omitempty"`
 
 	// Thread and Role belong to a message.
 	Thread string `json:"thread,omitempty"`

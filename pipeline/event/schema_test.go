@@ -35,6 +35,8 @@ var documented = map[string]struct {
 	"brief.get.reply":       {reflect.TypeFor[Document](), unmarshal[Document]},
 	"brief.learnings":       {reflect.TypeFor[LearningsRequest](), errorOf(DecodeLearningsRequest)},
 	"brief.learnings.reply": {reflect.TypeFor[LearningsReply](), unmarshal[LearningsReply]},
+	"brief.list":            {reflect.TypeFor[ListRequest](), errorOf(DecodeListRequest)},
+	"brief.list.reply":      {reflect.TypeFor[ListReply](), unmarshal[ListReply]},
 	"brief.status":          {reflect.TypeFor[StatusRequest](), errorOf(DecodeStatusRequest)},
 	"brief.status.reply":    {reflect.TypeFor[Status](), unmarshal[Status]},
 }
