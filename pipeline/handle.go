@@ -65,6 +65,7 @@ func (s *service) handle(ctx, taking context.Context, d delivery) (err error) {
 	if fault != nil {
 		return fault
 	}
+	s.pruner.Note(d.session, d.Position, input)
 	switch input := input.(type) {
 	case event.Task:
 		return s.serveTask(ctx, d, input)

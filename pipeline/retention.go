@@ -18,7 +18,7 @@ import (
 // expiredNote holds the sequence up to which outputs have been purged.
 const expiredNote = "expired"
 
-// keepHouse expires outputs and idle sessions until ctx ends. Every worker does; doing it twice is harmless.
+// keepHouse expires outputs, idle sessions and old files until ctx ends. Every worker does; doing it twice is harmless.
 func (s *service) keepHouse(ctx context.Context) error {
 	var chores sync.WaitGroup
 	if ttl := s.config.OutputTTL; ttl > 0 && !s.journal.Adopted {
@@ -27,6 +27,7 @@ func (s *service) keepHouse(ctx context.Context) error {
 	if ttl := s.config.SessionTTL; ttl > 0 {
 		chores.Go(func() { s.every(ctx, ttl, "forget idle sessions", s.forgetIdleSessions) })
 	}
+	chores.Go(func() { s.every(ctx, queryPatience, "remove superseded files", s.pruner.Prune) })
 	chores.Wait()
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/taskbrief/taskbrief/index"
 	"github.com/taskbrief/taskbrief/internal/catchup"
 	"github.com/taskbrief/taskbrief/internal/journal"
+	"github.com/taskbrief/taskbrief/internal/prune"
 )
 
 // drainPatience is how long a stopping worker spends on the events that it holds. The rest go to another.
@@ -27,6 +28,7 @@ type service struct {
 	store    *index.Store
 	sessions *catchup.Sessions
 	outbox   *outbox
+	pruner   *prune.Pruner
 	// Tasks have a consumer of their own, so that a bulk load of records is not a queue in front of them.
 	tasks, records *consumer
 	holderScans    singleflight.Group
@@ -51,6 +53,7 @@ func (w *Worker) openService(ctx context.Context) (_ *service, err error) {
 		return nil, err
 	}
 	s.outbox = newOutbox(s.journal)
+	s.pruner = s.newPruner()
 	s.tasks, s.records = newConsumer(s, taskQueue), newConsumer(s, recordQueue)
 	s.working, s.stopWorking = context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, s.stopWorking)() // there is nothing to drain yet
