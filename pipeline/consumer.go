@@ -71,7 +71,13 @@ func (c *consumer) take(taking, working context.Context) error {
 	}
 	defer messages.Stop()
 	// Draining hands over what was prefetched, which would otherwise wait out AckWait.
-	defer context.AfterFunc(connected, messages.Drain)()
+	defer context.AfterFunc(connected, func() {
+		if c.conn.IsConnected() {
+			messages.Drain()
+		} else {
+			messages.Stop()
+		}
+	})()
 	defer context.AfterFunc(working, messages.Stop)()
 	c.pulling.Store(true)
 	defer c.pulling.Store(false)

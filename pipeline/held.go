@@ -13,11 +13,11 @@ import (
 const (
 	// maxActive bounds the events being handled. Beyond it they wait in the stream, where no deadline runs.
 	maxActive = 128
-	// A session is slow once it has held an event for slowAfter. Only slowShare of its events then count as active,
-	// so that it cannot fill every place.
-	slowAfter = 200 * time.Millisecond
-	slowShare = 8
-	// maxHeld and maxHeldBytes bound the events held, slow sessions' included.
+	// A session is stalled once none of its events has finished for stalledAfter. Only stalledShare of them then count
+	// as active, so that it cannot fill every place. One that is merely busy gets no more: that would only add load.
+	stalledAfter = 200 * time.Millisecond
+	stalledShare = 8
+	// maxHeld and maxHeldBytes bound the events held, stalled sessions' included.
 	maxHeld      = 4096
 	maxHeldBytes = 64 << 20
 )
@@ -26,21 +26,21 @@ const (
 type held struct {
 	released chan struct{}
 
-	mu     sync.Mutex
-	events map[jetstream.Msg]holding
-	bytes  int
-	// parked counts the events that did not count as active at the last look.
-	parked   int
-	lookedAt time.Time
+	mu       sync.Mutex
+	events   map[jetstream.Msg]*share
+	sessions map[string]*share
+	bytes    int
 }
 
-type holding struct {
+// share is what one session holds.
+type share struct {
 	session string
-	since   time.Time
+	events  int
+	movedAt time.Time
 }
 
 func newHeld() *held {
-	return &held{released: make(chan struct{}, 1), events: map[jetstream.Msg]holding{}}
+	return &held{released: make(chan struct{}, 1), events: map[jetstream.Msg]*share{}, sessions: map[string]*share{}}
 }
 
 // admit waits until there is room for the event, and adds it.
@@ -48,7 +48,7 @@ func (h *held) admit(ctx context.Context, msg jetstream.Msg, session string) err
 	for !h.tryAdd(msg, session) {
 		select {
 		case <-h.released:
-		case <-time.After(slowAfter / 4):
+		case <-time.After(stalledAfter / 4):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -59,37 +59,38 @@ func (h *held) admit(ctx context.Context, msg jetstream.Msg, session string) err
 func (h *held) tryAdd(msg jetstream.Msg, session string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	now := time.Now()
-	if len(h.events) >= maxActive && now.Sub(h.lookedAt) >= slowAfter/4 {
-		h.parked, h.lookedAt = h.countParked(now), now
-	}
-	if len(h.events)-h.parked >= maxActive || len(h.events) >= maxHeld || h.bytes >= maxHeldBytes {
+	if len(h.events) >= maxHeld || h.bytes >= maxHeldBytes || len(h.events) >= maxActive && h.active() >= maxActive {
 		return false
 	}
-	h.events[msg] = holding{session: session, since: now}
+	own := h.sessions[session]
+	if own == nil {
+		own = &share{session: session, movedAt: time.Now()}
+		h.sessions[session] = own
+	}
+	own.events++
+	h.events[msg] = own
 	h.bytes += len(msg.Data())
 	return true
 }
 
-func (h *held) countParked(now time.Time) (parked int) {
-	counts, slow := map[string]int{}, map[string]bool{}
-	for _, each := range h.events {
-		counts[each.session]++
-		if now.Sub(each.since) >= slowAfter {
-			slow[each.session] = true
+func (h *held) active() (events int) {
+	stalledSince := time.Now().Add(-stalledAfter)
+	for _, each := range h.sessions {
+		if each.movedAt.Before(stalledSince) {
+			events += min(each.events, stalledShare)
+		} else {
+			events += each.events
 		}
 	}
-	for session := range slow {
-		if counts[session] > slowShare {
-			// It may take as many again before the next look, so that what is queued behind it is reached soon.
-			parked += 2*counts[session] - slowShare
-		}
-	}
-	return parked
+	return events
 }
 
 func (h *held) release(msg jetstream.Msg) {
 	h.mu.Lock()
+	own := h.events[msg]
+	if own.events, own.movedAt = own.events-1, time.Now(); own.events == 0 {
+		delete(h.sessions, own.session)
+	}
 	delete(h.events, msg)
 	h.bytes -= len(msg.Data())
 	h.mu.Unlock()

@@ -130,7 +130,9 @@ func (s *service) run(ctx context.Context) error {
 func (s *service) close() {
 	s.stopWorking()
 	s.sessions.Wait()
-	_ = s.conn.FlushTimeout(time.Second) // the last acks; an event whose ack is lost is recognised when it comes again
+	if s.conn.IsConnected() {
+		_ = s.conn.FlushTimeout(time.Second) // the last acks; an event whose ack is lost is recognised when it comes again
+	}
 	if err := s.store.Close(); err != nil {
 		s.logger.Warn("could not store every index; what is missing will be rebuilt", "error", err)
 	}

@@ -25,6 +25,8 @@ const (
 	// maxTurns bounds the sessions being written at once, and maxReplays those that hold a consumer.
 	maxTurns   = 64
 	maxReplays = 8
+	// maxSchedulers bounds those of them that no reader is waiting for.
+	maxSchedulers = 4
 )
 
 // Config holds what [Start] needs.
@@ -61,6 +63,8 @@ type Sessions struct {
 	behind      waiters
 	feeds       map[string]*feed
 	queuedBytes int
+	scheduled   []*feed
+	schedulers  int
 	bare        map[string]*bareEvents
 	erasures    map[string][]Erasure
 }

@@ -16,8 +16,9 @@ type feed struct {
 	from        uint64
 	queue       []journal.Record
 	queuedBytes int
+	scheduled   bool
 	running     bool
-	// wanted asks for another round, for a reader that found the index behind.
+	// wanted asks for another round.
 	wanted  bool
 	readers waiters
 	// trusted says that the index is known to have been built from this stream.
@@ -57,8 +58,7 @@ func (s *Sessions) dropIdleFeeds() {
 		if len(s.feeds) < maxIdleFeeds*9/10 {
 			return
 		}
-		if !f.running && f.skipped == nil {
-			s.queuedBytes -= f.queuedBytes
+		if !f.running && !f.wanted && f.skipped == nil {
 			delete(s.feeds, session)
 		}
 	}
@@ -75,7 +75,7 @@ func (s *Sessions) enqueue(f *feed, record journal.Record) {
 		f.queuedBytes += size
 		s.queuedBytes += size
 	}
-	s.kick(f)
+	s.schedule(f)
 }
 
 func (s *Sessions) takeQueue(f *feed) []journal.Record {
@@ -85,19 +85,49 @@ func (s *Sessions) takeQueue(f *feed) []journal.Record {
 	return queue
 }
 
-// kick makes sure that a round starts after now.
-func (s *Sessions) kick(f *feed) {
+// schedule has a round start in the background, when the sessions before it have had theirs.
+func (s *Sessions) schedule(f *feed) {
+	if !f.scheduled && !f.running {
+		f.scheduled, s.scheduled = true, append(s.scheduled, f)
+	}
 	f.wanted = true
-	if !f.running && s.ctx.Err() == nil {
-		f.running = true
-		s.feeding.Go(func() { s.run(f) })
+	if len(s.scheduled) > 0 && s.schedulers < maxSchedulers {
+		s.schedulers++
+		s.spawn(func() {
+			for len(s.scheduled) > 0 {
+				next := s.scheduled[0]
+				if next.scheduled, s.scheduled = false, s.scheduled[1:]; !next.running {
+					s.run(next)
+				}
+			}
+			s.schedulers--
+		})
 	}
 }
 
-// run feeds a session in rounds, until none is wanted.
+// hurry has a round start at once, for a reader: it must not wait for thousands of sessions that nobody is reading.
+func (s *Sessions) hurry(f *feed) {
+	f.wanted = true
+	if !f.running {
+		f.running = true
+		s.spawn(func() { s.run(f) })
+	}
+}
+
+// spawn runs work in a goroutine that holds the lock.
+func (s *Sessions) spawn(work func()) {
+	if s.ctx.Err() == nil {
+		s.feeding.Go(func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			work()
+		})
+	}
+}
+
+// run feeds a session in rounds, until none is wanted. It is called with the lock held, and lets go of it meanwhile.
 func (s *Sessions) run(f *feed) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	f.running = true
 	for f.wanted && s.ctx.Err() == nil {
 		f.wanted = false
 		next := round{Sessions: s, feed: f, from: f.from, erasures: s.erasures[f.session]}

@@ -53,7 +53,7 @@ func (s *Sessions) Read(ctx context.Context, session string, at journal.Position
 			return Reader{}, failure
 		}
 		caughtUp := f.readers.add(need)
-		s.kick(f)
+		s.hurry(f)
 		s.mu.Unlock()
 
 		ix.Release() // thousands may be waiting, and must not each hold an index open

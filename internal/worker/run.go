@@ -36,6 +36,7 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	go paceCollector(ctx)
 	conn, disconnect, err := s.connect(logger, stop)
 	if err != nil {
 		return err

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/spf13/cobra"
+
+	"github.com/taskbrief/taskbrief/internal/broker"
+	"github.com/taskbrief/taskbrief/internal/journal"
+)
+
+// relayCommand is the limit: it republishes each task as it came, and searches nothing.
+func relayCommand() *cobra.Command {
+	config := broker.Config{Logger: slog.Default()}
+	command := &cobra.Command{Use: "relay", Hidden: true}
+	command.Flags().StringVar(&config.Listen, "listen", "", "")
+	command.Flags().StringVar(&config.Dir, "data", "", "")
+	web, sync := command.Flags().String("http", "", ""), command.Flags().String("sync", "", "")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		config.SyncAlways = *sync == "always"
+		if err := relay(command.Context(), config); err != nil {
+			return err
+		}
+		return http.ListenAndServe(*web, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	}
+	return command
+}
+
+func relay(ctx context.Context, config broker.Config) error {
+	server, err := broker.Start(config)
+	if err != nil {
+		return err
+	}
+	conn, err := nats.Connect("", nats.InProcessServer(server))
+	if err != nil {
+		return err
+	}
+	log, err := journal.Open(ctx, conn, journal.Config{Logger: config.Logger})
+	if err != nil {
+		return err
+	}
+	inputs, err := log.Stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: "relay", FilterSubjects: []string{"task.created.*", "task.result.*"}})
+	if err != nil {
+		return err
+	}
+	_, err = inputs.Consume(func(msg jetstream.Msg) {
+		session, isTask := strings.CutPrefix(msg.Subject(), "task.created.")
+		if !isTask {
+			_ = msg.Ack()
+			return
+		}
+		go func() { // bounded by the consumer's limit on unacknowledged events
+			record, _, _ := journal.Delivered(msg)
+			ready := &nats.Msg{Subject: "task.ready." + session, Data: msg.Data()}
+			if _, err := log.Append(ctx, ready, jetstream.WithMsgID(strconv.FormatUint(record.Seq, 10))); err == nil {
+				_ = msg.Ack()
+			}
+		}()
+	})
+	return err
+}
