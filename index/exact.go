@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,14 +9,33 @@ import (
 )
 
 const (
-	// maxDistinctive bounds the exact terms taken from the task, and again those from the recent turns.
+	// maxDistinctive bounds the codes taken from the task, and again the terms from the recent turns.
 	maxDistinctive = 32
+	maxTaskNames   = 12
 	// maxRecentBytes bounds the recent text that is mined, from the newest turn back.
 	maxRecentBytes = 32 << 10
 	// A term in more passages than both of these allow is the session's everyday vocabulary.
 	maxExactPassages = 8
 	maxExactShare    = 0.01
 )
+
+// exactTermsOf picks a task's distinctive terms. A stack trace or a build log names dozens of files and functions, and
+// some unrelated document will share one. So only the first few names count, those in prose before those pasted.
+func exactTermsOf(terms []*queryTerm) (picked []queryTerm) {
+	var names []*queryTerm
+	for _, t := range terms {
+		if t.distinction == analysis.Code && len(picked) < maxDistinctive {
+			picked = append(picked, *t)
+		} else if t.distinction == analysis.Name {
+			names = append(names, t)
+		}
+	}
+	slices.SortStableFunc(names, func(a, b *queryTerm) int { return cmp.Compare(b.prominence, a.prominence) })
+	for _, t := range names[:min(len(names), maxTaskNames)] {
+		picked = append(picked, *t)
+	}
+	return picked
+}
 
 // exactMatches returns the documents that hold the query's distinctive terms, those with the most and rarest first,
 // and the terms.
@@ -88,7 +108,7 @@ func (r *ranking) withRecentTerms(terms []queryTerm) []queryTerm {
 		turn = bothEnds(turn)
 		tokens, _ := r.bag.analyzer.Analyze(turn, analysis.English)
 		for _, token := range tokens {
-			if token.Distinctive && len(terms) < most && !slices.ContainsFunc(terms, func(t queryTerm) bool { return t.term == token.Term }) {
+			if token.Distinction != analysis.Ordinary && len(terms) < most && !slices.ContainsFunc(terms, func(t queryTerm) bool { return t.term == token.Term }) {
 				terms = append(terms, queryTerm{queryWord: queryWord{term: token.Term, text: turn[token.Start:token.End]}, rarity: token.Rarity})
 			}
 		}

@@ -44,9 +44,11 @@ type queryTerm struct {
 	queryWord
 	// share is how much of a word it stands for, and mentions how often and how prominently the query has it.
 	share, mentions float32
-	rarity          float32
-	distinctive     bool
-	postings        postingList
+	// prominence is that of its most prominent mention.
+	prominence  float32
+	rarity      float32
+	distinction analysis.Distinction
+	postings    postingList
 	// frequency counts the passages that hold it, less the asking task's own.
 	frequency int
 	// bit stands for it in a tally.
@@ -80,8 +82,9 @@ func (b *bag) add(text string, fallback analysis.Language, prominence func(offse
 			b.terms = append(b.terms, queryTerm{queryWord: queryWord{term: token.Term, text: text[token.Start:token.End]}, rarity: token.Rarity})
 		}
 		t := &b.terms[at]
-		t.share, t.distinctive = max(t.share, token.Weight), t.distinctive || token.Distinctive
-		t.mentions += prominence(int(token.Start))
+		t.share, t.distinction = max(t.share, token.Weight), max(t.distinction, token.Distinction)
+		mentions := prominence(int(token.Start))
+		t.mentions, t.prominence = t.mentions+mentions, max(t.prominence, mentions)
 	}
 	return language
 }
@@ -107,11 +110,7 @@ func (r *ranking) weighQuery(ctx context.Context) error {
 		}
 		sortByWeight(terms)
 	}
-	for _, t := range terms {
-		if t.distinctive && len(r.distinctive) < maxDistinctive {
-			r.distinctive = append(r.distinctive, *t)
-		}
-	}
+	r.distinctive = exactTermsOf(terms)
 	terms = terms[:min(len(terms), maxLookups)]
 	for i := range terms {
 		if err := ctx.Err(); err != nil {

@@ -45,13 +45,13 @@ func (r *ranking) strength(p posting) float32 {
 	return count * (saturation + 1) / (count + saturation*(1-lengthPenalty) + float32(r.lengthCost*float32(r.lengths[p.ordinal])))
 }
 
-var (
+const (
 	// A long query need not match as large a share of its weight as a short one.
-	queryDiscount = 0.83
+	queryDiscount = 0.87
 
 	// chanceMatch is the match that an unrelated passage reaches by luck. It rises with the number of passages that
 	// hold the query's terms, each of which is another try, and not with passages about other things.
-	chanceMatch    = 0.405
+	chanceMatch    = 0.4
 	chanceGrowth   = 0.28
 	maxChanceMatch = 0.7
 

@@ -122,6 +122,15 @@ func TestExactTerms(t *testing.T) {
 	wantIDs(t, s.search(search.Query{Body: "E0382", ExactLimit: 3, Exclude: []event.Key{{ID: "both"}}}).Exact, "code")
 	equal(t, exact("E0382")[0].Via, "exact")
 
+	var trace strings.Builder
+	for i := range maxTaskNames {
+		fmt.Fprintf(&trace, "    at run (lib/step%c.js:%d)\n", 'a'+i, i)
+	}
+	trace.WriteString("    at run (ledger/settle.rs:7)\n")
+	wantIDs(t, s.search(search.Query{Body: trace.String(), ExactLimit: 3}).Exact)
+	equal(t, len(s.search(search.Query{Body: trace.String() + "It began with settle.rs", ExactLimit: 3}).Exact), 2)
+	equal(t, len(s.search(search.Query{Body: trace.String() + "12:00:01 E0382", ExactLimit: 3}).Exact), 2)
+
 	for i := range maxExactPassages {
 		s.apply(note(fmt.Sprint(i), "E0382"))
 	}

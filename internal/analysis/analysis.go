@@ -11,7 +11,7 @@ import (
 )
 
 // Version changes whenever the same text would give other terms.
-const Version = 2
+const Version = 3
 
 // TermBits is the width of a [Term].
 const TermBits = 48
@@ -27,10 +27,20 @@ type Token struct {
 	// Rarity is the prior on how telling the term is, from 0 to 1.
 	Rarity float32
 	// Start and End place the token's word in the text, in bytes.
-	Start, End int32
-	// Distinctive marks a path, error code or identifier that is worth a hit by itself.
-	Distinctive bool
+	Start, End  int32
+	Distinction Distinction
 }
+
+// Distinction says whether a term may be worth a hit by itself.
+type Distinction uint8
+
+const (
+	Ordinary Distinction = iota
+	// Name is a path or an identifier that few projects share.
+	Name
+	// Code is an error code, a ticket number or a commit hash.
+	Code
+)
 
 // Analyzer cuts texts into tokens and reuses its memory. The zero value is ready. It serves one goroutine at a time.
 type Analyzer struct {
@@ -97,7 +107,7 @@ const (
 
 func (a *Analyzer) addWord(s span, language Language) {
 	for _, f := range s.word.features {
-		token := Token{Term: f.term, Weight: f.weight, Rarity: f.rarity, Start: s.start, End: s.end, Distinctive: f.distinctive}
+		token := Token{Term: f.term, Weight: f.weight, Rarity: f.rarity, Start: s.start, End: s.end, Distinction: f.distinction}
 		if f.gramSize == 0 || f.latin && (language == English || language == vietnamese) {
 			a.add(f.text, token)
 			continue
@@ -105,7 +115,7 @@ func (a *Analyzer) addWord(s span, language Language) {
 		token.Rarity *= foreignRarity
 		token.Weight = f.weight * (1 - gramShare)
 		a.add(f.text, token)
-		token.Weight, token.Distinctive = f.weight*gramShare, false
+		token.Weight, token.Distinction = f.weight*gramShare, Ordinary
 		a.addGrams(f.padded, f.gramSize, token)
 	}
 }

@@ -78,13 +78,13 @@ func TestInflectedFormsShareMostOfTheirWeight(t *testing.T) {
 func TestDistinctive(t *testing.T) {
 	check := func(words string, want bool) {
 		for word := range strings.FieldsSeq(words) {
-			if got := slices.ContainsFunc(tokensOf(word), func(token Token) bool { return token.Distinctive }); got != want {
+			if got := slices.ContainsFunc(tokensOf(word), func(token Token) bool { return token.Distinction != Ordinary }); got != want {
 				t.Errorf("%s: distinctive = %v", word, got)
 			}
 		}
 	}
-	check("E0382 TS2345 ORA-00942 CVE-2024-3094 0x80070005 ECONNRESET queue/drain.go billing/main.go drain.go leaseTable MAX_IDLE_CONNS server.tls.ciphers 9fceb02", true)
-	check("IOException NullPointerException TypeError README.md docs/README.md main.go src/index.ts package.json JavaScript GitHub and/or e.g. sha256 utf8 2026-03-01 500ms ENOUGH example.com well-known", false)
+	check("E0382 TS2345 ORA-00942 CVE-2024-3094 0x80070005 ECONNRESET queue/drain.go billing/main.go drain.go leaseTable MAX_IDLE_CONNS server.tls.ciphers 9fceb02 /api/v2/refunds", true)
+	check("IOException NullPointerException TypeError README.md docs/README.md main.go src/index.ts package.json JavaScript GitHub and/or e.g. sha256 utf8 2026-03-01 500ms ENOUGH example.com java.util.concurrent.FutureTask FileSystem parentId isEnabled well-known", false)
 }
 
 func TestStopWordsAndRarity(t *testing.T) {

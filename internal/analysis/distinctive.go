@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -13,10 +14,11 @@ var (
 	errnoPattern = regexp.MustCompile(`^(E(NO|CONN|ADDR|HOST|NET[DUR])[A-Z]{2,}|E(ACCES|AGAIN|BADF|BUSY|EXIST|INTR|INVAL|ISDIR|MFILE|PERM|PIPE|RESOLVE|ROFS|TIMEDOUT|XDEV)|SIG(SEGV|ABRT|BUS|PIPE|ILL|FPE))$`)
 
 	// Names that nearly every project or text has.
-	genericCodes   = setOf("sha256 sha-256 sha512 sha-512 sha384 aes128 aes256 aes-128 aes-256 rs256 hs256 es256 iso8601 iso-8601 rfc3339 int128 enough enormous")
-	genericFiles   = setOf("readme license licence changelog contributing notice main index mod lib app init setup config package package-lock tsconfig go cargo pom build requirements pyproject docker-compose compose makefile dockerfile utils util types test tests node next vue")
-	genericFolders = setOf("src lib app docs doc test tests")
-	webDomains     = setOf("com org net io dev edu gov ai co de uk eu")
+	genericCodes     = setOf("sha256 sha-256 sha512 sha-512 sha384 aes128 aes256 aes-128 aes-256 rs256 hs256 es256 iso8601 iso-8601 rfc3339 int128 enough enormous")
+	genericFiles     = setOf("readme license licence changelog contributing notice main index mod lib app init setup config package package-lock tsconfig go cargo pom build requirements pyproject docker-compose compose makefile dockerfile utils util types test tests node next vue")
+	genericFolders   = setOf("src lib app docs doc test tests")
+	platformPrefixes = strings.Fields("java. javax. jdk. sun. org.junit. node:internal/ usr/lib/ usr/local/lib/ usr/local/go/")
+	webDomains       = setOf("com org net io dev edu gov ai co de uk eu")
 )
 
 func setOf(words string) map[string]bool {
@@ -25,6 +27,18 @@ func setOf(words string) map[string]bool {
 		set[word] = true
 	}
 	return set
+}
+
+func (d Distinction) when(holds bool) Distinction {
+	if holds {
+		return d
+	}
+	return Ordinary
+}
+
+// isPlatformName recognises the runtime's own packages, which are in every stack trace.
+func isPlatformName(lower string) bool {
+	return slices.ContainsFunc(platformPrefixes, func(prefix string) bool { return strings.HasPrefix(lower, prefix) })
 }
 
 func isCode(name string) bool {
@@ -39,11 +53,11 @@ func isErrno(name string) bool {
 	return len(name) > 4 && name[1] < 'a' && errnoPattern.MatchString(name) && !genericCodes[strings.ToLower(name)]
 }
 
-// isDistinctiveIdentifier wants two real words or more, as in leaseTable or MAX_IDLE_CONNS.
+// isDistinctiveIdentifier wants two real words or more, as in leaseTable or MAX_IDLE_CONNS and unlike parentId or isEnabled.
 func isDistinctiveIdentifier(name string, parts []string) bool {
 	words := 0
 	for _, part := range parts {
-		if len(part) > 1 && hasLetter(part) {
+		if lower := strings.ToLower(part); len(lower) > 1 && hasLetter(lower) && lower != "id" && !stopWords[lower].stops(English) {
 			words++
 		}
 	}

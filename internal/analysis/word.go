@@ -21,7 +21,7 @@ type feature struct {
 	text           string
 	term           Term
 	weight, rarity float32
-	distinctive    bool
+	distinction    Distinction
 	// padded is cut into n-grams of gramSize letters, unless that is 0. Latin words give none in English text.
 	latin    bool
 	gramSize int
@@ -68,6 +68,11 @@ func newWord(text string) *word {
 	if strings.ContainsAny(clean, `/\`) {
 		w.addPath(elements)
 	}
+	if isPlatformName(w.lower) {
+		for i := range w.features {
+			w.features[i].distinction = Ordinary
+		}
+	}
 	w.hints = hintsOf(w)
 	return w
 }
@@ -89,10 +94,10 @@ func (w *word) addElement(element string, alone bool) {
 	case len(names) == 0:
 	case strings.Contains(element, "."):
 		if len(element) > len("e.g") || hasDigit(element) {
-			w.addWhole(lower, shares.whole, isDistinctiveFile(lower) || isDottedKey(lower, names))
+			w.addWhole(lower, shares.whole, Name.when(isDistinctiveFile(lower) || isDottedKey(lower, names)))
 		}
 	default:
-		w.addWhole(stem(fold(strings.ReplaceAll(lower, "-", ""))), shares.whole, isCode(element))
+		w.addWhole(stem(fold(strings.ReplaceAll(lower, "-", ""))), shares.whole, Code.when(isCode(element)))
 	}
 }
 
@@ -101,25 +106,25 @@ func (w *word) addName(name string, weight float32, alone bool) {
 	parts := splitIdentifier(name)
 	if len(parts) == 1 {
 		if lower := strings.ToLower(parts[0]); alone || !stopWords[lower].stops(English) {
-			w.addPlain(lower, weight, isErrno(name))
+			w.addPlain(lower, weight, Code.when(isErrno(name)))
 		}
 		return
 	}
 	shares := splitFor(parts, identifierSplit)
 	for _, part := range parts {
 		if lower := strings.ToLower(part); len(lower) > 1 && !stopWords[lower].stops(English) {
-			w.addPlain(lower, weight*shares.part, false)
+			w.addPlain(lower, weight*shares.part, Ordinary)
 		}
 	}
 	whole := stem(fold(strings.ToLower(strings.Join(parts, ""))))
-	w.addWhole(whole, weight*shares.whole, isCode(name) || isDistinctiveIdentifier(name, parts))
+	w.addWhole(whole, weight*shares.whole, max(Code.when(isCode(name)), Name.when(isDistinctiveIdentifier(name, parts))))
 }
 
-func (w *word) addPlain(lower string, weight float32, distinctive bool) {
+func (w *word) addPlain(lower string, weight float32, distinction Distinction) {
 	// The words inside paths and identifiers repeat far more than the wholes, and stemming is the slow part.
 	if len(lower) < len(w.text) && isASCII(lower) {
 		for _, f := range cachedWord(lower).features {
-			f.weight, f.distinctive = weight, distinctive
+			f.weight, f.distinction = weight, distinction
 			w.features = append(w.features, f)
 		}
 		return
@@ -130,21 +135,21 @@ func (w *word) addPlain(lower string, weight float32, distinctive bool) {
 		return
 	}
 	text := stem(folded)
-	f := feature{text: text, term: hash(wordSeed, text), weight: weight, rarity: plainRarity(text, folded), distinctive: distinctive}
+	f := feature{text: text, term: hash(wordSeed, text), weight: weight, rarity: plainRarity(text, folded), distinction: distinction}
 	if unicode.IsLetter(first) {
 		f.latin, f.gramSize, f.padded = unicode.Is(unicode.Latin, first), gramSize(first), "^"+folded
 	}
 	w.features = append(w.features, f)
 }
 
-func (w *word) addWhole(text string, weight float32, distinctive bool) {
+func (w *word) addWhole(text string, weight float32, distinction Distinction) {
 	text = cut(text)
 	rarity, common := commonWords()[text]
 	if !common {
 		rarity = wholeRarity(text)
 	}
 	w.features = append(w.features, feature{
-		text: text, term: hash(wordSeed, text), weight: weight, rarity: rarity, distinctive: distinctive && !common,
+		text: text, term: hash(wordSeed, text), weight: weight, rarity: rarity, distinction: distinction.when(!common),
 	})
 }
 
@@ -158,7 +163,9 @@ func (w *word) addPath(elements []string) {
 	}
 	folder, name := strings.ToLower(elements[len(elements)-2]), strings.ToLower(elements[len(elements)-1])
 	if _, isFile := fileBase(name); isFile || len(elements) > 2 {
-		w.addWhole(folder+"/"+name, identifierSplit.whole, isDistinctivePath(folder, name))
+		// A short path without a file is a route or a package. A long one is mostly some machine's working folder.
+		telling := isFile || len(elements) <= 6
+		w.addWhole(folder+"/"+name, identifierSplit.whole, Name.when(telling && isDistinctivePath(folder, name)))
 	}
 }
 
