@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -67,6 +68,7 @@ func TestEverythingRunsWithTheDocumentedPermissions(t *testing.T) {
 		{"rejected"},
 		{"rejected", "show", "1"},
 		{"export"},
+		{"sync", filepath.Dir(writeFile(t, []byte("Roses like sun")))},
 	} {
 		mustPublish(t, append(args, as("publisher")...)...)
 	}

@@ -21,6 +21,7 @@ import (
 
 // untilStopped is a patience without end.
 const untilStopped = 0
+
 // run serves until ctx ends. If beside is given, it runs once the worker is ready, which stops when it returns.
 func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(context.Context, *nats.Conn) error) error {
 	unlock, err := lockFolder(s.data)
