@@ -1,0 +1,107 @@
+//go:build unix
+
+package pipeline_test
+
+import (
+	"archive/zip"
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/taskbrief/taskbrief/index"
+	"github.com/taskbrief/taskbrief/internal/broker"
+	"github.com/taskbrief/taskbrief/internal/testbed"
+	"github.com/taskbrief/taskbrief/pipeline"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+var newFixture = flag.String("new-fixture", "", "write this version's data folder to a new zip file, such as testdata/data-v2.zip")
+
+// serveFolder runs the embedded server over a data folder, and returns the configuration of its worker.
+func serveFolder(t *testing.T, folder string) (*wire, pipeline.Config) {
+	server := must(broker.Start(broker.Config{Listen: "127.0.0.1:0", Dir: folder, Logger: testbed.Logger(t)}))
+	t.Cleanup(func() { broker.Stop(server) })
+	return dial(t, server.ClientURL(), ""), pipeline.Config{Index: index.Config{Dir: filepath.Join(folder, "index")}, OutputTTL: -1}
+}
+
+// TestEveryReleasedDataFolderOpensWhole must never have a fixture changed or removed to make it pass.
+func TestEveryReleasedDataFolderOpensWhole(t *testing.T) {
+	t.Parallel()
+	if *newFixture != "" {
+		writeFixture(t, *newFixture)
+	}
+	fixtures := must(filepath.Glob("testdata/data-v*.zip"))
+	same(t, "there are fixtures", len(fixtures) > 0, true)
+	for _, fixture := range fixtures {
+		for _, keepIndex := range []bool{true, false} {
+			folder, archive := t.TempDir(), must(zip.OpenReader(fixture))
+			check(os.CopyFS(folder, archive))
+			check(archive.Close())
+			w, config := serveFolder(t, folder)
+			if !keepIndex {
+				check(os.RemoveAll(config.Index.Dir))
+			}
+			testbed.StartWorker(t, w.conn, config)
+			checkFixture(t, w)
+		}
+	}
+}
+
+func checkFixture(t *testing.T, w *wire) {
+	w.awaitNoBacklog()
+	same(t, "the waiting task was answered, and no other again", w.count("task.ready.s"), 2)
+	same(t, "rejections and reports", []uint64{w.count("task.rejected.*"), w.count("task.forgotten.*")}, []uint64{1, 2})
+	for key, want := range map[event.Key]string{
+		{Kind: "knowledge", ID: "webhooks"}:  webhooks["content"].(string),
+		{Kind: "knowledge", ID: "backups"}:   "",
+		{Kind: "knowledge", ID: "patient"}:   "",
+		{Kind: "context", ID: "bare"}:        "first half, second half",
+		{Kind: "learning", ID: "retries.md"}: "Retry with jitter.",
+		{Kind: "message", ID: "turn"}:        "Ship it on Friday",
+		{Kind: "tool_result", ID: "run"}:     "exit status 3",
+		{Kind: "code", ID: "pay/charge.go"}:  "package pay\n\nfunc Charge() {}\n",
+		{Kind: "task", ID: "7"}:              "Check each signature",
+		{Kind: "result", ID: "7"}:            "Signatures are checked",
+	} {
+		var document event.Document
+		w.ask("brief.get.s", key, &document)
+		same(t, key.Kind+" "+key.ID, document.Content, want)
+	}
+	brief := w.brief("s", "Which Kafka broker did we settle on?", object{"id": "7", "attempt": 3})
+	same(t, "restored", ids(brief.Restored), []string{"talk"})
+	same(t, "has the failed attempt", strings.Contains(brief.Context, "clock skew"), true)
+	same(t, "a shared session", ids(w.brief("other", "Nightly backups", object{"scopes": []string{"shared-ops"}}).Hits), []string{"backups"})
+}
+
+func writeFixture(t *testing.T, path string) {
+	folder := t.TempDir()
+	t.Run("fill", func(t *testing.T) {
+		w, config := serveFolder(t, folder)
+		worker := testbed.StartWorker(t, w.conn, config)
+		w.know("shared-ops", backups)
+		w.know("s", object{"id": "webhooks", "content": "An earlier draft"}, webhooks, backups, patient,
+			object{"id": "retries.md", "kind": "learning", "content": "Retry with jitter."},
+			object{"id": "turn", "kind": "message", "thread": "plan", "role": "user", "content": "Ship it on Friday", "time": "2026-03-01 10:00"},
+			object{"id": "run", "kind": "tool_result", "tool": "make", "taskId": 7, "content": "exit status 3"},
+			object{"id": "pay/charge.go", "kind": "code", "content": "package pay\r\n\r\nfunc Charge() {}\r\n"},
+			object{"id": "talk", "kind": "segment", "summary": "Choosing the broker", "messages": []object{{"role": "user", "content": "Kafka it is"}}})
+		w.publish("task.knowledge", object{"session_id": "s", "id": "bare", "kind": "context", "content": "first half, "})
+		w.publish("task.knowledge.s", object{"id": "bare", "kind": "context", "part": "2", "content": "second half"})
+		w.ready(w.publish("task.created.s", object{"id": 7, "subject": "Verify webhooks", "description": "Check each signature"}))
+		w.publish("task.result.s", object{"task_id": 7, "error": "clock skew"})
+		w.publish("task.result.s", object{"task_id": 7, "attempt": 2, "output": "Signatures are checked"})
+		w.answer("rejected", w.publish("task.result.s", "not JSON"), new(event.Rejected))
+		w.brief("s", "Allergy record")
+		w.forget("s", object{"id": "backups"})
+		w.forget("s", object{"id": "patient", "erase": true})
+		check(worker.Stop())
+		w.publish("task.created.s", object{"id": "waiting", "subject": "Left in the queue"})
+	})
+	file := must(os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644))
+	archive := zip.NewWriter(file)
+	check(archive.AddFS(os.DirFS(folder)))
+	check(archive.Close())
+	check(file.Close())
+}
