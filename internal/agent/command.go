@@ -31,6 +31,7 @@ type settings struct {
 	connection cli.Connection
 	logging    cli.Logging
 	queue      client.QueueConfig
+	model      modelSettings
 
 	exec                     bool
 	workspace, maxOutput     string
@@ -44,10 +45,11 @@ type settings struct {
 func Command() *cobra.Command {
 	var s settings
 	command := &cobra.Command{
-		Use:   "agent --exec -- COMMAND...",
+		Use:   "agent [flags] --exec -- COMMAND...\n  agent [flags] --model NAME",
 		Short: "Runs each briefed task, and publishes its result for the next one to find",
 		Example: `  agent --exec -- claude -p                       give each prompt to a command
-  agent --max-attempts 3 --exec -- ./solve.sh     try again, with the failure in the brief`,
+  agent --max-attempts 3 --exec -- ./solve.sh     try again, with the failure in the brief
+  agent --model qwen3 --base-url http://127.0.0.1:11434/v1 --allow-commands`,
 		CompletionOptions:     cobra.CompletionOptions{HiddenDefaultCmd: true},
 		DisableFlagsInUseLine: true,
 	}
@@ -55,10 +57,11 @@ func Command() *cobra.Command {
 	flags.SortFlags = false
 	flags.SetInterspersed(false) // the flags after a command's name are that command's
 	s.addRunningFlags(flags)
+	s.model.addFlags(flags)
 	s.connection.AddFlags(flags, "nats://127.0.0.1:4222")
 	s.logging.AddFlags(flags)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := s.finish(args); err != nil {
+		if err := s.finish(args, flags); err != nil {
 			return cli.WithExit(cli.ExitUsage, err)
 		}
 		return s.run(command.Context(), args, s.logging.Logger(command.ErrOrStderr()))
@@ -82,11 +85,11 @@ func (s *settings) addRunningFlags(flags *pflag.FlagSet) {
 }
 
 // finish checks the flags, and fills in what follows from them.
-func (s *settings) finish(args []string) error {
+func (s *settings) finish(args []string, flags *pflag.FlagSet) error {
 	size, err := humanize.ParseBytes(s.maxOutput)
 	switch {
-	case !s.exec || len(args) == 0:
-		return errors.New("say what runs the tasks: --exec -- COMMAND")
+	case s.exec != (len(args) > 0) || s.exec == (s.model.endpoint.Model != ""):
+		return errors.New("say what runs the tasks: either --exec -- COMMAND, or --model NAME")
 	case err != nil || size < minOutputBytes || size > maxOutputBytes:
 		return fmt.Errorf("--max-output %s: use a size from 1KiB to 64MiB", s.maxOutput)
 	case s.concurrency < 1 || s.concurrency > maxConcurrency:
@@ -104,6 +107,12 @@ func (s *settings) finish(args []string) error {
 	}
 	if info, err := os.Stat(s.workspace); err != nil || !info.IsDir() {
 		return fmt.Errorf("--workspace %s is not a folder: make it, or name another", s.workspace)
+	}
+	if !s.exec {
+		return errors.Join(s.nameQueue(), s.model.finish())
+	}
+	if flags.Changed("modes") {
+		return errors.New("--modes cannot limit what a command does: use it with --model")
 	}
 	return s.nameQueue()
 }

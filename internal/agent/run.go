@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -20,10 +19,11 @@ import (
 
 // run serves tasks until ctx ends, and then drains.
 func (s *settings) run(ctx context.Context, args []string, logger *slog.Logger) error {
-	execute, err := s.program(args)
+	execute, stop, err := s.executor(ctx, args)
 	if err != nil {
-		return cli.WithExit(cli.ExitUsage, err)
+		return err
 	}
+	defer stop()
 	conn, err := s.connection.Connect("taskbrief agent")
 	if err != nil {
 		return err
@@ -57,6 +57,14 @@ func (s *settings) awaitDrain(working context.Context, logger *slog.Logger) {
 	}
 }
 
+func (s *settings) executor(ctx context.Context, args []string) (_ runner.Executor, stop func(), err error) {
+	if !s.exec {
+		return s.builtIn(ctx)
+	}
+	execute, err := s.program(args)
+	return execute, func() {}, err
+}
+
 // program finds the command now, so that a misspelt name fails the agent and not every task.
 func (s *settings) program(args []string) (runner.Executor, error) {
 	path, err := exec.LookPath(args[0])
@@ -64,7 +72,7 @@ func (s *settings) program(args []string) (runner.Executor, error) {
 		path, err = filepath.Abs(path)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: give a program and its arguments as separate words, or use sh -c '...' for a shell line", err)
+		return nil, cli.Usagef("%w: give a program and its arguments as separate words, or use sh -c '...' for a shell line", err)
 	}
 	// A command that calls the publisher must reach this server and tenant, not the default ones.
 	where := []string{"TASKBRIEF_NATS=" + s.connection.Address(), "TASKBRIEF_NAMESPACE=" + string(s.connection.Namespace)}

@@ -1,0 +1,120 @@
+package agent
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/testbed"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+func TestExec(t *testing.T) {
+	play(t, map[string]func(scene){
+		"prompt":     theCommandGetsThePromptAndNoCredentials,
+		"retry":      aRetrySeesItsFailure,
+		"killed":     aKilledAgentsTaskIsFinishedByAnother,
+		"terminated": aTerminatedAgentHandsItsTaskBack,
+		"limits":     timeAndOutputAreBounded,
+	})
+}
+
+func (s scene) awaitCommand() {
+	testbed.Eventually(s, func() error {
+		_, err := os.Stat(filepath.Join(s.workspace, "started"))
+		return err
+	})
+}
+
+func theCommandGetsThePromptAndNoCredentials(s scene) {
+	s.start("--exec", "--", self(), "as-command", "$HOME; *")
+	ready := must(s.client.Brief(s.ctx, s.session, event.Task{ID: "a", Subject: "Quote $(this) `and` 'that'"}))
+	if got := s.result("a", 1); got.Failed() || got.Output != ready.Brief.Prompt {
+		s.Errorf("the result is %+v, want the prompt", got)
+	}
+	if got, want := s.run(event.Task{ID: "b", Subject: "show settings"}).Output, "[$HOME; *]provider=provider-secret nats= b"; got != want {
+		s.Errorf("the command saw %q, want %q", got, want)
+	}
+}
+
+func aRetrySeesItsFailure(s scene) {
+	s.start("--max-attempts", "2", "--exec", "--", self(), "as-command")
+	s.contains(s.run(event.Task{ID: "a", Subject: "fail first"}).Error, "exit status 3\nthe ledger table is locked")
+	s.contains(s.result("a", 2).Output, "## Previous Attempts", "the ledger table is locked")
+}
+
+func aKilledAgentsTaskIsFinishedByAnother(s scene) {
+	args := []string{"--ack-wait", "500ms", "--exec", "--", self(), "as-command"}
+	first := s.start(args...)
+	s.publish(event.Task{ID: "a", Subject: "hang once"})
+	s.awaitCommand()
+	must(0, first.Process.Kill())
+	s.start(args...)
+	s.contains(s.result("a", 1).Status, "success")
+}
+
+func aTerminatedAgentHandsItsTaskBack(s scene) {
+	if runtime.GOOS == "windows" {
+		s.Skip("Windows has no SIGTERM")
+	}
+	args := []string{"--ack-wait", "1h", "--drain", "10ms", "--exec", "--", self(), "as-command"}
+	first := s.start(args...)
+	s.publish(event.Task{ID: "a", Subject: "hang once"})
+	s.awaitCommand()
+	must(0, first.Process.Signal(syscall.SIGTERM))
+	if err := first.Wait(); err != nil {
+		s.Errorf("the agent ended with %v", err)
+	}
+	s.start(args...)
+	s.contains(s.result("a", 1).Status, "success")
+}
+
+func timeAndOutputAreBounded(s scene) {
+	s.write("started", "")
+	first := s.start("--max-output", "1KiB", "--exec", "--", self(), "as-command")
+	if got := s.run(event.Task{ID: "a", Description: strings.Repeat("word ", 50_000) + "end"}).Output; len(got) > 1100 {
+		s.Errorf("the output has %d bytes", len(got))
+	} else {
+		s.contains(got, "## Role", "bytes left out", "word end")
+	}
+	must(0, first.Process.Kill())
+	_ = first.Wait()
+
+	s.workspace = s.TempDir()
+	s.start("--timeout", "200ms", "--exec", "--", self(), "as-command")
+	s.contains(s.run(event.Task{ID: "b", Subject: "hang once"}).Error, "timed out after 200ms")
+}
+
+func TestMistakesOnTheCommandLine(t *testing.T) {
+	for _, name := range []string{"OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"} {
+		t.Setenv(name, "")
+	}
+	const local = "--model m --base-url http://127.0.0.1:1 "
+	for line, want := range map[string]string{
+		"":                                  "either --exec -- COMMAND, or --model NAME",
+		"--model m --exec -- go":            "either --exec",
+		"--exec -- no-such-program":         "separate words",
+		"--modes ask --exec -- go":          "cannot limit what a command does",
+		"--max-output lots --exec -- go":    "--max-output lots",
+		"--concurrency 0 --exec -- go":      "--concurrency 0",
+		"--workspace nowhere --exec -- go":  "is not a folder",
+		"--session a.b --exec -- go":        "--session",
+		"--model claude-x":                  "set ANTHROPIC_API_KEY",
+		"--model m --base-url localhost:1":  "not an HTTP URL",
+		local + "--modes ask,cod":           "--modes ask,cod",
+		local + "--context-window 10":       "--context-window 10",
+		local + "--mcp-config exec_test.go": "exec_test.go, line 1",
+	} {
+		var said strings.Builder
+		command := Command()
+		command.SetErr(&said)
+		args := append([]string{"--nats", "not a URL"}, strings.Fields(line)...)
+		if code := cli.Execute(t.Context(), command, args); code != cli.ExitUsage || !strings.Contains(said.String(), want) {
+			t.Errorf("agent %s: exit %d, %q, want %q", line, code, &said, want)
+		}
+	}
+}

@@ -1,0 +1,160 @@
+// Package loop is the built-in agent: it asks a model for a step, takes it, and tells the model what happened.
+package loop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/agent/chat"
+	"github.com/taskbrief/taskbrief/internal/agent/clip"
+	"github.com/taskbrief/taskbrief/internal/agent/prompt"
+	"github.com/taskbrief/taskbrief/internal/agent/runner"
+	"github.com/taskbrief/taskbrief/internal/agent/tools"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	maxMistakes = 3
+	// maxRepeats bounds how often one request is sent again after its reply broke off.
+	maxRepeats = 2
+)
+
+// Agent runs tasks with a model. It is safe for concurrent use.
+type Agent struct {
+	Model chat.Model
+	// XML says that Model reads calls from its text, so the prompt must teach the form.
+	XML   bool
+	Tools *tools.Box
+	// Modes lists the modes that tasks may have. The first is that of a task that names none.
+	Modes        []string
+	Instructions string
+	// WindowTokens bounds one request, and MaxTokens the sum of a task's requests and replies.
+	WindowTokens, MaxTokens, MaxSteps int
+}
+
+// run is one task in progress.
+type run struct {
+	*Agent
+	job          *runner.Job
+	task         *tools.Task
+	conversation conversation
+	step, tokens int
+}
+
+// Run is a [runner.Executor].
+func (a *Agent) Run(ctx context.Context, job *runner.Job) (string, error) {
+	task, err := a.newTask(job)
+	if err != nil {
+		return "", err
+	}
+	r := &run{Agent: a, job: job, task: task, conversation: conversation{
+		system: prompt.System(task, a.XML, a.Instructions), opening: job.Brief.Prompt, room: a.WindowTokens * bytesPerToken,
+	}}
+	if !a.XML {
+		r.conversation.tools = task.Offered()
+	}
+	if err := r.work(ctx); err != nil {
+		return r.progress(), err
+	}
+	if task.Completion.Failed {
+		return task.Completion.Result, errors.New("the model reported that it could not do the task")
+	}
+	return task.Completion.Result, nil
+}
+
+func (r *run) work(ctx context.Context) error {
+	mistakes := 0
+	for r.step = 1; r.step <= r.MaxSteps; r.step++ {
+		if r.tokens >= r.MaxTokens {
+			return fmt.Errorf("used %d tokens without finishing, and the limit is %d (--max-tokens)", r.tokens, r.MaxTokens)
+		}
+		reply, err := r.ask(ctx)
+		if err != nil {
+			return err
+		}
+		next, mistake := r.act(ctx, reply)
+		if r.task.Completion != nil {
+			return nil
+		}
+		r.conversation.turns = append(r.conversation.turns, next)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if mistakes++; mistake == nil {
+			mistakes = 0
+		} else if mistakes == maxMistakes {
+			return fmt.Errorf("the model made %d mistakes in a row, and the last was: %w", maxMistakes, mistake)
+		}
+		r.recall(ctx, next)
+	}
+	return fmt.Errorf("took %d steps without finishing, which is the limit (--max-steps)", r.MaxSteps)
+}
+
+// ask gets the model's next reply, with as much of the conversation as fits.
+func (r *run) ask(ctx context.Context) (chat.Reply, error) {
+	details := prompt.Details(r.task, r.step, r.MaxSteps)
+	for repeats := 0; ; {
+		r.remember(ctx, r.conversation.prune(len(details)))
+		size := r.conversation.size() + len(details)
+		reply, err := r.Model.Reply(ctx, r.conversation.request(details))
+		switch {
+		case err == nil:
+			r.tokens += max(reply.Tokens, 0)
+			if reply.Tokens <= 0 {
+				r.tokens += (size + sizeOf(chat.Message{Text: reply.Text, Calls: reply.Calls})) / bytesPerToken
+			}
+			return reply, nil
+		case errors.Is(err, chat.ErrTooLong):
+			if !r.conversation.tighten(size) {
+				return reply, fmt.Errorf("%w: give the model a larger window, or the task a smaller brief", err)
+			}
+			r.job.Logger.Warn("the model's window is smaller than --context-window says", "error", err)
+		case errors.Is(err, chat.ErrBroken) && repeats < maxRepeats:
+			repeats++
+			r.job.Logger.Warn("asking the model again", "error", err)
+		default:
+			return reply, err
+		}
+	}
+}
+
+// newTask picks the mode, within what both this agent and the task's parent allow.
+func (a *Agent) newTask(job *runner.Job) (*tools.Task, error) {
+	// A misspelt "ask" must not become a mode that edits.
+	if at := slices.IndexFunc(job.Warnings, func(w event.Warning) bool { return strings.HasPrefix(w.Message, "role ") }); at >= 0 {
+		return nil, fmt.Errorf("the task has no usable mode: %s", job.Warnings[at].Message)
+	}
+	name := cmp.Or(job.Role, "worker")
+	switch name {
+	case "worker":
+		name = a.Modes[0]
+	case "context_fill":
+		name = "ask"
+	}
+	modes := slices.DeleteFunc(slices.Clone(a.Modes), func(mode string) bool {
+		return job.Origin.Depth > 0 && !slices.Contains(job.Origin.Modes, mode)
+	})
+	mode, known := tools.FindMode(name)
+	if !known || !slices.Contains(modes, name) {
+		return nil, fmt.Errorf("%s mode is not allowed for this task: it may have %s (--modes)", name, cmp.Or(strings.Join(modes, ", "), "none"))
+	}
+	return &tools.Task{Box: a.Tools, Job: job, Mode: mode, Modes: modes}, nil
+}
+
+// progress tells the next attempt how far this one came.
+func (r *run) progress() string {
+	const lastTurns, messageBytes = 3, 600
+	var lines []string
+	if len(r.task.Changed) > 0 {
+		lines = append(lines, "Changed: "+strings.Join(r.task.Changed, ", "))
+	}
+	turns := r.conversation.turns
+	for _, message := range transcript(turns[max(len(turns)-lastTurns, 0):]) {
+		lines = append(lines, message.Role+": "+clip.Middle(message.Content, messageBytes))
+	}
+	return strings.Join(lines, "\n")
+}

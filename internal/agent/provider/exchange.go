@@ -1,0 +1,153 @@
+package provider
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/taskbrief/taskbrief/internal/agent/chat"
+	"github.com/taskbrief/taskbrief/internal/agent/clip"
+)
+
+const (
+	// maxSilence is long, as a local model may read a prompt for minutes before its first token.
+	maxSilence      = 10 * time.Minute
+	maxStreamBytes  = 64 << 20
+	maxRefusalBytes = 1000
+)
+
+var tooLong = regexp.MustCompile(`(?i)context[ _](length|size|window|limit)|(prompt|input) is too long|too many tokens`)
+
+// exchange is one request and its streamed reply. As the SDKs' transport it bounds the stream, and keeps a refusal's
+// own words, which their errors drop or bury.
+type exchange struct {
+	config  Config
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	silence *time.Timer
+	status  int
+	refusal string
+
+	text  strings.Builder
+	calls []*partialCall
+	// finished says that the endpoint or the caller ended the reply, and not a fault.
+	finished, cut bool
+	tokens        int64
+}
+
+type partialCall struct {
+	id, name  string
+	arguments strings.Builder
+}
+
+func newExchange(ctx context.Context, config Config) *exchange {
+	e := &exchange{config: config}
+	e.ctx, e.cancel = context.WithCancelCause(ctx)
+	e.silence = time.AfterFunc(maxSilence, func() { e.cancel(fmt.Errorf("%w: nothing came for %s", chat.ErrBroken, maxSilence)) })
+	return e
+}
+
+// client follows no redirect, which would carry the key to another host.
+func (e *exchange) client() *http.Client {
+	return &http.Client{Transport: e, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+}
+
+func (e *exchange) RoundTrip(request *http.Request) (*http.Response, error) {
+	e.status, e.refusal = 0, ""
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if e.status = response.StatusCode; e.status == http.StatusOK {
+		response.Body = heard{http.MaxBytesReader(nil, response.Body, maxStreamBytes), e.silence}
+		return response, nil
+	}
+	defer response.Body.Close()
+	said, _ := io.ReadAll(io.LimitReader(response.Body, 8*maxRefusalBytes)) // a part of it is still of use
+	e.refusal = string(said)
+	refused := *response
+	refused.Body = io.NopCloser(bytes.NewReader(said))
+	return &refused, nil
+}
+
+// heard restarts the timer whenever something arrives.
+type heard struct {
+	io.ReadCloser
+	silence *time.Timer
+}
+
+func (h heard) Read(p []byte) (int, error) {
+	defer h.silence.Reset(maxSilence)
+	return h.ReadCloser.Read(p)
+}
+
+// addText reports whether the caller has read enough.
+func (e *exchange) addText(text string, request chat.Request) bool {
+	e.text.WriteString(text)
+	enough := text != "" && request.Enough != nil && request.Enough(e.text.String())
+	e.finished = e.finished || enough
+	return enough
+}
+
+func (e *exchange) addCall(id string) *partialCall {
+	e.calls = append(e.calls, &partialCall{id: id})
+	return e.calls[len(e.calls)-1]
+}
+
+// end returns the reply, or explains the error with which its stream ended.
+func (e *exchange) end(err error) (chat.Reply, error) {
+	defer e.cancel(nil)
+	e.silence.Stop()
+	if !e.finished {
+		return chat.Reply{}, e.explain(err)
+	}
+	reply := chat.Reply{Text: e.text.String(), Cut: e.cut, Tokens: int(e.tokens)}
+	for _, call := range e.calls {
+		reply.Calls = append(reply.Calls, chat.Call{ID: call.id, Name: call.name, Arguments: call.arguments.String()})
+	}
+	return reply, nil
+}
+
+func (e *exchange) explain(err error) error {
+	host := hostOf(e.config.BaseURL)
+	if err == nil {
+		err = errors.New("the stream ended early, or the server does not stream")
+	}
+	switch {
+	case e.ctx.Err() != nil:
+		return context.Cause(e.ctx)
+	case e.status == 0:
+		return fmt.Errorf("cannot reach the model at %s: %w", host, err)
+	case e.status == http.StatusRequestEntityTooLarge || tooLong.MatchString(e.refusal+err.Error()):
+		return fmt.Errorf("%w: %s", chat.ErrTooLong, e.quote(e.refusal, err))
+	case e.status == http.StatusOK:
+		return fmt.Errorf("%w: %s", chat.ErrBroken, e.quote("", err))
+	}
+	wayOut := ""
+	switch {
+	case e.status == http.StatusUnauthorized || e.status == http.StatusForbidden:
+		wayOut = ": give this endpoint's key in TASKBRIEF_API_KEY"
+	case e.status == http.StatusNotFound || e.status < http.StatusBadRequest:
+		wayOut = ": check --model and --base-url, which ends in /v1 for most OpenAI-compatible servers"
+	case strings.Contains(e.refusal, "support tools") || strings.Contains(e.refusal, "--jinja"):
+		wayOut = ": try --tool-calls xml"
+	}
+	return fmt.Errorf("%s answered %d (%s)%s", host, e.status, e.quote(e.refusal, err), wayOut)
+}
+
+// quote prepares an endpoint's words for a stored result. Some repeat the key that they refuse.
+func (e *exchange) quote(said string, fallback error) string {
+	if said == "" {
+		said = fallback.Error()
+	}
+	if e.config.APIKey != "" {
+		said = strings.ReplaceAll(said, e.config.APIKey, "[key]")
+	}
+	return clip.Head(strings.Join(strings.Fields(said), " "), maxRefusalBytes)
+}

@@ -1,0 +1,78 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/agent/clip"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	maxSubjectBytes = 200
+	// maxMessageBytes keeps a subtask's ready event well within a message, so that no worker rejects it.
+	maxMessageBytes = 64 << 10
+)
+
+// Completion is how a model ends its task.
+type Completion struct {
+	Result string `json:"result" jsonschema:"what you did and found, complete in itself: later tasks read only this"`
+	Failed bool   `json:"failed,omitempty" jsonschema:"true if the task could not be done"`
+}
+
+// CompletionTool is the name of the tool that ends a task.
+const CompletionTool = "attempt_completion"
+
+var attemptCompletion = define(Tool{}, CompletionTool,
+	"Ends the task with its result.",
+	func(_ context.Context, task *Task, arguments Completion) (string, error) {
+		if arguments.Result = strings.TrimSpace(arguments.Result); arguments.Result == "" {
+			return "", mistakef("result is empty: say what you did and found")
+		}
+		task.Completion = &arguments
+		return "", nil
+	})
+
+var newTask = define(Tool{Needs: Delegate, withheld: pastMaxDepth}, "new_task",
+	"Gives a subtask to another agent, and waits for its result.",
+	func(ctx context.Context, task *Task, arguments struct {
+		Mode    string `json:"mode" jsonschema:"the mode that it runs in"`
+		Message string `json:"message" jsonschema:"a short title, and then on new lines all that it needs: it does not see this conversation"`
+	}) (string, error) {
+		mode, message := strings.ToLower(strings.TrimSpace(arguments.Mode)), strings.TrimSpace(arguments.Message)
+		switch modes := task.SubtaskModes(); {
+		case !slices.Contains(modes, mode):
+			return "", mistakef("the mode %.32q is not allowed for this subtask: use one of %s", mode, strings.Join(modes, ", "))
+		case message == "" || len(message) > maxMessageBytes:
+			return "", mistakef("message must have 1 to %d bytes", maxMessageBytes)
+		case task.subtasks >= task.MaxSubtasks:
+			return "", mistakef("this task has had its %d subtasks: end it with %s", task.MaxSubtasks, CompletionTool)
+		}
+		task.subtasks++
+		subtask := event.Task{Role: mode, Description: message}
+		if title, rest, _ := strings.Cut(message, "\n"); len(title) <= maxSubjectBytes {
+			subtask.Subject, subtask.Description = title, strings.TrimSpace(rest)
+		}
+		result, err := task.Job.Delegate(ctx, subtask, task.Modes)
+		if err == nil && result.Failed() {
+			err = fmt.Errorf("the subtask failed: %s", clip.Middle(result.Error, maxMessageBytes))
+		}
+		return result.Output, err
+	})
+
+func pastMaxDepth(task *Task) string {
+	if task.Job.Origin.Depth < task.MaxDepth {
+		return ""
+	}
+	return fmt.Sprintf("at a depth of %d subtasks", task.MaxDepth)
+}
+
+// SubtaskModes leaves the orchestrator out of the task's modes where it would be too deep to delegate.
+func (t *Task) SubtaskModes() []string {
+	return slices.DeleteFunc(slices.Clone(t.Modes), func(name string) bool {
+		mode, _ := FindMode(name)
+		return mode.allows(Delegate) && t.Job.Origin.Depth+1 >= t.MaxDepth
+	})
+}
