@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -10,9 +11,11 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
 	"github.com/spf13/pflag"
 
 	"github.com/taskbrief/taskbrief/internal/subject"
+	"github.com/taskbrief/taskbrief/internal/textfile"
 )
 
 const reconnectWait = 250 * time.Millisecond
@@ -54,7 +57,7 @@ func (c *Connection) Options() ([]nats.Option, error) {
 	case c.credsFile != "":
 		options = append(options, nats.UserCredentials(c.credsFile))
 	case c.nkeyFile != "":
-		option, err := nats.NkeyOptionFromSeed(c.nkeyFile)
+		option, err := nkeyOption(c.nkeyFile)
 		if err != nil {
 			return nil, Usagef("--nkey %s: %w: name a file with a user's seed, which starts with SU", c.nkeyFile, err)
 		}
@@ -71,6 +74,20 @@ func (c *Connection) Options() ([]nats.Option, error) {
 		options = append(options, nats.ClientCert(c.certFile, c.keyFile))
 	}
 	return options, nil
+}
+
+// nkeyOption is [nats.NkeyOptionFromSeed] for a file with stray spaces, or in the encoding that PowerShell writes.
+func nkeyOption(path string) (nats.Option, error) {
+	file, err := textfile.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	key, err := nkeys.ParseDecoratedUserNKey(bytes.ReplaceAll(file.Text, []byte(" "), nil))
+	if err != nil {
+		return nil, err
+	}
+	public, err := key.PublicKey()
+	return nats.Nkey(public, key.Sign), err
 }
 
 func (c *Connection) check() error {

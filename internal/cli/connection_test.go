@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nkeys"
 )
@@ -25,7 +26,7 @@ func startServer(t *testing.T, options server.Options) *server.Server {
 
 func TestConnect(t *testing.T) {
 	key := must(nkeys.CreateUser())
-	public, seedFile := must(key.PublicKey()), writeFile(t, append(must(key.Seed()), "\r\n"...))
+	public, seedFile := must(key.PublicKey()), writeFile(t, []byte("\uFEFF"+string(must(key.Seed()))+" \r\n"))
 	users := startServer(t, server.Options{
 		Users: []*server.User{{Username: "me", Password: "right"}},
 		Nkeys: []*server.NkeyUser{{Nkey: public}},
@@ -38,6 +39,7 @@ func TestConnect(t *testing.T) {
 	}{
 		{Connection{URL: users, User: "me", Password: "right"}, ""},
 		{Connection{URL: users, nkeyFile: seedFile}, ""},
+		{Connection{URL: users, nkeyFile: writeFile(t, must(jwt.DecorateSeed(must(key.Seed()))))}, ""},
 		{Connection{URL: token, Token: "right"}, ""},
 		{Connection{URL: token, Token: "s3cret"}, "check --creds"},
 		{Connection{URL: "nats://me:s3cret@" + users}, "check --creds"},
