@@ -37,12 +37,13 @@ type eraseNote struct {
 // any worker resumes it after a crash, by finding what is left.
 func (s *service) erase(ctx context.Context, d delivery, report event.Forgotten) error {
 	// Reading the session at the request makes this worker drop its index. The others do as they pass the request.
-	reader, err := s.sessions.Read(ctx, d.session, d.Position)
-	if reader.Index != nil {
-		reader.Release()
-	}
-	if err != nil {
+	if err := s.sessions.Reach(ctx, d.Position); err != nil {
 		return err
+	}
+	if reader, err := s.sessions.Read(ctx, d.session, d.Position); reader.Index != nil {
+		reader.Release()
+	} else if ctx.Err() == nil {
+		report.NotErased = notErased(nil, "index", "worker %s could not remove its index (%v): mend its disk, and restart it", s.id, err)
 	}
 	briefs, err := s.briefsHolding(ctx, d, report.Forget)
 	if err != nil {
@@ -50,7 +51,7 @@ func (s *service) erase(ctx context.Context, d delivery, report event.Forgotten)
 	}
 	report.Briefed = taskIDs(briefs)
 	if s.journal.Adopted {
-		report.NotErased = notErased(nil, "adopted_stream", "the worker did not make the stream %s, so its events were left as they are; only the indexes were erased", s.journal.Name)
+		report.NotErased = notErased(report.NotErased, "adopted_stream", "the worker did not make the stream %s, so its events were left as they are; only the indexes were erased", s.journal.Name)
 		return s.publishForgotten(ctx, d, report)
 	}
 
@@ -89,6 +90,9 @@ func (s *service) eraseEvents(ctx context.Context, d delivery, briefs []retained
 	report.Erased = max(note.Events, len(targets)) - left
 	if left > 0 {
 		report.NotErased = notErased(report.NotErased, "unread", "%d events have not been read yet by %s: erase again when they have, or delete those consumers", left, strings.Join(laggards, ", "))
+	}
+	if report.Erased > 0 && s.journal.Stream.CachedInfo().Config.Replicas > 1 {
+		report.NotErased = notErased(report.NotErased, "replication_log", "the servers' replication logs may hold copies until they next compact them")
 	}
 	var expired uint64
 	if err := s.journal.Note(ctx, expiredNote, &expired); err != nil {

@@ -78,6 +78,9 @@ func (s *Sessions) route(record journal.Record) {
 		if s.feeds[session] != nil || erases || s.config.Owns(session) {
 			s.enqueue(s.feedOf(session), record)
 		}
+		if erases {
+			s.hurry(s.feeds[session]) // the bytes should be gone before another worker reports so
+		}
 	}
 	s.position = record.Position
 	s.behind.wake(record.Seq)
