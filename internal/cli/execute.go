@@ -37,6 +37,14 @@ func (e exitError) Unwrap() error { return e.error }
 // WithExit makes [Execute] return code for err.
 func WithExit(code int, err error) error { return exitError{err, code} }
 
+// ExitCode returns the code that [WithExit] gave an error, or [ExitFailure].
+func ExitCode(err error) int {
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit.code
+	}
+	return ExitFailure
+}
+
 // Usagef reports a mistake on the command line.
 func Usagef(format string, args ...any) error {
 	return WithExit(ExitUsage, fmt.Errorf(format, args...))
@@ -59,10 +67,7 @@ func Execute(ctx context.Context, root *cobra.Command, args []string) int {
 	if err == nil {
 		return 0
 	}
-	code, message := ExitFailure, Line(err.Error())
-	if exit, ok := errors.AsType[exitError](err); ok {
-		code = exit.code
-	}
+	code, message := ExitCode(err), Line(err.Error())
 	switch {
 	case !accepted:
 		code, message = ExitUsage, fmt.Sprintf("%s (see %s --help)", message, command.CommandPath())

@@ -2,11 +2,10 @@ package publisher
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/taskbrief/taskbrief/internal/doctext"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -35,24 +34,7 @@ func (a *app) getCommand() *cobra.Command {
 		if a.asJSON {
 			return a.printJSON(document)
 		}
-		return a.printVerbatim(textOf(document))
+		return a.printVerbatim(doctext.Of(document))
 	})
 	return command
-}
-
-// textOf returns a document's content, or what it has instead.
-func textOf(document event.Document) string {
-	if document.Content != "" && len(document.Messages) == 0 {
-		return document.Content
-	}
-	var out strings.Builder
-	for _, text := range []string{document.Title, document.Summary, document.Content} {
-		if text != "" {
-			fmt.Fprintln(&out, text)
-		}
-	}
-	for _, message := range document.Messages {
-		fmt.Fprintf(&out, "%s: %s\n", message.Role, message.Content)
-	}
-	return out.String()
 }

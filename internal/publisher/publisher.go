@@ -69,7 +69,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 no server or worker in time,
 	root.AddCommand(
 		a.taskCommand(), a.resultCommand(), a.knowledgeCommand(), a.forgetCommand(), a.sendCommand(),
 		a.searchCommand(), a.getCommand(), a.learningsCommand(), a.watchCommand(), a.statusCommand(),
-		a.rejectedCommand(), a.exportCommand(), a.importCommand(), a.evalCommand(), a.syncCommand(),
+		a.rejectedCommand(), a.exportCommand(), a.importCommand(), a.evalCommand(), a.syncCommand(), a.mcpCommand(),
 	)
 	return cli.Execute(ctx, root, args)
 }
