@@ -42,7 +42,7 @@ const (
 )
 
 // folderShare is what a folder's name counts for, beside the file's own.
-var folderShare float32 = 0.3
+const folderShare = 0.3
 
 // addChunks is what newDraft does for a file.
 func (d *draft) addChunks(b *body, analyzer *analysis.Analyzer) {

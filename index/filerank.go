@@ -6,34 +6,35 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/taskbrief/taskbrief/internal/analysis"
 	"github.com/taskbrief/taskbrief/internal/filekind"
 )
 
-// A chunk's evidence has four parts: its own text, the names that it defines, the text of its whole file, and the
-// file's path. docs/workspace.md says how the weights were chosen.
+// A chunk's evidence comes half from itself and half from its file. docs/workspace.md says how the weights were chosen.
 var (
-	chunkWeight   float32 = 0.5
-	definedWeight float32 = 0.3
-	fileWeight    float32 = 0.5
-	pathWeight    float32 = 0.5
+	// textWeight counts for the words of the chunk, and again for those of the file.
+	textWeight float32 = 0.4
+	// definedWeight counts for the names that the chunk defines, and again for those of the file.
+	definedWeight float32 = 0.24
+	// symbolWeight counts for each word of an identifier, since its uses also gain from each.
+	symbolWeight float32 = 0.2
+	pathWeight   float32 = 0.4
+)
 
-	// BM25's k1 and b for whole files, whose length is counted in chunks.
-	fileSaturation    float32 = 2
-	fileLengthPenalty float32 = 0.5
-
-	// Each further chunk of a file keeps this share of the evidence of the one before it, at most.
-	furtherChunk float32 = 0.7
-
-	shareExp                                  = 0.5
-	idfMix                                    = 0.0
-	fileDefined                       float32 = 0
-	lowTest, lowEx, lowProse, lowData float32 = 0.6, 0.6, 0.6, 0.6
+// BM25's k1 and b for whole files, whose length is counted in chunks.
+const (
+	fileSaturation    = 2
+	fileLengthPenalty = 0.5
 )
 
 const (
+	// Each further chunk of a file is lowered by furtherChunk once more.
 	maxChunksOfFile = 3
+	furtherChunk    = 0.7
+	// lowStanding is the factor on tests, examples, prose and data that the task does not ask for.
+	lowStanding = 0.6
 	// minFiles is the least number of files whose chunks are weighed.
 	minFiles = 60
 )
@@ -42,14 +43,15 @@ const (
 type fileTerm struct {
 	*queryTerm
 	defined, named postingList
+	// symbol is what a chunk gains for defining just this name, if the query spells it as an identifier.
+	symbol float32
 }
 
 // fileTally is what a file as a whole adds to each of its chunks.
 type fileTally struct {
 	*document
-	evidence, defined float32
-	standing          float32
-	// count adds up one term at a time.
+	evidence, standing float32
+	// count and share add up one term at a time.
 	count, share float32
 }
 
@@ -61,7 +63,7 @@ func (r *ranking) rankFiles(ctx context.Context, wanted int) ([]candidate, error
 	terms := make([]fileTerm, len(r.terms))
 	for i, t := range r.terms {
 		var err error
-		terms[i].queryTerm = t
+		terms[i].queryTerm, terms[i].symbol = t, symbolWeight*float32(r.wordsOfIdentifier(t))
 		if terms[i].defined, err = r.postingsOf(t.term ^ definedSalt); err == nil {
 			terms[i].named, err = r.postingsOf(t.term ^ namedSalt)
 		}
@@ -71,14 +73,27 @@ func (r *ranking) rankFiles(ctx context.Context, wanted int) ([]candidate, error
 	}
 	files := r.tallyFiles(terms)
 	slices.SortFunc(files, func(a, b *fileTally) int {
-		x, y := a.standing*(a.evidence+float32(definedWeight*a.defined)), b.standing*(b.evidence+float32(definedWeight*b.defined))
-		return cmp.Or(cmp.Compare(y, x), cmp.Compare(b.records[0].seq, a.records[0].seq))
+		return cmp.Or(cmp.Compare(b.standing*b.evidence, a.standing*a.evidence), cmp.Compare(b.records[0].seq, a.records[0].seq))
 	})
 	var candidates []candidate
 	for _, f := range files[:min(len(files), max(minFiles, wanted))] {
 		candidates = append(candidates, r.bestChunks(f, terms)...)
 	}
 	return candidates, ctx.Err()
+}
+
+// wordsOfIdentifier returns how many words make up a term that is a whole identifier of the query, or else 0.
+func (r *ranking) wordsOfIdentifier(t *queryTerm) int {
+	const maxNameBytes = 128
+	if len(t.text) > maxNameBytes {
+		return 0
+	}
+	for name := range strings.FieldsFuncSeq(t.text, func(c rune) bool { return strings.ContainsRune(`./\:-`, c) }) {
+		if tokens, _ := r.bag.analyzer.Analyze(name, analysis.English); len(tokens) > 1 && tokens[len(tokens)-1].Term == t.term {
+			return len(tokens) - 1
+		}
+	}
+	return 0
 }
 
 // tallyFiles weighs every file that holds a term and that the query admits.
@@ -123,14 +138,10 @@ func (r *ranking) tallyFiles(terms []fileTerm) []*fileTally {
 				f.evidence += float32(pathWeight * t.weight * nameShare(p.count))
 			}
 		}
-		size := float64(r.files) + unseenPassages
-		idf := math.Log(size/(float64(len(holders))+0.5)) / math.Log(2*size)
-		w := t.weight * float32(math.Pow(idf*float64(t.rarity)/float64(r.informativeness(t.queryTerm)), idfMix))
 		for _, f := range holders {
 			length := 1 - fileLengthPenalty + float32(fileLengthPenalty*float32(f.chunks())/averageChunks)
 			strength := f.count * (fileSaturation + 1) / (f.count + float32(fileSaturation*length))
-			f.evidence += float32(fileWeight*w*strength) + fileDefined*t.weight*f.share
-			f.defined += float32(t.weight * f.share)
+			f.evidence += float32(t.weight * (float32(textWeight*strength) + float32(definedWeight*f.share)))
 			f.count, f.share = 0, 0
 		}
 	}
@@ -138,7 +149,7 @@ func (r *ranking) tallyFiles(terms []fileTerm) []*fileTally {
 }
 
 // nameShare is how much a match in a name counts: most for all of the name.
-func nameShare(count uint8) float32 { return float32(math.Pow(float64(count)/wholeName, shareExp)) }
+func nameShare(count uint8) float32 { return float32(math.Sqrt(float64(count) / wholeName)) }
 
 func (d *document) chunks() (count uint32) {
 	for _, r := range d.records {
@@ -154,10 +165,13 @@ func (r *ranking) bestChunks(f *fileTally, terms []fileTerm) []candidate {
 		tallies := make([]tally, record.count)
 		for _, t := range terms {
 			for p := range t.postings.within(record) {
-				tallies[p.ordinal-record.first].add(t.queryTerm, chunkWeight*r.strength(p))
+				tallies[p.ordinal-record.first].add(t.queryTerm, textWeight*r.strength(p))
 			}
 			for p := range t.defined.within(record) {
 				tallies[p.ordinal-record.first].add(t.queryTerm, definedWeight*nameShare(p.count))
+				if p.count == wholeName {
+					tallies[p.ordinal-record.first].add(t.queryTerm, t.symbol)
+				}
 			}
 		}
 		for i, t := range tallies {
@@ -195,7 +209,7 @@ func termsOf(words string) (terms []analysis.Term) {
 // standings returns the factor on the evidence of each role's files. Asking in the subject lifts a role all the way,
 // and asking in passing part of it.
 func (r *ranking) standings() (byRole [filekind.Data + 1]float32) {
-	byRole = [...]float32{1, lowTest, lowEx, lowProse, lowData}
+	byRole[filekind.Source] = 1
 	for role, terms := range askingFor {
 		var asked float32
 		for _, term := range terms {
@@ -203,7 +217,7 @@ func (r *ranking) standings() (byRole [filekind.Data + 1]float32) {
 				asked = max(asked, min(r.bag.terms[at].emphasis(), 1))
 			}
 		}
-		byRole[role] += float32((1 - byRole[role]) * asked)
+		byRole[role] = lowStanding + float32((1-lowStanding)*asked)
 	}
 	return byRole
 }
