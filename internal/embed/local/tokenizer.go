@@ -1,0 +1,123 @@
+package local
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// maxWordRunes is the length past which BERT takes a word as unknown.
+const maxWordRunes = 100
+
+// tokenizer is BERT's WordPiece. Unlike the original it reads "[SEP]" in a text as text.
+type tokenizer struct {
+	// starts holds the pieces that begin a word, and continuations the rest.
+	starts, continuations   map[string]int
+	first, last, unknown    int
+	lowerCase, stripAccents bool
+	maxTokens               int
+}
+
+func readTokenizer(path string, s settings) (*tokenizer, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("only models with a WordPiece vocabulary run in the process: %w", err)
+	}
+	t := &tokenizer{starts: map[string]int{}, continuations: map[string]int{}, lowerCase: s.LowerCase, stripAccents: s.LowerCase, maxTokens: s.MaxTokens}
+	if s.StripAccents != nil {
+		t.stripAccents = *s.StripAccents
+	}
+	id := 0
+	for line := range strings.Lines(strings.TrimRight(string(bytes.TrimPrefix(data, byteOrderMark)), "\r\n")) {
+		if piece, continues := strings.CutPrefix(strings.TrimRight(line, " \t\r\n"), "##"); continues {
+			t.continuations[piece] = id
+		} else {
+			t.starts[piece] = id
+		}
+		id++
+	}
+	if id > s.Vocabulary {
+		return nil, fmt.Errorf("%s has %d lines, and %s allows %d", vocabularyFile, id, configFile, s.Vocabulary)
+	}
+	for name, target := range map[string]*int{"[CLS]": &t.first, "[SEP]": &t.last, "[UNK]": &t.unknown} {
+		var found bool
+		if *target, found = t.starts[name]; !found {
+			return nil, fmt.Errorf("%s lacks the token %s: it must be UTF-8, with one token a line", vocabularyFile, name)
+		}
+	}
+	return t, nil
+}
+
+// encode returns the ids of as much of a text as the model reads.
+func (t *tokenizer) encode(text string) []int {
+	ids := []int{t.first}
+	room := t.maxTokens - 1
+	for field := range strings.FieldsFuncSeq(text, isSpace) {
+		for rest := t.normalize(field); rest != "" && len(ids) < room; {
+			end := strings.IndexFunc(rest, standsAlone)
+			if end == 0 {
+				_, end = utf8.DecodeRuneInString(rest)
+			} else if end < 0 {
+				end = len(rest)
+			}
+			ids, rest = t.appendPieces(ids, rest[:end]), rest[end:]
+		}
+		if len(ids) >= room {
+			break
+		}
+	}
+	return append(ids[:min(len(ids), room)], t.last)
+}
+
+func (t *tokenizer) normalize(text string) string {
+	if t.stripAccents {
+		text = norm.NFD.String(text)
+	}
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == utf8.RuneError, unicode.In(r, unicode.Cc, unicode.Cf, unicode.Co), t.stripAccents && unicode.Is(unicode.Mn, r):
+			return -1
+		case t.lowerCase:
+			return unicode.ToLower(r)
+		}
+		return r
+	}, text)
+}
+
+// appendPieces cuts a word greedily into the longest known pieces.
+func (t *tokenizer) appendPieces(ids []int, word string) []int {
+	before := len(ids)
+	if utf8.RuneCountInString(word) > maxWordRunes {
+		return append(ids, t.unknown)
+	}
+	for pieces := t.starts; word != ""; pieces = t.continuations {
+		end := len(word)
+		id, found := pieces[word]
+		for !found && end > 1 {
+			end--
+			id, found = pieces[word[:end]]
+		}
+		if !found {
+			return append(ids[:before], t.unknown)
+		}
+		ids, word = append(ids, id), word[end:]
+	}
+	return ids
+}
+
+func isSpace(r rune) bool {
+	return r == '\t' || r == '\n' || r == '\r' || unicode.IsSpace(r) && !unicode.IsControl(r)
+}
+
+// standsAlone reports whether a character is a word by itself: punctuation, an ASCII symbol or an ideograph.
+func standsAlone(r rune) bool {
+	if r < utf8.RuneSelf {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	}
+	return unicode.IsPunct(r) || r >= '\u3400' && unicode.Is(unicode.Han, r)
+}
