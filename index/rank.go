@@ -33,17 +33,18 @@ func (r *ranking) rank(ctx context.Context) ([]candidate, error) {
 		return nil, err
 	}
 	inPeriod := r.periodFactors(contenders)
-	candidates := r.addContext(r.best(contenders, wanted, inPeriod))
+	candidates := r.addContext(r.addNearby(r.best(contenders, wanted, inPeriod)))
 	for i := range candidates {
 		candidates[i].evidence *= inPeriod(candidates[i].ordinal)
 	}
+	r.fuse(candidates)
 	candidates = r.onePerDocument(candidates)
 	r.preferNewer(candidates)
 	chunks, err := r.rankFiles(ctx, wanted)
 	if err != nil {
 		return nil, err
 	}
-	candidates = append(candidates, chunks...)
+	candidates = append(candidates, r.fuseChunks(chunks)...)
 	slices.SortFunc(candidates, r.bestFirst)
 
 	candidates = candidates[:min(limit, len(candidates))]

@@ -12,6 +12,7 @@ import (
 
 // Search ranks the session's documents against a query.
 func (ix *Index) Search(ctx context.Context, query search.Query) (found search.Found, err error) {
+	near := ix.findNearby(ctx, query)
 	err = ix.read(func(s *state) error {
 		if s.searchable == 0 {
 			return ctx.Err()
@@ -20,6 +21,7 @@ func (ix *Index) Search(ctx context.Context, query search.Query) (found search.F
 		if err := r.weighQuery(ctx); err != nil {
 			return err
 		}
+		r.weighNearby(near)
 		ranked, err := r.rank(ctx)
 		if err != nil {
 			return err
@@ -29,6 +31,8 @@ func (ix *Index) Search(ctx context.Context, query search.Query) (found search.F
 			return err
 		}
 		found = search.Found{Ranked: ix.matches(r, ranked, r.words, "keyword"), Exact: ix.matches(r, exact, exactWords, "exact")}
+		r.nameRoutes(found.Ranked, ranked)
+		found.Warnings = near.warnings
 		r.recycle()
 		return nil
 	})
@@ -39,6 +43,7 @@ func (ix *Index) Search(ctx context.Context, query search.Query) (found search.F
 type ranking struct {
 	*state
 	*scratch
+	fusion
 	query    search.Query
 	excluded map[*document]bool
 

@@ -77,7 +77,7 @@ func (sl *slot) wipe() error {
 }
 
 func (sl *slot) newState() *state {
-	return newState(&disk{dir: sl.dir, shared: sl.store.shared})
+	return sl.withVectors(newState(&disk{dir: sl.dir, shared: sl.store.shared}))
 }
 
 func (sl *slot) logIfFailed(action string, err error) {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/taskbrief/taskbrief/internal/semantic"
 )
 
 // state is an open index. A passage's postings and text are in one of three places, by its ordinal: on disk, in the
@@ -19,6 +21,8 @@ type state struct {
 	cache  postingsCache
 	flush  *flush
 	fresh  *buffer
+	// vectors is nil without an embedder.
+	vectors *semantic.Session
 }
 
 func newState(d *disk) *state {
@@ -41,6 +45,7 @@ func (s *state) load() error {
 		s.attach(e)
 	}
 	s.fresh = &buffer{first: stored.Passages, hidings: s.hidings}
+	s.updateVectors(nil)
 	return nil
 }
 
@@ -57,6 +62,7 @@ func (s *state) commit(at Position, c change) {
 		s.fresh.add(d)
 	}
 	s.position = at
+	s.updateVectors(c.remove)
 	s.tend()
 }
 
@@ -98,6 +104,9 @@ func (s *state) flushNow(ctx context.Context) error {
 }
 
 func (s *state) close() error {
+	if s.vectors != nil {
+		s.vectors.Close()
+	}
 	if s.flush != nil {
 		s.flush.stop()
 	}
@@ -117,6 +126,9 @@ func (s *state) usage() usage {
 	bytes := emptyIndexBytes + s.catalog.bytes() + s.cache.size() + s.fresh.bytes
 	if s.flush != nil {
 		bytes += s.flush.buffer.bytes
+	}
+	if s.vectors != nil {
+		bytes += s.vectors.MemoryBytes()
 	}
 	return usage{memoryBytes: int64(bytes), files: s.disk.openFiles()}
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/semantic"
 )
 
 // Config sets up a [Store].
@@ -29,6 +30,8 @@ type Config struct {
 	MaxOpen int
 	// MaxMemoryBytes bounds the heap that open indexes hold, beyond those in use. Default: 160 MiB.
 	MaxMemoryBytes int64
+	// Semantic adds search by meaning. The worker command sets it. Default: keywords alone.
+	Semantic *semantic.Engine
 }
 
 // Store opens sessions' indexes on demand, and closes those that are idle or take room that others need.
@@ -142,6 +145,9 @@ func (s *Store) Drop(session string) error {
 	sl.unpin()
 	s.evict(s.closing, sl, flushNothing)
 	analysis.ClearCache()
+	if s.config.Semantic != nil {
+		s.config.Semantic.ForgetRecent()
+	}
 	if err != nil {
 		return fmt.Errorf("drop the index of session %s: %w", session, err)
 	}

@@ -52,14 +52,14 @@ func (s *service) erase(ctx context.Context, d delivery, report event.Forgotten)
 	report.Briefed = taskIDs(briefs)
 	if s.journal.Adopted {
 		report.NotErased = notErased(report.NotErased, "adopted_stream", "the worker did not make the stream %s, so its events were left as they are; only the indexes were erased", s.journal.Name)
-		return s.publishForgotten(ctx, d, report)
+		return s.finishErasure(ctx, d, report)
 	}
 
 	noteName := "erase." + strconv.FormatUint(d.Seq, 10)
 	if err := s.eraseEvents(ctx, d, briefs, noteName, &report); err != nil {
 		return err
 	}
-	if err := s.publishForgotten(ctx, d, report); err != nil {
+	if err := s.finishErasure(ctx, d, report); err != nil {
 		return err
 	}
 	return s.journal.DeleteNote(ctx, noteName)

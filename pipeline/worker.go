@@ -15,6 +15,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/journal"
 	"github.com/taskbrief/taskbrief/internal/retry"
 	"github.com/taskbrief/taskbrief/internal/subject"
+	"github.com/taskbrief/taskbrief/internal/vectorcache"
 )
 
 // startPatience is how long a starting worker waits for a cluster that is starting too.
@@ -22,16 +23,17 @@ const startPatience = 30 * time.Second
 
 // Worker serves one namespace, or one shard of it. Any number may share the work.
 type Worker struct {
-	config   Config
-	conn     *nats.Conn
-	ns       subject.Namespace
-	shard    shard
-	enricher *enrich.Enricher
-	logger   *slog.Logger
-	metrics  *metrics
-	id       string
-	started  time.Time
-	current  atomic.Pointer[service]
+	config      Config
+	conn        *nats.Conn
+	ns          subject.Namespace
+	shard       shard
+	enricher    *enrich.Enricher
+	logger      *slog.Logger
+	metrics     *metrics
+	vectorCache *vectorcache.Cache
+	id          string
+	started     time.Time
+	current     atomic.Pointer[service]
 }
 
 // New checks the configuration. The connection should have [ConnectOptions], and stays the caller's to close.
@@ -53,6 +55,9 @@ func New(conn *nats.Conn, config Config) (*Worker, error) {
 		logger:   config.Logger,
 		id:       nuid.Next(),
 		started:  time.Now().UTC(),
+	}
+	if err := w.openVectorCache(); err != nil {
+		return nil, err
 	}
 	w.metrics, err = newMetrics(w, config.Metrics)
 	return w, err

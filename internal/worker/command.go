@@ -21,6 +21,7 @@ type settings struct {
 	connection cli.Connection
 	logging    cli.Logging
 	pipeline   pipeline.Config
+	embedder   embedderSettings
 
 	listen, http, data, sync, shard string
 	demo                            bool
@@ -42,6 +43,7 @@ func Command() *cobra.Command {
 	flags.SortFlags = false
 	s.addServingFlags(flags)
 	defaults := addSearchFlags(flags)
+	s.embedder.addFlags(flags)
 	s.connection.AddFlags(flags, "")
 	s.logging.AddFlags(flags)
 	command.RunE = func(command *cobra.Command, _ []string) error {

@@ -34,6 +34,11 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 		return err
 	}
 	defer web.server.Close()
+	engine, stopEmbedder, err := s.startEmbedder(ctx, logger)
+	if err != nil {
+		return err
+	}
+	defer stopEmbedder()
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -48,6 +53,7 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	config := s.pipeline
 	config.Index.Dir, config.Logger, config.Metrics = filepath.Join(s.data, "index"), logger, metrics
+	config.Index.Semantic = engine
 	worker, err := pipeline.New(conn, config)
 	if err != nil {
 		return cli.WithExit(cli.ExitUsage, err)

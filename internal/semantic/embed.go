@@ -1,0 +1,95 @@
+package semantic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/taskbrief/taskbrief/internal/embed"
+	"github.com/taskbrief/taskbrief/internal/vectors"
+)
+
+// embedQuery returns the zero vector for a text that the model refuses.
+func (e *Engine) embedQuery(ctx context.Context, p *profile, text string) (vectors.Vector, error) {
+	entries := []Entry{{Key: e.keyOf(p, embed.Query, text), text: text}}
+	if e.recent.fill(&entries[0]) {
+		return entries[0].Vector, nil
+	}
+	if err := e.queries.Acquire(ctx, 1); err != nil {
+		return vectors.Vector{}, err
+	}
+	defer e.queries.Release(1)
+	started := time.Now()
+	err := e.embed(ctx, p, embed.Query, entries)
+	if !e.traits.InProcess {
+		e.model.tripIfSilent(ctx, err, started)
+	}
+	return entries[0].Vector, err
+}
+
+func (e *Engine) embedDocuments(ctx context.Context, p *profile, entries []Entry) error {
+	if err := e.documents.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer e.documents.Release(1)
+	return e.embed(ctx, p, embed.Document, entries)
+}
+
+// embed fills in the entries' vectors. A text that is already on its way to the model is not sent again.
+func (e *Engine) embed(ctx context.Context, p *profile, purpose embed.Purpose, entries []Entry) error {
+	return e.recent.resolve(ctx, entries, func(missing []*Entry) error {
+		if err := e.model.check(ctx); err != nil {
+			return err
+		}
+		err := e.callModel(ctx, p, purpose, missing)
+		if err != nil && ctx.Err() == nil {
+			return e.model.trip(err)
+		}
+		return err
+	})
+}
+
+// callModel leaves without a vector a text that the model refuses, so that it does not hold up those behind it.
+func (e *Engine) callModel(ctx context.Context, p *profile, purpose embed.Purpose, entries []*Entry) error {
+	texts := make([]string, len(entries))
+	for i, entry := range entries {
+		texts[i] = entry.text
+	}
+	found, err := embedTexts(ctx, e.config.Model, purpose, texts)
+	if errors.Is(err, embed.ErrRefused) {
+		if half := len(entries) / 2; half > 0 {
+			if err := e.callModel(ctx, p, purpose, entries[:half]); err != nil {
+				return err
+			}
+			return e.callModel(ctx, p, purpose, entries[half:])
+		}
+		// Some providers word a revoked key or an empty account as bad input.
+		if _, err := embedTexts(ctx, e.config.Model, purpose, []string{probes[0].task}); err != nil {
+			return err
+		}
+		e.config.Logger.Warn("the embedder refused a text, which is searched by keywords only", "error", err)
+		return nil
+	}
+	for i, vector := range found {
+		if vector.Dimensions() != p.dimensions() {
+			return fmt.Errorf("its vectors went from %d to %d dimensions", p.dimensions(), vector.Dimensions())
+		}
+		entries[i].Vector = vector
+	}
+	return err
+}
+
+func embedTexts(ctx context.Context, model embed.Model, purpose embed.Purpose, texts []string) ([]vectors.Vector, error) {
+	floats, err := model.Embed(ctx, purpose, texts)
+	if err != nil {
+		return nil, err
+	}
+	found := make([]vectors.Vector, len(floats))
+	for i := range floats {
+		if found[i], err = vectors.New(floats[i]); err != nil {
+			return nil, fmt.Errorf("%w: %w", embed.ErrRefused, err)
+		}
+	}
+	return found, nil
+}

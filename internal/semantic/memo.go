@@ -1,0 +1,122 @@
+package semantic
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"sync"
+
+	"github.com/taskbrief/taskbrief/internal/embed"
+	"github.com/taskbrief/taskbrief/internal/vectors"
+)
+
+// memoSize is how many of the latest vectors are sure to be remembered. Twice as many may be.
+const memoSize = 2048
+
+// Key is a hash of a model and a text.
+type Key [16]byte
+
+// Entry is a text on its way to a vector.
+type Entry struct {
+	Key Key
+	vectors.Point
+	text string
+}
+
+func (e *Engine) keyOf(p *profile, purpose embed.Purpose, text string) Key {
+	if e.traits.Symmetric {
+		purpose = embed.Document
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %d %s", e.traits.Name, p.dimensions(), purpose, text))
+	return Key(sum[:len(Key{})])
+}
+
+// memo remembers the latest vectors, and those under way. A task's text is wanted by each of its scopes, and again
+// as a document.
+type memo struct {
+	mu           sync.Mutex
+	newer, older map[Key]vectors.Vector
+	// underWay holds a channel that is closed when the attempt on a key ends.
+	underWay map[Key]chan struct{}
+}
+
+func (m *memo) clear() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.newer, m.older = nil, nil
+}
+
+// fill gives an entry its vector, if that is known.
+func (m *memo) fill(entry *Entry) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.fillLocked(entry)
+}
+
+func (m *memo) fillLocked(entry *Entry) (known bool) {
+	if entry.Vector, known = m.newer[entry.Key]; !known {
+		entry.Vector, known = m.older[entry.Key]
+	}
+	return known
+}
+
+// resolve fills in every entry: from memory, from another caller's attempt, or else with compute.
+func (m *memo) resolve(ctx context.Context, entries []Entry, compute func([]*Entry) error) error {
+	open := make([]*Entry, len(entries))
+	for i := range entries {
+		open[i] = &entries[i]
+	}
+	for len(open) > 0 {
+		mine, others, attempt := m.claim(open)
+		if len(mine) > 0 {
+			err := compute(mine)
+			m.settle(mine, err == nil)
+			if err != nil {
+				return err
+			}
+		}
+		if open = others; len(open) > 0 {
+			select {
+			case <-attempt:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	return nil
+}
+
+// claim splits the unknown entries into those for the caller to compute, and those under way, with one's attempt.
+func (m *memo) claim(entries []*Entry) (mine, others []*Entry, attempt <-chan struct{}) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.underWay == nil {
+		m.underWay = map[Key]chan struct{}{}
+	}
+	for _, entry := range entries {
+		if m.fillLocked(entry) {
+			continue
+		}
+		if running := m.underWay[entry.Key]; running != nil {
+			others, attempt = append(others, entry), running
+		} else {
+			mine, m.underWay[entry.Key] = append(mine, entry), make(chan struct{})
+		}
+	}
+	return mine, others, attempt
+}
+
+func (m *memo) settle(entries []*Entry, succeeded bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, entry := range entries {
+		if succeeded {
+			if m.newer == nil || len(m.newer) >= memoSize {
+				m.newer, m.older = map[Key]vectors.Vector{}, m.newer
+			}
+			m.newer[entry.Key] = entry.Vector
+		}
+		close(m.underWay[entry.Key])
+		delete(m.underWay, entry.Key)
+	}
+}

@@ -1,0 +1,115 @@
+package semantic
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"unicode"
+
+	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/embed"
+	"github.com/taskbrief/taskbrief/internal/vectors"
+)
+
+// probes pairs tasks with notes on the same matter in other words. Cosines mean little until it is known what a
+// model gives such pairs: one model puts unrelated texts at 0.05, and another at 0.75.
+var probes = []struct{ task, note string }{
+	{"Customers cannot log in", "Authentication is rejected for every user account."},
+	{"Make the home page load faster", "The landing screen is slow to render in browsers."},
+	{"The disk is almost full", "We are running out of storage space on the volume."},
+	{"Give buyers their money back", "Refunds are issued to the card that paid for the order."},
+	{"Book a trip to the seaside", "She is planning a beach holiday in July."},
+	{"The doctor changed my medicine", "His physician prescribed a different drug."},
+	{"Hire two more programmers", "The team is recruiting software engineers."},
+	{"Translate the menus into French", "Localisation of the interface for users in France."},
+}
+
+// translations holds the first probes' tasks in German, Korean, Chinese and Russian.
+var translations = []string{"Kunden können sich nicht anmelden", "홈페이지가 더 빨리 열리게 해 주세요", "磁盘快满了", "Верните покупателям деньги"}
+
+// profile is what the probes showed of a model.
+type profile struct {
+	// sample tells this model from another of the same name.
+	sample vectors.Vector
+	// unrelated is the cosine of texts on different matters, and spread how much higher that of a paraphrase is.
+	unrelated, spread float32
+	multilingual      bool
+}
+
+func measure(ctx context.Context, model embed.Model) (*profile, error) {
+	var taskTexts, noteTexts []string
+	for _, probe := range probes {
+		taskTexts, noteTexts = append(taskTexts, probe.task), append(noteTexts, probe.note)
+	}
+	tasks, err := embedTexts(ctx, model, embed.Query, taskTexts)
+	if err != nil {
+		return nil, err
+	}
+	notes, err := embedTexts(ctx, model, embed.Document, append(noteTexts, translations...))
+	if err != nil {
+		return nil, err
+	}
+	p := &profile{sample: tasks[0]}
+	if slices.ContainsFunc(slices.Concat(tasks, notes), func(v vectors.Vector) bool { return v.Dimensions() != p.dimensions() }) {
+		return nil, errors.New("its vectors differ in length")
+	}
+
+	unrelated, related := meanCosines(tasks, notes[:len(probes)])
+	// Rounding hides the noise in a provider's answers.
+	round := func(cosine float32) float32 { return float32(math.Round(float64(cosine)*200) / 200) }
+	p.unrelated, p.spread = round(unrelated), round(related-unrelated)
+	const leastSpread = 0.03
+	if p.spread < leastSpread { // the model missed the paraphrases: assume them halfway to a copy
+		p.spread = max((1-p.unrelated)/2, leastSpread)
+	}
+	mistranslated, translated := meanCosines(tasks[:len(translations)], notes[len(probes):])
+	p.multilingual = translated-mistranslated > 0.6*p.spread
+	return p, nil
+}
+
+// meanCosines compares two lists: at different places, and at the same place.
+func meanCosines(left, right []vectors.Vector) (crossed, paired float32) {
+	for i, l := range left {
+		for j, r := range right {
+			if i == j {
+				paired += l.Cosine(r)
+			} else {
+				crossed += l.Cosine(r)
+			}
+		}
+	}
+	n := float32(len(left))
+	return crossed / (n * (n - 1)), paired / n
+}
+
+func (p *profile) dimensions() int { return p.sample.Dimensions() }
+
+func (p *profile) sameModelAs(other *profile) bool {
+	return p.dimensions() == other.dimensions() && p.sample.Cosine(other.sample) > 0.98
+}
+
+func (p *profile) similarity(cosine float32) float32 { return (cosine - p.unrelated) / p.spread }
+
+// reads reports whether the model's vector of a text would mean anything. To an English model, all texts in
+// another language look alike.
+func (p *profile) reads(text string) bool {
+	var latin, other int
+	for _, r := range text {
+		if unicode.Is(unicode.Latin, r) {
+			latin++
+		} else if unicode.IsLetter(r) {
+			other++
+		}
+	}
+	if p.multilingual || latin == 0 {
+		return p.multilingual && latin+other > 0
+	}
+	// A character of Chinese or Korean says as much as several letters.
+	if other*8 > latin {
+		return false
+	}
+	var analyzer analysis.Analyzer
+	_, language := analyzer.Analyze(text, analysis.English)
+	return language == analysis.English
+}

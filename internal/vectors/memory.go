@@ -1,0 +1,140 @@
+package vectors
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/tphakala/simd/i8"
+
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// Memory is the embedded store. It scans: that is exact, needs no graph to build, and is as fast as memory.
+type Memory struct{}
+
+// NewSet implements [Store].
+func (Memory) NewSet(_ context.Context, _ string, dimensions int) (Set, error) {
+	return &memorySet{dimensions: dimensions, slots: map[uint32]int32{}}, nil
+}
+
+// Erase has nothing to do: an erasure makes every worker drop the session's index, and the set with it.
+func (Memory) Erase(context.Context, string, event.Key, uint64) error { return nil }
+
+// Check implements [Store].
+func (Memory) Check(context.Context) error { return nil }
+
+type memorySet struct {
+	dimensions int
+
+	mu sync.RWMutex
+	// slots leads from an id to its place in the three slices.
+	slots  map[uint32]int32
+	ids    []uint32
+	rows   [][]int8
+	scales []float32
+}
+
+func (s *memorySet) Add(_ context.Context, points []Point) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range points {
+		s.remove(p.ID)
+		s.slots[p.ID] = int32(len(s.ids))
+		s.ids, s.rows, s.scales = append(s.ids, p.ID), append(s.rows, p.Vector.values), append(s.scales, p.Vector.scale)
+	}
+	return nil
+}
+
+func (s *memorySet) Remove(_ context.Context, ids []uint32) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range ids {
+		s.remove(id)
+	}
+	return nil
+}
+
+// remove fills the gap with the last point.
+func (s *memorySet) remove(id uint32) {
+	slot, found := s.slots[id]
+	if !found {
+		return
+	}
+	last := len(s.ids) - 1
+	s.slots[s.ids[last]] = slot
+	delete(s.slots, id)
+	s.ids[slot], s.rows[slot], s.scales[slot] = s.ids[last], s.rows[last], s.scales[last]
+	s.rows[last] = nil
+	s.ids, s.rows, s.scales = s.ids[:last], s.rows[:last], s.scales[:last]
+}
+
+func (s *memorySet) Nearest(_ context.Context, query Vector, limit int, among []uint32) ([]Neighbour, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if among == nil {
+		among = s.scan(query, limit+spareNeighbours)
+	}
+	best := newShortlist(limit)
+	for _, id := range among {
+		if slot, found := s.slots[id]; found {
+			best.offer(id, query.Cosine(Vector{values: s.rows[slot], scale: s.scales[slot]}))
+		}
+	}
+	return best.trim(), nil
+}
+
+// spareNeighbours is more than the rounding of a query can move a point by.
+const spareNeighbours = 16
+
+// scan goes by the query's rounded values, which takes half the work of its cosine.
+func (s *memorySet) scan(query Vector, limit int) (ids []uint32) {
+	best := newShortlist(limit)
+	var dots [256]int32
+	for first := 0; first < len(s.rows); first += len(dots) {
+		i8.DotProductBatch(dots[:], s.rows[first:], query.values)
+		for i, dot := range dots[:min(len(dots), len(s.rows)-first)] {
+			if score := float32(dot) * s.scales[first+i]; score >= best.bar {
+				best.offer(s.ids[first+i], score)
+			}
+		}
+	}
+	for _, n := range best.trim() {
+		ids = append(ids, n.ID)
+	}
+	return ids
+}
+
+func (s *memorySet) MemoryBytes() int {
+	const bookkeepingBytes = 56
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.ids) * (s.dimensions + bookkeepingBytes)
+}
+
+// shortlist keeps the nearest of what it is offered. It sorts only when it has twice its limit.
+type shortlist struct {
+	neighbours []Neighbour
+	limit      int
+	bar        float32
+}
+
+func newShortlist(limit int) shortlist { return shortlist{limit: limit, bar: -math.MaxFloat32} }
+
+func (l *shortlist) offer(id uint32, cosine float32) {
+	if cosine < l.bar {
+		return
+	}
+	if l.neighbours = append(l.neighbours, Neighbour{ID: id, Cosine: cosine}); len(l.neighbours) >= 2*l.limit {
+		l.trim()
+	}
+}
+
+func (l *shortlist) trim() []Neighbour {
+	slices.SortFunc(l.neighbours, NearestFirst)
+	if len(l.neighbours) > l.limit {
+		l.neighbours, l.bar = l.neighbours[:l.limit], l.neighbours[l.limit].Cosine
+	}
+	return l.neighbours
+}
