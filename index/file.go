@@ -3,6 +3,7 @@ package index
 import (
 	"math"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/taskbrief/taskbrief/index/search"
@@ -57,17 +58,18 @@ func (d *draft) addChunks(b *body, analyzer *analysis.Analyzer) {
 		if language != analysis.English {
 			counts = append(counts, newTermCount(foreignMark, 1))
 		}
+		var names []termCount
 		for _, name := range c.Names {
-			counts = appendName(counts, analyzer, name, definedSalt, 1)
+			names = appendName(names, analyzer, name, definedSalt, 1)
 		}
 		if start == 0 && b.Part == 1 {
 			folder, name := path.Split(b.ID)
-			counts = appendName(counts, analyzer, strings.TrimSuffix(name, path.Ext(name)), namedSalt, 1)
+			names = appendName(names, analyzer, strings.TrimSuffix(name, path.Ext(name)), namedSalt, 1)
 			for name := range strings.SplitSeq(folder, "/") {
-				counts = appendName(counts, analyzer, name, namedSalt, folderShare)
+				names = appendName(names, analyzer, name, namedSalt, folderShare)
 			}
 		}
-		d.terms = append(d.terms, sumRepeats(counts))
+		d.terms = append(d.terms, sumRepeats(append(counts, largestShares(names)...)))
 		length := min(math.Ceil(float64(words+headingWords)), math.MaxUint16)
 		d.extents = append(d.extents, extent{endByte: uint32(c.End), length: uint16(max(length, 1))})
 		start = c.End
@@ -85,6 +87,13 @@ func appendName(counts []termCount, analyzer *analysis.Analyzer, name string, sa
 		counts = append(counts, newTermCount(token.Term^salt, max(1, int(weight*wholeName)/max(2, len(tokens)))))
 	}
 	return counts
+}
+
+// largestShares keeps each word's best name: half of two names is not all of one.
+func largestShares(names []termCount) []termCount {
+	slices.Sort(names)
+	slices.Reverse(names)
+	return slices.CompactFunc(names, func(a, b termCount) bool { return a.term() == b.term() })
 }
 
 // chunkExcerpt returns a whole chunk, less the empty lines around it.

@@ -3,24 +3,22 @@ package index
 import (
 	"cmp"
 	"context"
-	"iter"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/taskbrief/taskbrief/internal/analysis"
-	"github.com/taskbrief/taskbrief/internal/filekind"
 )
 
 // A chunk's evidence comes half from itself and half from its file. docs/workspace.md says how the weights were chosen.
-var (
+const (
 	// textWeight counts for the words of the chunk, and again for those of the file.
-	textWeight float32 = 0.4
+	textWeight = 0.4
 	// definedWeight counts for the names that the chunk defines, and again for those of the file.
-	definedWeight float32 = 0.24
+	definedWeight = 0.24
 	// symbolWeight counts for each word of an identifier, since its uses also gain from each.
-	symbolWeight float32 = 0.2
-	pathWeight   float32 = 0.4
+	symbolWeight = 0.2
+	pathWeight   = 0.4
 )
 
 // BM25's k1 and b for whole files, whose length is counted in chunks.
@@ -33,8 +31,6 @@ const (
 	// Each further chunk of a file is lowered by furtherChunk once more.
 	maxChunksOfFile = 3
 	furtherChunk    = 0.7
-	// lowStanding is the factor on tests, examples, prose and data that the task does not ask for.
-	lowStanding = 0.6
 	// minFiles is the least number of files whose chunks are weighed.
 	minFiles = 60
 )
@@ -188,58 +184,4 @@ func (r *ranking) bestChunks(f *fileTally, terms []fileTerm) []candidate {
 		factor *= furtherChunk
 	}
 	return chunks
-}
-
-// askingFor holds the terms with which a task asks for the files of a role.
-var askingFor = map[filekind.Role][]analysis.Term{
-	filekind.Test:    termsOf("test testcase unittest pytest benchmark fixture"),
-	filekind.Example: termsOf("example demo"),
-	filekind.Prose:   termsOf("doc documentation readme guide changelog"),
-	filekind.Data:    termsOf("yaml yml toml workflow dependency"),
-}
-
-func termsOf(words string) (terms []analysis.Term) {
-	tokens, _ := new(analysis.Analyzer).Analyze(words, analysis.English)
-	for _, token := range tokens {
-		terms = append(terms, token.Term)
-	}
-	return terms
-}
-
-// standings returns the factor on the evidence of each role's files. Asking in the subject lifts a role all the way,
-// and asking in passing part of it.
-func (r *ranking) standings() (byRole [filekind.Data + 1]float32) {
-	byRole[filekind.Source] = 1
-	for role, terms := range askingFor {
-		var asked float32
-		for _, term := range terms {
-			if at, found := r.bag.places[term]; found {
-				asked = max(asked, min(r.bag.terms[at].emphasis(), 1))
-			}
-		}
-		byRole[role] = lowStanding + float32((1-lowStanding)*asked)
-	}
-	return byRole
-}
-
-func (l *postingList) all() iter.Seq[posting] {
-	return func(yield func(posting) bool) {
-		for _, postings := range l {
-			for _, p := range postings {
-				if !yield(p) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// within yields the postings in one record.
-func (l *postingList) within(r *record) iter.Seq[posting] {
-	var own postingList
-	for i, postings := range l {
-		postings = skipTo(postings, r.first)
-		own[i] = postings[:len(postings)-len(skipTo(postings, r.end()))]
-	}
-	return own.all()
 }

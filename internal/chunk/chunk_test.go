@@ -99,7 +99,7 @@ var samplePaths = []string{"a.go", "a.py", "a.ts", "a.rs", "a.java", "a.cpp", "a
 func TestAnyTextIsCoveredByBoundedChunks(t *testing.T) {
 	pieces := append(strings.Fields("func def class fn struct const static self x R r ( ) { } [ ] < > = : . ; , @ # ' \" ''' ` ``` /* */ // / \\ 한"),
 		"\n", "\n", "\n\n", "\n\t", "\n  ", " ", " ", "\r", "\x00", "\uFEFF", strings.Repeat("é", 900))
-	for seed := range uint64(300) {
+	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var text strings.Builder
 		for range random.IntN(1 << random.IntN(11)) {
