@@ -51,7 +51,7 @@ func termsByPassage(b *buffer) []bleve.TokenFrequencies {
 	sizes, total := make([]int, b.passages), 0
 	for _, r := range b.runs {
 		for _, p := range b.postings(r) {
-			sizes[p.ordinal-b.first]++
+			sizes[p.ordinal()-b.first]++
 		}
 		total += int(r.length)
 	}
@@ -64,19 +64,13 @@ func termsByPassage(b *buffer) []bleve.TokenFrequencies {
 		spelled := string(appendTerm(nil, term))
 		for _, p := range b.postings(r) {
 			total--
-			frequencies[total].SetFrequency(packPosting(p))
-			terms[p.ordinal-b.first][spelled] = &frequencies[total]
+			// The whole posting goes in as the frequency. Bleve's own document numbers change with every merge,
+			// and looking each one up would cost more than reading the posting.
+			frequencies[total].SetFrequency(int(p))
+			terms[p.ordinal()-b.first][spelled] = &frequencies[total]
 		}
 	}
 	return terms
-}
-
-// packPosting puts the ordinal in what Bleve takes for a frequency. Bleve's own document numbers change with every
-// merge, and looking each one up would cost more than reading the posting.
-func packPosting(p posting) int { return int(p.ordinal)<<8 | int(p.count) }
-
-func unpackPosting(frequency uint64) posting {
-	return posting{ordinal: uint32(frequency >> 8), count: uint8(frequency)}
 }
 
 func passageID(ordinal uint32) string { return string(binary.BigEndian.AppendUint32(nil, ordinal)) }

@@ -16,14 +16,6 @@ const (
 	tinyBufferBytes = 256 << 10
 )
 
-const postingBytes = 8
-
-// posting says how often a passage holds a term.
-type posting struct {
-	ordinal uint32
-	count   uint8
-}
-
 // buffer holds the changes since the last flush began. Its postings have no pointers, so the collector skips them.
 type buffer struct {
 	// first is the lowest ordinal that it may hold, and hidings the catalog's count when it was started.
@@ -54,7 +46,7 @@ func (b *buffer) add(d draft) {
 	termsBefore, postingsBefore := len(b.runs), cap(b.arena)
 	for i, counts := range d.terms {
 		for _, c := range counts {
-			b.addPosting(c.term(), posting{ordinal: d.record.first + uint32(i), count: c.count()})
+			b.addPosting(c.term(), newPosting(d.record.first+uint32(i), c.count()))
 		}
 	}
 	b.records = append(b.records, d.record)

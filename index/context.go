@@ -60,7 +60,7 @@ func (r *ranking) strengthIn(t *queryTerm, ordinal uint32) float32 {
 	if count == 0 {
 		return 0
 	}
-	return r.strength(posting{ordinal: ordinal, count: count})
+	return r.strength(newPosting(ordinal, count))
 }
 
 // borrowed is the evidence that a passage gains from its neighbours.

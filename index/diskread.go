@@ -1,7 +1,6 @@
 package index
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -116,10 +115,10 @@ func (d *disk) readPostings(term analysis.Term) (postings []posting, err error) 
 			if err != nil || next == nil {
 				return err
 			}
-			postings = append(postings, unpackPosting(next.Freq))
+			postings = append(postings, posting(next.Freq))
 		}
 	})
-	slices.SortFunc(postings, func(a, b posting) int { return cmp.Compare(a.ordinal, b.ordinal) })
+	slices.Sort(postings)
 	return postings, err
 }
 

@@ -78,7 +78,7 @@ type draft struct {
 type termCount uint64
 
 func newTermCount(term analysis.Term, count int) termCount {
-	return termCount(term)<<8 | termCount(min(count, math.MaxUint8))
+	return termCount(term)<<8 | termCount(min(count, maxCount))
 }
 
 func (c termCount) term() analysis.Term { return analysis.Term(c >> 8) }

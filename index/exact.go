@@ -14,9 +14,9 @@ const (
 	maxTaskNames   = 12
 	// maxRecentBytes bounds the recent text that is mined, from the newest turn back.
 	maxRecentBytes = 32 << 10
-	// A term in more passages than both of these allow is the session's everyday vocabulary.
-	maxExactPassages = 8
-	maxExactShare    = 0.01
+	// A term in more documents than both of these allow is the session's everyday vocabulary.
+	maxExactDocuments = 8
+	maxExactShare     = 0.01
 )
 
 // exactTermsOf picks a task's distinctive terms. A stack trace or a build log names dozens of files and functions, and
@@ -65,15 +65,15 @@ func (r *ranking) exactMatches(ctx context.Context) ([]candidate, []queryWord, e
 			return nil, nil, err
 		}
 		for _, p := range slices.Concat(t.postings[:]...) {
-			if !r.admits(r.passages[p.ordinal].record.document) {
+			if !r.admits(r.passages[p.ordinal()].record.document) {
 				continue
 			}
-			if _, seen := places[p.ordinal]; !seen {
-				places[p.ordinal] = len(candidates)
+			if _, seen := places[p.ordinal()]; !seen {
+				places[p.ordinal()] = len(candidates)
 				// The rest of the query settles ties.
-				candidates = append(candidates, candidate{ordinal: p.ordinal, tally: tally{evidence: r.tallies[p.ordinal].evidence / 100}})
+				candidates = append(candidates, candidate{ordinal: p.ordinal(), tally: tally{evidence: r.tallies[p.ordinal()].evidence / 100}})
 			}
-			candidates[places[p.ordinal]].add(&t, strength(p.ordinal))
+			candidates[places[p.ordinal()]].add(&t, strength(p.ordinal()))
 		}
 	}
 	candidates = r.onePerDocument(candidates)
@@ -86,12 +86,12 @@ func (r *ranking) exactMatches(ctx context.Context) ([]candidate, []queryWord, e
 
 // isRare counts a long document once, however many of its passages hold the term.
 func (r *ranking) isRare(t *queryTerm) bool {
-	allowed := max(maxExactPassages, int(maxExactShare*r.population))
+	allowed := max(maxExactDocuments, int(maxExactShare*r.population))
 	documents := 0
 	var previous *document
 	for _, postings := range t.postings {
 		for _, p := range postings {
-			if d := r.passages[p.ordinal].record.document; d != previous && !slices.Contains(r.own, p.ordinal) {
+			if d := r.passages[p.ordinal()].record.document; d != previous && !slices.Contains(r.own, p.ordinal()) {
 				if previous, documents = d, documents+1; documents > allowed {
 					return false
 				}

@@ -39,7 +39,7 @@ func (c *catalog) countFile(r *record, change int) {
 const (
 	definedSalt analysis.Term = 0x5bd1e9955bd1
 	namedSalt   analysis.Term = 0x27d4eb2f1656
-	wholeName                 = math.MaxUint8
+	wholeName                 = maxCount
 )
 
 // folderShare is what a folder's name counts for, beside the file's own.

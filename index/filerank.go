@@ -117,21 +117,21 @@ func (r *ranking) tallyFiles(terms []fileTerm) []*fileTally {
 	for _, t := range terms {
 		holders = holders[:0]
 		for p := range t.postings.all() {
-			if f := tallyAt(p.ordinal); f != nil {
+			if f := tallyAt(p.ordinal()); f != nil {
 				if f.count == 0 {
 					holders = append(holders, f)
 				}
-				f.count += float32(p.count)
+				f.count += float32(p.count())
 			}
 		}
 		for p := range t.defined.all() {
-			if f := tallyAt(p.ordinal); f != nil && f.count > 0 {
-				f.share = max(f.share, nameShare(p.count))
+			if f := tallyAt(p.ordinal()); f != nil && f.count > 0 {
+				f.share = max(f.share, nameShare(p.count()))
 			}
 		}
 		for p := range t.named.all() {
-			if f := tallyAt(p.ordinal); f != nil {
-				f.evidence += float32(pathWeight * t.weight * nameShare(p.count))
+			if f := tallyAt(p.ordinal()); f != nil {
+				f.evidence += float32(pathWeight * t.weight * nameShare(p.count()))
 			}
 		}
 		for _, f := range holders {
@@ -161,12 +161,12 @@ func (r *ranking) bestChunks(f *fileTally, terms []fileTerm) []candidate {
 		tallies := make([]tally, record.count)
 		for _, t := range terms {
 			for p := range t.postings.within(record) {
-				tallies[p.ordinal-record.first].add(t.queryTerm, textWeight*r.strength(p))
+				tallies[p.ordinal()-record.first].add(t.queryTerm, textWeight*r.strength(p))
 			}
 			for p := range t.defined.within(record) {
-				tallies[p.ordinal-record.first].add(t.queryTerm, definedWeight*nameShare(p.count))
-				if p.count == wholeName {
-					tallies[p.ordinal-record.first].add(t.queryTerm, t.symbol)
+				tallies[p.ordinal()-record.first].add(t.queryTerm, definedWeight*nameShare(p.count()))
+				if p.count() == wholeName {
+					tallies[p.ordinal()-record.first].add(t.queryTerm, t.symbol)
 				}
 			}
 		}

@@ -2,6 +2,7 @@ package index
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,6 +13,9 @@ import (
 
 // maxFailures bounds the failures kept of one task. The oldest go first.
 const maxFailures = 20
+
+// maxPassagesPerEvent is more than the largest message that NATS allows could make.
+const maxPassagesPerEvent = 1 << 20
 
 // change is what one event does to an index: removals first, then additions.
 type change struct {
@@ -31,7 +35,10 @@ func (c *change) removeAll(d *document) {
 
 // plan works out what an event changes, and changes nothing.
 func (s *state) plan(at Position, input event.Input) (change, error) {
-	key, _ := dockey.Of(at.Seq, input)
+	key, adds := dockey.Of(at.Seq, input)
+	if adds && len(s.passages) >= maxPassages-maxPassagesPerEvent {
+		return change{}, fmt.Errorf("the session has used up its %d passages: go on in a new one", maxPassages)
+	}
 	b := &body{Document: event.Document{Seq: at.Seq, Knowledge: event.Knowledge{Kind: key.Kind, ID: key.ID, Time: at.Time.UTC()}}}
 	switch input := input.(type) {
 	case event.Task:

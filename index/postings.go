@@ -7,6 +7,25 @@ import (
 	"github.com/taskbrief/taskbrief/internal/analysis"
 )
 
+// posting says how often a passage holds a term. Postings sort by ordinal.
+type posting uint32
+
+const (
+	postingBytes = 4
+	// More repeats than maxCount would add next to nothing to a score.
+	countBits = 5
+	maxCount  = 1<<countBits - 1
+	// maxPassages bounds the passages that a session has ever held, replaced ones included.
+	maxPassages = 1 << (32 - countBits)
+)
+
+func newPosting(ordinal uint32, count uint8) posting {
+	return posting(ordinal<<countBits | uint32(count))
+}
+
+func (p posting) ordinal() uint32 { return uint32(p >> countBits) }
+func (p posting) count() uint8    { return uint8(p & maxCount) }
+
 // postingList is a term's postings in searchable passages: those on disk, being flushed, and fresh.
 type postingList [3][]posting
 
@@ -15,9 +34,9 @@ func (l *postingList) size() int { return len(l[0]) + len(l[1]) + len(l[2]) }
 // countIn returns how often a passage holds the term.
 func (l *postingList) countIn(ordinal uint32) uint8 {
 	for _, postings := range l {
-		if len(postings) > 0 && ordinal <= postings[len(postings)-1].ordinal {
-			if p := skipTo(postings, ordinal)[0]; p.ordinal == ordinal {
-				return p.count
+		if len(postings) > 0 && ordinal <= postings[len(postings)-1].ordinal() {
+			if p := skipTo(postings, ordinal)[0]; p.ordinal() == ordinal {
+				return p.count()
 			}
 			break
 		}
@@ -28,7 +47,7 @@ func (l *postingList) countIn(ordinal uint32) uint8 {
 // withoutHidden drops the postings in passages that cannot be found. It copies them if it must, since other searches
 // may be reading the original.
 func (c *catalog) withoutHidden(postings []posting) []posting {
-	hidden := func(p posting) bool { return c.lengths[p.ordinal] == 0 }
+	hidden := func(p posting) bool { return c.lengths[p.ordinal()] == 0 }
 	if !slices.ContainsFunc(postings, hidden) {
 		return postings
 	}
@@ -37,15 +56,8 @@ func (c *catalog) withoutHidden(postings []posting) []posting {
 
 // skipTo returns the postings from an ordinal on.
 func skipTo(postings []posting, ordinal uint32) []posting {
-	low, high := 0, len(postings)
-	for low < high {
-		if middle := int(uint(low+high) / 2); postings[middle].ordinal < ordinal {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	return postings[low:]
+	at, _ := slices.BinarySearch(postings, newPosting(ordinal, 0))
+	return postings[at:]
 }
 
 func (s *state) postingsOf(term analysis.Term) (list postingList, err error) {
@@ -78,7 +90,7 @@ func (s *state) storedPostings(term analysis.Term) ([]posting, error) {
 	return postings, nil
 }
 
-const maxCacheBytes = 48 << 20
+const maxCacheBytes = 80 << 20
 
 // postingsCache keeps decoded postings from the disk, since decoding costs ten times more than scoring.
 type postingsCache struct {

@@ -87,13 +87,14 @@ func (r *ranking) tallyTerms(ctx context.Context, wanted int) ([]uint32, error) 
 // ceiling is the most that a term can add to a passage.
 func (t *queryTerm) ceiling() float32 { return t.weight * (saturation + 1) }
 
+// tallyAll goes newest first, as ties do. That puts likely winners early in touched, where they raise the bar at once.
 func (r *ranking) tallyAll(t *queryTerm) {
-	for _, postings := range t.postings {
-		for _, p := range postings {
-			if r.tallies[p.ordinal].evidence == 0 {
-				r.touched = append(r.touched, p.ordinal)
+	for i := range t.postings {
+		for _, p := range slices.Backward(t.postings[len(t.postings)-1-i]) {
+			if r.tallies[p.ordinal()].evidence == 0 {
+				r.touched = append(r.touched, p.ordinal())
 			}
-			r.tallies[p.ordinal].add(t, r.strength(p))
+			r.tallies[p.ordinal()].add(t, r.strength(p))
 		}
 	}
 }
@@ -126,7 +127,7 @@ func (r *ranking) finishTallies(terms []*queryTerm, reachable, bar float32) []ui
 		} else {
 			for _, ordinal := range running {
 				if count := t.postings.countIn(ordinal); count > 0 {
-					r.tallies[ordinal].add(t, r.strength(posting{ordinal: ordinal, count: count}))
+					r.tallies[ordinal].add(t, r.strength(newPosting(ordinal, count)))
 				}
 			}
 		}
@@ -139,18 +140,18 @@ func (r *ranking) finishTallies(terms []*queryTerm, reachable, bar float32) []ui
 // Files are left to rankFiles. A factor, if given, weighs passages for this choice only.
 func (r *ranking) best(ordinals []uint32, wanted int, factor func(uint32) float32) []candidate {
 	candidates := make([]candidate, 0, min(2*wanted, len(ordinals)))
-	var bar float32
+	var bar candidate
 	for _, ordinal := range ordinals {
 		c := candidate{ordinal: ordinal, tally: r.tallies[ordinal]}
 		if factor != nil {
 			c.evidence *= factor(ordinal)
 		}
-		if c.evidence < bar || r.passages[ordinal].record.file != nil || !r.admits(r.passages[ordinal].record.document) {
+		if c.evidence < bar.evidence || c.evidence == bar.evidence && r.newestFirst(c, bar) > 0 || r.passages[ordinal].record.file != nil || !r.admits(r.passages[ordinal].record.document) {
 			continue
 		}
 		if candidates = append(candidates, c); len(candidates) == 2*wanted {
 			if candidates = r.onePerDocument(candidates); len(candidates) >= wanted {
-				candidates, bar = candidates[:wanted], candidates[wanted-1].evidence
+				candidates, bar = candidates[:wanted], candidates[wanted-1]
 			}
 		}
 	}

@@ -41,8 +41,8 @@ const (
 
 // strength is BM25's term frequency: 1 for one mention in a passage of average length.
 func (r *ranking) strength(p posting) float32 {
-	count := float32(p.count)
-	return count * (saturation + 1) / (count + saturation*(1-lengthPenalty) + float32(r.lengthCost*float32(r.lengths[p.ordinal])))
+	count := float32(p.count())
+	return count * (saturation + 1) / (count + saturation*(1-lengthPenalty) + float32(r.lengthCost*float32(r.lengths[p.ordinal()])))
 }
 
 const (

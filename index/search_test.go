@@ -131,7 +131,7 @@ func TestExactTerms(t *testing.T) {
 	equal(t, len(s.search(search.Query{Body: trace.String() + "It began with settle.rs", ExactLimit: 3}).Exact), 2)
 	equal(t, len(s.search(search.Query{Body: trace.String() + "12:00:01 E0382", ExactLimit: 3}).Exact), 2)
 
-	for i := range maxExactPassages {
+	for i := range maxExactDocuments {
 		s.apply(note(fmt.Sprint(i), "E0382"))
 	}
 	wantIDs(t, exact("E0382"))
