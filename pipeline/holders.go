@@ -5,12 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/taskbrief/taskbrief/internal/catchup"
 	"github.com/taskbrief/taskbrief/internal/journal"
+	"github.com/taskbrief/taskbrief/internal/quotes"
 	"github.com/taskbrief/taskbrief/internal/retry"
-	"github.com/taskbrief/taskbrief/internal/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -64,10 +63,7 @@ func (s *service) scanBriefs(ctx context.Context, session string) (briefScan, er
 	if err := s.awaitTasks(ctx, tail.Seq); err != nil {
 		return briefScan{}, err
 	}
-	readies := s.ns.Event(subject.Ready, session)
-	if strings.HasPrefix(session, subject.ScopePrefix) {
-		readies = s.ns.Event(subject.Ready, "*")
-	}
+	readies := quotes.Subject(s.ns, session)
 	scan := briefScan{after: tail.Seq}
 	err = s.journal.Scan(ctx, journal.Range{Subjects: []string{readies}}, func(record journal.Record) error {
 		if brief := s.readBrief(record, session); brief.own != nil || brief.quoted != nil {
@@ -101,30 +97,12 @@ func (s *service) readBrief(record journal.Record, session string) retainedBrief
 	}
 	_, home := s.ns.Split(record.Subject)
 	brief := retainedBrief{seq: record.Seq, taskSeq: ready.Brief.Seq, subject: record.Subject, taskID: ready.ID}
-	hits := slices.Concat(ready.Brief.Hits, ready.Brief.Restored)
-	for _, dropped := range ready.Brief.Dropped {
-		hits = append(hits, dropped.Hit) // its title is a quote
-	}
-	for _, hit := range hits {
-		if hit.Scope == session || hit.Scope == "" && home == session {
-			brief.quoted = append(brief.quoted, event.Key{Kind: hit.Kind, ID: hit.ID})
-			if hit.Kind == event.KindResult { // titled with its task's subject
-				brief.own = append(brief.own, event.Key{Kind: event.KindTask, ID: hit.ID})
-			}
+	for _, quote := range quotes.In(ready, home, session) {
+		if quote.Place == quotes.Definition {
+			brief.own = append(brief.own, quote.Key)
+		} else {
+			brief.quoted = append(brief.quoted, quote.Key)
 		}
-	}
-	if home != session {
-		return brief
-	}
-	brief.own = append(brief.own, event.Key{Kind: event.KindTask, ID: ready.ID})
-	for _, id := range ready.DependsOn {
-		if !slices.Contains(ready.Brief.Missing, id) {
-			brief.quoted = append(brief.quoted, event.Key{Kind: event.KindResult, ID: id})
-			brief.own = append(brief.own, event.Key{Kind: event.KindTask, ID: id})
-		}
-	}
-	if ready.Attempt > 1 {
-		brief.quoted = append(brief.quoted, event.Key{Kind: event.KindResult, ID: ready.ID})
 	}
 	return brief
 }
