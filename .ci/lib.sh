@@ -10,7 +10,7 @@ clean_up() {
 }
 trap clean_up EXIT
 
-# start_worker PROGRAM [FLAG...] starts a worker on free ports, and points TASKBRIEF_NATS at it.
+# start_worker PROGRAM [FLAG...] starts a worker on free ports, points TASKBRIEF_NATS at it, and sets WORKER_HTTP.
 start_worker() {
   local log=$SCRATCH/worker.log
   : >"$log"
@@ -19,7 +19,8 @@ start_worker() {
   for _ in {1..600}; do
     TASKBRIEF_NATS=$(sed -n 's/.*"msg":"ready","nats":"\([^"]*\)".*/\1/p' "$log")
     if [[ $TASKBRIEF_NATS ]]; then
-      export TASKBRIEF_NATS
+      WORKER_HTTP=$(sed -n 's/.*"msg":"ready".*"http":"\([^"]*\)".*/\1/p' "$log")
+      export TASKBRIEF_NATS WORKER_HTTP
       return
     fi
     kill -0 "$worker_pid" || break

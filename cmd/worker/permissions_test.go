@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -72,6 +73,7 @@ func TestEverythingRunsWithTheDocumentedPermissions(t *testing.T) {
 	} {
 		mustPublish(t, append(args, as("publisher")...)...)
 	}
+	useInspector(t, worker)
 	runAgent(t, admin, as("agent"))
 	useAgentTools(t, newClient(t, url, nats.UserInfo("agent", "agent")))
 	if printed := mustPublish(t, append(as("publisher"), "--json", "forget", "k", "--erase")...); !strings.Contains(printed, `"erased":`) {
@@ -144,6 +146,15 @@ func wantEveryGrantUsed(t *testing.T, log, user, verb string, grants []string) {
 		exempt := strings.Contains(grant, "STREAM.UPDATE") || strings.HasPrefix(grant, "$JS.ACK")
 		if !exempt && !slices.ContainsFunc(used, func(subject string) bool { return server.SubjectMatchesFilter(subject, grant) }) {
 			t.Errorf("%s is granted %s, but used only %v", user, grant, used)
+		}
+	}
+}
+
+func useInspector(t *testing.T, worker *process) {
+	_, overview := worker.get(t, "/")
+	for _, path := range append(matches(`href="(/brief[^"]*)"`, overview), "/session?session=s&q=roses", "/document?session=s&id=k") {
+		if status, body := worker.get(t, path); status != http.StatusOK {
+			t.Errorf("%s gives %d: %s", path, status, body)
 		}
 	}
 }

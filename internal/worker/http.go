@@ -31,9 +31,10 @@ func routes(worker *pipeline.Worker, metrics prometheus.Gatherer) *http.ServeMux
 // httpServer answers from the start, because a probe must not kill a worker that is recovering a large stream.
 type httpServer struct {
 	// url is empty if HTTP is off.
-	url    string
-	server *http.Server
-	routes atomic.Pointer[http.ServeMux]
+	url     string
+	address net.Addr
+	server  *http.Server
+	routes  atomic.Pointer[http.ServeMux]
 }
 
 func startHTTP(address string, logger *slog.Logger) (*httpServer, error) {
@@ -51,7 +52,7 @@ func startHTTP(address string, logger *slog.Logger) (*httpServer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve HTTP on %s (%w): choose another host:port with --http, or turn it off with --http off", address, errors.Unwrap(err))
 	}
-	h.url = "http://" + listener.Addr().String()
+	h.url, h.address = "http://"+listener.Addr().String(), listener.Addr()
 	go func() { _ = h.server.Serve(listener) }() // returns when it is closed
 	return h, nil
 }

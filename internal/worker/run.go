@@ -49,8 +49,9 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 	}
 	defer disconnect()
 
-	metrics := prometheus.NewRegistry()
-	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	// Two registries, so that the inspector's samples do not pay for the runtime's metrics.
+	metrics, runtimeMetrics := prometheus.NewRegistry(), prometheus.NewRegistry()
+	runtimeMetrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	config := s.pipeline
 	config.Index.Dir, config.Logger, config.Metrics = filepath.Join(s.data, "index"), logger, metrics
 	config.Index.Semantic = engine
@@ -58,7 +59,9 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 	if err != nil {
 		return cli.WithExit(cli.ExitUsage, err)
 	}
-	web.routes.Store(routes(worker, metrics))
+	mux := routes(worker, prometheus.Gatherers{metrics, runtimeMetrics})
+	inspectorErr := s.addInspector(ctx, mux, web.address, conn, metrics)
+	web.routes.Store(mux)
 
 	go func() {
 		// Logged only now, so that a worker that cannot start prints its reason and nothing else.
@@ -66,6 +69,9 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 			return
 		}
 		logger.Info("ready", "nats", s.connection.Address(), "http", cmp.Or(web.url, "off"), "data", s.data, "version", version.String())
+		if inspectorErr != nil {
+			logger.Info("the inspector is off: to turn it on, set --inspector-token or TASKBRIEF_INSPECTOR_TOKEN", "reason", inspectorErr)
+		}
 		if beside != nil {
 			stop(outcome{beside(ctx, conn)})
 		}

@@ -1,0 +1,124 @@
+package inspector
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	passLifetime = 12 * time.Hour
+)
+
+// ownPage matches the addresses that a login may lead on to.
+var ownPage = regexp.MustCompile(`^/[a-z]*(\?[!-~]*)?$`)
+
+// guard sets the headers of every answer, and refuses a Host that is not ours: a web page whose name has been pointed
+// at this address could otherwise read every brief.
+func (i *inspector) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", contentPolicy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("Cross-Origin-Resource-Policy", "same-origin")
+		header.Set("Cache-Control", "no-store") // an erased text must not live on in a cache
+		if !i.knowsHost(r.Host) {
+			http.Error(w, "The inspector does not answer to this host name. Use localhost, or start the worker with "+
+				"--inspector-token and the name in --inspector-hosts.", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (i *inspector) knowsHost(host string) bool {
+	name := hostName(host)
+	if address, err := netip.ParseAddr(name); err == nil {
+		return address.IsLoopback() || i.Token != ""
+	}
+	return name == "localhost" || i.Token != "" && slices.ContainsFunc(i.Hosts, func(known string) bool { return hostName(known) == name })
+}
+
+// hostName reads a host as it is typed or sent: with or without a scheme, a port or a final dot, in any case.
+func hostName(host string) string {
+	host = strings.TrimSpace(host)
+	if address, err := url.Parse(host); err == nil && strings.Contains(host, "://") {
+		host = address.Host
+	}
+	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: host}).Hostname(), "."))
+}
+
+// admits reports whether a request holds the token, or a pass that a login gave for it.
+func (i *inspector) admits(r *http.Request) bool {
+	if i.Token == "" {
+		return true
+	}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") && i.isToken(token) {
+		return true
+	}
+	cookie, err := r.Cookie(cookieName(r))
+	if err != nil {
+		return false
+	}
+	text, _, _ := strings.Cut(cookie.Value, ".")
+	expires, err := strconv.ParseInt(text, 10, 64)
+	return err == nil && time.Now().Unix() < expires && hmac.Equal([]byte(cookie.Value), []byte(i.pass(expires)))
+}
+
+func (i *inspector) isToken(given string) bool {
+	got, wanted := sha256.Sum256([]byte(strings.TrimSpace(given))), sha256.Sum256([]byte(i.Token))
+	return hmac.Equal(got[:], wanted[:])
+}
+
+// pass is signed with the token, so it holds on every worker that has it, and ends when the token is changed.
+func (i *inspector) pass(expires int64) string {
+	text := strconv.FormatInt(expires, 10)
+	signature := hmac.New(sha256.New, []byte(i.Token))
+	signature.Write([]byte(text))
+	return text + "." + hex.EncodeToString(signature.Sum(nil))
+}
+
+// cookieName holds the port, because a browser shares cookies between the workers on one host.
+func cookieName(r *http.Request) string { return "taskbrief" + (&url.URL{Host: r.Host}).Port() }
+
+type loginPage struct {
+	Next  string
+	Wrong bool
+}
+
+func (i *inspector) askForToken(w http.ResponseWriter, page loginPage) {
+	w.Header().Set("WWW-Authenticate", "Bearer")
+	i.render(w, http.StatusUnauthorized, "login", page)
+}
+
+// login takes the token from a form's body only, so that it is never in a URL.
+func (i *inspector) login(w http.ResponseWriter, r *http.Request) {
+	if err := readForm(w, r); err != nil {
+		i.renderError(w, err)
+		return
+	}
+	next := r.PostFormValue("next")
+	if !ownPage.MatchString(next) {
+		next = "/"
+	}
+	if i.Token == "" || !i.isToken(r.PostFormValue("token")) {
+		i.askForToken(w, loginPage{Next: next, Wrong: true})
+		return
+	}
+	http.SetCookie(w, &http.Cookie{
+		Name: cookieName(r), Value: i.pass(time.Now().Add(passLifetime).Unix()), Path: "/", MaxAge: int(passLifetime.Seconds()),
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: r.Header.Get("X-Forwarded-Proto") == "https",
+	})
+	http.Redirect(w, r, next, http.StatusSeeOther)
+}

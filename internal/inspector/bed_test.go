@@ -1,0 +1,133 @@
+package inspector
+
+import (
+	"html"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/taskbrief/taskbrief/internal/testbed"
+	"github.com/taskbrief/taskbrief/pipeline"
+	"github.com/taskbrief/taskbrief/pipeline/client"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// bed is the pages of a real worker in the namespace acme.
+type bed struct {
+	*testbed.Bed
+	t      *testing.T
+	client *client.Client
+	pages  http.Handler
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newBed(t *testing.T, config Config) *bed {
+	t.Parallel()
+	metrics := prometheus.NewRegistry()
+	b := &bed{t: t, Bed: testbed.Start(t, pipeline.Config{Namespace: "acme", Metrics: metrics})}
+	b.client = must(client.New(b.Conn, client.Config{Namespace: "acme"}))
+	config.Conn, config.Namespace, config.Metrics, config.TokenBudget = b.Conn, "acme", metrics, 4000
+	config.Listener = &net.TCPAddr{IP: net.IPv6loopback}
+	b.pages = must(New(t.Context(), config))
+	return b
+}
+
+func (b *bed) publish(session string, inputs ...event.Input) {
+	for _, input := range inputs {
+		must(b.client.Publish(b.t.Context(), session, input))
+	}
+}
+
+func (b *bed) brief(session string, task event.Task) event.Ready {
+	return must(b.client.Brief(b.t.Context(), session, task))
+}
+
+// visit is an answer, or one part of its page.
+type visit struct {
+	*httptest.ResponseRecorder
+	bed  *bed
+	html string
+}
+
+// send takes headers as pairs of name and value.
+func (b *bed) send(method, path string, form url.Values, headers ...string) visit {
+	request := httptest.NewRequestWithContext(b.t.Context(), method, "http://localhost:8090"+path, strings.NewReader(form.Encode()))
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	for n := 0; n < len(headers); n += 2 {
+		if request.Header.Set(headers[n], headers[n+1]); headers[n] == "Host" {
+			request.Host = headers[n+1]
+		}
+	}
+	answer := httptest.NewRecorder()
+	b.pages.ServeHTTP(answer, request)
+	return visit{answer, b, answer.Body.String()}
+}
+
+func (b *bed) get(path string, headers ...string) visit {
+	return b.send(http.MethodGet, path, nil, headers...)
+}
+
+func (v visit) is(status int) visit {
+	v.bed.t.Helper()
+	if v.Code != status {
+		v.bed.t.Errorf("got status %d, want %d: %s", v.Code, status, v.text())
+	}
+	return v
+}
+
+func (v visit) part(id string) visit {
+	_, rest, _ := strings.Cut(v.html, `id="`+id+`"`)
+	v.html, _, _ = strings.Cut(rest, "</section>")
+	return v
+}
+
+var tag = regexp.MustCompile(`<[^>]*>`)
+
+func (v visit) text() string { return html.UnescapeString(tag.ReplaceAllString(v.html, "")) }
+
+func (v visit) shows(texts ...string) visit {
+	v.bed.t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(v.text(), text) {
+			v.bed.t.Errorf("no %q in: %s", text, strings.Fields(v.text()))
+		}
+	}
+	return v
+}
+
+func (v visit) lacks(texts ...string) visit {
+	v.bed.t.Helper()
+	for _, text := range texts {
+		if strings.Contains(v.text(), text) {
+			v.bed.t.Errorf("%q is in: %s", text, strings.Fields(v.text()))
+		}
+	}
+	return v
+}
+
+// link returns the address of the first link whose text starts so.
+func (v visit) link(text string) string {
+	v.bed.t.Helper()
+	found := regexp.MustCompile(`href="([^"]*)"[^>]*>` + regexp.QuoteMeta(text)).FindStringSubmatch(v.html)
+	if found == nil {
+		v.bed.t.Fatalf("no link %q in: %s", text, v.html)
+	}
+	return html.UnescapeString(found[1])
+}
+
+func (v visit) follow(text string) visit {
+	v.bed.t.Helper()
+	return v.bed.get(v.link(text)).is(http.StatusOK)
+}

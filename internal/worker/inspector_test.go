@@ -1,0 +1,50 @@
+package worker
+
+import (
+	"errors"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/taskbrief/taskbrief/internal/inspector"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+func TestTheInspectorNeverGuardsTheMetrics(t *testing.T) {
+	loopback, everywhere := &net.TCPAddr{IP: net.IPv6loopback}, &net.TCPAddr{IP: net.IPv4zero}
+	for name, c := range map[string]struct {
+		flags   inspectorSettings
+		address net.Addr
+		err     error
+		status  int
+	}{
+		"on loopback":        {inspectorSettings{on: true}, loopback, nil, http.StatusOK},
+		"turned off":         {inspectorSettings{}, loopback, nil, http.StatusNotFound},
+		"open":               {inspectorSettings{on: true}, everywhere, inspector.ErrNeedsToken, http.StatusNotFound},
+		"open, with a token": {inspectorSettings{on: true, token: "correct-horse-battery"}, everywhere, nil, http.StatusUnauthorized},
+	} {
+		s, metrics := settings{inspector: c.flags}, prometheus.NewRegistry()
+		s.pipeline.Brief.Defaults = event.Options{Enabled: new(true), TokenBudget: new(4000)}
+		mux := routes(nil, metrics)
+		if err := s.addInspector(t.Context(), mux, c.address, nil, metrics); !errors.Is(err, c.err) {
+			t.Errorf("%s: got %v, want %v", name, err, c.err)
+		}
+		for url, want := range map[string]int{"http://localhost/try": c.status, "http://worker.example/metrics": http.StatusOK} {
+			answer := httptest.NewRecorder()
+			if mux.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, url, nil)); answer.Code != want {
+				t.Errorf("%s: %s gives %d, want %d", name, url, answer.Code, want)
+			}
+		}
+	}
+}
+
+func TestInspectorFlagsThatLeaveItOpenAreRefused(t *testing.T) {
+	for _, flags := range []inspectorSettings{{token: "short"}, {token: "                "}, {hosts: []string{"briefs.example"}}} {
+		if flags.check() == nil {
+			t.Errorf("%+v is taken", flags)
+		}
+	}
+}
