@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -71,11 +72,13 @@ func (s *scratch) fill(ctx context.Context, documents []document, progress func(
 	}
 	for start := time.Now(); ; {
 		reply, err := s.client.Search(ctx, s.session, event.SearchRequest{Query: "indexed"})
-		if err != nil || !reply.Degraded {
+		// A search times out while the worker is still indexing.
+		refusal, refused := errors.AsType[*client.QueryError](err)
+		if late := refused && refusal.Code == http.StatusGatewayTimeout; !late && (err != nil || !reply.Degraded) {
 			return err
 		}
 		if time.Since(start) > catchUpPatience {
-			return fmt.Errorf("searches are still degraded after %v: %v", catchUpPatience, reply.Warnings)
+			return fmt.Errorf("searches are still late or degraded after %v: %v", catchUpPatience, reply.Warnings)
 		}
 		select {
 		case <-ctx.Done():
