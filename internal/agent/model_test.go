@@ -216,7 +216,7 @@ func theMemoryCanBeSearched(s scene) {
 func faultsAreMendedOrNamed(s scene, args []string) {
 	model := s.startModel(append(args, "--max-steps", "5", "--max-attempts", "2", "--api-key", "the-key")...)
 	s.publish(event.Task{ID: "a", Subject: "Persist"})
-	model.next().replies <- reply{status: http.StatusTooManyRequests}
+	model.next().replies <- reply{status: http.StatusTooManyRequests, text: "slow down"}
 	model.next().replies <- reply{text: "half a", broken: true}
 	model.next().replies <- reply{}
 	asked := model.next()

@@ -48,7 +48,7 @@ func (c *conversation) request(details string) chat.Request {
 		messages = append(messages, t.reply, answer)
 	}
 	last := &messages[len(messages)-1]
-	last.Text = paragraphs(last.Text, details)
+	last.Text = paragraphs(details, last.Text) // a small model answers what it read last
 	return chat.Request{System: c.system, Messages: messages, Tools: c.tools}
 }
 

@@ -103,10 +103,8 @@ func (r *run) ask(ctx context.Context) (chat.Reply, error) {
 		reply, err := r.Model.Reply(ctx, r.conversation.request(details))
 		switch {
 		case err == nil:
-			r.tokens += max(reply.Tokens, 0)
-			if reply.Tokens <= 0 {
-				r.tokens += (size + sizeOf(chat.Message{Text: reply.Text, Calls: reply.Calls})) / bytesPerToken
-			}
+			estimate := (size + sizeOf(chat.Message{Text: reply.Text, Calls: reply.Calls})) / bytesPerToken
+			r.tokens += cmp.Or(reply.Tokens, estimate)
 			return reply, nil
 		case errors.Is(err, chat.ErrTooLong):
 			if !r.conversation.tighten(size) {

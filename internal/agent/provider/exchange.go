@@ -20,6 +20,8 @@ const (
 	maxSilence      = 10 * time.Minute
 	maxStreamBytes  = 64 << 20
 	maxRefusalBytes = 1000
+	// shortestKey tells a key from the placeholder that people give a local server.
+	shortestKey = 7
 )
 
 var tooLong = regexp.MustCompile(`(?i)context[ _](length|size|window|limit)|(prompt|input) is too long|too many tokens`)
@@ -124,7 +126,8 @@ func (e *exchange) explain(err error) error {
 		return context.Cause(e.ctx)
 	case e.status == 0:
 		return fmt.Errorf("cannot reach the model at %s: %w", host, err)
-	case e.status == http.StatusRequestEntityTooLarge || tooLong.MatchString(e.refusal+err.Error()):
+	case e.status == http.StatusRequestEntityTooLarge,
+		e.status != http.StatusTooManyRequests && tooLong.MatchString(e.refusal+err.Error()):
 		return fmt.Errorf("%w: %s", chat.ErrTooLong, e.quote(e.refusal, err))
 	case e.status == http.StatusOK:
 		return fmt.Errorf("%w: %s", chat.ErrBroken, e.quote("", err))
@@ -146,7 +149,7 @@ func (e *exchange) quote(said string, fallback error) string {
 	if said == "" {
 		said = fallback.Error()
 	}
-	if e.config.APIKey != "" {
+	if len(e.config.APIKey) >= shortestKey {
 		said = strings.ReplaceAll(said, e.config.APIKey, "[key]")
 	}
 	return clip.Head(strings.Join(strings.Fields(said), " "), maxRefusalBytes)

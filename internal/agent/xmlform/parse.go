@@ -110,10 +110,11 @@ func cutValue(text, name string, tool chat.Tool) (value, rest string, ended bool
 // typed reads a value as its schema asks. What does not fit stays text, for the tool to refuse with a reason.
 func typed(value string, property map[string]any) any {
 	trimmed := strings.TrimSpace(value)
+	isArray := strings.HasPrefix(trimmed, "[") && json.Valid([]byte(trimmed))
 	switch {
 	case hasType(property, "string"):
 		return value
-	case isTextList(property) && !(strings.HasPrefix(trimmed, "[") && json.Valid([]byte(trimmed))):
+	case isTextList(property) && !isArray:
 		lines := []string{}
 		for line := range strings.Lines(trimmed) {
 			if line = strings.TrimSpace(line); line != "" {
