@@ -219,8 +219,8 @@ func (c *catalog) liveEntries(records []*record) []entry {
 	return entries
 }
 
-// bytes estimates the catalog's memory.
-func (c *catalog) bytes() int {
+// catalogBytes estimates the catalog's memory.
+func (c *catalog) catalogBytes() int {
 	const recordBytes, passageBytes = 260, 18
 	return c.records*recordBytes + cap(c.passages)*passageBytes
 }

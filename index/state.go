@@ -123,7 +123,7 @@ func (s *state) bodyOf(r *record) (*body, error) {
 
 func (s *state) usage() usage {
 	const emptyIndexBytes = 2 << 10
-	bytes := emptyIndexBytes + s.catalog.bytes() + s.cache.size() + s.fresh.bytes
+	bytes := emptyIndexBytes + s.catalogBytes() + s.cache.size() + s.fresh.bytes
 	if s.flush != nil {
 		bytes += s.flush.buffer.bytes
 	}
