@@ -32,7 +32,7 @@ start_worker() {
 
 # conda_tool NAME VERSION puts conda-forge's build of a program on the PATH. Without micromamba, an installed one will do.
 conda_tool() {
-  local prefix=$TOOLS/$1-$2
+  local prefix=$TOOLS/$1-${2%%=*}
   if [[ ! -x $prefix/bin/$1 ]] && command -v micromamba >/dev/null; then
     micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$1=$2"
   fi

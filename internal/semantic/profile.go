@@ -7,6 +7,8 @@ import (
 	"slices"
 	"unicode"
 
+	"github.com/tphakala/simd/f32"
+
 	"github.com/taskbrief/taskbrief/internal/analysis"
 	"github.com/taskbrief/taskbrief/internal/embed"
 	"github.com/taskbrief/taskbrief/internal/vectors"
@@ -55,32 +57,31 @@ func measure(ctx context.Context, model embed.Model) (*profile, error) {
 		return nil, errors.New("its vectors differ in length")
 	}
 
-	unrelated, related := meanCosines(tasks, notes[:len(probes)])
+	unrelated, related := cosines(tasks, notes[:len(probes)])
 	// Rounding hides the noise in a provider's answers.
 	round := func(cosine float32) float32 { return float32(math.Round(float64(cosine)*200) / 200) }
-	p.unrelated, p.spread = round(unrelated), round(related-unrelated)
-	const leastSpread = 0.03
-	if p.spread < leastSpread { // the model missed the paraphrases: assume them halfway to a copy
-		p.spread = max((1-p.unrelated)/2, leastSpread)
+	p.unrelated, p.spread = round(f32.Mean(unrelated)), round(f32.Mean(related)-f32.Mean(unrelated))
+	const leastSpread, leastDeviations = 0.03, 2
+	if p.spread < max(leastSpread, leastDeviations*f32.StdDev(unrelated)) {
+		p.spread = max((1-p.unrelated)/2, leastSpread) // the model missed the paraphrases: put them halfway to a copy
 	}
-	mistranslated, translated := meanCosines(tasks[:len(translations)], notes[len(probes):])
-	p.multilingual = translated-mistranslated > 0.6*p.spread
+	mistranslated, translated := cosines(tasks[:len(translations)], notes[len(probes):])
+	p.multilingual = f32.Mean(translated)-f32.Mean(mistranslated) > 0.6*p.spread
 	return p, nil
 }
 
-// meanCosines compares two lists: at different places, and at the same place.
-func meanCosines(left, right []vectors.Vector) (crossed, paired float32) {
-	for i, l := range left {
-		for j, r := range right {
+// cosines compares two lists: at different places, and at the same place.
+func cosines(queries, documents []vectors.Vector) (crossed, paired []float32) {
+	for i, query := range queries {
+		for j, document := range documents {
 			if i == j {
-				paired += l.Cosine(r)
+				paired = append(paired, query.Cosine(document))
 			} else {
-				crossed += l.Cosine(r)
+				crossed = append(crossed, query.Cosine(document))
 			}
 		}
 	}
-	n := float32(len(left))
-	return crossed / (n * (n - 1)), paired / n
+	return crossed, paired
 }
 
 func (p *profile) dimensions() int { return p.sample.Dimensions() }

@@ -42,7 +42,7 @@ func (c *Client) post(ctx context.Context, path string, request any) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	pauses := backoff.WithMaxRetries(backoff.NewExponentialBackOff(backoff.WithInitialInterval(firstPause), backoff.WithMultiplier(3)), maxRetries)
+	pauses := backoff.WithMaxRetries(backoff.NewExponentialBackOff(backoff.WithInitialInterval(c.firstPause), backoff.WithMultiplier(3)), maxRetries)
 	for {
 		reply, passing, err := c.try(ctx, path, body)
 		throttled, _ := errors.AsType[embed.Throttled](err)

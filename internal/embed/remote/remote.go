@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/taskbrief/taskbrief/internal/embed"
@@ -60,6 +61,8 @@ type Client struct {
 	api      provider
 	base     *url.URL
 	prefixes embed.Prefixes
+	// firstPause is a field so that tests need not wait.
+	firstPause time.Duration
 	// authorize defaults to sending the key as a bearer token.
 	authorize func(request *http.Request, body []byte) error
 }
@@ -76,7 +79,7 @@ func New(ctx context.Context, config Config) (*Client, error) {
 		config.Key = cmp.Or(config.Key, os.Getenv(name))
 	}
 	config.Key = strings.TrimSpace(config.Key)
-	c := &Client{config: config, api: api, prefixes: embed.PrefixesOf(config.Model)}
+	c := &Client{config: config, api: api, prefixes: embed.PrefixesOf(config.Model), firstPause: firstPause}
 	c.authorize = c.sendBearerToken
 	if api.prepare != nil {
 		if err := api.prepare(ctx, c); err != nil {
