@@ -34,10 +34,10 @@ func (r *ranking) rank(ctx context.Context) ([]candidate, error) {
 	}
 	inPeriod := r.periodFactors(contenders)
 	candidates := r.addContext(r.addNearby(r.best(contenders, wanted, inPeriod)))
+	r.fuse(candidates)
 	for i := range candidates {
 		candidates[i].evidence *= inPeriod(candidates[i].ordinal)
 	}
-	r.fuse(candidates)
 	candidates = r.onePerDocument(candidates)
 	r.preferNewer(candidates)
 	chunks, err := r.rankFiles(ctx, wanted)
