@@ -9,7 +9,7 @@ import (
 )
 
 // Version changes whenever the same file would be cut differently, or define other names.
-const Version = 1
+const Version = 2
 
 const (
 	// Neighbours are joined up to targetBytes, and a declaration stays whole up to wholeBytes.

@@ -25,7 +25,7 @@ func TestNames(t *testing.T) {
 			"low high doc Pool Take New"},
 		"a.py": {"LIMIT = 3\nclass Pool(Base):\n    '''\n    def quoted(): pass\n    '''\n    @cached(\n        size=1,\n    )\n" +
 			"    async def take(self):  # it's def\n        local = a // b\ndef make(): pass\n", "LIMIT Pool take make"},
-		"a.ts": {"export const limit = /[`'\"]/;\nconst page = `\nfunction quoted() {}\n`;\nexport default class Pool {\n" +
+		"a.ts": {"const fs = require('fs');\nexport const limit = /[`'\"]/;\nconst page = `\nfunction quoted() {}\n`;\nexport default class Pool {\n" +
 			"  async take<T>(id: string): Promise<T> {\n    const local = 1;\n    if (id) {\n    }\n    each(items, (x) => {\n    });\n  }\n" +
 			"  close = () => {\n  };\n}\ninterface Lease {}\ntype Id = string;\nfunction* walk() {}\nPool.prototype.drain = function () {};\n",
 			"limit page Pool take close Lease Id walk drain"},

@@ -112,7 +112,8 @@ func (r *lineReader) nameAfter(keyword string, rest []string) string {
 	}
 	// In C, struct and enum also come before each use of the type.
 	isUse := r.definers["define"] && keyword != "define" && !slices.Contains([]string{"", "{", ":", "<", "final"}, at(rest, 1))
-	if name := at(rest, 0); isName(name) && !isUse && (keyword != "mod" || at(rest, 1) != ";") {
+	isImport := keyword == "mod" && at(rest, 1) == ";" || at(rest, 2) == "require"
+	if name := at(rest, 0); isName(name) && !isUse && !isImport {
 		return name
 	}
 	return ""

@@ -67,7 +67,7 @@ func read(root *os.Root, f file, key event.Key) (document event.Knowledge, reaso
 	if err != nil {
 		return document, "", err
 	}
-	if reason := reasonByContent(raw.Bytes(), decoded.Text, key.Kind != event.KindCode); reason != "" && !(f.wanted && canBeWanted(reason)) {
+	if reason := reasonByContent(raw.Bytes(), decoded.Text, key.Kind != event.KindCode); stands(reason, f.wanted) {
 		return document, reason, nil
 	}
 	// The hash is of the decoded text, so that a checkout with other line ends changes nothing.
@@ -77,7 +77,10 @@ func read(root *os.Root, f file, key event.Key) (document event.Knowledge, reaso
 	}, "", nil
 }
 
-// canBeWanted reports whether a .taskbriefignore may overrule a reason to skip.
-func canBeWanted(reason string) bool {
-	return reason == skipGenerated || reason == skipMinified || reason == skipDependency
+// stands reports whether there is a reason to skip a path that a .taskbriefignore does not overrule.
+func stands(reason string, wanted bool) bool {
+	if reason == skipGenerated || reason == skipMinified || reason == skipDependency {
+		return !wanted
+	}
+	return reason != ""
 }

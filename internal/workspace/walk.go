@@ -69,7 +69,7 @@ func (p *pass) visit(ctx context.Context, name string, mode fs.FileMode, rules *
 	switch {
 	case ignored:
 		p.skip(name, mode.IsDir(), "ignored by "+by.name)
-	case reason != "" && !(wanted && canBeWanted(reason)):
+	case stands(reason, wanted):
 		p.skip(name, mode.IsDir(), reason)
 	case mode.IsDir():
 		return p.enter(ctx, name, rules)

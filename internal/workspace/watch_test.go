@@ -36,7 +36,8 @@ func (tr *tree) watch(conn *nats.Conn) <-chan error {
 		})
 	}()
 	select {
-	case <-troubles:
+	case err := <-troubles:
+		tr.must(err)
 	case err := <-ended:
 		tr.Fatal(err)
 	}
@@ -124,7 +125,9 @@ func TestWatchSurvivesALostConnection(t *testing.T) {
 	line.unplugged.Store(true)
 	tr.must(conn.ForceReconnect())
 	tr.write(map[string]string{"a.go": "func Otter() {}\n"})
-	<-troubles
+	if err := <-troubles; !errors.Is(err, nats.ErrConnectionReconnecting) {
+		t.Errorf("the watch reported %v", err)
+	}
 	_, err := tr.client.Publish(t.Context(), session, event.Forget{All: true})
 	tr.must(err)
 	line.unplugged.Store(false)
