@@ -65,31 +65,13 @@ func (c *consumer) take(taking, working context.Context) error {
 	if err != nil {
 		return err
 	}
-	messages, err := journal.Pull(durable, jetstream.PullMaxMessages(prefetch))
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
-	// Draining hands over what was prefetched, which would otherwise wait out AckWait.
-	defer context.AfterFunc(connected, func() {
-		if c.conn.IsConnected() {
-			messages.Drain()
-		} else {
-			messages.Stop()
-		}
-	})()
-	defer context.AfterFunc(working, messages.Stop)()
-	c.pulling.Store(true)
 	defer c.pulling.Store(false)
-	for {
-		msg, err := messages.Next()
-		if err != nil {
-			return errors.Join(context.Cause(connected), err)
-		}
-		if err := c.dispatch(taking, working, msg); err != nil {
-			return err
-		}
-	}
+	return c.journal.Pull(connected, durable, journal.Puller{
+		Prefetch: prefetch,
+		Started:  func() { c.pulling.Store(true) },
+		Handle:   func(msg jetstream.Msg) error { return c.dispatch(taking, working, msg) },
+		HandBack: true,
+	})
 }
 
 func (c *consumer) dispatch(taking, working context.Context, msg jetstream.Msg) error {
@@ -101,9 +83,9 @@ func (c *consumer) dispatch(taking, working context.Context, msg jetstream.Msg) 
 	if !c.shard.owns(session) {
 		return msg.Ack() // its own shard's durable has it too
 	}
-	if taking.Err() != nil || c.held.admit(taking, msg, session) != nil {
+	if err := c.held.admit(taking, msg, session); err != nil {
 		_ = msg.Nak() // stopping: let another worker have it now
-		return nil
+		return err
 	}
 	c.handlers.Go(func() {
 		defer c.held.release(msg)
