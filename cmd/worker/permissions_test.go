@@ -4,9 +4,11 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -53,7 +55,8 @@ func TestEverythingRunsWithTheDocumentedPermissions(t *testing.T) {
 	as := func(user string) []string { return []string{"--nats", url, "--user", user, "--password", user} }
 	admin := testbed.Connect(t, url, nats.UserInfo("admin", "admin"))
 
-	worker := start(t, as("worker")...)
+	worker := start(t, append(as("worker"), "--embedder", "openai-compatible", "--embedder-model", "flat", "--embedder-url", flatEmbedder(t))...)
+	cached := must(admin.SubscribeSync("taskbrief.vector.>"))
 	must(admin.Request("$SRV.PING", nil, testbed.Patience))
 	must(admin.Request("task.created.s", []byte("{}"), testbed.Patience))
 	for _, args := range [][]string{
@@ -73,6 +76,7 @@ func TestEverythingRunsWithTheDocumentedPermissions(t *testing.T) {
 	} {
 		mustPublish(t, append(args, as("publisher")...)...)
 	}
+	must(cached.NextMsg(testbed.Patience))
 	useInspector(t, worker)
 	runAgent(t, admin, as("agent"))
 	useAgentTools(t, newClient(t, url, nats.UserInfo("agent", "agent")))
@@ -100,6 +104,23 @@ func TestEverythingRunsWithTheDocumentedPermissions(t *testing.T) {
 		wantEveryGrantUsed(t, log.String(), user.Username, "H?PUB", user.Permissions.Publish.Allow)
 		wantEveryGrantUsed(t, log.String(), user.Username, "SUB", user.Permissions.Subscribe.Allow)
 	}
+}
+
+// flatEmbedder is a provider that gives every text the same vector.
+func flatEmbedder(t *testing.T) (url string) {
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var request struct{ Input []string }
+		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+			t.Error(err)
+		}
+		vectors := make([]string, len(request.Input))
+		for i := range vectors {
+			vectors[i] = fmt.Sprintf(`{"index": %d, "embedding": [0.6, 0.8]}`, i)
+		}
+		fmt.Fprintf(w, `{"data": [%s]}`, strings.Join(vectors, ","))
+	}))
+	t.Cleanup(provider.Close)
+	return provider.URL
 }
 
 // runAgent has the agent fail the task t-1, and then its retry.
@@ -145,7 +166,7 @@ func wantEveryGrantUsed(t *testing.T, log, user, verb string, grants []string) {
 		// An update takes a cluster, and a server uses only one of the two forms of acknowledgement.
 		exempt := strings.Contains(grant, "STREAM.UPDATE") || strings.HasPrefix(grant, "$JS.ACK")
 		if !exempt && !slices.ContainsFunc(used, func(subject string) bool { return server.SubjectMatchesFilter(subject, grant) }) {
-			t.Errorf("%s is granted %s, but used only %v", user, grant, used)
+			t.Errorf("%s is granted %s, and did not use it: use it in this test, or take it out of the doc", user, grant)
 		}
 	}
 }

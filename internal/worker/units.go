@@ -59,7 +59,7 @@ func (s *size) String() string {
 	if *s == 0 {
 		return "0"
 	}
-	return strings.ReplaceAll(humanize.IBytes(uint64(*s)), " ", "")
+	return strings.NewReplacer(".0 ", "", " ", "").Replace(humanize.IBytes(uint64(*s)))
 }
 
 func (s *size) Set(text string) error {
