@@ -68,7 +68,8 @@ func (e *Engine) callModel(ctx context.Context, p *profile, purpose embed.Purpos
 		if _, err := embedTexts(ctx, e.config.Model, purpose, []string{probes[0].task}); err != nil {
 			return err
 		}
-		e.config.Logger.Warn("the embedder refused a text, which is searched by keywords only", "error", err)
+		// The refusal may quote the text, so it stays out of the log.
+		e.config.Logger.Warn("the embedder refused a text, which is searched by keywords only", "bytes", len(texts[0]))
 		return nil
 	}
 	for i, vector := range found {
