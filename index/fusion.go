@@ -22,12 +22,12 @@ const (
 	// keywordShare is what a passage's terms are still worth when its vector has a say too.
 	keywordShare = 0.58
 	// Similarity counts from leastSimilarity, plus a share of what is ordinary in the session.
-	leastSimilarity = 0.08
-	ordinaryShare   = 0.85
+	leastSimilarity = 0.09
+	ordinaryShare   = 0.65
 	// meaningWeight is the match that a unit of similarity is worth where nothing else is near. Where much is,
 	// similarity tells documents apart less well, and counts for less.
-	meaningWeight = 0.68
-	crowdDiscount = 3.4
+	meaningWeight = 0.67
+	crowdDiscount = 3.6
 	// unseenNeighbours pads a small session with passages on other matters.
 	unseenNeighbours = 2
 	// turnShare is what a turn gains of the meaning of the one before or after it.

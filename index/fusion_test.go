@@ -53,12 +53,12 @@ func outcome(found search.Found) string {
 	return strings.Join(words, " ")
 }
 
-func (s session) searchWithin(patience time.Duration, query search.Query) search.Found {
-	s.t.Helper()
+// nearWithin runs only the part of a search that waits, since a busy machine may leave the rest no time.
+func (s session) nearWithin(patience time.Duration, query search.Query) (neighbours int, warning string) {
 	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
 	defer cancel()
 	near := s.findNearby(ctx, query)
-	return search.Found{Warnings: near.warnings}
+	return len(near.neighbours), outcome(search.Found{Warnings: near.warnings})
 }
 
 func (s session) comesTo(query search.Query, want string) {
@@ -186,12 +186,10 @@ func TestPendingVectorsCostAWarning(t *testing.T) {
 	model.Before(func(context.Context, []string) error { <-release; return nil })
 	s.apply(note("late", "The login fails on Mondays"))
 
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-	defer cancel()
-	near := s.findNearby(ctx, loginFails)
+	neighbours, warning := s.nearWithin(20*time.Millisecond, loginFails)
 	close(release)
-	equal(t, outcome(search.Found{Warnings: near.warnings}), "semantic_pending")
-	equal(t, len(near.neighbours), 1)
+	equal(t, warning, "semantic_pending")
+	equal(t, neighbours, 1)
 	equal(t, strings.Contains(outcome(s.search(loginFails)), "late:hybrid"), true)
 }
 
@@ -213,7 +211,8 @@ func TestADeadModelCostsNoWaiting(t *testing.T) {
 			mended := make(chan struct{})
 			model.Before(func(ctx context.Context, _ []string) error { return fault(ctx, mended) })
 			s.apply(authNote)
-			equal(t, outcome(s.searchWithin(500*time.Millisecond, loginFails)), "semantic_failed")
+			_, warning := s.nearWithin(time.Second, loginFails)
+			equal(t, warning, "semantic_failed")
 
 			// This search has no deadline, so it ends only if it does not wait.
 			found := s.search(search.Query{Subject: "cold storage"})

@@ -27,7 +27,8 @@ func (e *Engine) keyOf(p *profile, purpose embed.Purpose, text string) Key {
 	if e.traits.Symmetric {
 		purpose = embed.Document
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %d %s", e.traits.Name, p.dimensions(), purpose, text))
+	// The profile tells apart two models that a server has offered under one name.
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %g %g %d %s", e.traits.Name, p.dimensions(), p.unrelated, p.spread, purpose, text))
 	return Key(sum[:len(Key{})])
 }
 

@@ -60,6 +60,19 @@ func TestSimilarityMeansTheSameForEveryModel(t *testing.T) {
 	}
 }
 
+func TestModelsOfOneNameAndSizeShareNoKey(t *testing.T) {
+	keyOf := func(model idealModel) Key {
+		p, err := measure(t.Context(), model)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return new(Engine).keyOf(p, embed.Document, "text")
+	}
+	if first, again := keyOf(idealModel{}), keyOf(idealModel{}); first != again || first == keyOf(idealModel{bias: 0.2}) {
+		t.Error("a key must follow the model, and nothing else")
+	}
+}
+
 func TestWhatAnEnglishModelReads(t *testing.T) {
 	for text, want := range map[string]bool{
 		"Fix the login page": true, "kubectl rollout": true, "The café's menu shows 寿司 twice on every page": true,

@@ -90,7 +90,7 @@ func (c *Client) try(ctx context.Context, path string, body []byte) (reply []byt
 	err = fmt.Errorf("%s answered %s: %s", c.base.Host, response.Status, c.quote(reply))
 	switch {
 	case status == http.StatusBadRequest, status == http.StatusRequestEntityTooLarge, status == http.StatusUnprocessableEntity,
-		status == http.StatusInternalServerError && tooLong.Match(reply):
+		status == http.StatusInternalServerError && badInput.Match(reply):
 		return nil, false, fmt.Errorf("%w: %w", embed.ErrRefused, err)
 	case status == http.StatusRequestTimeout, status == http.StatusConflict, status == http.StatusTooManyRequests, status >= 500:
 		return nil, true, embed.Throttled{Cause: err, Wait: requestedPause(response.Header, reply)}
@@ -99,8 +99,8 @@ func (c *Client) try(ctx context.Context, path string, body []byte) (reply []byt
 }
 
 var (
-	// llama.cpp and Ollama report a text past the model's context as their own fault.
-	tooLong = regexp.MustCompile(`too large to process|exceeds the context length`)
+	// llama.cpp and Ollama report a text past the model's context, or one that it fails on, as their own fault.
+	badInput = regexp.MustCompile(`too large to process|exceeds the context length|unsupported value: NaN`)
 	// Gemini asks for its pause in the body.
 	retryDelay = regexp.MustCompile(`"retryDelay":\s*"([\d.]+s)"`)
 )
