@@ -20,14 +20,16 @@ const (
 	spareNear = 32
 
 	// keywordShare is what a passage's terms are still worth when its vector has a say too.
-	keywordShare = 0.58
+	keywordShare = 0.64
 	// Similarity counts from leastSimilarity, plus a share of what is ordinary in the session.
-	leastSimilarity = 0.09
-	ordinaryShare   = 0.65
+	leastSimilarity = 0.11
+	ordinaryShare   = 0.8
 	// meaningWeight is the match that a unit of similarity is worth where nothing else is near. Where much is,
 	// similarity tells documents apart less well, and counts for less.
-	meaningWeight = 0.67
-	crowdDiscount = 3.6
+	meaningWeight = 0.82
+	crowdDiscount = 3.1
+	// The longer a query, the less likely it is that the right passage shares none of its words.
+	lengthDiscount = 0.2
 	// unseenNeighbours pads a small session with passages on other matters.
 	unseenNeighbours = 2
 	// turnShare is what a turn gains of the meaning of the one before or after it.
@@ -115,7 +117,8 @@ func (r *ranking) weighNearby(near nearby) {
 	neighbours = neighbours[:min(len(neighbours), maxNear)]
 	ordinary := r.ordinarySimilarity(neighbours)
 	floor = max(floor, leastSimilarity+float32(ordinaryShare*ordinary))
-	weight := float32(math.Pow(r.fullWeight, queryDiscount)) * meaningWeight / (1 + float32(crowdDiscount*ordinary))
+	unit := math.Pow(r.fullWeight, queryDiscount) / math.Pow(max(r.fullWeight, 1), lengthDiscount)
+	weight := float32(unit) * meaningWeight / (1 + float32(crowdDiscount*ordinary))
 
 	r.meaning, r.routes = map[uint32]float32{}, map[uint32]string{}
 	for _, n := range neighbours {

@@ -103,7 +103,7 @@ func TestRealModelProfile(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The constants of fusion were chosen on this scale.
-	if math.Abs(float64(p.unrelated)-0.04) > 0.01 || math.Abs(float64(p.spread)-0.45) > 0.01 || p.multilingual {
+	if math.Abs(float64(p.unrelated)-0.03) > 0.01 || math.Abs(float64(p.spread)-0.48) > 0.01 || p.multilingual {
 		t.Errorf("unrelated %g, spread %g, multilingual %t", p.unrelated, p.spread, p.multilingual)
 	}
 }
