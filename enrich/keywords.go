@@ -22,6 +22,7 @@ const (
 
 type keyword struct {
 	word      string
+	place     int
 	count     int
 	inSubject bool
 	weight    float64
@@ -37,7 +38,7 @@ func keywords(subject, description string) []string {
 				all[at].count++
 			} else if isKeyword(word) {
 				places[word] = len(all)
-				all = append(all, keyword{word: word, count: 1, inSubject: i == 0})
+				all = append(all, keyword{word: word, place: len(all), count: 1, inSubject: i == 0})
 			}
 		}
 	}
@@ -52,37 +53,40 @@ func keywords(subject, description string) []string {
 }
 
 // mostTelling keeps the heaviest keywords, in their order. Of equal ones the earlier stays.
+// A weight is emphasis times rarity, which is at most 1 and slow to work out. So the most emphatic words go first.
 func mostTelling(all []keyword) []keyword {
+	heavierFirst := func(a, b keyword) int { return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.place, b.place)) }
 	best := make([]keyword, 0, maxKeywords+1)
-	var lightest float64
-	for _, k := range all {
-		if k.weigh(); len(best) < maxKeywords || k.weight > lightest {
-			best = append(best, k)
-		}
-		if len(best) > maxKeywords {
-			lightest = slices.MinFunc(best, func(a, b keyword) int { return cmp.Compare(a.weight, b.weight) }).weight
-			at := len(best) - 1
-			for best[at].weight != lightest {
-				at--
+	for _, emphatic := range []bool{true, false} {
+		for _, k := range all {
+			if k.isEmphatic() != emphatic {
+				continue
 			}
-			best = slices.Delete(best, at, at+1)
+			if k.weight = k.emphasis(); len(best) == maxKeywords && heavierFirst(k, best[maxKeywords-1]) > 0 {
+				continue
+			}
+			k.weight *= analysis.Rarity(k.word)
+			at, _ := slices.BinarySearchFunc(best, k, heavierFirst)
+			best = slices.Insert(best, at, k)
+			best = best[:min(len(best), maxKeywords)]
 		}
 	}
+	slices.SortFunc(best, func(a, b keyword) int { return cmp.Compare(a.place, b.place) })
 	return best
 }
 
-// weigh favours rare words, repeated ones and the subject's. Bare numbers are rare, but seldom say what a task is about.
-func (k *keyword) weigh() {
-	k.weight = analysis.Rarity(k.word)
-	if k.count > 1 {
-		k.weight *= 1 + math.Log(float64(min(k.count, 4)))/2
-	}
+func (k keyword) isEmphatic() bool { return k.count > 1 || k.inSubject }
+
+// emphasis favours repeated words and the subject's. Bare numbers are rare, but seldom say what a task is about.
+func (k keyword) emphasis() float64 {
+	emphasis := 1 + math.Log(float64(min(k.count, 4)))/2
 	if k.inSubject {
-		k.weight *= subjectBoost
+		emphasis *= subjectBoost
 	}
 	if !strings.ContainsFunc(k.word, func(r rune) bool { return r > '9' && r != '_' }) {
-		k.weight /= 3
+		emphasis /= 3
 	}
+	return emphasis
 }
 
 func splitsKeywords(r rune) bool { return r != '-' && r != '_' && !isWordRune(r) }

@@ -14,6 +14,8 @@ const (
 	maxOpenFiles = 512
 	// inUseFor protects a busy index from memory pressure: closing it would only have it read again at once.
 	inUseFor = time.Second
+	// takingTurnsFor is how long an unused index may only be waiting for its turn among many active sessions.
+	takingTurnsFor = time.Minute
 )
 
 // flushPolicy says which buffers are worth writing when their index closes.
@@ -112,8 +114,10 @@ func (s *Store) nextToClose() (*slot, flushPolicy) {
 		sl := element.Value.(*slot)
 		switch unused := now.Sub(sl.lastUsed); {
 		case sl.pins > 0:
-		case s.overCount(), s.overFiles() && sl.usage.files > 0, s.overMemory() && unused >= inUseFor:
+		case s.overCount(), s.overFiles() && sl.usage.files > 0, s.overMemory() && unused >= takingTurnsFor:
 			return sl, underPressure
+		case s.overMemory() && unused >= inUseFor:
+			return cmp.Or(s.anyTiny(now), sl), underPressure
 		case unused >= s.config.IdleAfter:
 			return sl, flushAll
 		case !s.overFiles():
@@ -121,6 +125,21 @@ func (s *Store) nextToClose() (*slot, flushPolicy) {
 		}
 	}
 	return nil, flushNothing
+}
+
+// anyTiny picks an unused index that is cheap to replay, by chance. When active sessions take turns and do not all
+// fit, the least recently used is the one needed next, and closing that would make every turn a replay.
+func (s *Store) anyTiny(now time.Time) *slot {
+	tries := 16
+	for _, sl := range s.slots {
+		if sl.pins == 0 && sl.usage.files == 0 && sl.usage.memoryBytes < tinyBufferBytes && now.Sub(sl.lastUsed) >= inUseFor {
+			return sl
+		}
+		if tries--; tries == 0 {
+			break
+		}
+	}
+	return nil
 }
 
 // evict closes an index that nobody holds. Whoever acquires it meanwhile waits, and then opens it again.

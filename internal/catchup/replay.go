@@ -10,22 +10,13 @@ import (
 // Replay visits a session's stored inputs above after, up to and including through, in order and bare ones included.
 // The follower must have passed through.
 func (s *Sessions) Replay(ctx context.Context, session string, after, through uint64, visit func(journal.Record) error) error {
-	return s.replay(ctx, s.scan, session, after, through, visit)
+	return s.replay(ctx, s.journal.Scan, session, after, through, visit)
 }
 
-// namedReader reads the events that have a session in their subject.
-type namedReader func(ctx context.Context, session string, after, through uint64, visit func(journal.Record) error) error
+// rangeReader is [journal.Journal.Scan] or [journal.Journal.Walk].
+type rangeReader func(context.Context, journal.Range, func(journal.Record) error) error
 
-func (s *Sessions) scan(ctx context.Context, session string, after, through uint64, visit func(journal.Record) error) error {
-	return s.journal.Scan(ctx, journal.Range{Subjects: s.journal.Namespace.Events(subject.Inputs, session), After: after, Through: through}, visit)
-}
-
-// walk visits the session's outputs too.
-func (s *Sessions) walk(ctx context.Context, session string, after, through uint64, visit func(journal.Record) error) error {
-	return s.journal.Walk(ctx, s.journal.Namespace.Event("*", session), after, through, visit)
-}
-
-func (s *Sessions) replay(ctx context.Context, read namedReader, session string, after, through uint64, visit func(journal.Record) error) error {
+func (s *Sessions) replay(ctx context.Context, read rangeReader, session string, after, through uint64, visit func(journal.Record) error) error {
 	if after >= through {
 		return nil
 	}
@@ -42,7 +33,18 @@ func (s *Sessions) replay(ctx context.Context, read namedReader, session string,
 		}
 		return nil
 	}
-	err := read(ctx, session, after, through, func(record journal.Record) error {
+	if after == 0 {
+		// From the very start the server has an index for a wildcard, so one request shows that a session is new.
+		first, found, err := s.journal.Next(ctx, s.journal.Namespace.Event("*", session), 0)
+		if err != nil {
+			return err
+		}
+		if !found || first.Seq > through {
+			return visitBareThrough(through)
+		}
+	}
+	named := journal.Range{Subjects: s.journal.Namespace.Events(subject.Inputs, session), After: after, Through: through}
+	err := read(ctx, named, func(record journal.Record) error {
 		if err := visitBareThrough(record.Seq); err != nil {
 			return err
 		}

@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/taskbrief/taskbrief/index"
 	"github.com/taskbrief/taskbrief/internal/inbound"
 	"github.com/taskbrief/taskbrief/internal/journal"
-	"github.com/taskbrief/taskbrief/internal/subject"
 )
 
 const (
@@ -46,15 +44,15 @@ func (r round) play(ctx context.Context) (reached uint64, err error) {
 
 func (r round) attempt(ctx context.Context) (reached uint64, err error) {
 	// Most sessions that are behind are new or small, and need no consumer.
-	reached, err = r.turn(ctx, r.turns, r.walk, walkSlice)
+	reached, err = r.turn(ctx, r.turns, r.journal.Walk, walkSlice)
 	for errors.Is(err, journal.ErrStop) {
-		reached, err = r.turn(ctx, r.replays, r.scan, scanSlice)
+		reached, err = r.turn(ctx, r.replays, r.journal.Scan, scanSlice)
 	}
 	return reached, err
 }
 
 // turn back-fills the index and applies the batch, or returns [journal.ErrStop] after a slice of the back-fill.
-func (r round) turn(ctx context.Context, limit *semaphore.Weighted, read namedReader, slice int) (reached uint64, err error) {
+func (r round) turn(ctx context.Context, limit *semaphore.Weighted, read rangeReader, slice int) (reached uint64, err error) {
 	if err := limit.Acquire(ctx, 1); err != nil {
 		return 0, err
 	}
@@ -76,9 +74,6 @@ func (r round) turn(ctx context.Context, limit *semaphore.Weighted, read namedRe
 	err = r.replay(ctx, read, r.feed.session, reached, r.from, func(record journal.Record) error {
 		if slice--; slice < 0 {
 			return journal.ErrStop
-		}
-		if kind, _ := r.journal.Namespace.Split(record.Subject); !slices.Contains(subject.Inputs, kind) {
-			return nil
 		}
 		r.config.Replayed()
 		return apply(record)

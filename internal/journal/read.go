@@ -51,24 +51,41 @@ func (j *Journal) Last(ctx context.Context, filters ...string) (Record, error) {
 	if err := requests.Wait(); err != nil {
 		return Record{}, err
 	}
-	return slices.MaxFunc(records, func(a, b Record) int { return cmp.Compare(a.Seq, b.Seq) }), nil
+	return slices.MaxFunc(records, bySeq), nil
 }
 
-// Walk visits the events on a subject above after, up to and including through, with one request each.
-// For a handful that costs the server far less than the consumer that [Journal.Scan] needs.
-func (j *Journal) Walk(ctx context.Context, filter string, after, through uint64, visit func(Record) error) error {
-	for after < through {
-		record, found, err := j.Next(ctx, filter, after)
-		if !found || record.Seq > through {
+// Walk visits the events in a range, in order and without their headers, with one request each. For a handful that
+// costs the server far less than the consumer that [Journal.Scan] needs. Give it literal subjects: among many
+// sessions, the server finds the next match of a wildcard by reading every event on the way.
+func (j *Journal) Walk(ctx context.Context, span Range, visit func(Record) error) error {
+	var heads []Record // the next event of each subject that has one
+	advance := func(subject string, after uint64) error {
+		record, found, err := j.Next(ctx, subject, after)
+		if found && record.Seq <= span.Through {
+			heads = append(heads, record)
+		}
+		return err
+	}
+	for _, subject := range span.Subjects {
+		if err := advance(subject, span.After); err != nil {
 			return err
 		}
-		if err := visit(record); err != nil {
+	}
+	for len(heads) > 0 {
+		slices.SortFunc(heads, bySeq)
+		first := heads[0]
+		heads = heads[1:]
+		if err := visit(first); err != nil {
 			return err
 		}
-		after = record.Seq
+		if err := advance(first.Subject, first.Seq); err != nil {
+			return err
+		}
 	}
 	return nil
 }
+
+func bySeq(a, b Record) int { return cmp.Compare(a.Seq, b.Seq) }
 
 // SeqAt returns the sequence of the last event stored before a time, or one that has been removed.
 func (j *Journal) SeqAt(ctx context.Context, before time.Time) (uint64, error) {
