@@ -26,7 +26,7 @@ type shared struct {
 }
 
 func newShared(logger *slog.Logger) *shared {
-	return &shared{logger: logger, queue: bleve.NewAnalysisQueue(1), building: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
+	return &shared{logger: logger, queue: bleve.NewAnalysisQueue(1), building: make(chan struct{}, max(1, min(runtime.GOMAXPROCS(0), runtime.NumCPU())/2))}
 }
 
 func (s *shared) close() { s.queue.Close() }

@@ -42,7 +42,9 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	addSpareThreads()
 	go paceCollector(ctx)
+	slog.SetDefault(logger) // Bleve writes to the standard log
 	conn, disconnect, err := s.connect(logger, stop)
 	if err != nil {
 		return err

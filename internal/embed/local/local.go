@@ -95,7 +95,7 @@ func (m *Model) Close() error { return m.weights.file.Close() }
 
 // Traits implements [embed.Model]. One text keeps one core busy, so nothing is gained from a batch.
 func (m *Model) Traits() embed.Traits {
-	return embed.Traits{Name: m.name, Batch: 1, Parallel: runtime.GOMAXPROCS(0), Symmetric: m.prefixes == embed.Prefixes{}, InProcess: true}
+	return embed.Traits{Name: m.name, Batch: 1, Parallel: min(runtime.GOMAXPROCS(0), runtime.NumCPU()), Symmetric: m.prefixes == embed.Prefixes{}, InProcess: true}
 }
 
 // Embed implements [embed.Model].

@@ -3,10 +3,21 @@ package worker
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
 )
+
+// addSpareThreads lets the system, not Go, choose between a task and a bulk load. With every thread busy, Go lets
+// each run for 10 ms, and a task changes goroutine a dozen times; the system runs a thread that wakes at once.
+// Under a CPU quota, more threads would only be throttled.
+func addSpareThreads() {
+	const spare = 4
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) == runtime.NumCPU() {
+		runtime.GOMAXPROCS(runtime.NumCPU() + spare)
+	}
+}
 
 // paceCollector lets the heap grow by a fixed amount between collections, or by a quarter once that is more.
 // Go's default of doubling collects far too often while the heap is small, and wastes memory once indexes fill it.
