@@ -16,7 +16,7 @@ type Memory struct{}
 
 // NewSet implements [Store].
 func (Memory) NewSet(_ context.Context, _ string, dimensions int) (Set, error) {
-	return &memorySet{dimensions: dimensions, slots: map[uint32]int32{}}, nil
+	return &memorySet{dimensions: dimensions, slots: map[uint32]int{}}, nil
 }
 
 // Erase has nothing to do: an erasure makes every worker drop the session's index, and the set with it.
@@ -30,19 +30,22 @@ type memorySet struct {
 
 	mu sync.RWMutex
 	// slots leads from an id to its place in the three slices.
-	slots  map[uint32]int32
+	slots  map[uint32]int
 	ids    []uint32
-	rows   [][]int8
 	scales []float32
+	// values holds the vectors end to end, so that a scan reads memory in order.
+	values []int8
 }
+
+func (s *memorySet) row(slot int) []int8 { return s.values[slot*s.dimensions:][:s.dimensions] }
 
 func (s *memorySet) Add(_ context.Context, points []Point) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, p := range points {
 		s.remove(p.ID)
-		s.slots[p.ID] = int32(len(s.ids))
-		s.ids, s.rows, s.scales = append(s.ids, p.ID), append(s.rows, p.Vector.values), append(s.scales, p.Vector.scale)
+		s.slots[p.ID] = len(s.ids)
+		s.ids, s.values, s.scales = append(s.ids, p.ID), append(s.values, p.Vector.values...), append(s.scales, p.Vector.scale)
 	}
 	return nil
 }
@@ -65,9 +68,9 @@ func (s *memorySet) remove(id uint32) {
 	last := len(s.ids) - 1
 	s.slots[s.ids[last]] = slot
 	delete(s.slots, id)
-	s.ids[slot], s.rows[slot], s.scales[slot] = s.ids[last], s.rows[last], s.scales[last]
-	s.rows[last] = nil
-	s.ids, s.rows, s.scales = s.ids[:last], s.rows[:last], s.scales[:last]
+	s.ids[slot], s.scales[slot] = s.ids[last], s.scales[last]
+	copy(s.row(slot), s.row(last))
+	s.ids, s.values, s.scales = s.ids[:last], s.values[:last*s.dimensions], s.scales[:last]
 }
 
 func (s *memorySet) Nearest(_ context.Context, query Vector, limit int, among []uint32) ([]Neighbour, error) {
@@ -79,7 +82,7 @@ func (s *memorySet) Nearest(_ context.Context, query Vector, limit int, among []
 	best := newShortlist(limit)
 	for _, id := range among {
 		if slot, found := s.slots[id]; found {
-			best.offer(id, query.Cosine(Vector{values: s.rows[slot], scale: s.scales[slot]}))
+			best.offer(id, query.Cosine(Vector{values: s.row(slot), scale: s.scales[slot]}))
 		}
 	}
 	return best.trim(), nil
@@ -91,10 +94,18 @@ const spareNeighbours = 16
 // scan goes by the query's rounded values, which takes half the work of its cosine.
 func (s *memorySet) scan(query Vector, limit int) (ids []uint32) {
 	best := newShortlist(limit)
-	var dots [256]int32
-	for first := 0; first < len(s.rows); first += len(dots) {
-		i8.DotProductBatch(dots[:], s.rows[first:], query.values)
-		for i, dot := range dots[:min(len(dots), len(s.rows)-first)] {
+	const batch = 64
+	var (
+		rows [batch][]int8
+		dots [batch]int32
+	)
+	for first := 0; first < len(s.ids); first += batch {
+		count := min(batch, len(s.ids)-first)
+		for i := range count {
+			rows[i] = s.row(first + i)
+		}
+		i8.DotProductBatch(dots[:], rows[:count], query.values)
+		for i, dot := range dots[:count] {
 			if score := float32(dot) * s.scales[first+i]; score >= best.bar {
 				best.offer(s.ids[first+i], score)
 			}
@@ -107,10 +118,10 @@ func (s *memorySet) scan(query Vector, limit int) (ids []uint32) {
 }
 
 func (s *memorySet) MemoryBytes() int {
-	const bookkeepingBytes = 56
+	const bookkeepingBytes = 32
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return len(s.ids) * (s.dimensions + bookkeepingBytes)
+	return cap(s.values) + len(s.ids)*bookkeepingBytes
 }
 
 // shortlist keeps the nearest of what it is offered. It sorts only when it has twice its limit.
