@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -64,26 +65,27 @@ func (b *bench) syncAlways(ctx context.Context) error {
 	return err
 }
 
+// manySessions runs one depth that fits the default --index-memory, and one that does not.
 func (b *bench) manySessions(ctx context.Context) error {
-	const pairsEach = 5
-	sessions := b.sized(10_000)
 	few, err := b.overTheWire(ctx, []string{b.worker}, "interval")
 	if err != nil {
 		return err
 	}
-	d, err := b.drive(ctx, []string{b.worker}, "interval", "")
-	if err != nil {
-		return err
-	}
-	defer d.close()
-	rate, err := d.rate(b.corpus.pairs("m", sessions, sessions*pairsEach))
-	if err != nil {
-		return err
-	}
-	memory, descriptors := d.footprint()
 	b.report("8 sessions", "%6.0f pairs/s", few.rate)
-	b.report("many sessions", "%6.0f pairs/s (%.0f%%) over %d sessions of %d pairs, %d degraded; peak %d MiB, %d descriptors",
-		rate, 100*rate/few.rate, sessions, pairsEach, d.degraded, memory, descriptors)
+	sessions := b.sized(10_000)
+	for _, pairsEach := range []int{3, 5} {
+		d, err := b.drive(ctx, []string{b.worker}, "interval", "")
+		if err != nil {
+			return err
+		}
+		rate, err := d.rate(b.corpus.pairs("m", sessions, sessions*pairsEach))
+		memory, descriptors := d.footprint()
+		if d.close(); err != nil {
+			return err
+		}
+		b.report(fmt.Sprintf("%d sessions of %d pairs", sessions, pairsEach), "%6.0f pairs/s (%.0f%%), %d degraded; peak %d MiB, %d descriptors",
+			rate, 100*rate/few.rate, d.degraded, memory, descriptors)
+	}
 	return nil
 }
 
