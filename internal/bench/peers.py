@@ -33,12 +33,12 @@ def fts5(folder: str) -> Callable[[Pair], None]:
     return serve
 
 
-def tantivy(folder: str) -> Callable[[Pair], None]:
+def tantivy(_folder: str) -> Callable[[Pair], None]:
     import tantivy
 
     builder = tantivy.SchemaBuilder()
     builder.add_text_field("text", stored=True, tokenizer_name="en_stem")
-    index = tantivy.Index(builder.build(), path=folder)
+    index = tantivy.Index(builder.build())  # in memory, its best case: on disk each commit waits for several syncs
     index.config_reader("manual")
     writer = index.writer(num_threads=1)
 
