@@ -11,6 +11,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/internal/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -148,7 +149,7 @@ func (e *Enricher) showLearnings(best []learning, n *notes) string {
 			n.warn(codeLimit, "the learnings pass %d KiB together, so %q is cut: read it with brief.get", maxLearningsBytes>>10, l.id)
 			text += "\n" + e.words.Cut
 		}
-		blocks[i] = heading(event.KindLearning, name(l.id), "") + fenced(text, "markdown")
+		blocks[i] = heading(event.KindLearning, name(l.id), "") + wording.Fenced(text, "markdown")
 	}
 	return e.words.ApplyLearnings + paragraph + strings.Join(blocks, paragraph)
 }

@@ -54,22 +54,7 @@ func quote(text string) string {
 
 // quoteCode sets code in a fence within a block quote. In a fence, # and --- mean nothing and stay as they are.
 func quoteCode(code, language string) string {
-	return quoteLines(fenced(plain(code), language), isRelevance)
-}
-
-// fenced wraps text in a fence that is longer than any run of backticks in it.
-func fenced(text, language string) string {
-	longest, run := 2, 0
-	for i := range len(text) {
-		if text[i] != '`' {
-			run = 0
-			continue
-		}
-		run++
-		longest = max(longest, run)
-	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + language + "\n" + strings.TrimSuffix(text, "\n") + "\n" + fence
+	return quoteLines(wording.Fenced(plain(code), language), isRelevance)
 }
 
 func quoteLines(text string, forges func(line string) bool) string {

@@ -1,9 +1,7 @@
 package pipeline
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -15,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/internal/journal"
+	"github.com/taskbrief/taskbrief/internal/plainjson"
 	"github.com/taskbrief/taskbrief/internal/retry"
 )
 
@@ -93,13 +92,10 @@ func headerBytes(msg *nats.Msg) int {
 	return (&nats.Msg{Header: msg.Header}).Size()
 }
 
-// encode is [json.Marshal] without the escaping meant for HTML.
 func encode(value any) ([]byte, error) {
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	body, err := plainjson.Marshal(value)
+	if err != nil {
 		return nil, errors.New("encode an answer: " + err.Error())
 	}
-	return bytes.TrimSuffix(body.Bytes(), []byte("\n")), nil
+	return body, nil
 }

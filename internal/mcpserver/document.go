@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/taskbrief/taskbrief/internal/clip"
 	"github.com/taskbrief/taskbrief/internal/doctext"
+	"github.com/taskbrief/taskbrief/internal/wording"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -71,20 +72,13 @@ func describeDocument(document event.Document, scope string, offset int) (string
 	if document.Kind == event.KindResult {
 		heading += fmt.Sprintf(" failed=%t", document.Failed)
 	}
-	start := runeStart(text, offset)
-	end := runeStart(text, min(start+pageBytes, len(text)))
+	start := len(clip.Head(text, offset))
+	end := len(clip.Head(text, start+pageBytes))
 	if end == len(text) {
-		return heading + "\n" + fenced(text[start:]), nil
+		return heading + "\n" + wording.Fenced(text[start:], ""), nil
 	}
 	if lineEnd := strings.LastIndexByte(text[start:end], '\n'); lineEnd > pageBytes/2 {
 		end = start + lineEnd + 1
 	}
-	return fmt.Sprintf("%s\n%s\n%d bytes follow: call again with offset=%d.", heading, fenced(text[start:end]), len(text)-end, end), nil
-}
-
-func runeStart(text string, at int) int {
-	for at > 0 && at < len(text) && !utf8.RuneStart(text[at]) {
-		at--
-	}
-	return at
+	return fmt.Sprintf("%s\n%s\n%d bytes follow: call again with offset=%d.", heading, wording.Fenced(text[start:end], ""), len(text)-end, end), nil
 }

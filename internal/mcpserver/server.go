@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/taskbrief/taskbrief/internal/toolschema"
 	"github.com/taskbrief/taskbrief/internal/version"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 )
@@ -48,7 +48,7 @@ func New(config Config) *mcp.Server {
 
 // add serves a tool that answers with text. Its error reaches the model as a failed call, not as a protocol error.
 func add[Input any](server *mcp.Server, config Config, tool mcp.Tool, run func(context.Context, *client.Client, Input) (string, error)) {
-	tool.InputSchema = schemaOf[Input]()
+	tool.InputSchema = toolschema.For[Input]()
 	mcp.AddTool(server, &tool, func(ctx context.Context, _ *mcp.CallToolRequest, input Input) (*mcp.CallToolResult, any, error) {
 		c, err := config.Connect()
 		if err != nil {
@@ -65,20 +65,6 @@ func add[Input any](server *mcp.Server, config Config, tool mcp.Tool, run func(c
 		}
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, nil
 	})
-}
-
-// schemaOf gives each property one type. A list would be "null or array", which some models' APIs refuse.
-func schemaOf[Input any]() *jsonschema.Schema {
-	schema, err := jsonschema.For[Input](nil)
-	if err != nil {
-		panic(err) // Input is one of this package's own types
-	}
-	for _, property := range schema.Properties {
-		if property.Items != nil {
-			property.Type, property.Types = "array", nil
-		}
-	}
-	return schema
 }
 
 func readOnly(title string) *mcp.ToolAnnotations {

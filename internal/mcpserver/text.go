@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/taskbrief/taskbrief/internal/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -15,7 +16,7 @@ func describeHits(hits []event.Hit) string {
 		if hit.StartLine > 0 {
 			heading += fmt.Sprintf(" lines=%d-%d", hit.StartLine, hit.EndLine)
 		}
-		blocks[i] = fmt.Sprintf("%s relevance=%.2f\n%s", heading, hit.Score, fenced(hit.Snippet))
+		blocks[i] = fmt.Sprintf("%s relevance=%.2f\n%s", heading, hit.Score, wording.Fenced(hit.Snippet, ""))
 	}
 	return strings.Join(blocks, "\n\n")
 }
@@ -38,17 +39,4 @@ func describeWarnings(warnings []event.Warning) string {
 		fmt.Fprintf(&out, "\n\nWarning: %s", warning.Message)
 	}
 	return out.String()
-}
-
-// fenced puts text in a fence that is longer than any run of backticks in it.
-func fenced(text string) string {
-	longest, run := 2, 0
-	for _, r := range text {
-		if run++; r != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + "\n" + strings.TrimSuffix(text, "\n") + "\n" + fence
 }

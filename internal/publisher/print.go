@@ -2,7 +2,6 @@ package publisher
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -11,6 +10,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -25,20 +25,19 @@ func (a *app) show(v any, text string) error {
 
 // printJSON prints one line. JSON allows some characters that steer a terminal, so they are escaped too.
 func (a *app) printJSON(v any) error {
-	var encoded, safe bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
+	encoded, err := plainjson.Marshal(v)
+	if err != nil {
 		return err
 	}
-	for _, r := range encoded.String() {
+	var safe bytes.Buffer
+	for _, r := range string(encoded) + "\n" {
 		if cli.Steers(r) {
 			fmt.Fprintf(&safe, `\u%04x`, r)
 		} else {
 			safe.WriteRune(r)
 		}
 	}
-	_, err := safe.WriteTo(a.stdout)
+	_, err = safe.WriteTo(a.stdout)
 	return err
 }
 

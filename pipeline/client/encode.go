@@ -1,11 +1,9 @@
 package client
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"regexp"
 
@@ -13,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/internal/inbound"
+	"github.com/taskbrief/taskbrief/internal/plainjson"
 	"github.com/taskbrief/taskbrief/internal/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -63,7 +62,7 @@ func (c *Client) encode(out Outgoing) ([]*nats.Msg, error) {
 	if kind == "" {
 		return nil, fmt.Errorf("cannot publish a %T: pass an event.Task, Result, Knowledge or Forget", out.Input)
 	}
-	body, err := marshal(out.Input)
+	body, err := plainjson.Marshal(out.Input)
 	if err != nil {
 		return nil, err
 	}
@@ -108,13 +107,4 @@ func describe(input event.Input) (kind, session string) {
 		return subject.Forget, input.SessionID
 	}
 	return "", ""
-}
-
-// marshal leaves <, > and & as they are: escaped, they take six times the room.
-func marshal(v any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 
+	"github.com/taskbrief/taskbrief/internal/plainjson"
 	"github.com/taskbrief/taskbrief/internal/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -107,7 +108,7 @@ func askSession[Reply any](ctx context.Context, c *Client, query, session string
 
 // ask sends a query. Queries have no side effect, so a lost or postponed one is simply sent again.
 func ask[Reply any](ctx context.Context, c *Client, to string, request any) (reply Reply, err error) {
-	body, err := marshal(request)
+	body, err := plainjson.Marshal(request)
 	if err != nil {
 		return reply, err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/dockey"
 	"github.com/taskbrief/taskbrief/internal/parts"
+	"github.com/taskbrief/taskbrief/internal/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -29,7 +30,7 @@ func split(document event.Knowledge, key string, limit int) ([][]byte, error) {
 		if i < len(pieces)-1 {
 			piece.Hash = "" // it vouches for the whole, so it comes last
 		}
-		if bodies[i], err = marshal(piece); err != nil {
+		if bodies[i], err = plainjson.Marshal(piece); err != nil {
 			return nil, err
 		}
 		if _, err := event.DecodeKnowledge(bodies[i]); err != nil {

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+
+	"github.com/taskbrief/taskbrief/internal/plainjson"
 )
 
 const briefKey = "brief"
@@ -152,9 +154,9 @@ func (w *objectWriter) original(from *origin, name string, skipExact bool) {
 
 func (w *objectWriter) field(name string, v any) {
 	w.separate()
-	_ = encode(&w.out, name) // a string always encodes
+	_ = plainjson.Append(&w.out, name) // a string always encodes
 	w.out.WriteByte(':')
-	if err := encode(&w.out, v); err != nil && w.err == nil {
+	if err := plainjson.Append(&w.out, v); err != nil && w.err == nil {
 		w.err = fmt.Errorf("field %s: %w", excerpt(name), err)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/taskbrief/taskbrief/internal/plainjson"
 )
 
 func rawFields(t *testing.T, v json.Marshaler) map[string]string {
@@ -99,7 +101,7 @@ func redecode[T any](t *testing.T, decode func([]byte) (T, error), data []byte) 
 		return
 	}
 	var out bytes.Buffer
-	if err := encode(&out, decoded); err != nil {
+	if err := plainjson.Append(&out, decoded); err != nil {
 		t.Fatal(err)
 	}
 	mustDecode(t, decode, out.String())

@@ -14,6 +14,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/taskbrief/taskbrief/internal/plainjson"
 )
 
 const (
@@ -141,7 +143,7 @@ func (v value) anyText() (string, error) {
 			s.at++
 		} else if text := s.value(0); !bytes.Contains(text, []byte(`\u`)) {
 			out.Write(text)
-		} else if err := encode(&out, text.literal()); err != nil {
+		} else if err := plainjson.Append(&out, text.literal()); err != nil {
 			return "", err
 		}
 	}
@@ -261,15 +263,4 @@ func commaListOf(parse func(value) (string, error)) func(value) ([]string, error
 		}
 		return parseList(v)
 	}
-}
-
-// encode appends JSON in which <, > and & stay as they are.
-func encode(out *bytes.Buffer, v any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
-		return err
-	}
-	out.Truncate(out.Len() - len("\n"))
-	return nil
 }

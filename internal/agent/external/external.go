@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/taskbrief/taskbrief/internal/agent/clip"
 	"github.com/taskbrief/taskbrief/internal/agent/process"
 	"github.com/taskbrief/taskbrief/internal/agent/runner"
+	"github.com/taskbrief/taskbrief/internal/clip"
 )
 
 const maxErrorBytes = 16 << 10

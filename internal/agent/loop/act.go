@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
-	"github.com/taskbrief/taskbrief/internal/agent/clip"
 	"github.com/taskbrief/taskbrief/internal/agent/prompt"
 	"github.com/taskbrief/taskbrief/internal/agent/tools"
+	"github.com/taskbrief/taskbrief/internal/clip"
 )
 
 const maxCalls = 16

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
-	"github.com/taskbrief/taskbrief/internal/agent/clip"
 	"github.com/taskbrief/taskbrief/internal/agent/prompt"
 	"github.com/taskbrief/taskbrief/internal/agent/runner"
 	"github.com/taskbrief/taskbrief/internal/agent/tools"
+	"github.com/taskbrief/taskbrief/internal/clip"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
-	"github.com/taskbrief/taskbrief/internal/agent/clip"
 	"github.com/taskbrief/taskbrief/internal/agent/tools"
+	"github.com/taskbrief/taskbrief/internal/clip"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/taskbrief/taskbrief/internal/agent/clip"
 	"github.com/taskbrief/taskbrief/internal/agent/process"
 	"github.com/taskbrief/taskbrief/internal/agent/tools"
+	"github.com/taskbrief/taskbrief/internal/clip"
 	"github.com/taskbrief/taskbrief/internal/version"
 )
 

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
-	"github.com/taskbrief/taskbrief/internal/agent/clip"
 	"github.com/taskbrief/taskbrief/internal/agent/tools"
 	"github.com/taskbrief/taskbrief/internal/agent/xmlform"
+	"github.com/taskbrief/taskbrief/internal/clip"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

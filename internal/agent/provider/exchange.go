@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
-	"github.com/taskbrief/taskbrief/internal/agent/clip"
+	"github.com/taskbrief/taskbrief/internal/clip"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/taskbrief/taskbrief/internal/agent/clip"
+	"github.com/taskbrief/taskbrief/internal/clip"
 	"github.com/taskbrief/taskbrief/internal/retry"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/taskbrief/taskbrief/internal/agent/clip"
 	"github.com/taskbrief/taskbrief/internal/agent/process"
+	"github.com/taskbrief/taskbrief/internal/clip"
 )
 
 var executeCommand = define(Tool{Needs: Act, Recorded: true, withheld: unlessCommandsAllowed}, "execute_command",

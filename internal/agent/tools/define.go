@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/taskbrief/taskbrief/internal/toolschema"
 )
 
 // define completes a tool from a function. The fields of its last parameter are the tool's arguments: their
@@ -22,16 +22,7 @@ func define[Arguments any](tool Tool, name, description string, run func(context
 }
 
 func schemaOf[Arguments any]() (schema map[string]any) {
-	inferred, err := jsonschema.For[Arguments](nil)
-	if err != nil {
-		panic(err) // only for a type that JSON cannot hold
-	}
-	for _, property := range inferred.Properties {
-		if property.Items != nil { // inferred as "null or array", which some endpoints refuse
-			property.Type, property.Types = "array", nil
-		}
-	}
-	encoded, err := json.Marshal(inferred)
+	encoded, err := json.Marshal(toolschema.For[Arguments]())
 	if err == nil {
 		err = json.Unmarshal(encoded, &schema)
 	}

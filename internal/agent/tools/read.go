@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/taskbrief/taskbrief/internal/agent/clip"
+	"github.com/taskbrief/taskbrief/internal/clip"
 	"github.com/taskbrief/taskbrief/internal/textfile"
 )
 

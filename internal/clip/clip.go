@@ -1,4 +1,5 @@
-// Package clip bounds a text by cutting out its middle: a log says what ran at its start, and why it failed at its end.
+// Package clip bounds a text in whole characters. It prefers to cut out the middle: a log says what ran at its start,
+// and why it failed at its end.
 package clip
 
 import (
