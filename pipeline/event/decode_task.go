@@ -165,7 +165,7 @@ func parseKey(v value) (Key, error) {
 func parseScopes(v value) ([]string, error) {
 	scopes, err := parseScopeList(v)
 	if scopes = distinct(scopes); len(scopes) > maxScopes {
-		return scopes[:maxScopes], fmt.Errorf("names %d sessions: only the first %d are searched", len(scopes), maxScopes)
+		return scopes[:maxScopes], fmt.Errorf("names %d sessions: only the first %d are read", len(scopes), maxScopes)
 	}
 	return scopes, err
 }
