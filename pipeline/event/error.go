@@ -25,7 +25,7 @@ const (
 type Error struct {
 	// Code is invalid_json, missing_field, invalid_field or over_limit.
 	Code string
-	// Message names the field and the way out.
+	// Message says which field is at fault, and how to mend it.
 	Message string
 	// ID and SessionID are set where they could be read.
 	ID        string

@@ -105,7 +105,7 @@ type Result struct {
 	Subject string `json:"subject,omitempty"`
 }
 
-// Knowledge is the body of task.knowledge. The same Kind and ID again replaces the document.
+// Knowledge is the body of task.knowledge. It replaces any earlier document of its Kind and ID.
 type Knowledge struct {
 	// ID is derived by the worker when it is empty.
 	ID        string `json:"id,omitempty"`

@@ -38,7 +38,7 @@ type Hit struct {
 	ID    string `json:"id"`
 	Kind  string `json:"kind"`
 	Title string `json:"title"`
-	// Score runs from 0 to 1, and means the same in a session of any size.
+	// Score is between 0 and 1, on one scale for small sessions and large.
 	Score float64 `json:"score"`
 	// Via is keyword, semantic, hybrid or exact.
 	Via string `json:"via"`
