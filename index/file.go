@@ -62,7 +62,7 @@ func (d *draft) addChunks(b *body, analyzer *analysis.Analyzer) {
 		for _, name := range c.Names {
 			names = appendName(names, analyzer, name, definedSalt, 1)
 		}
-		if start == 0 && b.Part == 1 {
+		if start == 0 && b.Part == 0 {
 			folder, name := path.Split(b.ID)
 			names = appendName(names, analyzer, strings.TrimSuffix(name, path.Ext(name)), namedSalt, 1)
 			for name := range strings.SplitSeq(folder, "/") {

@@ -41,7 +41,7 @@ func (m *model) apply(input event.Input) {
 		if e.Part == 0 || m.parts[key] == nil {
 			m.parts[key] = map[int]string{}
 		}
-		m.parts[key][max(e.Part, 1)] = e.Content
+		m.parts[key][e.Part] = e.Content
 	case event.Forget:
 		matches := func(kind, id string) bool { return e.All || id == e.ID && (e.Kind == "" || e.Kind == kind) }
 		maps.DeleteFunc(m.parts, func(key event.Key, _ map[int]string) bool { return matches(key.Kind, key.ID) })

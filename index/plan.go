@@ -161,7 +161,7 @@ func (s *state) retitleResults(c *change, taskID, subject string) error {
 func (s *state) planKnowledge(b *body, k event.Knowledge) (c change, err error) {
 	b.Title, b.Summary, b.Role, b.Tool = clean(k.Title), clean(k.Summary), clean(k.Role), clean(k.Tool)
 	b.Source, b.Hash = clean(k.Source), k.Hash
-	b.Thread, b.TaskID, b.Part = k.Thread, k.TaskID, max(k.Part, 1)
+	b.Thread, b.TaskID, b.Part = k.Thread, k.TaskID, max(k.Part, 0)
 	if b.Kind == event.KindCode {
 		b.Content = scrub.Secrets(validUTF8(k.Content)) // its lines must stay where they are
 	} else {

@@ -36,7 +36,7 @@ func (ix *Index) FromSource(source string) (listed []event.Listed, err error) {
 
 // hash is that of the last part. It vouches for the whole, so it counts only when no part is missing.
 func (d *document) hash() (hash string) {
-	next := 1
+	next := min(d.records[0].firstPart, 1) // part 0 is the event without a number, if there was one
 	for _, r := range d.records {
 		if r.firstPart != next {
 			return ""

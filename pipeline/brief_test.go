@@ -91,6 +91,12 @@ var briefCases = map[string]func(t *testing.T, w *wire, s string){
 		brief := w.ready(w.publish("task.created", object{"session_id": s, "id": "t", "subject": "crawler robots"}))
 		same(t, "hits", slices.Sorted(slices.Values(ids(brief.Hits))), []string{"bare", "named"})
 	},
+	"part 1 adds to a document that had no parts": func(t *testing.T, w *wire, s string) {
+		w.know(s, object{"id": "d", "content": "start "}, object{"id": "d", "part": 2, "content": "end"}, object{"id": "d", "part": 1, "content": "middle "})
+		var document event.Document
+		w.ask("brief.get."+s, object{"id": "d"}, &document)
+		same(t, "content", document.Content, "start middle end")
+	},
 	"query syntax is only text": func(t *testing.T, w *wire, s string) {
 		w.know(s, object{"id": "outage", "content": "The billing sync failed on 2025-11-04"})
 		brief := w.brief(s, `FIXME: billing sync failed 2025-11-04 +"a (title:b) /.*/ ^3~`)

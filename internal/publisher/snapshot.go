@@ -130,7 +130,7 @@ func joinParts(pieces []storedInput) event.Knowledge {
 	byNumber := map[int]event.Knowledge{}
 	for _, stored := range pieces {
 		piece := stored.input.(event.Knowledge)
-		byNumber[max(piece.Part, 1)] = piece
+		byNumber[piece.Part] = piece
 	}
 	numbers := slices.Sorted(maps.Keys(byNumber))
 	whole := byNumber[numbers[0]]

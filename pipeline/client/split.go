@@ -25,7 +25,7 @@ func split(document event.Knowledge, key string, limit int) ([][]byte, error) {
 	bodies := make([][]byte, len(pieces))
 	for i, piece := range pieces {
 		if i > 0 {
-			piece.Part = i + 1
+			piece.Part = i
 		}
 		if i < len(pieces)-1 {
 			piece.Hash = "" // it vouches for the whole, so it comes last

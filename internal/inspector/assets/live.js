@@ -1,5 +1,4 @@
 // Keeps the parts of a page that are marked data-live current. The pages work without it.
-"use strict";
 
 const refreshMs = 2000;
 const pause = document.getElementById("pause");
