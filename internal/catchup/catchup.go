@@ -67,21 +67,23 @@ type Sessions struct {
 	schedulers  int
 	bare        map[string]*bareEvents
 	erasures    map[string][]Erasure
+	lastForget  map[string]uint64
 }
 
 // Start learns what cannot be looked up by session: which bare events are whose, and what has been erased.
 // Sessions are fed until ctx ends. The caller then runs [Sessions.Follow], and at last [Sessions.Wait].
 func Start(ctx context.Context, config Config) (*Sessions, error) {
 	s := &Sessions{
-		config:   config,
-		journal:  config.Journal,
-		ctx:      ctx,
-		turns:    semaphore.NewWeighted(maxTurns),
-		replays:  semaphore.NewWeighted(maxReplays),
-		replaced: make(chan struct{}, 1),
-		feeds:    map[string]*feed{},
-		bare:     map[string]*bareEvents{},
-		erasures: map[string][]Erasure{},
+		config:     config,
+		journal:    config.Journal,
+		ctx:        ctx,
+		turns:      semaphore.NewWeighted(maxTurns),
+		replays:    semaphore.NewWeighted(maxReplays),
+		replaced:   make(chan struct{}, 1),
+		feeds:      map[string]*feed{},
+		bare:       map[string]*bareEvents{},
+		erasures:   map[string][]Erasure{},
+		lastForget: map[string]uint64{},
 	}
 	return s, s.survey(ctx)
 }

@@ -92,7 +92,11 @@ func (s *Sessions) note(session string, record journal.Record) (erases bool) {
 	if named == "" {
 		s.noteBare(session, kind, record.Seq)
 	}
-	return kind == subject.Forget && s.noteErasure(session, record)
+	if kind != subject.Forget {
+		return false
+	}
+	s.lastForget[session] = record.Seq
+	return s.noteErasure(session, record)
 }
 
 // Reach waits until the follower has passed a stored event.

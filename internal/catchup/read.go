@@ -20,8 +20,8 @@ type Reader struct {
 // WasReset reports whether the index has been found damaged, or dropped, since it was handed out.
 func (r Reader) WasReset() bool { return r.Position().Seq < r.held }
 
-// Read returns a session's index once it holds every event up to at. A failure to update the index returns it as it
-// is, with the error. The caller releases any index that it is given.
+// Read returns a session's index once it holds every event up to at. If the index cannot be updated, or not by ctx's
+// deadline, it may come as it is, with the error. The caller releases any index that it is given.
 func (s *Sessions) Read(ctx context.Context, session string, at journal.Position) (Reader, error) {
 	if err := s.Reach(ctx, at); err != nil {
 		return Reader{}, err
@@ -44,13 +44,9 @@ func (s *Sessions) Read(ctx context.Context, session string, at journal.Position
 			failure = f.failure
 		}
 		if failure != nil && !isPassing(failure) {
-			trusted := f.trusted
 			s.mu.Unlock()
-			if trusted {
-				return reader, failure
-			}
 			ix.Release()
-			return Reader{}, failure
+			return s.readBehind(f), failure
 		}
 		caughtUp := f.readers.add(need)
 		s.hurry(f)
@@ -58,9 +54,30 @@ func (s *Sessions) Read(ctx context.Context, session string, at journal.Position
 
 		ix.Release() // thousands may be waiting, and must not each hold an index open
 		if failure = s.await(ctx, &f.readers, caughtUp); ctx.Err() != nil {
-			return Reader{}, ctx.Err()
+			return s.readBehind(f), ctx.Err()
 		}
 	}
+}
+
+// readBehind returns an index that lacks events, for the dependencies and attempts that it does hold.
+// It returns none if a forget is among what it lacks.
+func (s *Sessions) readBehind(f *feed) Reader {
+	s.mu.Lock()
+	trusted, lastForget := f.trusted, s.lastForget[f.session]
+	s.mu.Unlock()
+	if !trusted {
+		return Reader{}
+	}
+	ix, err := s.config.Store.Acquire(f.session)
+	if err != nil {
+		return Reader{}
+	}
+	held := ix.Position().Seq
+	if held < lastForget {
+		ix.Release()
+		return Reader{}
+	}
+	return Reader{Index: ix, held: held}
 }
 
 // isPassing tells a failure to read the stream, which is worth waiting out, from a failure of the index.
