@@ -118,7 +118,8 @@ func (s *service) findTargets(ctx context.Context, d delivery, forget event.Forg
 	err := s.sessions.Replay(ctx, d.session, 0, d.Seq, func(record journal.Record) error {
 		input, fault := inbound.Parse(s.ns, record)
 		// A rejected version of the document holds its text too.
-		rejected := fault != nil && fault.ID != "" && fault.ID == forget.ID && record.Seq < d.Seq
+		kind, _ := s.ns.Split(record.Subject)
+		rejected := fault != nil && fault.ID != "" && fault.ID == forget.ID && record.Seq < d.Seq && carries(kind, forget.Kind)
 		if rejected || erasure.Covers(record.Seq, input) {
 			subjects[record.Seq] = record.Subject
 		}
@@ -139,6 +140,19 @@ func (s *service) findTargets(ctx context.Context, d delivery, forget event.Forg
 		targets = append(targets, target{seq: seq, subject: subjects[seq]})
 	}
 	return targets, err
+}
+
+// carries reports whether an input of one kind can hold a document of another. An empty document kind is any.
+func carries(input, document string) bool {
+	switch document {
+	case "":
+		return true
+	case event.KindTask:
+		return input == subject.Created
+	case event.KindResult:
+		return input == subject.Result
+	}
+	return input == subject.Knowledge
 }
 
 // noteErasure stores the plan of a first attempt, and returns it to every attempt.

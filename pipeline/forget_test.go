@@ -95,6 +95,28 @@ func TestEraseLeavesNoBytesOnAnyWorker(t *testing.T) {
 	}
 }
 
+func TestEraseFindsQuotesUnderARedactedID(t *testing.T) {
+	t.Parallel()
+	w, bed := start(t, pipeline.Config{})
+	id := "https://ward:" + "Tr0ub4dor9x" + "@records.example.org/7"
+	w.know("s", object{"id": id, "content": patient["content"]})
+	if hits := w.brief("s", "Allergy record", object{"id": "nurse"}).Hits; len(hits) != 1 || hits[0].ID == id {
+		t.Fatalf("want one hit with a redacted id, got %+v", hits)
+	}
+	same(t, "briefed", w.forget("s", object{"id": id, "erase": true}).Briefed, []string{"nurse"})
+	same(t, "files with the text", filesHolding(private, bed.Server.StoreDir()), nil)
+}
+
+func TestEraseSparesRejectedInputsOfOtherKinds(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{})
+	for _, subject := range []string{"task.created.s", "task.knowledge.s"} {
+		w.answer("rejected", w.publish(subject, object{"id": 1}), new(event.Rejected))
+	}
+	w.forget("s", object{"id": 1, "kind": "knowledge", "erase": true})
+	same(t, "tasks, documents, rejections", []uint64{w.count("task.created.s"), w.count("task.knowledge.s"), w.count("task.rejected.s")}, []uint64{1, 0, 1})
+}
+
 func TestEraseWaitsForConsumersAndResumes(t *testing.T) {
 	t.Parallel()
 	w, bed := start(t, pipeline.Config{EraseWait: 50 * time.Millisecond})

@@ -10,6 +10,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/journal"
 	"github.com/taskbrief/taskbrief/internal/quotes"
 	"github.com/taskbrief/taskbrief/internal/retry"
+	"github.com/taskbrief/taskbrief/internal/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -43,7 +44,9 @@ func (s *service) briefsHolding(ctx context.Context, d delivery, forget event.Fo
 		}
 		scan = shared.(briefScan)
 	}
-	names := func(key event.Key) bool { return catchup.Names(forget, key) }
+	redacted := forget // a hit shows an id that looks like a secret in this form
+	redacted.ID = scrub.Secrets(forget.ID)
+	names := func(key event.Key) bool { return catchup.Names(forget, key) || catchup.Names(redacted, key) }
 	var holding []retainedBrief
 	for _, brief := range scan.briefs {
 		brief.onlyOwn = !slices.ContainsFunc(brief.quoted, names)
