@@ -51,6 +51,14 @@ func TestForgottenNamesTheTasksThatWereBriefed(t *testing.T) {
 	same(t, "published again", ids(w.brief("shared-x", "Webhook signatures").Hits), []string{"webhooks"})
 }
 
+func TestForgottenRepeatsTheRequestsOwnFields(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{})
+	seq := w.publish("task.forget.s", `{"id":"k","kind":"code","request_id":9007199254740993,"meta":{"by":"<ops>"},"briefed":7}`)
+	want := fmt.Sprintf(`{"id":"k","session_id":"s","kind":"code","seq":%d,"briefed":[],"request_id":9007199254740993,"meta":{"by":"<ops>"}}`, seq)
+	same(t, "report", string(w.answer("forgotten", seq, new(event.Forgotten)).Data), want)
+}
+
 func TestEraseLeavesNoBytesOnAnyWorker(t *testing.T) {
 	t.Parallel()
 	for name, request := range map[string]object{"a document": {"id": "patient", "erase": true}, "a session": {"all": true, "erase": true}} {

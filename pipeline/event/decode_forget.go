@@ -8,6 +8,8 @@ import (
 
 var (
 	forgetNames = newVocabulary("id", "session_id", "kind", "all", "erase", "part")
+	// reportNames are the fields that task.forgotten adds to the request.
+	reportNames = newVocabulary("seq", "briefed", "briefed_omitted", "erased", "not_erased")
 	// remarkNames are fields that cannot have been meant to narrow a forget.
 	remarkNames = newVocabulary("reason", "comment", "note", "meta", "metadata", "request_id", "requested_by",
 		"correlation_id", "trace", "trace_id", "traceparent")
@@ -29,6 +31,13 @@ func DecodeForget(data []byte) (Forget, error) {
 	if err != nil {
 		return Forget{}, err
 	}
+	var unknown []byte
+	for _, m := range o.members {
+		if m.name == "" && reportNames.find(m.key) == "" {
+			unknown = fmt.Appendf(unknown, ",%s:%s", []byte(m.key), []byte(m.value))
+		}
+	}
+	forget.unknown = string(unknown)
 	return forget, nil
 }
 

@@ -154,8 +154,8 @@ func TestDecodeOtherInputs(t *testing.T) {
 		Knowledge{Kind: KindSegment, Tags: []string{"a", "b"}, Messages: []Message{{Content: "hi"}, {Role: "user", Content: "yo"}}})
 	wantEqual(t, mustDecode(t, DecodeKnowledge, `{"id":"e\u0301\r\n","part":"2","content":"\n"}`),
 		Knowledge{ID: "é", Kind: KindKnowledge, Part: 2, Content: "\n"})
-	wantEqual(t, mustDecode(t, DecodeForget, `{"id":null,"kind":null,"all":"true","reason":"asked"}`), Forget{All: true})
-	wantEqual(t, mustDecode(t, DecodeForget, `{"id":5,"kind":"Code","all":false,"owner":"x"}`), Forget{ID: "5", Kind: KindCode})
+	wantEqual(t, mustDecode(t, DecodeForget, `{"id":null,"kind":null,"all":"true","reason":"asked"}`), Forget{All: true, unknown: `,"reason":"asked"`})
+	wantEqual(t, mustDecode(t, DecodeForget, `{"id":5,"kind":"Code","all":false,"owner":"x"}`), Forget{ID: "5", Kind: KindCode, unknown: `,"owner":"x"`})
 	wantEqual(t, mustDecode(t, DecodeSearchRequest, `{"query":"q","minScore":0,"scopes":"shared-a"}`),
 		SearchRequest{Query: "q", Scopes: []string{"shared-a"}, Options: Options{MinScore: new(0.0)}})
 	wantEqual(t, mustDecode(t, DecodeLearningsRequest, `{"keywords":"react hooks, css"}`).Keywords, []string{"react", "hooks", "css"})

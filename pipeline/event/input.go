@@ -149,6 +149,9 @@ type Forget struct {
 	All  bool   `json:"all,omitempty"`
 	// Erase also removes the stored bytes.
 	Erase bool `json:"erase,omitempty"`
+
+	// unknown holds a decoded request's other fields for its report, each after a comma.
+	unknown string
 }
 
 // Failed reports whether the task failed: any status but success, ok, done and completed, or an error with no status.

@@ -100,6 +100,17 @@ func (r *Ready) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// MarshalJSON also writes the unknown fields of a decoded request, by which its sender may know the report.
+func (f Forgotten) MarshalJSON() ([]byte, error) {
+	type fields Forgotten
+	var w objectWriter
+	if w.err = plainjson.Append(&w.out, fields(f)); w.err == nil {
+		w.out.Truncate(w.out.Len() - len("}"))
+		w.out.WriteString(f.unknown)
+	}
+	return w.finish()
+}
+
 func orEmpty[T any](items []T) []T {
 	if items == nil {
 		return []T{}
