@@ -17,10 +17,20 @@ import (
 func (s *service) sessionQueries() map[string]query {
 	return map[string]query{
 		"enrich":    s.answerEnrich,
-		"search":    s.answerSearch,
-		"get":       s.answerGet,
-		"learnings": s.answerLearnings,
-		"list":      s.answerList,
+		"search":    sameSession(s.answerSearch),
+		"get":       sameSession(s.answerGet),
+		"learnings": sameSession(s.answerLearnings),
+		"list":      sameSession(s.answerList),
+	}
+}
+
+// sameSession keeps a query from being answered for a session that its body did not mean.
+func sameSession(answer query) query {
+	return func(ctx context.Context, session string, body []byte) (any, error) {
+		if err := inbound.CheckQuery(session, body); err != nil {
+			return nil, err
+		}
+		return answer(ctx, session, body)
 	}
 }
 

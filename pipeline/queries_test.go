@@ -64,6 +64,10 @@ func TestQueryErrorsUseHTTPCodes(t *testing.T) {
 		{"brief.search.s", `nonsense`, "400"},
 		{"brief.search.a.b", `{"query":"x"}`, "400"},
 		{"brief.enrich.s", `{"id":"t","subject":"x","session_id":"z"}`, "400"},
+		{"brief.search.s", `{"query":"x","sessionId":"z"}`, "400"},
+		{"brief.get.s", `{"id":"k","session_id":"z"}`, "400"},
+		{"brief.learnings.s", `{"session_id":"z"}`, "400"},
+		{"brief.get.s", `{"id":"k","session_id":"s"}`, "404"},
 		{"brief.learnings.s", `[]`, "400"},
 		{"brief.status", `7`, "400"},
 	} {

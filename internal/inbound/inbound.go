@@ -53,13 +53,27 @@ func ParseBody(kind, session string, data []byte) (event.Input, *event.Error) {
 		return refuse(codeInvalidSession, "session_id: "+err.Error())
 	}
 	if body.session != "" && body.session != session {
-		return refuse(codeSessionMismatch, fmt.Sprintf("session_id %.140q contradicts the subject's session %q: leave it out, or make them the same", body.session, session))
+		return nil, mismatch(body.id, body.session, session)
 	}
 	if task, isTask := body.input.(event.Task); isTask {
 		task.SessionID = session
 		return task, nil
 	}
 	return body.input, nil
+}
+
+// CheckQuery refuses a query whose body names another session than its subject does.
+func CheckQuery(session string, data []byte) error {
+	var body event.Task // reads session_id from any object; other faults are for the query's own decoder
+	if body.UnmarshalJSON(data) == nil && body.SessionID != "" && body.SessionID != session {
+		return mismatch("", body.SessionID, session)
+	}
+	return nil
+}
+
+func mismatch(id, inBody, inSubject string) *event.Error {
+	return &event.Error{Code: codeSessionMismatch, ID: id, Message: fmt.Sprintf(
+		"session_id %.140q contradicts the subject's session %q: leave it out, or make them the same", inBody, inSubject)}
 }
 
 type decoded struct {
