@@ -10,7 +10,7 @@ const (
 	maxDepth   = 256
 	maxIDBytes = 1024
 	maxItems   = 10_000 // of a list, and fields of an object
-	maxScopes  = 32
+	maxScopes  = 16
 )
 
 const (
