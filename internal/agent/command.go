@@ -77,10 +77,10 @@ func (s *settings) addRunningFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.queue.OnlyNew, "only-new", false, "have a new queue skip the tasks that are ready already")
 	flags.IntVar(&s.concurrency, "concurrency", 1, "tasks to run at once")
 	flags.IntVar(&s.maxAttempts, "max-attempts", 1, "publish a failed task again until it has had this many attempts")
-	flags.DurationVar(&s.timeout, "timeout", time.Hour, "time for one attempt")
+	flags.Var(cli.Duration(&s.timeout, time.Hour), "timeout", "time for one attempt")
 	flags.StringVar(&s.maxOutput, "max-output", "256KiB", "`size` of an output that is kept; the middle of a longer one is cut")
-	flags.DurationVar(&s.queue.AckWait, "ack-wait", 30*time.Second, "how long a dead agent's task waits before another takes it")
-	flags.DurationVar(&s.drain, "drain", 5*time.Second, "time for running tasks to finish after a signal, before they are handed back")
+	flags.Var(cli.Duration(&s.queue.AckWait, 30*time.Second), "ack-wait", "how long a dead agent's task waits before another takes it")
+	flags.Var(cli.Duration(&s.drain, 5*time.Second), "drain", "time for running tasks to finish after a signal, before they are handed back")
 	flags.StringSliceVar(&s.passEnv, "pass-env", nil, "`names` of withheld variables that commands get after all")
 }
 

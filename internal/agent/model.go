@@ -54,7 +54,7 @@ func (m *modelSettings) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&m.endpoint.MaxReplyTokens, "max-reply-tokens", 0, "`tokens` in one reply (default 8192, or a quarter of the window)")
 	flags.IntVar(&m.agent.MaxSteps, "max-steps", 100, "replies in one attempt")
 	flags.IntVar(&m.agent.MaxTokens, "max-tokens", 5_000_000, "`tokens` read and written in one attempt")
-	flags.DurationVar(&m.box.CallTimeout, "tool-timeout", 10*time.Minute, "time for one command or MCP call")
+	flags.Var(cli.Duration(&m.box.CallTimeout, 10*time.Minute), "tool-timeout", "time for one command or MCP call")
 	flags.IntVar(&m.box.MaxSubtasks, "max-subtasks", 10, "subtasks of one task")
 	flags.IntVar(&m.box.MaxDepth, "max-depth", 2, "levels of subtasks below a task")
 }

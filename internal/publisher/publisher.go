@@ -65,7 +65,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 no server or worker in time,
 	a.connection.AddFlags(flags, nats.DefaultURL)
 	flags.StringVarP(&a.session, "session", "s", "", "the session's `id`")
 	flags.BoolVar(&a.asJSON, "json", false, "print JSON, one value a line")
-	flags.DurationVar(&a.timeout, "timeout", 30*time.Second, "how long to wait for the server or a worker, at each step")
+	flags.Var(cli.Duration(&a.timeout, 30*time.Second), "timeout", "how long to wait for the server or a worker, at each step")
 	root.AddCommand(
 		a.taskCommand(), a.resultCommand(), a.knowledgeCommand(), a.forgetCommand(), a.sendCommand(),
 		a.searchCommand(), a.getCommand(), a.learningsCommand(), a.watchCommand(), a.statusCommand(),

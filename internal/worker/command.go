@@ -83,12 +83,12 @@ func (s *settings) addServingFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.shard, "shard", "1/1", "this worker's share of the sessions, as `i/n` with i from 1 to n")
 	flags.IntVar(&s.pipeline.Replicas, "replicas", 1, "copies of the stream in a cluster")
 	flags.Var(newSize(&s.pipeline.StreamMaxBytes, 0), "stream-max-bytes", "limit of a new stream, such as 20GiB; 0 for the server's")
-	flags.Var(newDuration(&s.pipeline.OutputTTL, 7*24*time.Hour), "output-ttl", "how long ready, rejected and forgotten events are kept; 0 for ever")
-	flags.Var(newDuration(&s.pipeline.SessionTTL, 0), "session-ttl", "forget a session that has been idle this long; 0 for never")
-	flags.Var(newDuration(&s.pipeline.EraseWait, time.Minute), "erase-wait", "how long an erasure waits for consumers to read what it removes")
+	flags.Var(cli.Duration(&s.pipeline.OutputTTL, 7*24*time.Hour), "output-ttl", "how long ready, rejected and forgotten events are kept; 0 for ever")
+	flags.Var(cli.Duration(&s.pipeline.SessionTTL, 0), "session-ttl", "forget a session that has been idle this long; 0 for never")
+	flags.Var(cli.Duration(&s.pipeline.EraseWait, time.Minute), "erase-wait", "how long an erasure waits for consumers to read what it removes")
 	flags.Var(newSize(&s.pipeline.Index.MaxMemoryBytes, 160<<20), "index-memory", "heap that open indexes may hold")
-	flags.Var(newDuration(&s.pipeline.Index.IdleAfter, 5*time.Minute), "index-idle", "close an index that has been unused this long")
-	flags.Var(newDuration(&s.pipeline.Brief.Deadline, 2*time.Second), "deadline", "longest a task waits for its brief")
+	flags.Var(cli.Duration(&s.pipeline.Index.IdleAfter, 5*time.Minute), "index-idle", "close an index that has been unused this long")
+	flags.Var(cli.Duration(&s.pipeline.Brief.Deadline, 2*time.Second), "deadline", "longest a task waits for its brief")
 	flags.StringVar(&s.pipeline.Brief.Locale, "locale", "en", "language of a brief's wording: en or ko")
 }
 
