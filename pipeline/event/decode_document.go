@@ -5,7 +5,7 @@ import "slices"
 var (
 	resultNames    = newVocabulary("task_id", "id", "session_id", "status", "output", "error", "attempt", "subject")
 	knowledgeNames = newVocabulary("id", "session_id", "kind", "title", "content", "text", "time", "part", "tags",
-		"thread", "role", "messages", "summary", "tool", "task_id", "source", "hash")
+		"thread", "role", "messages", "summary", "tool", "task_id", "source", "hash", "path")
 	messageNames = newVocabulary("role", "content", "text")
 
 	knowledgeKinds = []string{KindKnowledge, KindContext, KindLearning, KindMessage, KindSegment, KindToolResult, KindCode}
@@ -77,6 +77,9 @@ func DecodeKnowledge(data []byte) (Knowledge, error) {
 	}
 	if k.Kind == "" {
 		k.Kind = KindKnowledge
+	}
+	if k.Kind == KindCode && k.ID == "" {
+		k.ID = read(&o, "path", value.id) // which is what its hits call it
 	}
 	err := firstError(k.ID, k.SessionID, malformed, o.refusal(),
 		missing(k.isEmpty(), `title and content are both missing: give one, or messages with "kind": "segment"`))

@@ -12,7 +12,7 @@ var (
 	reportNames = newVocabulary("seq", "briefed", "briefed_omitted", "erased", "not_erased")
 	// remarkNames are fields that cannot have been meant to narrow a forget.
 	remarkNames = newVocabulary("reason", "comment", "note", "meta", "metadata", "request_id", "requested_by",
-		"correlation_id", "trace", "trace_id", "traceparent")
+		"correlation_id", "trace", "trace_id", "traceparent", "event_id", "actor", "timestamp", "ts", "created_at", "sent_at")
 )
 
 // DecodeForget reads the body of task.forget. It refuses whatever might have been meant to forget less.

@@ -155,6 +155,9 @@ func TestDecodeOtherInputs(t *testing.T) {
 	wantEqual(t, mustDecode(t, DecodeKnowledge, `{"id":"e\u0301\r\n","part":"2","content":"\n"}`),
 		Knowledge{ID: "é", Kind: KindKnowledge, Part: 2, Content: "\n"})
 	wantEqual(t, mustDecode(t, DecodeForget, `{"id":null,"kind":null,"all":"true","reason":"asked"}`), Forget{All: true, unknown: `,"reason":"asked"`})
+	wantEqual(t, mustDecode(t, DecodeForget, `{"id":"k","sentAt":5}`), Forget{ID: "k", unknown: `,"sentAt":5`})
+	wantEqual(t, mustDecode(t, DecodeKnowledge, `{"kind":"code","path":"a/b.go","content":"x"}`), Knowledge{ID: "a/b.go", Kind: KindCode, Content: "x"})
+	wantEqual(t, mustDecode(t, DecodeKnowledge, `{"path":["a"],"content":"x"}`), Knowledge{Kind: KindKnowledge, Content: "x"})
 	wantEqual(t, mustDecode(t, DecodeForget, `{"id":5,"kind":"Code","all":false,"owner":"x"}`), Forget{ID: "5", Kind: KindCode, unknown: `,"owner":"x"`})
 	wantEqual(t, mustDecode(t, DecodeSearchRequest, `{"query":"q","minScore":0,"scopes":"shared-a"}`),
 		SearchRequest{Query: "q", Scopes: []string{"shared-a"}, Options: Options{MinScore: new(0.0)}})
