@@ -47,8 +47,9 @@ func (r *ranking) exactMatches(ctx context.Context) ([]candidate, []queryWord, e
 		candidates []candidate
 		words      []queryWord
 		places     = map[uint32]int{}
+		recalled   []queryTerm
 	)
-	for _, t := range r.withRecentTerms(r.distinctive) {
+	for i, t := range r.withRecentTerms(r.distinctive) {
 		if err := ctx.Err(); err != nil {
 			return nil, nil, err
 		}
@@ -60,6 +61,9 @@ func (r *ranking) exactMatches(ctx context.Context) ([]candidate, []queryWord, e
 		}
 		t.weight, t.bit = r.informativeness(&t), wordBit(len(words))
 		words = append(words, t.queryWord)
+		if i >= len(r.distinctive) {
+			recalled = append(recalled, t)
+		}
 		strength, err := r.exactStrength(&t)
 		if err != nil {
 			return nil, nil, err
@@ -78,10 +82,21 @@ func (r *ranking) exactMatches(ctx context.Context) ([]candidate, []queryWord, e
 	}
 	candidates = r.onePerDocument(candidates)
 	candidates = candidates[:min(len(candidates), r.query.ExactLimit)]
+	r.weighExact(candidates, recalled)
+	return candidates, words, nil
+}
+
+// weighExact gives candidates their evidence against the task together with the terms recalled from the recent turns.
+// Against the task alone, a document that only those turns call for would score 0. It changes what a score means, so
+// it is the last step of a search.
+func (r *ranking) weighExact(candidates []candidate, recalled []queryTerm) {
+	for i := range recalled {
+		r.terms = append(r.terms, &recalled[i])
+		r.fullWeight += float64(recalled[i].weight)
+	}
 	for i, c := range candidates {
 		candidates[i].evidence = r.tallyOf(c.ordinal).evidence
 	}
-	return candidates, words, nil
 }
 
 // isRare counts a long document once, however many of its passages hold the term.

@@ -26,13 +26,13 @@ func (ix *Index) Search(ctx context.Context, query search.Query) (found search.F
 		if err != nil {
 			return err
 		}
+		found = search.Found{Ranked: ix.matches(r, ranked, r.words, "keyword"), Warnings: near.warnings}
+		r.nameRoutes(found.Ranked, ranked)
 		exact, exactWords, err := r.exactMatches(ctx)
 		if err != nil {
 			return err
 		}
-		found = search.Found{Ranked: ix.matches(r, ranked, r.words, "keyword"), Exact: ix.matches(r, exact, exactWords, "exact")}
-		r.nameRoutes(found.Ranked, ranked)
-		found.Warnings = near.warnings
+		found.Exact = ix.matches(r, exact, exactWords, "exact")
 		r.recycle()
 		return nil
 	})

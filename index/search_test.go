@@ -121,6 +121,13 @@ func TestExactTerms(t *testing.T) {
 	wantIDs(t, exact("an IOException in README.md"))
 	wantIDs(t, s.search(search.Query{Body: "E0382", ExactLimit: 3, Exclude: []event.Key{{ID: "both"}}}).Exact, "code")
 	equal(t, exact("E0382")[0].Via, "exact")
+	if found := exact("see ledger/settle.rs for E0382"); found[2].Score < 0.01 || found[0].Score <= found[2].Score {
+		t.Errorf("the terms of the recent turns should count in the score: %v", found)
+	}
+	ranked := func(recent ...string) float64 {
+		return s.search(search.Query{Subject: "moved value", Recent: recent, ExactLimit: 3}).Ranked[0].Score
+	}
+	equal(t, ranked("E0382"), ranked())
 
 	var trace strings.Builder
 	for i := range maxTaskNames {
