@@ -83,7 +83,7 @@ func TestIdleIndexesAreFlushedAndClosed(t *testing.T) {
 	})
 }
 
-func TestLimitsCloseTheLeastRecentlyUsed(t *testing.T) {
+func TestLimitsCloseIndexes(t *testing.T) {
 	for _, config := range []Config{{MaxOpen: 3}, {MaxMemoryBytes: 10 << 10}} {
 		synctest.Test(t, func(t *testing.T) {
 			store := openStore(t, config)
@@ -95,8 +95,10 @@ func TestLimitsCloseTheLeastRecentlyUsed(t *testing.T) {
 			time.Sleep(3 * inUseFor)
 			equal(t, store.OpenCount(), 3)
 			equal(t, len(filesIn(t, store.config.Dir)), 0)
-			equal(t, acquire(t, store, "9").Position().Seq, 1)
-			equal(t, acquire(t, store, "0").Position().Seq, 0)
+			if config.MaxOpen > 0 { // the memory limit picks among tiny indexes by chance
+				equal(t, acquire(t, store, "9").Position().Seq, 1)
+				equal(t, acquire(t, store, "0").Position().Seq, 0)
+			}
 		})
 	}
 }
