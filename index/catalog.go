@@ -186,7 +186,7 @@ func (c *catalog) turnsAround(d *document) (turns []*document, at int) {
 	return turns, at
 }
 
-// counting returns the result that counts: that of the highest attempt, then the latest.
+// counting returns the record that stands for a task's result. A late report of an early attempt does not.
 func (d *document) counting() *record {
 	best := d.records[0]
 	for _, r := range d.records[1:] {

@@ -242,6 +242,26 @@ func TestARefusedTextHoldsUpNoOther(t *testing.T) {
 	equal(t, outcome(s.search(search.Query{Subject: "cold storage"})), "backups:keyword semantic_failed")
 }
 
+func TestATextThatBreaksTheModelHoldsUpNoOther(t *testing.T) {
+	for name, breakDown := range map[string]func() error{
+		"an error": func() error { return embed.Throttled{Cause: errors.New("500")} },
+		"a panic":  func() error { panic("out of range") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, model := hybridSession(t)
+			model.Before(func(_ context.Context, texts []string) error {
+				if mentions(texts, "poison") {
+					return breakDown()
+				}
+				return nil
+			})
+			s.apply(backupNote, note("bad", "poison pill"), authNote)
+			s.comesTo(loginFails, "auth:semantic")
+		})
+	}
+}
+
 func TestAnotherModelEmbedsEverythingAgain(t *testing.T) {
 	s, model := hybridSession(t, authNote, backupNote)
 	s.search(search.Query{Subject: "warm up"})

@@ -42,6 +42,8 @@ var ErrRefused = errors.New("the input was refused")
 type Throttled struct {
 	Cause error
 	Wait  time.Duration
+	// Busy says that the provider blamed its load, and so not the texts.
+	Busy bool
 }
 
 func (t Throttled) Error() string { return t.Cause.Error() }

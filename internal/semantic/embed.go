@@ -57,7 +57,7 @@ func (e *Engine) callModel(ctx context.Context, p *profile, purpose embed.Purpos
 		texts[i] = entry.text
 	}
 	found, err := embedTexts(ctx, e.config.Model, purpose, texts)
-	if errors.Is(err, embed.ErrRefused) {
+	if errors.Is(err, embed.ErrRefused) || entries[0].suspect && mayBeTheTexts(err) && ctx.Err() == nil {
 		if half := len(entries) / 2; half > 0 {
 			if err := e.callModel(ctx, p, purpose, entries[:half]); err != nil {
 				return err
@@ -81,12 +81,22 @@ func (e *Engine) callModel(ctx context.Context, p *profile, purpose embed.Purpos
 	return err
 }
 
-func embedTexts(ctx context.Context, model embed.Model, purpose embed.Purpose, texts []string) ([]vectors.Vector, error) {
+func mayBeTheTexts(err error) bool {
+	throttled, _ := errors.AsType[embed.Throttled](err)
+	return err != nil && !throttled.Busy
+}
+
+func embedTexts(ctx context.Context, model embed.Model, purpose embed.Purpose, texts []string) (found []vectors.Vector, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // every start would meet the same text again
+			found, err = nil, fmt.Errorf("%w: the model panicked with a %T", embed.ErrRefused, cause)
+		}
+	}()
 	floats, err := model.Embed(ctx, purpose, texts)
 	if err != nil {
 		return nil, err
 	}
-	found := make([]vectors.Vector, len(floats))
+	found = make([]vectors.Vector, len(floats))
 	for i := range floats {
 		if found[i], err = vectors.New(floats[i]); err != nil {
 			return nil, fmt.Errorf("%w: %w", embed.ErrRefused, err)

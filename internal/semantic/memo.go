@@ -21,6 +21,8 @@ type Entry struct {
 	Key Key
 	vectors.Point
 	text string
+	// suspect says that the model keeps failing on this text or one beside it, while it answers its probes.
+	suspect bool
 }
 
 func (e *Engine) keyOf(p *profile, purpose embed.Purpose, text string) Key {

@@ -11,6 +11,10 @@ import (
 	"github.com/taskbrief/taskbrief/internal/vectors"
 )
 
+// suspectAfter is how many rounds in a row must fail before their texts are blamed. Each starts only once the model has
+// answered a probe, so one outage fails one round.
+const suspectAfter = 3
+
 // round takes in the removals and the next passages, and reports whether the cache had them all.
 // A failure trips a breaker, which the next round waits for.
 func (s *Session) round(size int) (allCached bool) {
@@ -29,8 +33,10 @@ func (s *Session) round(size int) (allCached bool) {
 	}
 	points, allCached, err := s.vectorsOf(g.profile, passages)
 	if err != nil {
+		s.failedRounds++
 		return false
 	}
+	s.failedRounds = 0
 	if err := g.set.Add(s.ctx, points); err != nil {
 		_ = s.storeFailed(s.ctx, g, err)
 		return false
@@ -97,7 +103,8 @@ func (s *Session) vectorsOf(p *profile, passages []Passage) (points []vectors.Po
 	for _, passage := range passages {
 		if p.reads(passage.Text) {
 			point := vectors.Point{ID: passage.ID, Document: passage.Document, Seq: passage.Seq}
-			entries = append(entries, Entry{Key: e.keyOf(p, embed.Document, passage.Text), Point: point, text: passage.Text})
+			key := e.keyOf(p, embed.Document, passage.Text)
+			entries = append(entries, Entry{Key: key, Point: point, text: passage.Text, suspect: s.failedRounds >= suspectAfter})
 		}
 	}
 	cache := *e.cache.Load()

@@ -31,6 +31,8 @@ type Session struct {
 	source Source
 	ctx    context.Context
 	cancel context.CancelFunc
+	// failedRounds belongs to the goroutine that runs the rounds.
+	failedRounds int
 
 	mu sync.Mutex
 	// wanted is how far the index has come, and gone holds the passages that it has lost since the last round.

@@ -93,7 +93,8 @@ func (c *Client) try(ctx context.Context, path string, body []byte) (reply []byt
 		status == http.StatusInternalServerError && badInput.Match(reply):
 		return nil, false, fmt.Errorf("%w: %w", embed.ErrRefused, err)
 	case status == http.StatusRequestTimeout, status == http.StatusConflict, status == http.StatusTooManyRequests, status >= 500:
-		return nil, true, embed.Throttled{Cause: err, Wait: requestedPause(response.Header, reply)}
+		busy := status < 500 || status == http.StatusServiceUnavailable
+		return nil, true, embed.Throttled{Cause: err, Wait: requestedPause(response.Header, reply), Busy: busy}
 	}
 	return nil, false, err
 }
