@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/internal/inbound"
@@ -69,12 +70,12 @@ func (c *consumer) take(taking, working context.Context) error {
 	return c.journal.Pull(connected, durable, journal.Puller{
 		Prefetch: prefetch,
 		Started:  func() { c.pulling.Store(true) },
-		Handle:   func(msg jetstream.Msg) error { return c.dispatch(taking, working, msg) },
+		Handle:   func(msg *nats.Msg) error { return c.dispatch(taking, working, msg) },
 		HandBack: true,
 	})
 }
 
-func (c *consumer) dispatch(taking, working context.Context, msg jetstream.Msg) error {
+func (c *consumer) dispatch(taking, working context.Context, msg *nats.Msg) error {
 	record, _, err := journal.Delivered(msg)
 	if err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go"
 
 	"github.com/taskbrief/taskbrief/internal/inbound"
 	"github.com/taskbrief/taskbrief/internal/journal"
@@ -28,7 +28,7 @@ type delivery struct {
 }
 
 // settle is the one place where an input is acknowledged, rejected or left to be tried again.
-func (c *consumer) settle(taking, working context.Context, msg jetstream.Msg, d delivery) {
+func (c *consumer) settle(taking, working context.Context, msg *nats.Msg, d delivery) {
 	kind, _ := c.ns.Split(d.Subject)
 	c.metrics.inputs.WithLabelValues(kind).Inc()
 	ctx, span := startSpan(working, d, kind)

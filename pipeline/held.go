@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go"
 )
 
 const (
@@ -27,7 +27,7 @@ type held struct {
 	released chan struct{}
 
 	mu       sync.Mutex
-	events   map[jetstream.Msg]*share
+	events   map[*nats.Msg]*share
 	sessions map[string]*share
 	bytes    int
 }
@@ -40,11 +40,11 @@ type share struct {
 }
 
 func newHeld() *held {
-	return &held{released: make(chan struct{}, 1), events: map[jetstream.Msg]*share{}, sessions: map[string]*share{}}
+	return &held{released: make(chan struct{}, 1), events: map[*nats.Msg]*share{}, sessions: map[string]*share{}}
 }
 
 // admit waits until there is room for the event, and adds it.
-func (h *held) admit(ctx context.Context, msg jetstream.Msg, session string) error {
+func (h *held) admit(ctx context.Context, msg *nats.Msg, session string) error {
 	for !h.tryAdd(msg, session) {
 		select {
 		case <-h.released:
@@ -56,7 +56,7 @@ func (h *held) admit(ctx context.Context, msg jetstream.Msg, session string) err
 	return nil
 }
 
-func (h *held) tryAdd(msg jetstream.Msg, session string) bool {
+func (h *held) tryAdd(msg *nats.Msg, session string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if len(h.events) >= maxHeld || h.bytes >= maxHeldBytes || len(h.events) >= maxActive && h.active() >= maxActive {
@@ -69,7 +69,7 @@ func (h *held) tryAdd(msg jetstream.Msg, session string) bool {
 	}
 	own.events++
 	h.events[msg] = own
-	h.bytes += len(msg.Data())
+	h.bytes += len(msg.Data)
 	return true
 }
 
@@ -85,14 +85,14 @@ func (h *held) active() (events int) {
 	return events
 }
 
-func (h *held) release(msg jetstream.Msg) {
+func (h *held) release(msg *nats.Msg) {
 	h.mu.Lock()
 	own := h.events[msg]
 	if own.events, own.movedAt = own.events-1, time.Now(); own.events == 0 {
 		delete(h.sessions, own.session)
 	}
 	delete(h.events, msg)
-	h.bytes -= len(msg.Data())
+	h.bytes -= len(msg.Data)
 	h.mu.Unlock()
 	select {
 	case h.released <- struct{}{}:

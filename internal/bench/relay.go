@@ -49,19 +49,20 @@ func relay(ctx context.Context, config broker.Config) error {
 	if err != nil {
 		return err
 	}
-	_, err = inputs.Consume(func(msg jetstream.Msg) {
-		session, isTask := strings.CutPrefix(msg.Subject(), "task.created.")
+	pass := func(msg *nats.Msg) error {
+		session, isTask := strings.CutPrefix(msg.Subject, "task.created.")
 		if !isTask {
-			_ = msg.Ack()
-			return
+			return msg.Ack()
 		}
 		go func() { // bounded by the consumer's limit on unacknowledged events
 			record, _, _ := journal.Delivered(msg)
-			ready := &nats.Msg{Subject: "task.ready." + session, Data: msg.Data()}
+			ready := &nats.Msg{Subject: "task.ready." + session, Data: msg.Data}
 			if _, err := log.Append(ctx, ready, jetstream.WithMsgID(strconv.FormatUint(record.Seq, 10))); err == nil {
 				_ = msg.Ack()
 			}
 		}()
-	})
-	return err
+		return nil
+	}
+	go func() { _ = log.Pull(ctx, inputs, journal.Puller{Prefetch: 512, Handle: pass}) }() // the driver notices if it stops
+	return nil
 }

@@ -74,3 +74,52 @@ func TestVerifyFindsAReplacedStream(t *testing.T) {
 		t.Errorf("recreated: got %v", err)
 	}
 }
+
+// pull takes that many events, and returns their sequences.
+func pull(t *testing.T, log *journal.Journal, consumer jetstream.Consumer, puller journal.Puller, count int) (seen []uint64) {
+	t.Helper()
+	puller.Handle = func(msg *nats.Msg) error {
+		if seen = append(seen, must(msg.Metadata()).Sequence.Stream); len(seen) == count {
+			return errors.Join(msg.AckSync(), journal.ErrStop)
+		}
+		return msg.Ack()
+	}
+	if err := log.Pull(t.Context(), consumer, puller); !errors.Is(err, journal.ErrStop) {
+		t.Fatalf("after %d of %d events: %v", len(seen), count, err)
+	}
+	return seen
+}
+
+func durable(t *testing.T, log *journal.Journal) jetstream.Consumer {
+	return must(log.Stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "test", AckWait: time.Hour}))
+}
+
+func TestAPullAsksAgainHoweverSoonItsBatchIsHandled(t *testing.T) {
+	const events = 10_000
+	log, _ := open(t, events)
+	if seen := pull(t, log, durable(t, log), journal.Puller{Prefetch: 1}, events); !slices.IsSorted(seen) {
+		t.Error("the events came out of order")
+	}
+}
+
+func TestAPullGoesOnPastItsByteLimitAndEventsThatLookLikeStatuses(t *testing.T) {
+	const events = 40
+	log, js := open(t, 0)
+	for range events / 2 {
+		must(js.Publish(t.Context(), "task.result.s", make([]byte, 1_000_000)))
+		must(js.PublishMsg(t.Context(), &nats.Msg{Subject: "task.result.s", Header: nats.Header{"Status": {"503"}}}))
+	}
+	if seen := pull(t, log, durable(t, log), journal.Puller{Prefetch: 512}, events); seen[events-1] != events {
+		t.Errorf("got %v, want 1 to %d", seen, events)
+	}
+}
+
+func TestAPullHandsBackWhatItPrefetched(t *testing.T) {
+	log, _ := open(t, 50)
+	consumer := durable(t, log)
+	seen := pull(t, log, consumer, journal.Puller{Prefetch: 64, HandBack: true}, 10)
+	seen = append(seen, pull(t, log, consumer, journal.Puller{Prefetch: 64}, 40)...)
+	if slices.Sort(seen); len(slices.Compact(seen)) != 50 {
+		t.Errorf("got %v, want 1 to 50", seen)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
 )
@@ -106,7 +107,7 @@ func (j *Journal) read(ctx context.Context, span Range, patience time.Duration, 
 	idle := time.AfterFunc(patience, func() { end(errIdle) })
 	defer idle.Stop()
 	expected := uint64(0)
-	return j.Pull(ctx, consumer, Puller{Prefetch: readAheadEvents, Started: started, Handle: func(msg jetstream.Msg) error {
+	return j.Pull(ctx, consumer, Puller{Prefetch: readAheadEvents, Started: started, Handle: func(msg *nats.Msg) error {
 		idle.Stop()
 		defer idle.Reset(patience)
 		record, delivery, err := Delivered(msg)
@@ -114,7 +115,7 @@ func (j *Journal) read(ctx context.Context, span Range, patience time.Duration, 
 			return err
 		}
 		if expected++; delivery != expected {
-			return fmt.Errorf("read stream %s: a delivery was lost before sequence %d", j.Name, record.Seq)
+			return j.readError(fmt.Errorf("a delivery was lost before sequence %d", record.Seq))
 		}
 		return visit(record)
 	}})
