@@ -21,6 +21,7 @@ import (
 type bench struct {
 	corpus         corpus
 	worker, python string
+	relay          []string
 	// scale shrinks every size, for a quick look.
 	scale   float64
 	scratch string
@@ -82,6 +83,11 @@ func (b *bench) run(ctx context.Context, chosen []string) (err error) {
 		return err
 	}
 	defer os.RemoveAll(b.scratch)
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	b.relay = []string{self, "relay"}
 	if b.worker == "" {
 		b.worker = filepath.Join(b.scratch, "worker")
 		if output, err := exec.CommandContext(ctx, "go", "build", "-o", b.worker, "./cmd/worker").CombinedOutput(); err != nil {

@@ -40,11 +40,7 @@ func (b *bench) overTheWire(ctx context.Context, argv []string, sync string) (fi
 }
 
 func (b *bench) besideRelay(ctx context.Context, sync string) (rate float64, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return 0, err
-	}
-	relay, err := b.overTheWire(ctx, []string{self, "relay"}, sync)
+	relay, err := b.overTheWire(ctx, b.relay, sync)
 	if err != nil {
 		return 0, err
 	}
@@ -106,46 +102,6 @@ func (d *driver) awaitIndexed(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-func (b *bench) noisyNeighbour(ctx context.Context) error {
-	d, err := b.drive(ctx, []string{b.worker}, "interval", "")
-	if err != nil {
-		return err
-	}
-	defer d.close()
-	loader, err := connect(d.process)
-	if err != nil {
-		return err
-	}
-	defer loader.conn.Close()
-	quiet, events := b.corpus.pairs("quiet", 1, b.sized(500)), b.bulk(b.sized(100_000))
-	if _, err := d.latency(quiet); err != nil { // fills the session, so that it stays the same size from here on
-		return err
-	}
-	const pause = 10 * time.Millisecond
-	var idle, busy latency
-	sample := func(into *latency) error {
-		time.Sleep(pause)
-		wait, err := d.roundTrip(quiet[len(*into)%len(quiet)])
-		*into = append(*into, wait)
-		return err
-	}
-	for len(idle) < len(quiet) && err == nil {
-		err = sample(&idle)
-	}
-	started, loaded := time.Now(), make(chan error, 1)
-	go func() { loaded <- errors.Join(loader.publish(events...), loader.awaitIndexed(ctx)) }()
-	for err == nil && (len(busy) == 0 || len(loaded) == 0) {
-		err = sample(&busy)
-	}
-	if err := errors.Join(err, <-loaded); err != nil {
-		return err
-	}
-	b.report("a quiet session, idle", "p50 %.2f ms, p99 %.2f ms", idle.milliseconds(50), idle.milliseconds(99))
-	b.report("beside a bulk load", "p50 %.2f ms, p99 %.2f ms (%.1fx), %d degraded; %d documents searchable in %.0f s",
-		busy.milliseconds(50), busy.milliseconds(99), busy.milliseconds(99)/idle.milliseconds(99), d.degraded, len(events), time.Since(started).Seconds())
-	return nil
 }
 
 func (b *bench) rebuild(ctx context.Context) error {
