@@ -23,10 +23,10 @@ func cachedWord(text string) *word {
 	}
 	slot := maphash.String(cacheSeed, text) % cacheSlots &^ 1
 	newer := cache[slot].Load()
-	if newer != nil && newer.text == text {
+	if newer != nil && newer.is(text) {
 		return newer
 	}
-	if older := cache[slot+1].Load(); older != nil && older.text == text {
+	if older := cache[slot+1].Load(); older != nil && older.is(text) {
 		return older
 	}
 	w := newWord(strings.Clone(text))

@@ -10,10 +10,20 @@ import (
 
 // word is the analysis of one span of a spaced script. It never changes.
 type word struct {
+	// short repeats a text that fits, and first holds a lone feature: most words so take one trip to memory, not three.
+	short       [16]byte
 	text, lower string
 	features    []feature
 	// stopIn holds the languages in which it is a stop word, and hints those that it speaks for.
 	stopIn, hints languages
+	first         [1]feature
+}
+
+func (w *word) is(text string) bool {
+	if len(text) > len(w.short) {
+		return w.text == text
+	}
+	return len(w.text) == len(text) && string(w.short[:len(text)]) == text
 }
 
 // feature is one term of a word.
@@ -60,7 +70,8 @@ func splitFor(pieces []string, otherwise split) split {
 func newWord(text string) *word {
 	clean := normalize(text)
 	w := &word{text: text, lower: strings.ToLower(clean)}
-	w.stopIn = stopWords[w.lower]
+	copy(w.short[:], text)
+	w.features, w.stopIn = w.first[:0], stopWords[w.lower]
 	elements := strings.FieldsFunc(clean, func(r rune) bool { return r == '/' || r == '\\' || r == ':' })
 	for _, element := range elements {
 		w.addElement(element, len(elements) == 1)

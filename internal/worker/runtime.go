@@ -22,7 +22,7 @@ func addSpareThreads() {
 // paceCollector lets the heap grow by a fixed amount between collections, or by a quarter once that is more.
 // Go's default of doubling collects far too often while the heap is small, and wastes memory once indexes fill it.
 func paceCollector(ctx context.Context) {
-	const headroomBytes, leastPercent, mostPercent = 48 << 20, 25, 800
+	const headroomBytes, leastPercent, mostPercent = 96 << 20, 25, 800
 	if os.Getenv("GOGC") != "" {
 		return
 	}
