@@ -11,7 +11,7 @@ import (
 )
 
 // Version changes whenever the same text would give other terms.
-const Version = 3
+const Version = 4
 
 // TermBits is the width of a [Term].
 const TermBits = 48
@@ -29,6 +29,8 @@ type Token struct {
 	// Start and End place the token's word in the text, in bytes.
 	Start, End  int32
 	Distinction Distinction
+	// Joined marks the term for the whole of an identifier, a code, a version or a path.
+	Joined bool
 }
 
 // Distinction says whether a term may be worth a hit by itself.
@@ -107,7 +109,7 @@ const (
 
 func (a *Analyzer) addWord(s span, language Language) {
 	for _, f := range s.word.features {
-		token := Token{Term: f.term, Weight: f.weight, Rarity: f.rarity, Start: s.start, End: s.end, Distinction: f.distinction}
+		token := Token{Term: f.term, Weight: f.weight, Rarity: f.rarity, Start: s.start, End: s.end, Distinction: f.distinction, Joined: f.joined}
 		if f.gramSize == 0 || f.latin && (language == English || language == vietnamese) {
 			a.add(f.text, token)
 			continue

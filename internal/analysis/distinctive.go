@@ -42,11 +42,24 @@ func isPlatformName(lower string) bool {
 }
 
 func isCode(name string) bool {
-	return hasDigit(name) && (codePattern.MatchString(name) && !genericCodes[strings.ToLower(name)] || isCommitHash(name))
+	return hasDigit(name) && codePattern.MatchString(name) && !genericCodes[strings.ToLower(name)]
 }
 
+// shortHashDigits is the length of git's shortest usual abbreviation.
+const shortHashDigits = 7
+
 func isCommitHash(name string) bool {
-	return len(name) >= 7 && hasLetter(name) && strings.Trim(name, "0123456789abcdef") == ""
+	return len(name) >= shortHashDigits && strings.Trim(name, "0123456789abcdef") == "" && hasLetter(name) && hasDigit(name)
+}
+
+// withoutVersionPrefix makes v2.4.10 the same as 2.4.10.
+func withoutVersionPrefix(element string) string {
+	if len(element) > len("v1.") && (element[0] == 'v' || element[0] == 'V') {
+		if rest := strings.TrimLeft(element[1:], "0123456789"); len(rest) < len(element)-1 && strings.HasPrefix(rest, ".") {
+			return element[1:]
+		}
+	}
+	return element
 }
 
 func isErrno(name string) bool {

@@ -12,6 +12,8 @@ var (
 	everydayList string
 	//go:embed words/familiar.txt
 	familiarList string
+	//go:embed words/smalltalk.txt
+	smallTalkList string
 )
 
 const (
@@ -32,6 +34,18 @@ var commonWords = sync.OnceValue(func() map[string]float32 {
 	}
 	return rarities
 })
+
+var smallTalk = sync.OnceValue(func() map[Term]bool {
+	terms := map[Term]bool{}
+	tokens, _ := new(Analyzer).Analyze(smallTalkList, English)
+	for _, token := range tokens {
+		terms[token.Term] = true
+	}
+	return terms
+})
+
+// IsSmallTalk reports whether a term is of the words with which people steer an agent, such as "continue" or "thanks".
+func IsSmallTalk(term Term) bool { return smallTalk()[term] }
 
 func isCommon(stem string) bool {
 	_, common := commonWords()[stem]

@@ -43,12 +43,28 @@ func appendSpans(spans []span, text string) []span {
 		end := spanEnd(text, start, class)
 		s := span{start: int32(start), end: int32(end), script: class}
 		if class == spaced {
-			s.word = cachedWord(text[start:end])
+			s.end += int32(signsAfter(text[start:end], text[end:]))
+			s.word = cachedWord(text[start:s.end])
 		}
 		spans = append(spans, s)
-		start = end
+		start = int(s.end)
 	}
 	return spans
+}
+
+// signsAfter returns the length of the signs that make a language's name of a word's last letter, as in C++, C/C++
+// and C#, but not in count++ or i++.
+func signsAfter(word, rest string) int {
+	if rest == "" || rest[0] != '+' && rest[0] != '#' {
+		return 0
+	}
+	switch letter := strings.ToLower(word[strings.LastIndexAny(word, "/-")+1:]); {
+	case strings.HasPrefix(rest, "++") && (letter == "c" || letter == "g"):
+		return len("++")
+	case rest[0] == '#' && (letter == "c" || letter == "f"):
+		return len("#")
+	}
+	return 0
 }
 
 func spanEnd(text string, start int, class script) int {

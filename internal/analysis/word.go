@@ -32,6 +32,7 @@ type feature struct {
 	term           Term
 	weight, rarity float32
 	distinction    Distinction
+	joined         bool
 	// padded is cut into n-grams of gramSize letters, unless that is 0. Latin words give none in English text.
 	latin    bool
 	gramSize int
@@ -68,7 +69,7 @@ func splitFor(pieces []string, otherwise split) split {
 // newWord takes a span apart: a path has elements, an element has names, and a name has parts.
 // Thus pool/leaseTable.rs gives lease, table, leasetable, leasetable.rs and pool/leasetable.rs, among others.
 func newWord(text string) *word {
-	clean := normalize(text)
+	clean := spellOutSigns(normalize(text))
 	w := &word{text: text, lower: strings.ToLower(clean)}
 	copy(w.short[:], text)
 	w.features, w.stopIn = w.first[:0], stopWords[w.lower]
@@ -88,7 +89,18 @@ func newWord(text string) *word {
 	return w
 }
 
+// signs spells the names of languages such as C++ and C# as their file extensions and packages do.
+var signs = strings.NewReplacer("++", "pp", "#", "sharp")
+
+func spellOutSigns(text string) string {
+	if strings.ContainsAny(text, "+#") {
+		return signs.Replace(text)
+	}
+	return text
+}
+
 func (w *word) addElement(element string, alone bool) {
+	element = withoutVersionPrefix(element)
 	names := strings.FieldsFunc(element, func(r rune) bool { return r == '.' || r == '-' })
 	if len(names) == 1 {
 		w.addName(names[0], 1, alone)
@@ -114,6 +126,10 @@ func (w *word) addElement(element string, alone bool) {
 
 // addName adds a word or an identifier. One that is alone is kept even as a stop word, for the language to decide.
 func (w *word) addName(name string, weight float32, alone bool) {
+	if isCommitHash(name) {
+		w.addHash(name, weight)
+		return
+	}
 	parts := splitIdentifier(name)
 	if len(parts) == 1 {
 		if lower := strings.ToLower(parts[0]); alone || !stopWords[lower].stops(English) {
@@ -129,6 +145,14 @@ func (w *word) addName(name string, weight float32, alone bool) {
 	}
 	whole := stem(fold(strings.ToLower(strings.Join(parts, ""))))
 	w.addWhole(whole, weight*shares.whole, max(Code.when(isCode(name)), Name.when(isDistinctiveIdentifier(name, parts))))
+}
+
+// addHash adds the digits that every abbreviation of a hash starts with, and the whole of a longer one.
+func (w *word) addHash(digits string, weight float32) {
+	w.addWhole(digits[:shortHashDigits], weight, Code)
+	if len(digits) > shortHashDigits {
+		w.addWhole(digits, weight*codeSplit.part, Ordinary)
+	}
 }
 
 func (w *word) addPlain(lower string, weight float32, distinction Distinction) {
@@ -160,7 +184,7 @@ func (w *word) addWhole(text string, weight float32, distinction Distinction) {
 		rarity = wholeRarity(text)
 	}
 	w.features = append(w.features, feature{
-		text: text, term: hash(wordSeed, text), weight: weight, rarity: rarity, distinction: distinction.when(!common),
+		text: text, term: hash(wordSeed, text), weight: weight, rarity: rarity, distinction: distinction.when(!common), joined: true,
 	})
 }
 

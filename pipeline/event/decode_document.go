@@ -3,16 +3,16 @@ package event
 import "slices"
 
 var (
-	resultNames    = newVocabulary("task_id", "id", "session_id", "status", "output", "error", "attempt", "subject")
+	resultNames = newVocabulary("task_id", "id", "session_id", "status", "output", "error", "attempt", "subject",
+		"description", "time", "files", "tags")
 	knowledgeNames = newVocabulary("id", "session_id", "kind", "title", "content", "text", "time", "part", "tags",
-		"thread", "role", "messages", "summary", "tool", "task_id", "source", "hash", "path")
-	messageNames = newVocabulary("role", "content", "text")
+		"thread", "role", "messages", "summary", "tool", "task_id", "source", "hash", "path", "tool_calls")
 
 	knowledgeKinds = []string{KindKnowledge, KindContext, KindLearning, KindMessage, KindSegment, KindToolResult, KindCode}
 
 	parseKnowledgeKind = oneOf(knowledgeKinds...)
 	parseWords         = commaListOf(value.word)
-	parseMessages      = listOf(parseMessage)
+	parsePaths         = listOf(value.word)
 )
 
 // DecodeResult reads the body of task.result.
@@ -26,6 +26,11 @@ func DecodeResult(data []byte) (Result, error) {
 		Error:     read(&o, "error", parseFailure),
 		Attempt:   read(&o, "attempt", value.count),
 		Subject:   read(&o, "subject", value.anyText),
+
+		Description: readIfUsable(&o, "description", value.text),
+		Time:        readIfUsable(&o, "time", value.time),
+		Files:       listIfAny(distinct(readIfUsable(&o, "files", parsePaths))),
+		Tags:        listIfAny(distinct(readIfUsable(&o, "tags", parseWords))),
 	}
 	err := firstError(result.TaskID, result.SessionID, malformed, o.refusal(),
 		missing(result.TaskID == "", "task_id is missing: name the task that this is the result of"))
@@ -33,6 +38,13 @@ func DecodeResult(data []byte) (Result, error) {
 		return Result{}, err
 	}
 	return result, nil
+}
+
+func listIfAny[T any](items []T) *[]T {
+	if len(items) == 0 {
+		return nil
+	}
+	return &items
 }
 
 func parseStatus(v value) (string, error) {
@@ -78,6 +90,9 @@ func DecodeKnowledge(data []byte) (Knowledge, error) {
 	if k.Kind == "" {
 		k.Kind = KindKnowledge
 	}
+	if k.Kind == KindMessage {
+		k.Content = readTurn(&o)
+	}
 	if k.Kind == KindCode && k.ID == "" {
 		k.ID = read(&o, "path", value.id) // which is what its hits call it
 	}
@@ -97,30 +112,4 @@ func (k Knowledge) isEmpty() bool {
 		return false
 	}
 	return isBlank(k.Title) && isBlank(k.Content)
-}
-
-var parseChatRole = oneOf("user", "assistant", "system", "tool")
-
-// parseSpeaker lower-cases the usual chat roles. Any other role is a name, and keeps its case.
-func parseSpeaker(v value) (string, error) {
-	if role, err := parseChatRole(v); err == nil {
-		return role, nil
-	}
-	return v.word()
-}
-
-func parseMessage(v value) (Message, error) {
-	if v.isString() {
-		content, err := v.text()
-		return Message{Content: content}, err
-	}
-	o, err := v.nested(messageNames, `{"role", "content"}`)
-	if err != nil {
-		return Message{}, err
-	}
-	message := Message{
-		Role:    read(&o, "role", parseSpeaker),
-		Content: read(&o, o.either("content", "text"), value.content),
-	}
-	return message, o.nestedProblem()
 }

@@ -186,3 +186,33 @@ func TestTimeSpellings(t *testing.T) {
 		}
 	}
 }
+
+func TestAResultsDetailsAreReadWhereTheyCanBeUsed(t *testing.T) {
+	got := mustDecode(t, DecodeResult, `{"task_id":"t","description":"d","time":"2025-11-03","files":["a, b.go",{},"c.go","c.go"],"tags":"x, y"}`)
+	wantEqual(t, got, Result{
+		TaskID: "t", Description: "d", Time: time.Date(2025, 11, 3, 0, 0, 0, 0, time.UTC),
+		Files: &[]string{"a, b.go", "c.go"}, Tags: &[]string{"x", "y"},
+	})
+	if got := mustDecode(t, DecodeResult, `{"task_id":"t","description":{},"time":"soon","files":{"n":3},"tags":true}`); got != (Result{TaskID: "t"}) {
+		t.Errorf("unusable details give %+v", got)
+	}
+}
+
+func TestWordsForSuccess(t *testing.T) {
+	for status, failed := range map[string]bool{"Succeeded": false, "successful": false, "COMPLETE": false, "passed": false, "skipped": true} {
+		wantEqual(t, Result{Status: status}.Failed(), failed)
+	}
+}
+
+func TestATurnHoldsItsToolCallsAndResults(t *testing.T) {
+	for fields, want := range map[string]string{
+		`"content":null,"tool_calls":[{"type":"function","function":{"name":"sh","arguments":"{\"cmd\":\"ls\"}"}}]`: `sh {"cmd":"ls"}`,
+		`"content":[{"type":"text","text":"See:"},{"type":"tool_use","name":"Read","input":{"path":"a.go"}}]`:       "See:\nRead {\"path\":\"a.go\"}",
+		`"content":[{"type":"tool_result","content":[{"type":"text","text":"no such file"}]}]`:                      "no such file",
+		`"content":[{"type":"tool_result","content":[]}]`:                                                           `[{"type":"tool_result","content":[]}]`,
+		`"content":[1,2],"tool_calls":7`: "[1,2]",
+	} {
+		wantEqual(t, mustDecode(t, DecodeKnowledge, `{"kind":"message",`+fields+`}`).Content, want)
+		wantEqual(t, mustDecode(t, DecodeKnowledge, `{"kind":"segment","messages":[{`+fields+`}]}`).Messages, []Message{{Content: want}})
+	}
+}

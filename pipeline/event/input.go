@@ -77,6 +77,8 @@ type Options struct {
 	TokenBudget *int     `json:"token_budget,omitempty"`
 	Kinds       []string `json:"kinds,omitempty"`
 	PathPrefix  string   `json:"path_prefix,omitempty"`
+	// Exact, when false, turns off exact-term hits and the search of a task's Recent. Default: true.
+	Exact *bool `json:"exact,omitempty"`
 	// Exclude names documents that the agent already holds.
 	Exclude []Key `json:"exclude,omitempty"`
 	// Explain adds the near misses, and the words that each hit matched.
@@ -101,8 +103,15 @@ type Result struct {
 	Output string `json:"output,omitempty"`
 	Error  string `json:"error,omitempty"`
 	// Attempt is the attempt that ended. 0 means the task's newest.
-	Attempt int    `json:"attempt,omitempty"`
-	Subject string `json:"subject,omitempty"`
+	Attempt int `json:"attempt,omitempty"`
+	// Subject and Description default to the task's. With them, a finished task is stored without being briefed.
+	Subject     string `json:"subject,omitempty"`
+	Description string `json:"description,omitempty"`
+	// Time is when the task ended. Default: when the result was stored.
+	Time time.Time `json:"time,omitzero"`
+	// Files holds the paths that the task changed. The lists are pointers so that results can be compared with ==.
+	Files *[]string `json:"files,omitempty"`
+	Tags  *[]string `json:"tags,omitempty"`
 }
 
 // Knowledge is the body of task.knowledge. It replaces any earlier document of its Kind and ID.
@@ -154,12 +163,12 @@ type Forget struct {
 	unknown string
 }
 
-// Failed reports whether the task failed: any status but success, ok, done and completed, or an error with no status.
+// Failed reports whether the task failed: it has a status that is no word for success, or an error and no status.
 func (r Result) Failed() bool {
 	switch strings.ToLower(strings.TrimSpace(r.Status)) {
 	case "":
 		return r.Error != ""
-	case "success", "ok", "done", "completed":
+	case "success", "succeeded", "successful", "ok", "done", "complete", "completed", "passed":
 		return false
 	default:
 		return true

@@ -38,7 +38,7 @@ func (t Task) snapshot() Task {
 	t.Context, t.DependsOn = slices.Clone(t.Context), slices.Clone(t.DependsOn)
 	t.Recent, t.Scopes, t.Remember = slices.Clone(t.Recent), slices.Clone(t.Scopes), clone(t.Remember)
 	o := &t.AutoSearch
-	o.Enabled, o.Explain, o.Sections = clone(o.Enabled), clone(o.Explain), clone(o.Sections)
+	o.Enabled, o.Exact, o.Explain, o.Sections = clone(o.Enabled), clone(o.Exact), clone(o.Explain), clone(o.Sections)
 	o.MaxResults, o.MinScore, o.TokenBudget = clone(o.MaxResults), clone(o.MinScore), clone(o.TokenBudget)
 	o.Kinds, o.Exclude = slices.Clone(o.Kinds), slices.Clone(o.Exclude)
 	return t

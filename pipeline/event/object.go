@@ -149,6 +149,12 @@ func read[T any](o *object, name string, parse func(value) (T, error)) (parsed T
 	return parsed
 }
 
+// readIfUsable reads a field that an earlier release ignored. Stored events may hold it in any shape, so what cannot
+// be used is passed over, and never costs its event.
+func readIfUsable[T any](o *object, name string, parse func(value) (T, error)) T {
+	return read(&object{members: o.members}, name, parse)
+}
+
 // nestedProblem returns the first problem, worded to follow the name of the field that holds o.
 func (o *object) nestedProblem() error {
 	if len(o.problems) == 0 {

@@ -1,5 +1,7 @@
 package event
 
+import "time"
+
 // Ready is the body of task.ready: the task as it came, with its session and its brief.
 type Ready struct {
 	Task
@@ -38,10 +40,16 @@ type Hit struct {
 	ID    string `json:"id"`
 	Kind  string `json:"kind"`
 	Title string `json:"title"`
-	// Score is between 0 and 1, on one scale for small sessions and large.
+	// Score says how likely the document is to help, from 0 to 1.
 	Score float64 `json:"score"`
 	// Via is keyword, semantic, hybrid or exact.
 	Via string `json:"via"`
+	// Time is the document's.
+	Time time.Time `json:"time,omitzero"`
+	// Files holds the first of the paths that a result's task changed.
+	Files []string `json:"files,omitempty"`
+	// Turns names the other messages that are shown around a message.
+	Turns []string `json:"turns,omitempty"`
 	// Path, StartLine and EndLine place a chunk of code.
 	Path      string `json:"path,omitempty"`
 	StartLine int    `json:"start_line,omitempty"`
@@ -54,6 +62,16 @@ type Hit struct {
 	Points int `json:"points,omitempty"`
 	// Matched lists the task's words that the document holds. It is present with the explain option.
 	Matched []string `json:"matched,omitempty"`
+	// Signals says how the score came about. It is present with the explain option.
+	Signals []Signal `json:"signals,omitempty"`
+}
+
+// Signal is one feature of the ranking model. Names and scales may change whenever the model is fitted again.
+type Signal struct {
+	Name  string  `json:"name"`
+	Value float64 `json:"value"`
+	// Effect is what it adds to the score's log-odds, compared with a typical hit.
+	Effect float64 `json:"effect"`
 }
 
 // Dropped is a near miss.

@@ -36,10 +36,12 @@ type Document struct {
 	Seq uint64 `json:"seq"`
 	// Parts is set when the content did not fit one reply; Part then says which one this is.
 	Parts int `json:"parts,omitempty"`
-	// Status, Failed and Attempt describe a result.
-	Status  string `json:"status,omitempty"`
-	Failed  bool   `json:"failed,omitempty"`
-	Attempt int    `json:"attempt,omitempty"`
+	// The rest describes a result. Its Title and Description are its task's, unless it came with its own.
+	Description string   `json:"description,omitempty"`
+	Files       []string `json:"files,omitempty"`
+	Status      string   `json:"status,omitempty"`
+	Failed      bool     `json:"failed,omitempty"`
+	Attempt     int      `json:"attempt,omitempty"`
 }
 
 // LearningsRequest is the body of brief.learnings.
