@@ -14,6 +14,12 @@ import (
 const (
 	maxExact      = 3
 	maxUnfinished = 2
+	// maxManual keeps a project's long docs from taking all the places of its history, where code has places of its own.
+	maxManual = 2
+	// A sure hit's excerpt takes up to maxExcerptBytes, and up to a share of a small budget.
+	maxExcerptBytes  = 1800
+	excerptsInBudget = 4
+	minExcerptBytes  = 400
 	// maxCandidates bounds how far down a ranking the search for something that is not a copy goes.
 	maxCandidates = 2000
 )
@@ -38,7 +44,7 @@ type discovery struct {
 type candidate struct {
 	search.Match
 	from *source
-	// more says that the source may hold further matches after this one.
+	// more says that the source may hold further matches for the same places, after this one.
 	more bool
 }
 
@@ -56,9 +62,10 @@ func (d *draft) addHits(ctx context.Context, own search.Searcher, sessions Sessi
 	v.held.pending = d.heldTexts()
 	v.maxUnfinished = maxUnfinished
 	v.room = d.roomUnder(d.discovered(nil))
+	v.query.ExcerptBytes = max(min(int(v.room)/excerptsInBudget, maxExcerptBytes), minExcerptBytes)
 	v.place = func(f finding, room cost) (entry, cost, bool) {
 		hit := f.hit(d.words, d.options.explain)
-		e, ok := fit(room-separatorCost, len(f.text()), func(keepBytes int) entry { return renderHit(d.words, f, hit, keepBytes) })
+		e, ok := fit(room-separatorCost, len(f.text(d.words)), func(keepBytes int) entry { return renderHit(d.words, f, hit, keepBytes) })
 		return e, costOf(e.block) + separatorCost, ok
 	}
 
@@ -68,6 +75,9 @@ func (d *draft) addHits(ctx context.Context, own search.Searcher, sessions Sessi
 		return
 	}
 	d.hits, d.dropped = chosen.entries, chosen.dropped
+	if err := d.addExchanges(ctx, chosen); err != nil {
+		d.degrade("reading a conversation", err)
+	}
 }
 
 func newDiscovery(words *wording.Locale, o options, text search.Query, own search.Searcher, sessions Sessions, scopes []string) *discovery {
@@ -77,9 +87,17 @@ func newDiscovery(words *wording.Locale, o options, text search.Query, own searc
 		query.MinScore = o.minScore
 	}
 	// The ranked hits may hold the best exact matches, and others may be copies.
-	query.ExactLimit = o.maxResults + 2*maxExact
+	if query.ExactLimit = o.maxResults + 2*maxExact; !o.exact {
+		query.ExactLimit, query.Recent = 0, nil
+	}
+	query.CodeLimit = 4 * o.codePlaces
 	sources := append([]*source{{searcher: own}}, scopeSources(scopes)...)
 	return &discovery{words: words, options: o, query: query, sessions: sessions, sources: sources}
+}
+
+// hasOwnPlaces reports whether a candidate is code that does not count towards max_results.
+func (v *discovery) hasOwnPlaces(c candidate) bool {
+	return c.Kind == event.KindCode && v.options.codePlaces > 0
 }
 
 // run searches and selects. When copies use up the candidates before the list is full, it asks for more.
@@ -129,8 +147,14 @@ func (v *discovery) search(ctx context.Context, n *notes) (ranked, exact []candi
 		}
 		n.degradeBy(found[i].Warnings)
 		ranked = slices.Grow(ranked, len(found[i].Ranked))
-		for place, match := range found[i].Ranked {
-			ranked = append(ranked, candidate{Match: match, from: from, more: place+1 == query.Limit && query.Limit < maxCandidates})
+		limited := 0
+		for _, match := range found[i].Ranked {
+			c := candidate{Match: match, from: from}
+			if !v.hasOwnPlaces(c) {
+				limited++
+				c.more = limited == query.Limit && query.Limit < maxCandidates
+			}
+			ranked = append(ranked, c)
 		}
 		for _, match := range found[i].Exact {
 			match.Via = viaExact

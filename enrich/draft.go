@@ -111,7 +111,9 @@ func (d *draft) brief() event.Brief {
 func (d *draft) sections() []event.Section {
 	sections := []event.Section{}
 	for _, e := range slices.Concat(d.hits, d.segments) {
-		sections = append(sections, e.section)
+		if e.block != "" {
+			sections = append(sections, e.section)
+		}
 	}
 	for _, document := range d.task.Context {
 		if document != (event.ContextDocument{}) {

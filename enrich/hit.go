@@ -7,14 +7,22 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/filekind"
 	"github.com/taskbrief/taskbrief/internal/scrub"
 	"github.com/taskbrief/taskbrief/internal/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-const viaExact = "exact"
+const (
+	viaExact = "exact"
+	// maxShownFiles bounds the paths that are shown of a result.
+	maxShownFiles = 12
+	// minOutcomeBytes is the size below which a result, such as "Fixed in the last commit", needs its task to be understood.
+	minOutcomeBytes = 60
+)
 
 // finding is a candidate whose excerpt has been read.
 type finding struct {
@@ -24,42 +32,91 @@ type finding struct {
 
 // hit describes a finding on the wire.
 func (f finding) hit(words *wording.Locale, explain bool) event.Hit {
-	hit := event.Hit{ID: scrub.Secrets(f.ID), Kind: f.Kind, Score: f.Score, Via: f.Via, Scope: f.from.scope}
+	hit := event.Hit{ID: scrub.Secrets(f.ID), Kind: f.Kind, Score: f.Score, Via: f.Via, Time: f.excerpt.Time, Scope: f.from.scope}
 	switch f.Kind {
 	case event.KindResult:
 		hit.Title = resultTitle(words, f.ID, f.excerpt.Title, f.excerpt.Failed, f.excerpt.Status)
+		hit.Files = shownFiles(f.excerpt.Files)
 	case event.KindCode:
 		hit.Path, hit.StartLine, hit.EndLine = hit.ID, f.excerpt.StartLine, f.excerpt.EndLine
 		fallthrough
 	default:
-		hit.Title = name(cmp.Or(strings.TrimSpace(f.excerpt.Title), f.ID))
+		hit.Title = cmp.Or(label(f.excerpt.Title), name(f.ID))
 	}
 	if explain {
 		hit.Matched = f.excerpt.Matched
+	}
+	if explain && f.Signals != nil {
+		hit.Signals = f.Signals()
 	}
 	return hit
 }
 
 // text is what a finding has to say. A document may have nothing but a title.
-func (f finding) text() string {
-	if strings.TrimSpace(f.excerpt.Text) == "" {
-		return f.excerpt.Title
+func (f finding) text(words *wording.Locale) string {
+	if text := withTask(words, f.excerpt.Task, f.excerpt.Text); strings.TrimSpace(text) != "" {
+		return text
 	}
-	return f.excerpt.Text
+	return f.excerpt.Title
+}
+
+// withTask puts what a task was before how it went.
+func withTask(words *wording.Locale, task, outcome string) string {
+	if strings.TrimSpace(task) == "" {
+		return outcome
+	}
+	if outcome != "" {
+		outcome = words.Outcome + ": " + outcome
+	}
+	return join(paragraph, words.Asked+": "+task, outcome)
+}
+
+// details returns the quoted lines that come before a document's text: its date, and the files that it changed.
+func details(words *wording.Locale, at time.Time, files []string) (lines string) {
+	if !at.IsZero() {
+		lines = "> " + words.Date + ": " + at.UTC().Format(time.DateOnly) + "\n"
+	}
+	if len(files) == 0 {
+		return lines
+	}
+	var names []string
+	for _, file := range shownFiles(files) {
+		names = append(names, label(file))
+	}
+	if left := len(files) - len(names); left > 0 {
+		names = append(names, fmt.Sprintf(words.MoreF, left))
+	}
+	return lines + "> " + words.Files + ": " + strings.Join(names, ", ") + "\n"
+}
+
+// shownFiles prefers source files to tests, docs and configuration, where not all can be shown.
+func shownFiles(files []string) []string {
+	if len(files) <= maxShownFiles {
+		return files
+	}
+	var source, others []string
+	for _, file := range files {
+		if filekind.RoleOf(file) == filekind.Source {
+			source = append(source, file)
+		} else {
+			others = append(others, file)
+		}
+	}
+	return append(source, others...)[:maxShownFiles]
 }
 
 // fingerprint leaves out the title, as copies often differ in nothing else. But a result such as "done" says
 // something only together with its task.
 func (f finding) fingerprint() fingerprint {
-	if f.Kind == event.KindResult && len(f.excerpt.Text) < minCutBytes {
-		return fingerprintOf(f.excerpt.Title + "\n" + f.excerpt.Text)
+	if strings.TrimSpace(f.excerpt.Text) == "" || f.Kind == event.KindResult && len(f.excerpt.Text) < minOutcomeBytes {
+		return fingerprintOf(f.excerpt.Title + "\n" + f.excerpt.Task + "\n" + f.excerpt.Text)
 	}
-	return fingerprintOf(f.text())
+	return fingerprintOf(f.excerpt.Text)
 }
 
 // renderHit lays out a finding with at most keepBytes of its text.
 func renderHit(words *wording.Locale, f finding, hit event.Hit, keepBytes int) entry {
-	text := f.text()
+	text := f.text(words)
 	cut := keepBytes < len(text)
 	title, remarks := hit.Title, []string(nil)
 	var body string
@@ -80,7 +137,7 @@ func renderHit(words *wording.Locale, f finding, hit event.Hit, keepBytes int) e
 		if cut {
 			text = around(text, f.excerpt.Matched, keepBytes, words.Cut)
 		}
-		body = quote(text)
+		body = quote(join(": ", label(f.excerpt.Role), text))
 	}
 	if f.Kind == event.KindTask && !f.Finished {
 		remarks = append(remarks, words.Unfinished)
@@ -90,7 +147,7 @@ func renderHit(words *wording.Locale, f finding, hit event.Hit, keepBytes int) e
 	}
 	relevance := "\n> **" + words.Relevance + ": " + strconv.Itoa(int(math.Round(f.Score*100))) + "%**"
 	return entry{
-		block:   heading(f.Kind, title, strings.Join(remarks, ", ")) + body + relevance,
+		block:   heading(f.Kind, title, strings.Join(remarks, ", ")) + details(words, f.excerpt.Time, f.excerpt.Files) + body + relevance,
 		section: event.Section{Type: "hit", ID: hit.ID, Text: text, Truncated: cut || f.excerpt.Truncated},
 		hit:     hit,
 	}

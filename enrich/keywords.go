@@ -2,9 +2,9 @@ package enrich
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -21,65 +21,81 @@ const (
 )
 
 type keyword struct {
-	word      string
-	place     int
-	count     int
-	inSubject bool
-	weight    float64
+	word         string
+	place, count int32
+	inSubject    bool
+	weight       float64
 }
+
+// keywordTally is the memory that tasks pass on to each other, unless it has grown past maxPooledWords.
+type keywordTally struct {
+	all    []keyword
+	places map[string]int32
+}
+
+const maxPooledWords = 1024
+
+var tallies = sync.Pool{New: func() any { return &keywordTally{places: map[string]int32{}} }}
 
 // keywords returns the ten most telling words of a task, in the order in which they appear.
 func keywords(subject, description string) []string {
-	size := min((len(subject)+len(description))/10, 1024)
-	all, places := make([]keyword, 0, size), make(map[string]int, size)
+	tally := tallies.Get().(*keywordTally)
+	all, places := tally.all, tally.places
+	defer func() {
+		clear(all)
+		clear(places)
+		if tally.all = all[:0]; len(all) <= maxPooledWords {
+			tallies.Put(tally)
+		}
+	}()
 	for i, text := range []string{subject, description} {
 		for word := range strings.FieldsFuncSeq(fold(text), splitsKeywords) {
 			if at, seen := places[word]; seen {
 				all[at].count++
 			} else if isKeyword(word) {
-				places[word] = len(all)
-				all = append(all, keyword{word: word, place: len(all), count: 1, inSubject: i == 0})
+				places[word] = int32(len(all))
+				all = append(all, keyword{word: word, place: int32(len(all)), count: 1, inSubject: i == 0})
 			}
 		}
 	}
+	best := all
 	if len(all) > maxKeywords {
-		all = mostTelling(all)
+		best = mostTelling(all)
 	}
-	words := make([]string, len(all))
-	for i, k := range all {
+	words := make([]string, len(best))
+	for i, k := range best {
 		words[i] = k.word
 	}
 	return words
 }
 
 // mostTelling keeps the heaviest keywords, in their order. Of equal ones the earlier stays.
-// A weight is emphasis times rarity, which is at most 1 and slow to work out. So the most emphatic words go first.
+// A weight is emphasis times rarity, which is slow to work out. So the words that could weigh the most go first.
 func mostTelling(all []keyword) []keyword {
 	heavierFirst := func(a, b keyword) int { return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.place, b.place)) }
+	for i, k := range all {
+		all[i].weight = k.emphasis() * analysis.MaxRarity(k.word)
+	}
+	slices.SortFunc(all, heavierFirst)
 	best := make([]keyword, 0, maxKeywords+1)
-	for _, emphatic := range []bool{true, false} {
-		for _, k := range all {
-			if k.isEmphatic() != emphatic {
-				continue
-			}
-			if k.weight = k.emphasis(); len(best) == maxKeywords && heavierFirst(k, best[maxKeywords-1]) > 0 {
-				continue
-			}
-			k.weight *= analysis.Rarity(k.word)
-			at, _ := slices.BinarySearchFunc(best, k, heavierFirst)
-			best = slices.Insert(best, at, k)
-			best = best[:min(len(best), maxKeywords)]
+	for _, k := range all {
+		if len(best) == maxKeywords && heavierFirst(k, best[maxKeywords-1]) > 0 {
+			break
 		}
+		k.weight = k.emphasis() * analysis.Rarity(k.word)
+		at, _ := slices.BinarySearchFunc(best, k, heavierFirst)
+		best = slices.Insert(best, at, k)
+		best = best[:min(len(best), maxKeywords)]
 	}
 	slices.SortFunc(best, func(a, b keyword) int { return cmp.Compare(a.place, b.place) })
 	return best
 }
 
-func (k keyword) isEmphatic() bool { return k.count > 1 || k.inSubject }
+var repeatEmphasis = [...]float64{1, 1.35, 1.55, 1.7}
 
 // emphasis favours repeated words and the subject's. Bare numbers are rare, but seldom say what a task is about.
 func (k keyword) emphasis() float64 {
-	emphasis := 1 + math.Log(float64(min(k.count, 4)))/2
+	emphasis := repeatEmphasis[min(int(k.count), len(repeatEmphasis))-1]
 	if k.inSubject {
 		emphasis *= subjectBoost
 	}

@@ -42,7 +42,9 @@ func (d *draft) prompt(context string) string {
 func (d *draft) discovered(hits []entry) string {
 	blocks := []string{wording.Discovered + paragraph + d.words.Intro}
 	for _, hit := range hits {
-		blocks = append(blocks, hit.block)
+		if hit.block != "" { // a message may be shown in another's exchange
+			blocks = append(blocks, hit.block)
+		}
 	}
 	if len(d.keywords) > 0 {
 		blocks = append(blocks, d.words.Keywords+`: "`+strings.Join(d.keywords, `", "`)+`"`)
@@ -88,7 +90,7 @@ func heading(kind, title, remark string) string {
 // resultTitle names a result by its task, and labels a failure.
 func resultTitle(words *wording.Locale, id, subject string, failed bool, status string) string {
 	title := fmt.Sprintf(words.ResultF, name(id))
-	if subject = name(subject); subject != "" {
+	if subject = label(subject); subject != "" {
 		title += ": " + subject
 	}
 	if failed {
@@ -98,7 +100,7 @@ func resultTitle(words *wording.Locale, id, subject string, failed bool, status 
 }
 
 func failureLabel(words *wording.Locale, status string) string {
-	status = name(status)
+	status = label(status)
 	if slices.Contains([]string{"", "fail", "failed", "failure"}, strings.ToLower(status)) {
 		return " (" + words.Failed + ")"
 	}

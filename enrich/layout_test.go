@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf16"
 
 	"github.com/taskbrief/taskbrief/enrich"
@@ -27,7 +28,7 @@ func fullBrief(t *testing.T, locale string) event.Brief {
 	found := search.Found{
 		Ranked: []search.Match{
 			match("knowledge", "k-1", 0.912, search.Excerpt{Title: "Partner limits", Text: `Partners take "ten" calls a second, C:\new.`}),
-			match("result", "t-7", 0.8, search.Excerpt{Title: "Retry at once", Text: "Partners blocked us.", Failed: true, Status: "failed"}),
+			match("result", "t-7", 0.8, search.Excerpt{Title: "Retry at once", Time: time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC), Files: []string{"hooks/send.py"}, Task: "Stop losing deliveries.", Text: "Partners blocked us.", Failed: true, Status: "failed"}),
 			match("code", "hooks/send.py", 0.64, search.Excerpt{Text: "# Posts once.\ndef send(url):\n    \"```\"", StartLine: 12, EndLine: 14}),
 			match("task", "t-9", 0.4, search.Excerpt{Title: "Sign webhooks", Text: "Add an HMAC header."}),
 		},

@@ -18,15 +18,17 @@ const (
 
 // options is [event.Options] with every value settled.
 type options struct {
-	enabled, explain, sections bool
-	maxResults, tokenBudget    int
-	minScore                   float64
-	kinds                      []string
-	pathPrefix                 string
-	exclude                    []event.Key
+	enabled, exact, explain, sections bool
+	// codePlaces is how many hits code has beside maxResults. With 0 it takes the same places as the rest.
+	codePlaces              int
+	maxResults, tokenBudget int
+	minScore                float64
+	kinds                   []string
+	pathPrefix              string
+	exclude                 []event.Key
 }
 
-var builtIn = options{enabled: true, maxResults: 5, minScore: 0.3, tokenBudget: 4000}
+var builtIn = options{enabled: true, exact: true, codePlaces: 3, maxResults: 5, minScore: 0.3, tokenBudget: 4000}
 
 var presets = map[string]options{
 	"default":        builtIn,
@@ -37,14 +39,18 @@ var presets = map[string]options{
 // with lays given options over o: first their preset, then their explicit values.
 func (o options) with(given event.Options, n *notes) options {
 	if preset, known := presets[normalName(given.Preset)]; known {
-		o.maxResults, o.minScore = preset.maxResults, preset.minScore
+		o.maxResults, o.minScore, o.codePlaces = preset.maxResults, preset.minScore, 0
 	} else if given.Preset != "" {
 		n.warn(codeInvalidOption, "preset %q is not known: use default, high_precision or high_recall", given.Preset)
 	}
 	o.enabled = valueOr(given.Enabled, o.enabled)
+	o.exact = valueOr(given.Exact, o.exact)
 	o.explain = valueOr(given.Explain, o.explain)
 	o.sections = valueOr(given.Sections, o.sections)
 	o.maxResults = count("max_results", given.MaxResults, o.maxResults, maxResults, n)
+	if valueOr(given.MaxResults, -1) >= 0 {
+		o.codePlaces = 0
+	}
 	o.tokenBudget = count("token_budget", given.TokenBudget, o.tokenBudget, maxTokenBudget, n)
 	if score := valueOr(given.MinScore, o.minScore); score >= 0 && score <= 1 {
 		o.minScore = score

@@ -42,8 +42,11 @@ func isPlainASCII(text string) bool {
 // oneLine puts a text on one line.
 func oneLine(text string) string { return strings.Join(strings.Fields(plain(text)), " ") }
 
-// name makes a stored title, id or status fit for a heading. Ids are stored as they came, so it redacts too.
-func name(text string) string { return shorten(scrub.Secrets(oneLine(text)), maxNameBytes) }
+// label makes a stored title, role, path or status fit for a heading.
+func label(text string) string { return shorten(oneLine(text), maxNameBytes) }
+
+// name is label for an id, which is stored as it came, and so must be redacted.
+func name(text string) string { return label(scrub.Secrets(oneLine(text))) }
 
 // quote sets stored text as a block quote, and escapes the lines that would read as part of the brief's layout.
 func quote(text string) string {

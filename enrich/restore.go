@@ -35,7 +35,7 @@ func (d *draft) restore(ctx context.Context, own search.Searcher) error {
 		return nil
 	}
 	found, err := own.Search(ctx, search.Query{
-		Subject: strings.Join(d.keywords, " "), Kinds: []string{event.KindSegment}, Limit: maxSegments,
+		Subject: strings.Join(d.keywords, " "), Kinds: []string{event.KindSegment}, Limit: maxSegments, Deliberate: true,
 		// Naming the task keeps its own words out of the index's statistics.
 		Exclude: append(slices.Clip(d.options.exclude), event.Key{Kind: event.KindTask, ID: d.task.ID}),
 	})
@@ -90,10 +90,10 @@ func spoken(segment event.Knowledge) string {
 // fitSegment renders a segment whole, or else its summary and those messages that hold the most keywords.
 func (d *draft) fitSegment(room cost, match search.Match, segment event.Knowledge, wanted cues) (entry, bool) {
 	hit := event.Hit{
-		ID: scrub.Secrets(match.ID), Kind: event.KindSegment, Score: match.Score, Via: match.Via,
+		ID: scrub.Secrets(match.ID), Kind: event.KindSegment, Score: match.Score, Via: match.Via, Time: segment.Time,
 		Title: name(cmp.Or(segment.Title, segment.Summary, match.ID)),
 	}
-	top := heading(event.KindSegment, name(cmp.Or(segment.Title, match.ID)), "")
+	top := heading(event.KindSegment, name(cmp.Or(segment.Title, match.ID)), "") + details(d.words, segment.Time, nil)
 	render := func(summary string, messages []event.Message, omitted []bool) entry {
 		text := d.transcript(summary, messages, omitted)
 		section := event.Section{Type: "segment", ID: hit.ID, Text: text, Truncated: omitted != nil}

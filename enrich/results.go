@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -15,7 +16,9 @@ import (
 // result is a dependency's result or an earlier attempt, before it is fitted to the budget.
 type result struct {
 	sectionType, id, title, text string
-	failed                       bool
+	// details holds the lines that come before the text.
+	details string
+	failed  bool
 	// clipped says that text has lost its middle already.
 	clipped bool
 }
@@ -74,7 +77,11 @@ func (d *draft) addDependencies(ctx context.Context, own search.Searcher) {
 // newResult keeps no more of a document than the whole budget could show, as there may be many large ones.
 func (d *draft) newResult(sectionType, id, title string, document event.Document) result {
 	text := cmp.Or(strings.TrimRight(document.Content, " \t\r\n"), d.words.NoOutput)
+	if len(text) < minOutcomeBytes && id != d.task.ID {
+		text = withTask(d.words, shorten(document.Description, maxExcerptBytes), text)
+	}
 	r := result{sectionType: sectionType, id: id, title: title, text: text, failed: document.Failed}
+	r.details = details(d.words, time.Time{}, document.Files)
 	if limit := 2 * max(int(d.room), minCutBytes); len(text) > limit {
 		r.text, r.clipped = d.abridge(r, limit), true
 	}
@@ -96,7 +103,7 @@ func (d *draft) abridge(r result, keepBytes int) string {
 func (d *draft) renderResult(r result, keepBytes int) entry {
 	text := d.abridge(r, keepBytes)
 	return entry{
-		block:   heading(event.KindResult, r.title, "") + quote(text),
+		block:   heading(event.KindResult, r.title, "") + r.details + quote(text),
 		section: event.Section{Type: r.sectionType, ID: r.id, Text: text, Truncated: r.clipped || keepBytes < len(r.text)},
 	}
 }

@@ -20,6 +20,7 @@ func (e *Enricher) Search(ctx context.Context, sessions Sessions, session string
 	if !valueOr(req.Enabled, true) {
 		return event.SearchReply{Hits: []event.Hit{}, Warnings: orEmpty(n.warnings)}, nil
 	}
+	o.codePlaces = 0 // whoever asks for five hits gets five
 	room := cost(math.MaxInt)
 	if req.TokenBudget != nil {
 		room = cost(o.tokenBudget) * perToken
@@ -32,7 +33,7 @@ func (e *Enricher) Search(ctx context.Context, sessions Sessions, session string
 		if err != nil {
 			return nil, err
 		}
-		v := newDiscovery(e.words, o, search.Query{Subject: searchable(req.Query)}, own, sessions, scopes)
+		v := newDiscovery(e.words, o, search.Query{Subject: searchable(req.Query), Deliberate: true}, own, sessions, scopes)
 		v.maxUnfinished, v.room = math.MaxInt, room
 		v.place = func(f finding, room cost) (entry, cost, bool) { return e.placeSnippet(f, o.explain, room) }
 		return v.run(ctx, &n)
@@ -51,8 +52,9 @@ func (e *Enricher) Search(ctx context.Context, sessions Sessions, session string
 // placeSnippet fits a finding's snippet in room. A chunk of code comes whole or not at all.
 func (e *Enricher) placeSnippet(f finding, explain bool, room cost) (entry, cost, bool) {
 	hit := f.hit(e.words, explain)
-	placed, ok := fit(room, len(f.text()), func(keepBytes int) entry {
-		hit.Snippet = f.text()
+	text := f.text(e.words)
+	placed, ok := fit(room, len(text), func(keepBytes int) entry {
+		hit.Snippet = text
 		if keepBytes < len(hit.Snippet) && f.Kind != event.KindCode {
 			hit.Snippet = around(hit.Snippet, f.excerpt.Matched, keepBytes, e.words.Cut)
 		}

@@ -18,6 +18,7 @@ const (
 	reasonInContext  = "in_context"
 	reasonHasResult  = "has_result"
 	reasonUnfinished = "unfinished_limit"
+	reasonManual     = "docs_limit"
 	reasonHidden     = "hidden_by_session"
 )
 
@@ -33,10 +34,14 @@ type selection struct {
 	entries []entry
 	dropped []event.Dropped
 
-	left       cost
-	full       bool
-	unfinished int
-	shown      texts
+	// findings holds what each entry shows.
+	findings []finding
+
+	left cost
+	full bool
+	// The counts are of the ranked hits: those within max_results, those in code's own places, and two limited sorts.
+	ranked, code, unfinished, manual int
+	shown                            texts
 	// seen holds the documents that have been considered. Chunks of code are told apart by their text instead.
 	seen map[origin]bool
 }
@@ -47,7 +52,10 @@ type origin struct {
 }
 
 func newSelection(v *discovery) *selection {
-	return &selection{discovery: v, left: v.room, seen: map[origin]bool{}}
+	const usualHits = 4
+	return &selection{
+		discovery: v, entries: make([]entry, 0, usualHits), findings: make([]finding, 0, usualHits), left: v.room, seen: map[origin]bool{},
+	}
 }
 
 // takeRanked fills the list. It reports starved when a source's candidates end before the list does.
@@ -56,8 +64,8 @@ func (s *selection) takeRanked(ctx context.Context, ranked []candidate) (starved
 		reason := s.barred(c)
 		switch {
 		case reason == "":
-			err = s.consider(ctx, c, ranked)
-		case !s.explaining():
+			err = s.consider(ctx, c)
+		case !s.explaining() && reason != reasonMaxResults:
 			return false, nil
 		case !s.seen[origin{c.Key, c.from}]:
 			err = s.drop(ctx, c, reason)
@@ -72,12 +80,12 @@ func (s *selection) takeRanked(ctx context.Context, ranked []candidate) (starved
 	return false, nil
 }
 
-// barred says why neither this candidate nor any after it can be shown.
+// barred says why neither this candidate nor any after it, for the same places, can be shown.
 func (s *selection) barred(c candidate) string {
 	switch {
 	case c.Score < s.options.minScore:
 		return reasonMinScore
-	case len(s.entries) >= s.options.maxResults:
+	case s.hasOwnPlaces(c) && s.code >= s.options.codePlaces, !s.hasOwnPlaces(c) && s.ranked >= s.options.maxResults:
 		return reasonMaxResults
 	case s.full:
 		return reasonBudget
@@ -92,7 +100,7 @@ func (s *selection) takeExact(ctx context.Context, exact []candidate) error {
 		if len(s.entries) == limit || s.full {
 			break
 		}
-		if err := fatal(s.consider(ctx, c, exact), c.from); err != nil {
+		if err := fatal(s.consider(ctx, c), c.from); err != nil {
 			return err
 		}
 	}
@@ -114,7 +122,7 @@ func fatal(err error, from *source) error {
 }
 
 // consider shows a candidate, unless it adds nothing. The checks that need no excerpt come first.
-func (s *selection) consider(ctx context.Context, c candidate, others []candidate) error {
+func (s *selection) consider(ctx context.Context, c candidate) error {
 	if c.Kind != event.KindCode {
 		if s.seen[origin{c.Key, c.from}] {
 			return nil
@@ -127,11 +135,15 @@ func (s *selection) consider(ctx context.Context, c candidate, others []candidat
 		return s.drop(ctx, c, reasonHidden)
 	}
 	if c.Kind == event.KindTask && c.Finished && s.options.allows(event.KindResult) {
-		return s.considerResultOf(ctx, c, others)
+		return s.considerResultOf(ctx, c)
 	}
 	unfinished := c.Kind == event.KindTask && !c.Finished
 	if unfinished && s.unfinished >= s.maxUnfinished {
 		return s.drop(ctx, c, reasonUnfinished)
+	}
+
+	if c.Manual && s.options.codePlaces > 0 && s.manual >= maxManual {
+		return s.drop(ctx, c, reasonManual)
 	}
 
 	excerpt, err := read(ctx, c.from, c.Excerpt)
@@ -141,8 +153,17 @@ func (s *selection) consider(ctx context.Context, c candidate, others []candidat
 	f := finding{c, excerpt}
 	if reason := s.show(f); reason != "" {
 		s.record(f, reason)
-	} else if unfinished {
+		return nil
+	}
+	if s.hasOwnPlaces(c) {
+		s.code++
+	} else {
+		s.ranked++
+	}
+	if unfinished {
 		s.unfinished++
+	} else if c.Manual {
+		s.manual++
 	}
 	return nil
 }
@@ -161,7 +182,7 @@ func (s *selection) show(f finding) (reason string) {
 		s.full = true
 		return reasonBudget
 	}
-	s.entries, s.left = append(s.entries, e), s.left-spent
+	s.entries, s.findings, s.left = append(s.entries, e), append(s.findings, f), s.left-spent
 	s.shown.add(words)
 	return ""
 }
@@ -179,7 +200,8 @@ func (s *selection) hidden(ctx context.Context, c candidate) (bool, error) {
 }
 
 // considerResultOf gives a finished task's place and score to its result, which says how the task went.
-func (s *selection) considerResultOf(ctx context.Context, task candidate, others []candidate) error {
+// The index does that itself, but a program's own [search.Searcher] may leave it to the brief.
+func (s *selection) considerResultOf(ctx context.Context, task candidate) error {
 	if err := s.drop(ctx, task, reasonHasResult); err != nil {
 		return err
 	}
@@ -188,18 +210,14 @@ func (s *selection) considerResultOf(ctx context.Context, task candidate, others
 	if slices.Contains(s.query.Exclude, result.Key) {
 		return nil
 	}
-	if at := slices.IndexFunc(others, func(c candidate) bool { return c.Key == result.Key && c.from == task.from }); at >= 0 {
-		result.Excerpt = others[at].Excerpt
-		return s.consider(ctx, result, nil)
-	}
 	result.Excerpt = func(ctx context.Context) (search.Excerpt, error) {
 		document, err := task.from.searcher.Get(ctx, result.Key)
 		return search.Excerpt{
 			Title: document.Title, Text: shorten(document.Content, resultExcerptBytes), Truncated: len(document.Content) > resultExcerptBytes,
-			Failed: document.Failed, Status: document.Status,
+			Time: document.Time, Files: document.Files, Failed: document.Failed, Status: document.Status,
 		}, err
 	}
-	return s.consider(ctx, result, nil)
+	return s.consider(ctx, result)
 }
 
 func (s *selection) explaining() bool { return s.options.explain && len(s.dropped) < maxDropped }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/index/search"
@@ -155,4 +156,45 @@ func TestNoSecretIsInjected(t *testing.T) {
 	lacks(t, strings.ToLower(string(encoded)), strings.ToLower(token))
 	same(t, "parts", len(brief.Sections), 3)
 	lacks(t, strings.Join(brief.Keywords, " "), "redacted")
+}
+
+func TestCodeHasPlacesOfItsOwn(t *testing.T) {
+	var found search.Found
+	for i := range 20 {
+		m := match([]string{"code", "code", "context", "result"}[i%4], fmt.Sprint(i), 0.9-float64(i)/100, search.Excerpt{Text: filler(i, 9)})
+		m.Manual = m.Kind == "context"
+		found.Ranked = append(found.Ranked, m)
+	}
+	sessions := newWorld(t).scripted(found)
+	for _, c := range []struct {
+		worker, task event.Options
+		want         string
+	}{
+		{want: "0 1 2 3 4 6 7 11"},
+		{task: event.Options{MaxResults: new(5)}, want: "0 1 2 3 4"},
+		{task: event.Options{Preset: "default"}, want: "0 1 2 3 4"},
+		{worker: event.Options{MaxResults: new(2)}, want: "0 1"},
+	} {
+		same(t, "hits", ids(briefWith(t, enrich.Config{Defaults: c.worker}, sessions, event.Task{Subject: topic, AutoSearch: c.task}).Hits), c.want)
+	}
+}
+
+func TestExactCanBeTurnedOff(t *testing.T) {
+	w := newWorld(t, note("log", "E7100 "+filler(1, 30)))
+	task := event.Task{Subject: topic, Recent: []string{"still E7100"}, AutoSearch: anyScore()}
+	same(t, "hits", ids(w.brief(task).Hits), "log")
+	task.AutoSearch.Exact = new(false)
+	same(t, "hits", ids(w.brief(task).Hits), "")
+}
+
+func TestAResultShowsItsDateFilesAndTask(t *testing.T) {
+	files := []string{"README.md"}
+	for i := range 12 {
+		files = append(files, fmt.Sprintf("hooks/%d.go", i))
+	}
+	w := newWorld(t, event.Result{TaskID: "old", Subject: topic, Description: story, Files: &files, Time: time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)})
+	brief := w.brief(event.Task{Subject: topic})
+	holds(t, brief.Context, "> Date: 2025-03-01\n> Files: hooks/0.go, ", "hooks/11.go, and 1 more\n> Task: "+story)
+	same(t, "time", brief.Hits[0].Time.Year(), 2025)
+	holds(t, w.brief(event.Task{Subject: "Go on", DependsOn: []string{"old"}}).Context, "hooks/0.go", story)
 }

@@ -22,16 +22,9 @@ func function(name, body string) string {
 	return fmt.Sprintf("func %s() {\n\t%s\n%s}\n\n", name, body, strings.Repeat("\tstep(one, two)\n", 50))
 }
 
-func (s session) excerptOf(match search.Match) search.Excerpt {
-	s.t.Helper()
-	excerpt, err := match.Excerpt(s.t.Context())
-	must(s.t, err)
-	return excerpt
-}
-
 // The files are this package's own, sent whole and in parts, and read from the buffer and from the disk.
 func TestLineNumbersAreExact(t *testing.T) {
-	paths, err := filepath.Glob("[c-f]*.go")
+	paths, err := filepath.Glob("internal/store/[b-d]*.go")
 	must(t, err)
 	s, lines := newSession(t), map[string][]string{}
 	for i, path := range paths {
@@ -53,9 +46,9 @@ func TestLineNumbersAreExact(t *testing.T) {
 	}
 	checked := 0
 	for range 2 {
-		for _, subject := range []string{"package index import", "record ordinal", "error return", "bytes"} {
+		for _, subject := range []string{"package store import", "record ordinal", "error return", "bytes"} {
 			for _, match := range s.search(search.Query{Subject: subject, Limit: 100}).Ranked {
-				e := s.excerptOf(match)
+				e := s.excerpt(match)
 				if want := strings.Join(lines[match.ID][e.StartLine-1:e.EndLine], "\n"); e.Text != want {
 					t.Fatalf("%s:%d-%d is shown as %q, and holds %q", match.ID, e.StartLine, e.EndLine, e.Text, want)
 				}
@@ -74,9 +67,9 @@ func TestADefinitionBeatsItsUses(t *testing.T) {
 	s := newSession(t,
 		code("a.go", function("first", uses)+function("renewLeaseTable", "")+function("last", uses)),
 		code("b.go", function("other", uses)))
-	found := s.search(search.Query{Subject: "renewLeaseTable panics", ExactLimit: 3})
+	found := s.search(search.Query{Subject: "renewLeaseTable panics", Recent: []string{"in renewLeaseTable"}, ExactLimit: 3})
 	for _, matches := range [][]search.Match{found.Ranked, found.Exact} {
-		if text := s.excerptOf(matches[0]).Text; !strings.HasPrefix(text, "func renewLeaseTable") {
+		if text := s.excerpt(matches[0]).Text; !strings.HasPrefix(text, "func renewLeaseTable") {
 			t.Errorf("the first %s match is %.40q", matches[0].Via, text)
 		}
 	}
@@ -109,7 +102,7 @@ func TestHitsSpreadOverFilesAndLeaveRoomForNotes(t *testing.T) {
 	for _, match := range s.search(search.Query{Subject: "glacier calves"}).Ranked {
 		ids = append(ids, match.ID)
 	}
-	if len(ids) != 2+maxChunksOfFile || !slices.Contains(ids, "note") || ids[len(ids)-1] != "long.go" {
+	if len(ids) != 5 || !slices.Contains(ids, "note") || ids[len(ids)-1] != "long.go" {
 		t.Errorf("found %v", ids)
 	}
 }
@@ -119,7 +112,7 @@ func TestSyncedMarkdownIsShownBySection(t *testing.T) {
 	guide := code("guide.md", "# Install\n"+filler+"\n\n# Upgrade\n"+filler+"\nStop the glacier first.\n")
 	guide.Kind = event.KindContext
 	s := newSession(t, guide)
-	if text := s.excerptOf(s.search(search.Query{Subject: "glacier"}).Ranked[0]).Text; text != "# Upgrade\n"+filler+"\nStop the glacier first." {
+	if text := s.excerpt(s.search(search.Query{Subject: "glacier"}).Ranked[0]).Text; text != "# Upgrade\n"+filler+"\nStop the glacier first." {
 		t.Errorf("shown as %q", text)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/analysis"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -22,22 +23,35 @@ type goldenSet struct {
 	}
 }
 
-// TestGoldenSet asks for the right documents first and for silence where there are none, in a small session and
-// again among thousands of unrelated documents.
-func TestGoldenSet(t *testing.T) {
+func readGolden(t *testing.T) (golden goldenSet) {
 	data, err := os.ReadFile("testdata/golden.json")
 	must(t, err)
-	var golden goldenSet
 	must(t, json.Unmarshal(data, &golden))
+	return golden
+}
 
-	for _, unrelated := range []int{0, 3000} {
-		t.Run(fmt.Sprint(unrelated, " unrelated"), func(t *testing.T) {
-			s, prose := newSession(t), newProse(1)
+// TestGoldenSet asks for the right documents first and for silence where there are none, in a small session and again
+// among a thousand more documents. Those are made of the English documents' own words, so that they compete.
+func TestGoldenSet(t *testing.T) {
+	golden := readGolden(t)
+	var words []string
+	for _, document := range golden.Documents {
+		if _, language := new(analysis.Analyzer).Analyze(document.Content, analysis.Other); language == analysis.English {
+			words = append(words, strings.Fields(document.Content)...)
+		}
+	}
+	for _, rivals := range []int{0, 1000} {
+		t.Run(fmt.Sprint(rivals, " rivals"), func(t *testing.T) {
+			s, prose, chance := newSession(t), newProse(1), rand.New(rand.NewPCG(1, 1))
 			for _, document := range golden.Documents {
 				s.apply(document)
 			}
-			for i := range unrelated {
-				s.apply(note(fmt.Sprint("unrelated-", i), prose.words(20)))
+			for i := range rivals {
+				text := prose.words(16)
+				for range 4 {
+					text += words[chance.IntN(len(words))] + " "
+				}
+				s.apply(event.Knowledge{ID: fmt.Sprint("rival-", i), Title: prose.words(3), Content: text})
 			}
 			for _, task := range golden.Tasks {
 				found := s.search(search.Query{Subject: task.Subject, Body: task.Description, MinScore: defaultMinScore}).Ranked

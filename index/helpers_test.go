@@ -63,7 +63,7 @@ func (s session) flush() {
 	s.t.Helper()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	must(s.t, s.state.flushNow(s.t.Context()))
+	must(s.t, s.state.Flush(s.t.Context()))
 }
 
 func (s session) search(query search.Query) search.Found {

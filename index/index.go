@@ -9,9 +9,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
 
+	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -20,10 +20,7 @@ import (
 // Acquire it anew, and replay from its position.
 var ErrReset = errors.New("the index was reset and must be rebuilt")
 
-var (
-	errClosed  = errors.New("the index is closed")
-	errDamaged = errors.New("the index is damaged")
-)
+var errClosed = errors.New("the index is closed")
 
 // Position is an event's place in the log, and the time at which it was stored.
 type Position struct {
@@ -47,7 +44,7 @@ func (ix *Index) Position() Position {
 	ix.mu.RLock()
 	defer ix.mu.RUnlock()
 	if s, err := ix.current(); err == nil {
-		return s.position
+		return Position(s.Position())
 	}
 	return Position{}
 }
@@ -73,12 +70,12 @@ func (ix *Index) Apply(at Position, input event.Input) error {
 	// Analysis is the slow part, and searches go on beside it.
 	var (
 		planned *state
-		c       change
+		c       store.Change
 	)
 	err := ix.read(func(s *state) (err error) {
-		if at.Seq > s.position.Seq {
+		if at.Seq > s.Position().Seq {
 			planned = s
-			c, err = s.plan(at, input)
+			c, err = s.Plan(store.Position(at), input)
 		}
 		return err
 	})
@@ -91,10 +88,10 @@ func (ix *Index) Apply(at Position, input event.Input) error {
 	if ix.state != planned {
 		return ErrReset
 	}
-	if c.forgetAll {
+	if c.ForgetAll {
 		ix.logIfFailed("remove a forgotten index", ix.wipe())
 	}
-	ix.state.commit(at, c)
+	ix.state.updateVectors(ix.state.Commit(store.Position(at), c))
 	return nil
 }
 
@@ -103,22 +100,24 @@ func (ix *Index) awaitRoom() error {
 	for {
 		ix.mu.RLock()
 		s, err := ix.current()
-		if err != nil || s.flush == nil || !s.fresh.holds(maxBufferedBatches) {
-			ix.mu.RUnlock()
+		var wait func(context.Context) error
+		if err == nil {
+			wait = s.Stall()
+		}
+		ix.mu.RUnlock()
+		if wait == nil {
 			return err
 		}
-		running := s.flush
-		ix.mu.RUnlock()
 
-		switch err := running.wait(context.Background()); {
-		case errors.Is(err, errDamaged), errors.Is(err, context.Canceled):
+		switch err := wait(context.Background()); {
+		case errors.Is(err, store.ErrDamaged), errors.Is(err, context.Canceled):
 			return nil // Apply goes on to report the reset
 		case err != nil:
 			return fmt.Errorf("the buffer of index %s is full, and it cannot be written: %w", ix.dir, err)
 		}
 		ix.mu.Lock()
 		if ix.state == s {
-			s.tend()
+			s.Tend()
 		}
 		ix.mu.Unlock()
 	}
@@ -126,18 +125,8 @@ func (ix *Index) awaitRoom() error {
 
 // read runs f under the read lock, and resets the index if f finds it damaged.
 func (ix *Index) read(f func(*state) error) error {
-	ix.mu.RLock()
-	s, err := ix.current()
-	if err == nil {
-		err = guard(func() error {
-			if err := s.disk.damage(); err != nil {
-				return err
-			}
-			return f(s)
-		})
-	}
-	ix.mu.RUnlock()
-	if !errors.Is(err, errDamaged) {
+	s, err := ix.underReadLock(f)
+	if !errors.Is(err, store.ErrDamaged) {
 		return err
 	}
 
@@ -150,13 +139,15 @@ func (ix *Index) read(f func(*state) error) error {
 	return fmt.Errorf("%w: %w", ErrReset, err)
 }
 
-// guard turns a panic into an error. That includes the fault from reading a mapped file that has been cut short.
-func guard(f func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v", errDamaged, cause)
-		}
-	}()
-	return f()
+func (ix *Index) underReadLock(f func(*state) error) (*state, error) {
+	ix.mu.RLock()
+	defer ix.mu.RUnlock()
+	s, err := ix.current()
+	if err == nil {
+		err = s.Damage()
+	}
+	if err == nil {
+		err = f(s)
+	}
+	return s, err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -48,12 +49,12 @@ func TestWhichResultCounts(t *testing.T) {
 	}
 	equal(t, s.search(search.Query{Subject: "orchard", Kinds: []string{event.KindTask}}).Ranked[0].Finished, true)
 
-	for i := range 3 * maxFailures {
+	for i := range 3 * store.MaxFailures {
 		s.apply(event.Result{TaskID: "t", Attempt: 1, Error: fmt.Sprint(i)})
 	}
 	failures, err = s.Failures(t.Context(), "t")
 	must(t, err)
-	equal(t, len(failures), maxFailures)
+	equal(t, len(failures), store.MaxFailures)
 	equal(t, s.get(event.KindResult, "t").Content, "pears")
 }
 
@@ -84,7 +85,7 @@ func TestStreamedPartsAreRankedTogether(t *testing.T) {
 	}
 	equal(t, s.get("", "log").Content, text)
 	wantIDs(t, s.search(search.Query{Subject: "stalled turbine", MinScore: defaultMinScore}).Ranked, "log")
-	equal(t, s.state.records, len(text)/maxJoinedBytes+1)
+	equal(t, s.state.View().Population(store.Prose).Records, len(text)/1024+1)
 }
 
 func TestSegmentPartsAddTheirMessages(t *testing.T) {

@@ -1,88 +1,45 @@
 package index
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strings"
 
-	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 // Get returns a whole document, or [search.ErrNotFound]. Of a task's results it returns the one that counts.
 func (ix *Index) Get(ctx context.Context, key event.Key) (whole event.Document, err error) {
-	err = ix.read(func(s *state) error {
-		d := s.find(cmp.Or(key.Kind, event.KindKnowledge), key.ID)
-		if d == nil || d.records[0].unlisted {
-			return search.ErrNotFound
-		}
-		records := d.records
-		if d.Kind == event.KindResult {
-			records = []*record{d.counting()}
-		}
-		whole, err = s.assemble(ctx, records)
+	err = ix.read(func(s *state) (err error) {
+		whole, err = s.Get(ctx, key)
 		return err
 	})
 	return whole, err
 }
 
-// assemble joins parts. Each detail comes from the first part that has it.
-func (s *state) assemble(ctx context.Context, records []*record) (whole event.Document, err error) {
-	var content strings.Builder
-	for i, r := range records {
-		if err := ctx.Err(); err != nil {
-			return whole, err
-		}
-		b, err := s.bodyOf(r)
-		if err != nil {
-			return whole, err
-		}
-		if i == 0 {
-			whole = b.Document
-			whole.Part, whole.Messages, whole.Tags = 0, nil, slices.Clone(b.Tags)
-		}
-		whole.Title, whole.Summary = cmp.Or(whole.Title, b.Title), cmp.Or(whole.Summary, b.Summary)
-		whole.Seq, whole.Tags = max(whole.Seq, b.Seq), mergeTags(whole.Tags, b.Tags)
-		whole.Messages = append(whole.Messages, b.Messages...)
-		content.WriteString(b.Content)
-	}
-	whole.Content = content.String()
-	return whole, nil
-}
-
 // Failures returns a task's failed results, oldest first: by attempt, then by arrival.
 func (ix *Index) Failures(ctx context.Context, taskID string) (failures []event.Document, err error) {
-	err = ix.read(func(s *state) error {
-		results := s.find(event.KindResult, taskID)
-		if results == nil {
-			return nil
-		}
-		for i, r := range results.records {
-			if r.failed {
-				failure, err := s.assemble(ctx, results.records[i:i+1])
-				if err != nil {
-					return err
-				}
-				failures = append(failures, failure)
-			}
-		}
-		return nil
+	err = ix.read(func(s *state) (err error) {
+		failures, err = s.Failures(ctx, taskID)
+		return err
 	})
-	slices.SortStableFunc(failures, func(a, b event.Document) int { return cmp.Compare(a.Attempt, b.Attempt) })
 	return failures, err
 }
 
 // List returns the ids of the documents of one kind, sorted.
 func (ix *Index) List(_ context.Context, kind string) (ids []string, err error) {
 	err = ix.read(func(s *state) error {
-		for id, d := range s.documents[kind] {
-			if !d.records[0].unlisted {
-				ids = append(ids, id)
-			}
-		}
+		ids = s.List(kind)
 		return nil
 	})
 	slices.Sort(ids)
 	return ids, err
+}
+
+// FromSource returns the documents whose first part was published with a source, in no order.
+func (ix *Index) FromSource(source string) (listed []event.Listed, err error) {
+	err = ix.read(func(s *state) error {
+		listed = s.FromSource(source)
+		return nil
+	})
+	return listed, err
 }

@@ -107,43 +107,6 @@ func TestATurnGainsFromItsOwnThread(t *testing.T) {
 	s.finds("broker", "question", "answer")
 }
 
-func TestExactTerms(t *testing.T) {
-	s := newSession(t,
-		note("code", "error[E0382]: borrow of moved value"),
-		note("path", `panic at C:\work\src\ledger\settle.rs:88`),
-		note("both", "E0382 again, in src/ledger/settle.rs"),
-		note("generic", "IOException while reading README.md"),
-	)
-	exact := func(recent string) []search.Match {
-		return s.search(search.Query{Subject: "carry on", Recent: []string{recent}, ExactLimit: 3, MinScore: 1}).Exact
-	}
-	wantIDs(t, exact("see ledger/settle.rs for E0382"), "both", "path", "code")
-	wantIDs(t, exact("an IOException in README.md"))
-	wantIDs(t, s.search(search.Query{Body: "E0382", ExactLimit: 3, Exclude: []event.Key{{ID: "both"}}}).Exact, "code")
-	equal(t, exact("E0382")[0].Via, "exact")
-	if found := exact("see ledger/settle.rs for E0382"); found[2].Score < 0.01 || found[0].Score <= found[2].Score {
-		t.Errorf("the terms of the recent turns should count in the score: %v", found)
-	}
-	ranked := func(recent ...string) float64 {
-		return s.search(search.Query{Subject: "moved value", Recent: recent, ExactLimit: 3}).Ranked[0].Score
-	}
-	equal(t, ranked("E0382"), ranked())
-
-	var trace strings.Builder
-	for i := range maxTaskNames {
-		fmt.Fprintf(&trace, "    at run (lib/step%c.js:%d)\n", 'a'+i, i)
-	}
-	trace.WriteString("    at run (ledger/settle.rs:7)\n")
-	wantIDs(t, s.search(search.Query{Body: trace.String(), ExactLimit: 3}).Exact)
-	equal(t, len(s.search(search.Query{Body: trace.String() + "It began with settle.rs", ExactLimit: 3}).Exact), 2)
-	equal(t, len(s.search(search.Query{Body: trace.String() + "12:00:01 E0382", ExactLimit: 3}).Exact), 2)
-
-	for i := range maxExactDocuments {
-		s.apply(note(fmt.Sprint(i), "E0382"))
-	}
-	wantIDs(t, exact("E0382"))
-}
-
 func TestExcerptIsTheBestWindow(t *testing.T) {
 	for name, c := range map[string]struct{ filler, needle, subject string }{
 		"a log":       {"worker heartbeat ok\n", "worker lost its lease on shard nine\n", "worker lost lease"},
@@ -159,7 +122,7 @@ func TestExcerptIsTheBestWindow(t *testing.T) {
 			}
 			e := s.excerpt(found[0])
 			if !strings.Contains(e.Text, strings.TrimSpace(c.needle)) || !utf8.ValidString(e.Text) ||
-				utf8.RuneCountInString(e.Text) > excerptCharacters*11/10 || !e.Truncated || e.Title != "Diary" {
+				len(e.Text) > defaultExcerptBytes*11/10 || !e.Truncated || e.Title != "Diary" {
 				t.Errorf("%s after %d: %+v", name, before, e)
 			}
 		}
@@ -171,41 +134,13 @@ func TestExcerptOfAShortDocument(t *testing.T) {
 	match := s.search(search.Query{Subject: "Fix stalling Turbines"}).Ranked[0]
 	e := s.excerpt(match)
 	equal(t, fmt.Sprint(e), fmt.Sprint(search.Excerpt{
-		Title: "Tune the turbine", Text: "The blades stalled.", Failed: true, Status: "timeout", Matched: e.Matched,
+		Title: "Tune the turbine", Text: "The blades stalled.", Time: positionOf(1).Time, Failed: true, Status: "timeout", Matched: e.Matched,
 	}))
 	equal(t, fmt.Sprint(slices.Sorted(slices.Values(e.Matched))), "[stalling turbines]")
 
 	s.apply(event.Forget{ID: "t"})
 	if _, err := match.Excerpt(t.Context()); !errors.Is(err, search.ErrNotFound) {
 		t.Errorf("the excerpt of a forgotten document gives %v", err)
-	}
-}
-
-// TestPruningChangesNothing compares a small limit, which prunes, with one so large that nothing can be.
-func TestPruningChangesNothing(t *testing.T) {
-	const size = 5000
-	s, prose := newSession(t), newProse(2)
-	for i := range size {
-		s.apply(note(fmt.Sprint(i), prose.words(30)))
-	}
-	pruned := 0
-	for range 10 {
-		query := search.Query{Subject: prose.words(3), Body: prose.words(20), Limit: 5}
-		few := s.search(query).Ranked
-		must(t, s.read(func(st *state) error {
-			r := newRanking(st, query)
-			must(t, r.weighQuery(t.Context()))
-			contenders, err := r.tallyTerms(t.Context(), minCandidates)
-			if len(contenders) < len(r.touched) {
-				pruned++
-			}
-			return err
-		}))
-		query.Limit = size
-		equal(t, describe(few), describe(s.search(query).Ranked[:5]))
-	}
-	if pruned == 0 {
-		t.Error("no search was pruned")
 	}
 }
 

@@ -6,7 +6,32 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/taskbrief/taskbrief/index/internal/store"
+	"github.com/taskbrief/taskbrief/internal/semantic"
 )
+
+// state is an open index.
+type state struct {
+	*store.State
+	// vectors is nil without an embedder.
+	vectors *semantic.Session
+}
+
+func (s *state) close() error {
+	if s.vectors != nil {
+		s.vectors.Close()
+	}
+	return s.Close()
+}
+
+func (s *state) usage() usage {
+	bytes, files := s.Usage()
+	if s.vectors != nil {
+		bytes += s.vectors.MemoryBytes()
+	}
+	return usage{memoryBytes: int64(bytes), files: files}
+}
 
 // slot is a session's place in the store, which all holds on its index share.
 type slot struct {
@@ -55,10 +80,11 @@ func (sl *slot) load() {
 	if _, err := os.Stat(sl.dir); errors.Is(err, os.ErrNotExist) {
 		return
 	}
-	if err := guard(sl.state.load); err != nil {
+	if err := sl.state.Load(); err != nil {
 		sl.store.config.Logger.Warn("rebuilding an unusable index", "session", sl.session, "error", err)
 		sl.logIfFailed("remove an unusable index", sl.wipe())
 	}
+	sl.state.updateVectors(nil)
 }
 
 // reset wipes the index and ends every hold on it. The caller holds the write lock.
@@ -77,7 +103,9 @@ func (sl *slot) wipe() error {
 }
 
 func (sl *slot) newState() *state {
-	return sl.withVectors(newState(&disk{dir: sl.dir, shared: sl.store.shared}))
+	s := &state{State: store.New(sl.dir, sl.store.shared)}
+	sl.followVectors(s)
+	return s
 }
 
 func (sl *slot) logIfFailed(action string, err error) {

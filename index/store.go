@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/internal/analysis"
 	"github.com/taskbrief/taskbrief/internal/semantic"
 )
@@ -37,7 +38,7 @@ type Config struct {
 // Store opens sessions' indexes on demand, and closes those that are idle or take room that others need.
 type Store struct {
 	config Config
-	shared *shared
+	shared *store.Shared
 
 	// closing ends when Close is called, and swept is closed once the sweeper has left.
 	closing    context.Context
@@ -71,7 +72,7 @@ func Open(config Config) (*Store, error) {
 
 	s := &Store{
 		config:   config,
-		shared:   newShared(config.Logger),
+		shared:   store.NewShared(config.Logger),
 		swept:    make(chan struct{}),
 		pressure: make(chan struct{}, 1),
 		slots:    map[string]*slot{},
@@ -183,6 +184,6 @@ func (s *Store) Close() error {
 		errs = append(errs, sl.close(ctx, flushAll))
 		sl.mu.Unlock()
 	}
-	s.shared.close()
+	s.shared.Close()
 	return errors.Join(errs...)
 }

@@ -11,7 +11,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/retry"
 )
 
 func filesIn(t *testing.T, dir string) []string {
@@ -124,10 +126,8 @@ func TestDamageOnDiskMeansARebuild(t *testing.T) {
 		"empty root":      rewrite("root.bolt", func([]byte) []byte { return nil }),
 		"garbage":         rewrite("*", func([]byte) []byte { return []byte(strings.Repeat("garbage", 9000)) }),
 		"edited position": rewrite("root.bolt", replace(`"Seq":1`, `"Seq":7`)),
-		"another version": func(string) { formatVersion += "+" },
 	} {
 		t.Run(name, func(t *testing.T) {
-			defer func(version string) { formatVersion = version }(formatVersion)
 			s := newSession(t, note("a", "walrus"))
 			must(t, s.store.Close())
 			damage(s.dir)
@@ -144,8 +144,10 @@ func TestDamageOnDiskMeansARebuild(t *testing.T) {
 func TestASegmentCutWhileOpenResetsTheIndex(t *testing.T) {
 	s := newSession(t, note("a", "walrus"))
 	s.flush()
-	for _, path := range s.state.disk.segmentPaths() {
-		must(t, os.Truncate(path, 0))
+	for _, path := range filesIn(t, s.dir) {
+		if filepath.Ext(path) == ".zap" {
+			must(t, os.Truncate(path, 0))
+		}
 	}
 	if _, err := s.Search(t.Context(), search.Query{Subject: "walrus", Limit: 1}); !errors.Is(err, ErrReset) {
 		t.Fatalf("Search gives %v", err)
@@ -160,7 +162,7 @@ func TestAnUnwritableDiskIsServedFromTheBuffer(t *testing.T) {
 	obstacle := filepath.Join(t.TempDir(), "file")
 	must(t, os.WriteFile(obstacle, nil, 0o600))
 	s := acquire(t, openStore(t, Config{Dir: filepath.Join(obstacle, "index")}), "s")
-	const room = (1 + maxBufferedBatches) * batchPassages
+	const room = (1 + store.MaxBufferedBatches) * store.BatchPassages
 	for i := range room {
 		s.apply(note(fmt.Sprint(i), fmt.Sprint("walrus", i)))
 	}
@@ -170,12 +172,12 @@ func TestAnUnwritableDiskIsServedFromTheBuffer(t *testing.T) {
 	equal(t, s.search(search.Query{Subject: "walrus77"}).Ranked[0].ID, "77")
 
 	must(t, os.Remove(obstacle))
-	<-s.state.flush.ended
-	s.apply(note("over", "otter"))
+	must(t, retry.For(t.Context(), time.Minute, func() error { return s.Apply(positionOf(room+1), note("over", "otter")) }))
 	s.finds("otter", "over")
 }
 
 func TestSearchesRunBesideWritesAndDrops(t *testing.T) {
+	const writes = 2*store.BatchPassages + 100
 	store, done := openStore(t, Config{}), make(chan struct{})
 	var readers sync.WaitGroup
 	for seed := range uint64(2) {
@@ -199,7 +201,7 @@ func TestSearchesRunBesideWritesAndDrops(t *testing.T) {
 		})
 	}
 	s, prose := acquire(t, store, "s"), newProse(9)
-	for i := range 2*batchPassages + 100 {
+	for i := range writes {
 		s.apply(note(fmt.Sprint(i%1500), prose.words(8)))
 	}
 	must(t, store.Drop("s"))

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/taskbrief/taskbrief/index/internal/store"
 )
 
 const (
@@ -85,7 +87,7 @@ func (s *Store) tendAll() {
 	var large []*slot
 	s.mu.Lock()
 	for _, sl := range s.slots {
-		if sl.pins > 0 || sl.usage.memoryBytes >= tinyBufferBytes {
+		if sl.pins > 0 || sl.usage.memoryBytes >= store.TinyBufferBytes {
 			large = append(large, sl)
 		}
 	}
@@ -93,7 +95,7 @@ func (s *Store) tendAll() {
 	for _, sl := range large {
 		if sl.mu.TryLock() {
 			if sl.state != nil {
-				sl.state.tend()
+				sl.state.Tend()
 			}
 			sl.mu.Unlock()
 		}
@@ -132,7 +134,7 @@ func (s *Store) nextToClose() (*slot, flushPolicy) {
 func (s *Store) anyTiny(now time.Time) *slot {
 	tries := 16
 	for _, sl := range s.slots {
-		if sl.pins == 0 && sl.usage.files == 0 && sl.usage.memoryBytes < tinyBufferBytes && now.Sub(sl.lastUsed) >= inUseFor {
+		if sl.pins == 0 && sl.usage.files == 0 && sl.usage.memoryBytes < store.TinyBufferBytes && now.Sub(sl.lastUsed) >= inUseFor {
 			return sl
 		}
 		if tries--; tries == 0 {
@@ -183,8 +185,8 @@ func (sl *slot) close(ctx context.Context, policy flushPolicy) error {
 	if s == nil {
 		return nil
 	}
-	if policy == flushAll || policy == flushLarge && (s.flush != nil || s.fresh.bytes >= tinyBufferBytes) {
-		if err := s.flushNow(ctx); ctx.Err() == nil {
+	if policy == flushAll || policy == flushLarge && s.WorthFlushing() {
+		if err := s.Flush(ctx); ctx.Err() == nil {
 			sl.logIfFailed("flush an index", err)
 		}
 	}

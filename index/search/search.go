@@ -4,6 +4,7 @@ package search
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -30,6 +31,9 @@ type Query struct {
 	Body    string
 	// Recent is only mined for exact terms.
 	Recent []string
+	// Deliberate marks a search that someone typed: its words count however common they are. Without it, a task such as
+	// "continue" finds nothing.
+	Deliberate bool
 	// Kinds narrows the search. Default: every kind but segments.
 	Kinds      []string
 	PathPrefix string
@@ -38,15 +42,20 @@ type Query struct {
 	// Limit bounds the ranked matches, and ExactLimit the exact ones.
 	Limit      int
 	ExactLimit int
+	// CodeLimit gives code a bound of its own, so that it does not count towards Limit. Default: none.
+	CodeLimit int
 	// MinScore bounds the ranked matches from below.
 	MinScore float64
+	// ExcerptBytes is about the size of the excerpt of a sure match. A weaker match gets less. Default: 800.
+	ExcerptBytes int
 }
 
 // Found is the outcome of a search.
 type Found struct {
 	// Ranked is best first, and its scores never rise.
 	Ranked []Match
-	// Exact holds documents with a distinctive path, error code or identifier of the query. Ranked may hold them too.
+	// Exact holds the documents that the query names, and those that share an error code or a hash with it, or a
+	// distinctive term with Recent. Ranked may hold them too.
 	Exact []Match
 	// Warnings is not empty when part of the search failed and the rest did not.
 	Warnings []event.Warning
@@ -55,15 +64,28 @@ type Found struct {
 // Match is a document, or a chunk of code, that a query found.
 type Match struct {
 	event.Key
-	// Score runs from 0 to 1, and is comparable between sessions.
+	// Score says how likely the match is to help, from 0 to 1.
 	Score float64
 	// Via is keyword, semantic, hybrid or exact.
 	Via string
-	// Finished marks the definition of a task that has a result.
+	// Finished marks the definition of a task that has a result. It is found only if Kinds leaves results out.
 	Finished bool
+	// Manual marks a section of a source tree's docs.
+	Manual bool
+	// Signals says how the score came about. It may be nil.
+	Signals func() []event.Signal
 	// Excerpt reads the part that best matches the query. Reading costs more than ranking, so call it only for
 	// the matches that may be shown. It returns [ErrNotFound] if the document has gone since the search.
 	Excerpt func(ctx context.Context) (Excerpt, error)
+	// Exchange reads the turns around a message, in order, with the message itself. It is nil for any other match.
+	Exchange func(ctx context.Context) ([]Turn, error)
+}
+
+// Turn is an excerpt of a message in a conversation.
+type Turn struct {
+	ID, Role, Text string
+	// Generated marks a model's or a tool's turn.
+	Generated bool
 }
 
 // Excerpt is the part of a document to show for a match.
@@ -73,7 +95,12 @@ type Excerpt struct {
 	Text  string
 	// Truncated says that the document holds more than Text.
 	Truncated bool
-	// Failed and Status describe a result.
+	Time      time.Time
+	// Role is a message's.
+	Role string
+	// Task, Files, Failed and Status describe a result. Task is an excerpt of its task's description.
+	Task   string
+	Files  []string
 	Failed bool
 	Status string
 	// StartLine and EndLine, from 1, place a chunk of code.

@@ -83,12 +83,27 @@ func Terms(text string) []string {
 	return terms
 }
 
+// TermsOf returns the terms of some English words.
+func TermsOf(words string) (terms []Term) {
+	tokens, _ := new(Analyzer).Analyze(words, English)
+	for _, token := range tokens {
+		terms = append(terms, token.Term)
+	}
+	return terms
+}
+
+const longWord = 12
+
 var rarityAnalyzers = sync.Pool{New: func() any { return new(Analyzer) }}
 
 // Rarity is the prior on how telling a word is: 0 for a stop word, and up to 1 for a code or an identifier.
 func Rarity(word string) float64 {
 	if IsStopWord(strings.ToLower(normalize(word))) {
 		return 0
+	}
+	// A long word that is joined from others is as rare as any, and taking it apart is slow.
+	if len(word) >= longWord && strings.ContainsAny(word, "-_0123456789") && hasLetter(word) && isASCII(word) {
+		return 1
 	}
 	analyzer := rarityAnalyzers.Get().(*Analyzer)
 	defer rarityAnalyzers.Put(analyzer)

@@ -37,9 +37,8 @@ var commonWords = sync.OnceValue(func() map[string]float32 {
 
 var smallTalk = sync.OnceValue(func() map[Term]bool {
 	terms := map[Term]bool{}
-	tokens, _ := new(Analyzer).Analyze(smallTalkList, English)
-	for _, token := range tokens {
-		terms[token.Term] = true
+	for _, term := range TermsOf(smallTalkList) {
+		terms[term] = true
 	}
 	return terms
 })
@@ -57,12 +56,22 @@ func plainRarity(stem, word string) float32 {
 	if rarity, common := commonWords()[stem]; common {
 		return rarity
 	}
-	length := float32(utf8.RuneCountInString(word))
+	length := utf8.RuneCountInString(word)
 	if !hasLetter(word) {
-		return min(0.15+0.12*length, 0.9)
+		return min(0.15+0.12*float32(length), 0.9)
 	}
-	return min(0.6+0.025*length, 0.9)
+	return lettersRarity(length)
 }
+
+// MaxRarity bounds the [Rarity] of a word in lower case from above, and costs far less.
+func MaxRarity(word string) float64 {
+	if strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' }) {
+		return 1
+	}
+	return float64(lettersRarity(len(word)))
+}
+
+func lettersRarity(letters int) float32 { return min(0.6+0.025*float32(letters), 0.9) }
 
 // wholeRarity is the rarity of a joined form: an identifier, a code, a version or a path.
 func wholeRarity(text string) float32 {

@@ -74,6 +74,9 @@ func newWord(text string) *word {
 	copy(w.short[:], text)
 	w.features, w.stopIn = w.first[:0], stopWords[w.lower]
 	elements := strings.FieldsFunc(clean, func(r rune) bool { return r == '/' || r == '\\' || r == ':' })
+	if len(clean) > len(w.short) {
+		w.features = make([]feature, 0, len(clean)/4) // a long word is mostly joined from short ones
+	}
 	for _, element := range elements {
 		w.addElement(element, len(elements) == 1)
 	}

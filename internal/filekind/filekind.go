@@ -12,7 +12,7 @@ type Role uint8
 
 // The roles. Data is anything that is neither prose nor in a programming language, such as configuration.
 const (
-	Source Role = iota
+	Source Role = iota + 1
 	Test
 	Example
 	Prose
@@ -39,6 +39,13 @@ func IsProse(file string) bool {
 		return false
 	}
 	return IsMarkdown(name) || slices.Contains(otherProse, path.Ext(name)) || slices.Contains(proseNames, name)
+}
+
+// IsDecision reports whether a file is in a folder of decision records.
+func IsDecision(file string) bool {
+	return slices.ContainsFunc(strings.Split(strings.ToLower(path.Dir(file)), "/"), func(folder string) bool {
+		return strings.Contains(folder, "decision") || slices.Contains([]string{"adr", "adrs", "rfc", "rfcs"}, folder)
+	})
 }
 
 // RoleOf goes by the conventions of the common languages.

@@ -62,6 +62,7 @@ func (f fields) addOptions(flags *pflag.FlagSet) {
 	f.addTuning(flags)
 	f.list(flags, "kinds", "search only these `kinds`")
 	f.value(flags, "path-prefix", "search only code under this `path`")
+	f.toggle(flags, "exact", "add hits for error codes, hashes and ids; on unless set to false")
 	f.list(flags, "exclude", "`ids` of documents to leave out")
 	f.toggle(flags, "explain", "show the near misses too")
 }
@@ -72,6 +73,15 @@ func decodeFields[T any](f fields, decode func([]byte) (T, error)) (none T, err 
 		return none, err
 	}
 	return decode(body)
+}
+
+// checkTime refuses a time that decoding has passed over, as it must for the events that are already stored.
+func (f fields) checkTime(field string) error {
+	_, err := decodeFields(fields{"title": "any", "time": f[field]}, event.DecodeKnowledge)
+	if err != nil {
+		return cli.Usagef("%s%s", field, strings.TrimPrefix(err.Error(), "time"))
+	}
+	return nil
 }
 
 // strictly turns a warning into an error: someone who typed a flag wants it used.

@@ -1,6 +1,7 @@
 package publisher
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -22,6 +23,10 @@ func (a *app) resultCommand() *cobra.Command {
 	body.value(flags, "error", "what went wrong, as `text`")
 	body.value(flags, "attempt", "`number` of the attempt that ended (default: the task's newest)")
 	body.value(flags, "subject", "the task's subject, as `text`, if the session has not seen the task")
+	body.value(flags, "description", "the task's description, as `text`, likewise")
+	body.value(flags, "time", "`when` the task ended (default: now)")
+	body.list(flags, "files", "`paths` that the task changed")
+	body.list(flags, "tags", "`words` to find it by")
 	key := addKeyFlag(flags)
 
 	command.RunE = action(func(ctx context.Context, args []string) error {
@@ -30,7 +35,7 @@ func (a *app) resultCommand() *cobra.Command {
 			return err
 		}
 		result, err := decodeFields(body, event.DecodeResult)
-		if err != nil {
+		if err := cmp.Or(err, body.checkTime("time")); err != nil {
 			return err
 		}
 		return a.publish(ctx, result, "the result of", result.TaskID, *key)

@@ -110,9 +110,10 @@ func (s *snapshot) events(session string) []envelope {
 			add("task", stored.Position, task)
 		}
 		for _, stored := range kinds[event.KindResult] {
-			// With its subject and attempt, a result can stand without its task.
+			// With its text, time and attempt, a result can stand without its task.
 			result := stored.input.(event.Result)
-			result.Subject = cmp.Or(result.Subject, task.Subject)
+			result.Subject, result.Description = cmp.Or(result.Subject, task.Subject), cmp.Or(result.Description, task.Description)
+			result.Time = cmp.Or(result.Time, stored.Time)
 			add(subject.Result, stored.Position, result)
 		}
 		for kind, pieces := range kinds {

@@ -13,7 +13,7 @@ import (
 type Place string
 
 // The places. The agent is given all but a near miss, which is only named, and a definition: the task's own, or the
-// subject in a result's title.
+// subject and description that come with a result.
 const (
 	Hit        Place = "hit"
 	Restored   Place = "restored"
@@ -48,6 +48,9 @@ func In(ready event.Ready, home, session string) []Quote {
 	found := func(place Place, hit event.Hit) {
 		if hit.Scope == session || hit.Scope == "" && home == session {
 			add(place, hit.Kind, hit.ID, hit.Score)
+			for _, id := range hit.Turns {
+				add(place, event.KindMessage, id, hit.Score)
+			}
 			if hit.Kind == event.KindResult {
 				add(Definition, event.KindTask, hit.ID, 0)
 			}

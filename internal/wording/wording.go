@@ -28,6 +28,8 @@ type Locale struct {
 
 	Intro, Relevance, Keywords string
 	Cut, Summary, Error        string
+	// The labels of the lines of a hit.
+	Date, Files, Asked, Outcome string
 
 	ResultF, AttemptF, LinesF            string
 	Failed, Unfinished, Exact, NoOutput  string
@@ -54,6 +56,11 @@ var english = Locale{
 	Cut:       "[… truncated]",
 	Summary:   "Summary",
 	Error:     "Error",
+
+	Date:    "Date",
+	Files:   "Files",
+	Asked:   "Task",
+	Outcome: "Result",
 
 	ResultF:    "Result for %s",
 	AttemptF:   "Attempt %d",
@@ -94,6 +101,11 @@ var korean = Locale{
 	Cut:       "[… 생략됨]",
 	Summary:   "요약",
 	Error:     "오류",
+
+	Date:    "날짜",
+	Files:   "파일",
+	Asked:   "작업",
+	Outcome: "결과",
 
 	ResultF:    "%s 결과",
 	AttemptF:   "%d번째 시도",

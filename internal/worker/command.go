@@ -96,16 +96,20 @@ func (s *settings) addServingFlags(flags *pflag.FlagSet) {
 func addSearchFlags(flags *pflag.FlagSet) func() event.Options {
 	enabled := flags.Bool("auto-search", true, "search for tasks that do not say otherwise")
 	preset := flags.String("preset", "default", "default, high_precision or high_recall")
-	maxResults := flags.Int("max-results", 5, "hits in a brief; beats --preset")
+	maxResults := flags.Int("max-results", 5, "hits in a brief, code included; beats --preset. Without either, code has 3 more places")
 	minScore := flags.Float64("min-score", 0.3, "least score of a hit, from 0 to 1; beats --preset")
 	tokenBudget := flags.Int("token-budget", 4000, "most tokens that a brief adds")
 	kinds := flags.StringSlice("kinds", nil, "kinds of document to search; all by default")
 	pathPrefix := flags.String("path-prefix", "", "search code only under this `folder`")
+	exact := flags.Bool("exact", true, "add the documents that share an error code or a hash with a task, or that it names")
 	explain := flags.Bool("explain", false, "add the near misses to every brief")
 	sections := flags.Bool("sections", false, "add the context's parts as data to every brief")
 	return func() event.Options {
 		options := event.Options{
-			Enabled: enabled, Preset: *preset, TokenBudget: tokenBudget, Kinds: *kinds, PathPrefix: *pathPrefix, Explain: explain, Sections: sections,
+			Enabled: enabled, Exact: exact, TokenBudget: tokenBudget, Kinds: *kinds, PathPrefix: *pathPrefix, Explain: explain, Sections: sections,
+		}
+		if flags.Changed("preset") {
+			options.Preset = *preset
 		}
 		if flags.Changed("max-results") {
 			options.MaxResults = maxResults

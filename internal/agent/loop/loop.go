@@ -57,7 +57,8 @@ func (a *Agent) Run(ctx context.Context, job *runner.Job) (string, error) {
 	if !a.XML {
 		r.conversation.tools = task.Offered()
 	}
-	if err := r.work(ctx); err != nil {
+	err = r.work(ctx)
+	if job.Files = task.Changed; err != nil {
 		return r.progress(), err
 	}
 	if task.Completion.Failed {

@@ -28,6 +28,8 @@ type Job struct {
 	Origin Origin
 	Client *client.Client
 	Logger *slog.Logger
+	// Files holds the paths that the task has changed, as far as its executor knows. They go into the result.
+	Files []string
 
 	runner *runner
 	// held is the runner's slots or its waiting list, whichever counts this job.

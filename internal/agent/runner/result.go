@@ -21,6 +21,8 @@ const (
 
 	// maxStemBytes keeps an id that is made from a task's within the limit on ids.
 	maxStemBytes = 300
+	// maxFiles bounds the paths in a result, which must fit one message.
+	maxFiles = 200
 )
 
 // Name returns an id for something that belongs to this publication of the task.
@@ -55,6 +57,9 @@ func (j *Job) storedResult(ctx context.Context) (found *event.Document, err erro
 // which can have parts, and the result keeps its two ends.
 func (j *Job) storeResult(ctx context.Context, output string, failure error) error {
 	whole := event.Result{TaskID: j.ID, Attempt: j.Attempt, Status: statusSuccess, Output: output}
+	if files := j.Files[:min(len(j.Files), maxFiles)]; len(files) > 0 {
+		whole.Files = &files
+	}
 	if failure != nil {
 		whole.Status, whole.Error = statusFailure, failure.Error()
 	}

@@ -1,0 +1,133 @@
+package rank
+
+// feature names one thing that is known of a candidate. docs/relevance.md says what each means to a reader.
+type feature uint8
+
+const (
+	// Of the passage's words.
+	match feature = iota
+	likeness
+	title
+	titleInTicket
+	length
+	lengthForTicket
+	subjectAmongFew
+	projectDocs
+
+	// Of its place among the session's tasks.
+	recency
+	sameBatch
+
+	// Of the other candidates.
+	rivals
+
+	// Of the task, in this session.
+	commonWords
+	unknownWords
+	smallSession
+	ticketAmongFew
+	weightAmongFew
+	fragmentsAmongFew
+	smallTalk
+
+	// Of what the embedder says.
+	meaning
+	meaningLead
+	meaningAround
+	noWords
+
+	// Of a source file.
+	place
+	chunkForTicket
+	namedFile
+	changedBySimilar
+	askedFor
+	testFile
+
+	featureCount
+)
+
+var featureNames = [featureCount]string{
+	match: "match", likeness: "likeness", title: "title", titleInTicket: "title_in_ticket", length: "length", lengthForTicket: "length_for_ticket", subjectAmongFew: "subject_among_few", projectDocs: "project_docs",
+	recency: "recency", sameBatch: "same_batch", rivals: "rivals",
+	commonWords: "common_words", unknownWords: "unknown_words", smallSession: "small_session", ticketAmongFew: "ticket_among_few",
+	weightAmongFew: "weight_among_few", fragmentsAmongFew: "fragments_among_few", smallTalk: "small_talk",
+	meaning: "meaning", meaningLead: "meaning_lead", meaningAround: "meaning_around", noWords: "no_words",
+	place: "place", namedFile: "named_file",
+	changedBySimilar: "changed_by_similar", chunkForTicket: "chunk_for_ticket", askedFor: "asked_for", testFile: "test_file",
+}
+
+// features holds a candidate's values. Its model reads only some.
+type features [featureCount]float32
+
+var (
+	documentFeatures = []feature{
+		match, likeness, titleInTicket, subjectAmongFew, lengthForTicket, projectDocs, recency, sameBatch, rivals,
+		commonWords, unknownWords, smallSession, ticketAmongFew, weightAmongFew, fragmentsAmongFew, smallTalk,
+	}
+	turnFeatures = []feature{match, likeness, subjectAmongFew, length, rivals, commonWords, smallSession, smallTalk}
+
+	// A document is a task, a result, a note or a tool's output. A turn is a message.
+	documentModel        = newModel("document", append(documentFeatures, title)...)
+	documentMeaningModel = newModel("document_with_meaning", append(documentFeatures, meaning, meaningLead, noWords)...)
+	turnModel            = newModel("turn", turnFeatures...)
+	turnMeaningModel     = newModel("turn_with_meaning", append(turnFeatures, meaning, meaningAround)...)
+	codeModel            = newModel("code",
+		match, place, chunkForTicket, namedFile, changedBySimilar, askedFor, testFile,
+		commonWords, unknownWords, smallTalk)
+)
+
+// A session of fewDocuments is half small, and a task whose vector is as long as ticketNorm half a ticket: that takes
+// some 50 words.
+const (
+	fewDocuments = 10
+	ticketNorm   = 5
+)
+
+// smallness and ticketness run from 0 to 1.
+func (w *weighed) smallness() float32  { return fewDocuments / (fewDocuments + w.passages) }
+func (w *weighed) ticketness() float32 { return w.norm / (w.norm + ticketNorm) }
+
+// taskFeatures returns the features that all candidates in a field share.
+func (r *ranking) taskFeatures(w *weighed) (f features) {
+	f[commonWords] = w.commonness
+	// Words that a large session has never seen show a task from another project. A small one has seen few anyway.
+	f[unknownWords] = w.unknown * w.ticketness() * (1 - w.smallness())
+	f[smallSession] = w.smallness()
+	f[ticketAmongFew] = w.ticketness() * w.smallness()
+	f[fragmentsAmongFew] = w.fragments() * w.smallness()
+	f[weightAmongFew] = log(w.fullMatch) * w.smallness()
+	if !r.query.Deliberate {
+		lack := 1 - r.substance()/enoughSubstance
+		f[smallTalk] = lack * lack * lack * lack * lack * lack
+	}
+	return f
+}
+
+// fragments is the share of the task's weight that is in pieces of words, which match by chance more often.
+func (w *weighed) fragments() float32 {
+	var pieces, all float32
+	for _, t := range w.terms {
+		pieces, all = pieces+float32(t.weight*max(1-2*t.share, 0)), all+t.weight
+	}
+	return shareOf(pieces, all)
+}
+
+// logMatch keeps a passage without any of the task's words on the scale.
+func logMatch(share float32) float32 { return log(share + 0.05) }
+
+// cosine compares the whole of a task with the whole of a passage.
+func (r *ranking) cosine(w *weighed, c candidate) float32 {
+	if c.cosine == 0 {
+		return 0
+	}
+	return c.cosine / (w.norm * r.view.Norm(c.ordinal))
+}
+
+// shareOf is a value as a share of the highest, which may be 0.
+func shareOf(value, highest float32) float32 {
+	if highest <= 0 {
+		return 0
+	}
+	return value / highest
+}

@@ -1,0 +1,319 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/taskbrief/taskbrief/index"
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// scenario is the situation in which a question is asked.
+type scenario string
+
+const (
+	// onBoard is a board's task, asked of the tasks before it; bySubject is the same without its description.
+	onBoard   scenario = "board"
+	bySubject scenario = "subject"
+	// foreign is another project's report, and chatter a prompt such as "continue", asked of a whole session.
+	foreign scenario = "foreign"
+	chatter scenario = "chatter"
+	// forFiles is a board's task, asked of its source tree.
+	forFiles scenario = "files"
+	// inCorpus is a query, asked of all its set's documents.
+	inCorpus scenario = "corpus"
+	// present and absent are asked of a small session, with and without a right document.
+	present scenario = "present"
+	absent  scenario = "absent"
+	// onTopic is asked of a small session in which several documents help, as in one that holds a single job.
+	onTopic scenario = "topic"
+)
+
+// question is one search, with its candidates.
+type question struct {
+	set      string
+	scenario scenario
+	// meaning says that an embedder took part.
+	meaning bool
+	// emphasis multiplies the scenario's say.
+	emphasis float64
+	// size counts the documents of a small session.
+	size int
+	// grades is nil where nobody judged the candidates.
+	grades, links map[string]int
+	candidates    []candidate
+}
+
+type candidate struct {
+	id string
+	// isFile says that the labels are of the files that a task changed.
+	isFile bool
+	// signals starts with the model that scores it.
+	signals []event.Signal
+}
+
+const (
+	candidateLimit = 24
+	foreignReports = 200
+	// foreignOnBoard is the emphasis on reports that are asked of a board, whose tasks look most like them.
+	foreignOnBoard = 10
+	// smallQuestions is how many questions of a set are asked at each of smallSizes.
+	smallQuestions = 300
+	// maxOnTopic bounds the helpful documents of a small session. Their ids end in copyMark, so that one may come twice.
+	maxOnTopic = 6
+	copyMark   = "\x00"
+)
+
+var smallSizes = []int{1, 3, 10, 40}
+
+// chatterPrompts is model-written.
+var chatterPrompts = []string{
+	"go on", "yep", "sounds good, proceed", "retry", "thank you!", "do it", "next", "stop", "hmm, still wrong", "ok",
+	"looks right to me", "undo that", "and now?", "one more time", "fine, carry on", "same for the other one",
+	"no, that didn't work", "finish the rest", "what do you think?", "good work", "wait", "fix them all", "show me",
+}
+
+// replayer asks a set's questions of real indexes.
+type replayer struct {
+	store     *index.Store
+	set       *set
+	meaning   bool
+	strangers []row
+	chance    *rand.Rand
+	questions []question
+}
+
+func (r *replayer) replay(ctx context.Context) error {
+	r.chance = rand.New(rand.NewPCG(1, 2))
+	ask := r.askCorpus
+	if len(r.set.tasks) > 0 {
+		ask = r.askBoard
+	}
+	if err := ask(ctx); err != nil {
+		return err
+	}
+	return r.askSmallSessions(ctx)
+}
+
+// session is an index that keeps the first error.
+type session struct {
+	*replayer
+	ix  *index.Index
+	err error
+}
+
+func (r *replayer) inSession(use func(*session)) error {
+	ix, err := r.store.Acquire("fit")
+	if err != nil {
+		return err
+	}
+	s := &session{replayer: r, ix: ix}
+	use(s)
+	s.apply(event.Forget{All: true})
+	ix.Release()
+	return s.err
+}
+
+func (s *session) apply(input event.Input) {
+	seq := s.ix.Position().Seq + 1
+	s.err = cmp.Or(s.err, s.ix.Apply(index.Position{Seq: seq, Time: time.Unix(int64(seq), 0)}, input))
+}
+
+// store adds a document, or a task with its result.
+func (s *session) store(r row) {
+	if len(s.set.tasks) == 0 {
+		r.knowledge.ID = r.ID
+		s.apply(r.knowledge)
+		return
+	}
+	s.apply(event.Task{ID: r.ID, Subject: r.Title, Description: r.Text})
+	s.apply(event.Result{TaskID: r.ID, Output: cmp.Or(r.Result, "Done."), Files: &r.Files})
+}
+
+func (s *session) ask(ctx context.Context, task row, q question) {
+	if task.Title == "" {
+		task.Title, task.Text = task.Text, ""
+	}
+	query := search.Query{Subject: scrub.Text(task.Title), Body: scrub.Text(task.Text), Limit: candidateLimit, CodeLimit: 2 * candidateLimit}
+	found, err := s.ix.Search(ctx, query)
+	if len(found.Warnings) > 0 {
+		err = fmt.Errorf("the search was degraded: %v", found.Warnings)
+	}
+	s.err, q.set, q.meaning, q.emphasis = cmp.Or(s.err, err), s.set.name, s.meaning, cmp.Or(q.emphasis, 1)
+	for _, match := range found.Ranked {
+		// Where the labels are of files, they say nothing of the rest. A file is judged by its best chunk.
+		isRepeat := slices.ContainsFunc(q.candidates, func(c candidate) bool { return c.id == match.ID })
+		if isCode := match.Kind == event.KindCode; !isRepeat && (isCode || match.Manual) == s.set.isCode() {
+			// What a rule has added to the model's features is not fitted.
+			signals := slices.DeleteFunc(match.Signals(), func(s event.Signal) bool { return s.Name == "newer_version" || s.Name == "further_chunk" })
+			q.candidates = append(q.candidates, candidate{
+				id: strings.TrimRight(match.ID, copyMark), isFile: s.set.isCode(), signals: signals,
+			})
+		}
+	}
+	s.questions = append(s.questions, q)
+}
+
+// askStrangers asks what nothing in the session can help with.
+func (s *session) askStrangers(ctx context.Context, reports int, emphasis float64) {
+	for _, report := range sample(s.strangers, reports, s.chance) {
+		s.ask(ctx, report, question{scenario: foreign, emphasis: emphasis, grades: map[string]int{}})
+	}
+	for _, prompt := range chatterPrompts {
+		s.ask(ctx, row{Title: prompt}, question{scenario: chatter, grades: map[string]int{}})
+	}
+}
+
+func (r *replayer) askBoard(ctx context.Context) error {
+	return r.inSession(func(s *session) {
+		inTree := map[string]bool{}
+		for _, file := range r.set.corpus {
+			file.knowledge.ID = file.ID
+			s.apply(file.knowledge)
+			inTree[file.ID] = true
+		}
+		for _, task := range r.set.tasks {
+			grades, links, changed := r.set.grades[task.ID], r.set.links[task.ID], map[string]int{}
+			for _, path := range task.Files {
+				if inTree[path] {
+					changed[path] = 2
+				}
+			}
+			switch {
+			case len(changed) > 0:
+				s.ask(ctx, task, question{scenario: forFiles, grades: changed})
+			case !r.set.isCode() && (grades != nil || links != nil):
+				s.ask(ctx, task, question{scenario: onBoard, grades: grades, links: links})
+				s.ask(ctx, row{Title: task.Title}, question{scenario: bySubject, grades: grades, links: links})
+			}
+			s.store(task)
+		}
+		s.askStrangers(ctx, foreignReports, foreignOnBoard)
+	})
+}
+
+func (r *replayer) askCorpus(ctx context.Context) error {
+	names := map[string]bool{}
+	for _, query := range r.set.queries {
+		names[query.Session] = true
+	}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		err := r.inSession(func(s *session) {
+			for _, document := range r.set.corpus {
+				if document.Session == name {
+					s.store(document)
+				}
+			}
+			for _, query := range r.set.queries {
+				if query.Session == name {
+					s.ask(ctx, query, question{scenario: inCorpus, grades: r.set.grades[query.ID]})
+				}
+			}
+			s.askStrangers(ctx, foreignReports/len(names)/2, 1)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// askSmallSessions draws sessions of a few documents, so that a score means the same there.
+func (r *replayer) askSmallSessions(ctx context.Context) error {
+	documents, queries := r.set.corpus, r.set.queries
+	if len(r.set.tasks) > 0 && !r.set.isCode() {
+		documents, queries = r.set.tasks, r.set.tasks
+	}
+	emphasis := r.set.smallEmphasis()
+	type pair struct {
+		query, right row
+		helpful      []row
+	}
+	var pairs []pair
+	for _, query := range queries {
+		p, grades := pair{query: query}, r.set.grades[query.ID]
+		for _, d := range documents {
+			if grades[d.ID] > 0 && d.Session == query.Session {
+				p.helpful = append(p.helpful, d)
+			}
+		}
+		if at := slices.IndexFunc(p.helpful, func(d row) bool { return grades[d.ID] == 2 }); at >= 0 {
+			p.right = p.helpful[at]
+			pairs = append(pairs, p)
+		}
+	}
+	for i := 0; i < smallQuestions*len(smallSizes) && len(pairs) > 0; i++ {
+		p, size := pairs[r.chance.IntN(len(pairs))], smallSizes[i%len(smallSizes)]
+		grades := r.set.grades[p.query.ID]
+		drawn := slices.DeleteFunc(sample(documents, size+len(grades)+1, r.chance), func(d row) bool { return grades[d.ID] > 0 || d.ID == p.query.ID })
+		drawn = drawn[:min(size, len(drawn))]
+		sessions := map[scenario][]row{absent: drawn, present: slices.Clone(drawn), onTopic: slices.Clone(drawn)}
+		if len(drawn) > 0 {
+			sessions[present][r.chance.IntN(len(drawn))] = p.right
+		}
+		// A set with one right document for a query has it stored several times, as reports often are.
+		for place, right := range sample(slices.Concat(p.helpful, p.helpful[:1], p.helpful[:1]), min(len(drawn), maxOnTopic), r.chance) {
+			sessions[onTopic][place] = right
+			sessions[onTopic][place].ID += strings.Repeat(copyMark, place+1)
+		}
+		for _, situation := range []scenario{absent, present, onTopic} {
+			if situation == onTopic && (size == 1 || r.set.isCode()) {
+				continue
+			}
+			err := r.inSession(func(s *session) {
+				for _, document := range sessions[situation] {
+					s.store(document)
+				}
+				s.ask(ctx, p.query, question{scenario: situation, emphasis: emphasis[situation], size: size, grades: grades})
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// smallEmphasis returns the emphasis on a set's small sessions, where it is not 1.
+func (s *set) smallEmphasis() map[scenario]float64 {
+	switch {
+	case s.isCode():
+		return map[scenario]float64{absent: 0.25, present: 0.25} // a handful of files is no source tree
+	case !s.isEnglish():
+		return map[scenario]float64{absent: 3} // these sets' answers are easy to keep, so silence can be asked for too
+	default:
+		return nil
+	}
+}
+
+// isCode reports whether the set's labels name source files.
+func (s *set) isCode() bool {
+	return slices.ContainsFunc(s.corpus[:min(len(s.corpus), 100)], func(r row) bool { return r.knowledge.Kind == event.KindCode })
+}
+
+// isEnglish goes by the first documents. The default embedding model reads no other language.
+func (s *set) isEnglish() bool {
+	var text strings.Builder
+	for _, r := range slices.Concat(s.tasks[:min(len(s.tasks), 20)], s.corpus[:min(len(s.corpus), 20)]) {
+		text.WriteString(r.Text + "\n")
+	}
+	_, language := new(analysis.Analyzer).Analyze(text.String(), analysis.Other)
+	return language == analysis.English && utf8.RuneCountInString(text.String()) > text.Len()*9/10
+}
+
+func sample(rows []row, size int, chance *rand.Rand) (drawn []row) {
+	for _, i := range chance.Perm(len(rows))[:min(size, len(rows))] {
+		drawn = append(drawn, rows[i])
+	}
+	return drawn
+}

@@ -1,0 +1,145 @@
+// Package rank says how likely each of a session's documents is to help with a task. It works in three steps, over a
+// view of the store that it cannot change:
+//
+//  1. The task's words find a few dozen candidates (candidates.go, and code.go for source files).
+//  2. Each candidate is described by a few named features (features.go).
+//  3. A logistic regression turns those into a score (model.go). The program in fit/ writes its weights.
+//
+// docs/relevance.md has the method and its figures.
+package rank
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/index/internal/excerpt"
+	"github.com/taskbrief/taskbrief/index/internal/store"
+	"github.com/taskbrief/taskbrief/index/search"
+)
+
+// Outcome is what a search found. It holds nothing of the view but ordinals.
+type Outcome struct {
+	// Ranked is best first. Exact holds the documents that a term is reason enough to show.
+	Ranked, Exact []Hit
+}
+
+// Hit is a passage that stands for its document, or a chunk of code.
+type Hit struct {
+	Ordinal uint32
+	Score   float64
+	// Via is keyword, semantic, hybrid or exact.
+	Via string
+
+	model    *model
+	features *features
+	// reason is what an exact term says of the hit, apart from its model.
+	reason float64
+	words  *Words
+	held   wordSet
+}
+
+// Search ranks the documents of a view. Meaning is nil in a search by words alone.
+func Search(ctx context.Context, view store.View, query search.Query, meaning *Meaning) (Outcome, error) {
+	r, err := newRanking(view, query, meaning)
+	if err != nil {
+		return Outcome{}, err
+	}
+	history, err := r.findProse(ctx, store.Prose)
+	if err != nil {
+		return Outcome{}, err
+	}
+	manual, err := r.findProse(ctx, store.Manual)
+	if err != nil {
+		return Outcome{}, err
+	}
+	code, err := r.findCode(ctx, history)
+	if err != nil {
+		return Outcome{}, err
+	}
+	prose := append(r.scoreProse(history), r.scoreProse(manual)...)
+	exact, err := r.findExact(ctx, prose)
+	if err != nil {
+		return Outcome{}, err
+	}
+	outcome := Outcome{Ranked: r.best(prose, code), Exact: exact}
+	r.recycle()
+	return outcome, nil
+}
+
+// ranking is what every step of one search reads.
+type ranking struct {
+	view store.View
+	*task
+	*scratch
+	Bounds
+	query   search.Query
+	meaning *Meaning
+}
+
+func newRanking(view store.View, query search.Query, meaning *Meaning) (*ranking, error) {
+	r := &ranking{view: view, scratch: newScratch(view), Bounds: NewBounds(view, query), query: query, meaning: meaning}
+	r.task = &r.scratch.task
+	return r, r.readTask()
+}
+
+// best merges the hits of both sorts, within the query's limits.
+func (r *ranking) best(prose, code []Hit) []Hit {
+	bestFirst := func(a, b Hit) int { return cmp.Compare(b.Score, a.Score) }
+	slices.SortStableFunc(prose, bestFirst)
+	limit := max(r.query.Limit, 0)
+	if r.query.CodeLimit > 0 {
+		prose, code = prose[:min(len(prose), limit)], code[:min(len(code), r.query.CodeLimit)]
+		limit = len(prose) + len(code)
+	}
+	hits := append(prose, code...)
+	slices.SortStableFunc(hits, bestFirst)
+	return slices.DeleteFunc(hits[:min(len(hits), limit)], func(h Hit) bool { return h.Score < r.query.MinScore })
+}
+
+func (r *ranking) sortHits(hits []Hit) {
+	slices.SortFunc(hits, func(a, b Hit) int {
+		if a.Score != b.Score {
+			return cmp.Compare(b.Score, a.Score)
+		}
+		return r.newestFirst(a.Ordinal, b.Ordinal)
+	})
+}
+
+// newestFirst goes by time, then by arrival. Within a record, the earlier passage comes first.
+func (r *ranking) newestFirst(a, b uint32) int {
+	x, y := r.view.Record(a), r.view.Record(b)
+	return cmp.Or(cmp.Compare(y.UnixMicro(), x.UnixMicro()), cmp.Compare(y.Seq(), x.Seq()), cmp.Compare(a, b))
+}
+
+// Words holds the terms that a search went by, the heaviest first, for the excerpts of its hits.
+type Words struct {
+	terms []excerpt.Word
+	// texts holds the task's word that gave each term.
+	texts []string
+}
+
+// wordSet has one bit for each of the first words, and the last bit for all the rest.
+type wordSet uint32
+
+const lastWordBit = 31
+
+func wordBit(i int) wordSet { return 1 << min(i, lastWordBit) }
+
+// Terms returns the words by which to choose a hit's excerpt.
+func (h *Hit) Terms() []excerpt.Word { return h.words.terms }
+
+const maxMatchedWords = 10
+
+// Matched lists the task's words that the hit holds, the most telling first.
+func (h *Hit) Matched() (spelled []string) {
+	for i, text := range h.words.texts[:min(len(h.words.texts), lastWordBit)] {
+		if h.held&wordBit(i) != 0 && len(spelled) < maxMatchedWords {
+			if text = strings.ToLower(text); !slices.Contains(spelled, text) {
+				spelled = append(spelled, text)
+			}
+		}
+	}
+	return spelled
+}

@@ -1,0 +1,194 @@
+package rank
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/index/internal/excerpt"
+	"github.com/taskbrief/taskbrief/index/internal/store"
+	"github.com/taskbrief/taskbrief/internal/analysis"
+)
+
+const (
+	// maxTextBytes bounds the text that is read from each end of a subject, a body and a recent turn.
+	maxTextBytes = 16 << 10
+	// maxRecentBytes bounds the recent text that is mined, from the newest turn back, and maxRecentTerms its yield.
+	maxRecentBytes = 32 << 10
+	maxRecentTerms = 32
+
+	// A word in the subject counts as this many in the body, and one in a pasted log or on a form as this few.
+	subjectMentions = 4
+	pastedMentions  = 0.15
+	formMentions    = 0.05
+	// A line that so many earlier reports have too is part of a form.
+	formReports = 3
+)
+
+// task is a query's text as terms, in the order in which they first appear.
+type task struct {
+	analyzer analysis.Analyzer
+	terms    []taskTerm
+	places   map[analysis.Term]int
+	periods  []period
+}
+
+// taskTerm is what the query's text says of a term.
+type taskTerm struct {
+	term analysis.Term
+	// text is the word that gave it.
+	text string
+	// share is how much of a word it stands for, and mentions how often and how prominently the task has it.
+	share, mentions float32
+	// rarity is how telling it is in the language, from 0 to 1.
+	rarity      float32
+	distinction analysis.Distinction
+	inSubject   bool
+	// mayName says that it could be a document's id.
+	mayName bool
+	// recent is the mentions that it has as a distinctive term of the recent turns. They add to a passage's match, and
+	// not to what the task asks for.
+	recent float32
+}
+
+func (t *task) reset() {
+	clear(t.terms)
+	clear(t.places)
+	t.terms = t.terms[:0]
+}
+
+func (r *ranking) readTask() error {
+	subject, body := BothEnds(r.query.Subject), BothEnds(r.query.Body)
+	body, _ = analysis.Unescape(body)
+	fallback, err := r.sessionLanguage()
+	if err != nil {
+		return err
+	}
+	form, err := r.formLines(body)
+	if err != nil {
+		return err
+	}
+	r.periods = findPeriods(subject, body)
+
+	tokens, language := r.analyzer.Analyze(body, fallback)
+	mentionsAt := lineMentions(body, form)
+	for _, token := range tokens {
+		r.note(body, token).mentions += mentionsAt(int(token.Start))
+	}
+	tokens, _ = r.analyzer.Analyze(subject, language)
+	for _, token := range tokens {
+		t := r.note(subject, token)
+		t.mentions, t.inSubject = t.mentions+subjectMentions, true
+	}
+	r.readRecent(r.query.Recent)
+	return nil
+}
+
+// note returns the term of a token of a text, and adds it if it is new.
+func (t *task) note(text string, token analysis.Token) *taskTerm {
+	at, seen := t.places[token.Term]
+	if !seen {
+		at = len(t.terms)
+		t.places[token.Term] = at
+		t.terms = append(t.terms, taskTerm{term: token.Term, text: text[token.Start:token.End], rarity: token.Rarity})
+	}
+	term := &t.terms[at]
+	term.share, term.distinction = max(term.share, token.Weight), max(term.distinction, token.Distinction)
+	term.mayName = term.mayName || analysis.MayName(text, token)
+	return term
+}
+
+// readRecent adds the distinctive terms of the recent turns.
+func (t *task) readRecent(turns []string) {
+	found, budget := float32(0), maxRecentBytes
+	for _, turn := range slices.Backward(turns) {
+		turn, _ = analysis.Unescape(BothEnds(turn))
+		tokens, _ := t.analyzer.Analyze(turn, analysis.English)
+		for _, token := range tokens {
+			if token.Distinction == analysis.Ordinary || found == maxRecentTerms {
+				continue
+			}
+			if term := t.note(turn, token); term.recent == 0 {
+				found++
+				term.recent = 1 / sqrt(found)
+			}
+		}
+		if budget -= len(turn) + 1; budget <= 0 {
+			break
+		}
+	}
+}
+
+// substance adds up how much the task's words say, apart from small talk.
+func (t *task) substance() (sum float32) {
+	for i := range t.terms {
+		if term := &t.terms[i]; sum < enoughSubstance && !analysis.IsSmallTalk(term.term) {
+			sum += float32(term.rarity * term.share * min(term.mentions, 1))
+		}
+	}
+	return min(sum, enoughSubstance)
+}
+
+// enoughSubstance is that of two rare words, or of five everyday ones.
+const enoughSubstance = 1.5
+
+// sessionLanguage is the language to assume of a task that does not show its own.
+func (r *ranking) sessionLanguage() (analysis.Language, error) {
+	fields := []store.Field{store.Prose, store.Manual, store.Code}
+	field := fields[max(slices.IndexFunc(fields, func(f store.Field) bool { return r.populationOf(f).Passages > 0 }), 0)]
+	marks, err := r.view.Postings(field, store.ForeignMark)
+	if 2*r.othersIn(&marks) > r.populationOf(field).Passages {
+		return analysis.Other, err
+	}
+	return analysis.English, err
+}
+
+// formLines returns the offsets of the body's lines that other reports have too.
+func (r *ranking) formLines(body string) (starts []int, err error) {
+	for _, line := range analysis.FormLines(body) {
+		postings, err := r.view.Postings(store.Line, line.Term)
+		if err != nil {
+			return nil, err
+		}
+		reports := 0
+		for p := range postings.All() {
+			if !r.view.Record(p.Ordinal()).Document().Finished() && !slices.Contains(r.own, p.Ordinal()) {
+				if reports++; reports == formReports {
+					starts = append(starts, line.Start)
+					break
+				}
+			}
+		}
+	}
+	return starts, nil
+}
+
+// lineMentions returns a function that says what a word counts for, by its line. Its offsets must not fall.
+func lineMentions(text string, form []int) func(offset int) float32 {
+	var (
+		lineEnd  int
+		mentions float32
+	)
+	return func(offset int) float32 {
+		for offset >= lineEnd {
+			line, _, _ := strings.Cut(text[lineEnd:], "\n")
+			switch {
+			case slices.Contains(form, lineEnd):
+				mentions = formMentions
+			case analysis.IsPasted(line):
+				mentions = pastedMentions
+			default:
+				mentions = 1
+			}
+			lineEnd += len(line) + 1
+		}
+		return mentions
+	}
+}
+
+// BothEnds drops the middle of a very long text. People say what they want before or after what they paste.
+func BothEnds(text string) string {
+	if len(text) <= 2*maxTextBytes {
+		return text
+	}
+	return text[:excerpt.RuneStart(text, maxTextBytes)] + "\n" + text[excerpt.RuneStart(text, len(text)-maxTextBytes):]
+}

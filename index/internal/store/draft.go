@@ -1,0 +1,126 @@
+package store
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/taskbrief/taskbrief/index/internal/excerpt"
+	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/chunk"
+	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	// maxPassageBytes keeps a report, an abstract or a page in one piece, and maxWorkBytes a task with its result.
+	maxPassageBytes = 3000
+	maxWorkBytes    = excerpt.MaxBytes
+	// A text of up to maxOwnTitleBytes without a title is its own.
+	maxOwnTitleBytes = 160
+	// maxIndexedFiles bounds the paths by which a result is found. A sweeping change is about none of its files.
+	maxIndexedFiles = 50
+)
+
+// draft is an analysed record that has no ordinals yet.
+type draft struct {
+	entry
+	// terms holds each passage's terms.
+	terms [][]termCount
+}
+
+var analyzers = sync.Pool{New: func() any { return new(analysis.Analyzer) }}
+
+func newDraft(b *body) draft {
+	key := event.Key{Kind: b.Kind, ID: b.ID}
+	r := &Record{
+		body: b, seq: b.Seq, unixMicro: b.Time.UnixMicro(), from: newProvenance(b.Source, b.Hash), role: roleOf(key, b.Source),
+		firstPart: b.Part, lastPart: b.Part + len(b.PartStarts), attempt: b.Attempt, failed: b.Failed,
+	}
+	d := draft{entry: entry{key: key, thread: b.Thread, place: b.Seq, record: r}}
+	analyzer := analyzers.Get().(*analysis.Analyzer)
+	defer analyzers.Put(analyzer)
+	if b.Kind == event.KindCode {
+		d.addCode(b, analyzer)
+	} else {
+		d.addProse(b, analyzer)
+	}
+	r.count = uint32(len(d.extents))
+	return d
+}
+
+func (d *draft) addProse(b *body, analyzer *analysis.Analyzer) {
+	b.Readable, b.outlines = "", nil
+	if readable, changed := analysis.Unescape(b.ownText()); changed && !b.isFile() {
+		b.Readable = scrub.Secrets(readable) // an escape may have hidden one
+	}
+	text, start, field := b.text(), 0, fieldOf(d.key, d.record)
+	for _, piece := range b.cut(text) {
+		passage := text[start:piece.End]
+		// A text that shows no language gets the terms of every reading, so that any query can find it.
+		tokens, language := analyzer.Analyze(passage, analysis.Other)
+		c := counter{field: field, counts: make([]termCount, 0, len(tokens)+48)}
+		c.add(tokens, 1)
+		if !b.isFile() {
+			b.outlines = append(b.outlines, excerpt.NewOutline(passage, tokens))
+		}
+		if b.Title == "" && !b.isFile() && len(text) <= maxOwnTitleBytes {
+			c.markTitle(tokens)
+		}
+		tokens, headingLanguage := analyzer.Analyze(b.shortHeading(), language)
+		c.add(tokens, headingRepeats)
+		if b.isFile() {
+			tokens, _ = analyzer.Analyze(strings.Join(piece.Names, "\n"), language)
+			c.add(tokens, 1)
+		} else {
+			tokens = slices.DeleteFunc(tokens, func(t analysis.Token) bool { return int(t.Start) >= len(b.Title) })
+		}
+		c.markTitle(tokens)
+		if start == 0 {
+			for _, file := range b.Files[:min(len(b.Files), maxIndexedFiles)] {
+				tokens, _ = analyzer.Analyze(file, analysis.English)
+				c.add(slices.DeleteFunc(tokens, func(t analysis.Token) bool { return !t.Joined }), 1)
+			}
+		}
+		terms, extent := c.finish(piece.End)
+		if strings.TrimSpace(text) == "" {
+			language = headingLanguage
+		}
+		if language != analysis.English {
+			terms = append(terms, newTermCount(field.of(ForeignMark), 1))
+		}
+		if start == 0 && field == Prose {
+			terms = appendLabels(terms, b, analyzer)
+		}
+		d.terms, d.extents, start = append(d.terms, terms), append(d.extents, extent), piece.End
+	}
+}
+
+// cut returns the passages of a record's text. Only a file's have names.
+func (b *body) cut(text string) (pieces []chunk.Chunk) {
+	if b.isFile() {
+		return chunk.Cut(b.ID, text)
+	}
+	size := maxPassageBytes
+	if b.Kind == event.KindTask || b.Kind == event.KindResult {
+		size = maxWorkBytes
+	}
+	for _, end := range excerpt.Cut(text, size) {
+		pieces = append(pieces, chunk.Chunk{End: end})
+	}
+	return pieces
+}
+
+// appendLabels adds the terms that stand for the record as a whole: its id, and the lines that may be a form's.
+func appendLabels(terms []termCount, b *body, analyzer *analysis.Analyzer) []termCount {
+	words := len(terms)
+	if id, ok := analyzer.IDTerm(b.ID); ok && !b.isFile() && b.Kind != event.KindMessage {
+		terms = append(terms, newTermCount(ID.of(id), 1))
+	}
+	for _, line := range analysis.FormLines(b.report()) {
+		if term := newTermCount(Line.of(line.Term), 1); !slices.Contains(terms[words:], term) {
+			terms = append(terms, term)
+		}
+	}
+	return terms
+}

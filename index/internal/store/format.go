@@ -1,0 +1,172 @@
+package store
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/chunk"
+	"github.com/taskbrief/taskbrief/internal/scrub"
+)
+
+// layoutVersion changes whenever the same events would be stored differently.
+const layoutVersion = 6
+
+// formatVersion covers all that shapes an index. One with another version is rebuilt.
+var formatVersion = fmt.Sprintf("layout %d, analysis %d, scrub %s, chunk %d", layoutVersion, analysis.Version, scrub.Version, chunk.Version)
+
+// checkpoint is stored with every batch, and says what the index then holds.
+type checkpoint struct {
+	Version  string
+	Position Position
+	// Passages is the next ordinal.
+	Passages uint32
+	Records  int
+}
+
+func encodeCheckpoint(c checkpoint) ([]byte, error) {
+	data, err := json.Marshal(c)
+	return seal(data), err
+}
+
+func decodeCheckpoint(sealed []byte) (c checkpoint, err error) {
+	data, err := unseal(sealed)
+	if err != nil {
+		return c, fmt.Errorf("read the checkpoint: %w", err)
+	}
+	if err := json.Unmarshal(data, &c); err != nil {
+		return c, fmt.Errorf("read the checkpoint: %w", err)
+	}
+	if c.Version != formatVersion {
+		return c, fmt.Errorf("its version is %q, not %q", c.Version, formatVersion)
+	}
+	return c, nil
+}
+
+// encodeBody keeps the long texts and the outlines out of the JSON, which makes reading a large one cheap.
+func encodeBody(b *body) ([]byte, error) {
+	details := *b
+	details.Content, details.Description, details.Readable = "", "", ""
+	header, err := json.Marshal(details)
+	data := appendSized(make([]byte, 0, b.bytes()), header)
+	for _, text := range []string{b.Content, b.Description, b.Readable} {
+		data = appendSized(data, text)
+	}
+	for _, o := range b.outlines {
+		data = appendSized(data, o)
+	}
+	return seal(data), err
+}
+
+func decodeBody(sealed []byte) (*body, error) {
+	data, err := unseal(sealed)
+	if err != nil {
+		return nil, err
+	}
+	in, b := decoder{rest: data}, new(body)
+	if err := json.Unmarshal(in.bytes(), b); err != nil {
+		return nil, err
+	}
+	b.Content, b.Description, b.Readable = in.text(), in.text(), in.text()
+	for len(in.rest) > 0 {
+		b.outlines = append(b.outlines, in.bytes())
+	}
+	return b, nil
+}
+
+func appendSized[T ~string | ~[]byte](data []byte, value T) []byte {
+	return append(binary.AppendUvarint(data, uint64(len(value))), value...)
+}
+
+// seal appends a checksum, which catches bytes that change after the index has been opened.
+func seal(data []byte) []byte { return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)) }
+
+func unseal(sealed []byte) ([]byte, error) {
+	end := len(sealed) - crc32.Size
+	if end < 0 || binary.BigEndian.Uint32(sealed[end:]) != crc32.ChecksumIEEE(sealed[:end]) {
+		return nil, errors.New("it is missing or fails its checksum")
+	}
+	return sealed[:end], nil
+}
+
+const (
+	failedFlag = 1 << iota
+	unlistedFlag
+)
+
+// encodeEntry is binary because opening an index decodes every entry.
+func encodeEntry(e entry) []byte {
+	r := e.record
+	var flags uint64
+	if r.failed {
+		flags |= failedFlag
+	}
+	if r.unlisted {
+		flags |= unlistedFlag
+	}
+	data := make([]byte, 0, 96)
+	source, hash := r.from.fields()
+	for _, text := range []string{source, hash, e.key.Kind, e.key.ID, e.thread} {
+		data = appendSized(data, text)
+	}
+	for _, number := range []uint64{
+		e.place, r.seq, uint64(r.unixMicro), uint64(r.first), uint64(r.firstPart), uint64(r.lastPart), uint64(r.attempt), flags,
+	} {
+		data = binary.AppendUvarint(data, number)
+	}
+	for _, x := range e.extents {
+		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(x.endByte)), uint64(x.length)<<16|uint64(x.norm)<<8|uint64(x.titleWords))
+	}
+	return data
+}
+
+func decodeEntry(data []byte) (entry, error) {
+	in, r := decoder{rest: data}, new(Record)
+	e := entry{record: r}
+	source, hash := in.text(), in.text()
+	e.key.Kind, e.key.ID, e.thread, e.place = in.text(), in.text(), in.text(), in.number()
+	r.from, r.role = newProvenance(source, hash), roleOf(e.key, source)
+	r.seq, r.unixMicro, r.first = in.number(), int64(in.number()), uint32(in.number())
+	r.firstPart, r.lastPart, r.attempt = int(in.number()), int(in.number()), int(in.number())
+	flags := in.number()
+	r.failed, r.unlisted = flags&failedFlag != 0, flags&unlistedFlag != 0
+	for len(in.rest) > 0 {
+		end, sizes := in.number(), in.number()
+		e.extents = append(e.extents, extent{endByte: uint32(end), length: uint16(sizes >> 16), norm: uint8(sizes >> 8), titleWords: uint8(sizes)})
+	}
+	if r.count = uint32(len(e.extents)); in.failed || r.count == 0 {
+		return e, errors.New("an entry is cut short")
+	}
+	return e, nil
+}
+
+// decoder reads numbers and texts. After a failure it returns zeros.
+type decoder struct {
+	rest   []byte
+	failed bool
+}
+
+func (d *decoder) number() uint64 {
+	number, size := binary.Uvarint(d.rest)
+	if size <= 0 {
+		d.rest, d.failed = nil, true
+		return 0
+	}
+	d.rest = d.rest[size:]
+	return number
+}
+
+func (d *decoder) bytes() (value []byte) {
+	size := d.number()
+	if size > uint64(len(d.rest)) {
+		d.rest, d.failed = nil, true
+		return nil
+	}
+	value, d.rest = d.rest[:size], d.rest[size:]
+	return value
+}
+
+func (d *decoder) text() string { return string(d.bytes()) }

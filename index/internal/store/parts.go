@@ -1,0 +1,111 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/taskbrief/taskbrief/index/internal/excerpt"
+	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// Small parts that arrive in order share a record, so that streamed text is ranked in passages of a useful size and
+// a word cut in two is found. These bound the text that each new part analyses again.
+const (
+	maxJoinedBytes = 1024
+	maxJoinedParts = 256
+)
+
+// planPart adds a part to a document, in place of the part with the same number if there is one.
+func (s *State) planPart(d *Document, part *body) (c Change, err error) {
+	at, found := d.recordAt(part.Part)
+	if found {
+		holder, err := s.bodyOf(d.records[at])
+		if err != nil {
+			return c, err
+		}
+		c.remove = append(c.remove, d.records[at])
+		for _, b := range holder.replacePart(part) {
+			c.add = append(c.add, newDraft(b))
+		}
+		return c, nil
+	}
+
+	if at > 0 && d.records[at-1].lastPart == part.Part-1 && d.records[at-1].count == 1 && len(part.Content) < maxJoinedBytes {
+		previous, err := s.bodyOf(d.records[at-1])
+		if err != nil {
+			return c, err
+		}
+		if previous.canJoin(part) {
+			c.remove, part = append(c.remove, d.records[at-1]), previous.join(part)
+		}
+	}
+	c.add = append(c.add, newDraft(part))
+	return c, nil
+}
+
+func (b *body) canJoin(next *body) bool {
+	return b.Kind != event.KindSegment && len(b.Content)+len(next.Content) <= maxJoinedBytes && len(b.PartStarts)+1 < maxJoinedParts
+}
+
+func (b *body) join(next *body) *body {
+	joined := *b
+	joined.Seq, joined.Title, joined.Tags = next.Seq, cmp.Or(b.Title, next.Title), mergeTags(b.Tags, next.Tags)
+	joined.Hash = next.Hash
+	joined.PartStarts = append(slices.Clone(b.PartStarts), len(b.Content))
+	// A secret may show only now that its pieces have met. Parts that began inside it then begin where it does.
+	whole := b.Content + next.Content
+	if joined.Content = scrub.Secrets(whole); joined.Content != whole {
+		same := 0
+		for same < min(len(whole), len(joined.Content)) && whole[same] == joined.Content[same] {
+			same++
+		}
+		for i, start := range joined.PartStarts {
+			joined.PartStarts[i] = min(start, excerpt.RuneStart(joined.Content, same))
+		}
+	}
+	return &joined
+}
+
+// replacePart returns the bodies that take b's place: the parts before the new one, the new one, and those after.
+func (b *body) replacePart(part *body) []*body {
+	i, count := part.Part-b.Part, len(b.PartStarts)+1
+	if count > 1 && b.cutParts(i, i+1).Content == part.Content {
+		repeated := *b
+		repeated.Seq = part.Seq
+		return []*body{&repeated}
+	}
+	var bodies []*body
+	if i > 0 {
+		bodies = append(bodies, b.cutParts(0, i))
+	}
+	bodies = append(bodies, part)
+	if i+1 < count {
+		bodies = append(bodies, b.cutParts(i+1, count))
+	}
+	return bodies
+}
+
+// cutParts returns a body with only the parts from the from-th up to the to-th, counted from 0.
+func (b *body) cutParts(from, to int) *body {
+	bounds := slices.Concat([]int{0}, b.PartStarts, []int{len(b.Content)})
+	cut := *b
+	cut.Part, cut.Content, cut.PartStarts = b.Part+from, b.Content[bounds[from]:bounds[to]], nil
+	for _, start := range bounds[from+1 : to] {
+		cut.PartStarts = append(cut.PartStarts, start-bounds[from])
+	}
+	return &cut
+}
+
+// mergeTags returns the tags of both lists, and changes neither.
+func mergeTags(tags, more []string) []string {
+	if len(more) == 0 || slices.Equal(tags, more) {
+		return tags
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Concat(tags, more), func(tag string) bool {
+		repeated := seen[tag]
+		seen[tag] = true
+		return repeated
+	})
+}

@@ -1,0 +1,242 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/dockey"
+	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// MaxFailures bounds the failures kept of one task. The oldest go first.
+const MaxFailures = 20
+
+// maxPassagesPerEvent is more than the largest message that NATS allows could make.
+const maxPassagesPerEvent = 1 << 20
+
+// Change is what one event does to an index: removals first, then additions.
+type Change struct {
+	// ForgetAll says that the session starts again from nothing.
+	ForgetAll bool
+	remove    []*Record
+	add       []draft
+}
+
+// removeAll goes from the last record to the first, which is the cheap order to delete from a slice.
+func (c *Change) removeAll(d *Document) {
+	if d != nil {
+		for _, r := range slices.Backward(d.records) {
+			c.remove = append(c.remove, r)
+		}
+	}
+}
+
+// Plan works out what an event changes, and changes nothing.
+func (s *State) Plan(at Position, input event.Input) (Change, error) {
+	key, adds := dockey.Of(at.Seq, input)
+	if adds && len(s.passages) >= maxPassages-maxPassagesPerEvent {
+		return Change{}, fmt.Errorf("the session has used up its %d passages: go on in a new one", maxPassages)
+	}
+	b := &body{Document: event.Document{Seq: at.Seq, Knowledge: event.Knowledge{Kind: key.Kind, ID: key.ID, Time: at.Time.UTC()}}}
+	switch input := input.(type) {
+	case event.Task:
+		return s.planTask(b, input)
+	case event.Result:
+		return s.planResult(b, input)
+	case event.Knowledge:
+		return s.planKnowledge(b, input)
+	case event.Forget:
+		return s.planForget(input)
+	default:
+		return Change{}, nil
+	}
+}
+
+func (s *State) planTask(b *body, task event.Task) (c Change, err error) {
+	b.Attempt = max(task.Attempt, 1)
+	if earlier := s.find(event.KindTask, task.ID); earlier != nil {
+		b.Attempt = max(b.Attempt, earlier.records[0].attempt)
+		c.removeAll(earlier)
+	}
+	remember := task.Remember == nil || *task.Remember
+	if remember {
+		b.Title, b.Content = clean(task.Subject), clean(task.Description)
+	}
+	if remember || b.Attempt > 1 {
+		d := newDraft(b)
+		d.record.unlisted = !remember
+		c.add = append(c.add, d)
+	}
+	err = s.redefineResults(&c, task.ID, b)
+	return c, err
+}
+
+func (s *State) planResult(b *body, result event.Result) (c Change, err error) {
+	b.TaskID, b.Status, b.Failed = result.TaskID, clean(result.Status), result.Failed()
+	b.Content = joinParagraphs(clean(result.Output), clean(result.Error))
+	b.Attempt = cmp.Or(max(result.Attempt, 0), s.newestAttempt(result.TaskID))
+	if !result.Time.IsZero() {
+		b.Time = result.Time.UTC()
+	}
+	if result.Tags != nil {
+		b.Tags = cleanAll(*result.Tags)
+	}
+	if result.Files != nil {
+		b.Files = cleanAll(*result.Files)
+	}
+	b.Title, b.Description = clean(result.Subject), clean(result.Description)
+	b.OwnTitle, b.OwnDescription = b.Title != "", b.Description != ""
+	if task := s.find(event.KindTask, result.TaskID); task != nil {
+		definition, err := s.bodyOf(task.records[0])
+		if err != nil {
+			return c, err
+		}
+		b = b.definedBy(definition)
+	}
+
+	if earlier := s.find(event.KindResult, result.TaskID); earlier != nil {
+		counting := earlier.counting()
+		counts := b.Attempt >= counting.attempt
+		if !counts && !b.Failed {
+			return c, nil
+		}
+		for i, r := range earlier.records {
+			if r == counting && !counts {
+				continue
+			}
+			repeated, err := s.repeats(r, b)
+			if err != nil {
+				return c, err
+			}
+			if repeated || !r.failed || i <= len(earlier.records)-MaxFailures {
+				c.remove = append(c.remove, r)
+			}
+		}
+	}
+	c.add = append(c.add, newDraft(b))
+	return c, nil
+}
+
+// repeats reports whether a failure is an earlier one again.
+func (s *State) repeats(earlier *Record, b *body) (bool, error) {
+	if !earlier.failed || !b.Failed || earlier.attempt != b.Attempt {
+		return false, nil
+	}
+	was, err := s.bodyOf(earlier)
+	return err == nil && was.Content == b.Content && was.Status == b.Status, err
+}
+
+func (s *State) newestAttempt(taskID string) int {
+	newest := 1
+	if task := s.find(event.KindTask, taskID); task != nil {
+		newest = task.records[0].attempt
+	}
+	if results := s.find(event.KindResult, taskID); results != nil {
+		newest = max(newest, results.counting().attempt)
+	}
+	return newest
+}
+
+// definedBy returns a result with its task's subject and description, unless it has its own. A task and its result are
+// one piece of work, and are ranked as one text.
+func (b *body) definedBy(task *body) *body {
+	defined := *b
+	if !b.OwnTitle {
+		defined.Title = task.Title
+	}
+	if !b.OwnDescription {
+		defined.Description = task.Content
+	}
+	return &defined
+}
+
+// redefineResults keeps a task's results under its definition when the task comes late, changes or is forgotten.
+func (s *State) redefineResults(c *Change, taskID string, task *body) error {
+	results := s.find(event.KindResult, taskID)
+	if results == nil {
+		return nil
+	}
+	for _, r := range results.records {
+		b, err := s.bodyOf(r)
+		if err != nil {
+			return err
+		}
+		if defined := b.definedBy(task); defined.Title != b.Title || defined.Description != b.Description {
+			c.remove, c.add = append(c.remove, r), append(c.add, newDraft(defined))
+		}
+	}
+	return nil
+}
+
+func (s *State) planKnowledge(b *body, k event.Knowledge) (c Change, err error) {
+	b.Title, b.Summary, b.Role, b.Tool = clean(k.Title), clean(k.Summary), clean(k.Role), clean(k.Tool)
+	b.Source, b.Hash = clean(k.Source), k.Hash
+	b.Thread, b.TaskID, b.Part = k.Thread, k.TaskID, max(k.Part, 0)
+	if b.Kind == event.KindCode {
+		b.Content = scrub.Secrets(validUTF8(k.Content)) // its lines must stay where they are
+	} else {
+		b.Content = clean(k.Content)
+	}
+	if !k.Time.IsZero() {
+		b.Time = k.Time.UTC()
+	}
+	b.Tags = cleanAll(k.Tags)
+	for _, m := range k.Messages {
+		b.Messages = append(b.Messages, event.Message{Role: clean(m.Role), Content: clean(m.Content)})
+	}
+
+	earlier := s.find(b.Kind, b.ID)
+	if earlier != nil && k.Part > 0 {
+		c, err = s.planPart(earlier, b)
+	} else {
+		c.removeAll(earlier)
+		c.add = append(c.add, newDraft(b))
+	}
+	// An edited message keeps its place in the conversation, and a part stays with its message.
+	for i := range c.add {
+		if earlier != nil && (k.Part > 0 || earlier.thread == b.Thread) {
+			c.add[i].thread, c.add[i].place = earlier.thread, earlier.place
+		}
+	}
+	return c, err
+}
+
+func (s *State) planForget(forget event.Forget) (c Change, err error) {
+	if forget.All {
+		return Change{ForgetAll: true}, nil
+	}
+	for kind, documents := range s.documents {
+		if forget.Kind == "" || forget.Kind == kind {
+			c.removeAll(documents[forget.ID])
+		}
+	}
+	if forget.Kind == event.KindTask {
+		err = s.redefineResults(&c, forget.ID, &body{})
+	}
+	return c, err
+}
+
+// clean removes secrets and noise from text that is to be stored.
+func clean(text string) string {
+	if text == "" {
+		return ""
+	}
+	return validUTF8(scrub.Text(validUTF8(text)))
+}
+
+func cleanAll(texts []string) (cleaned []string) {
+	for _, text := range texts {
+		cleaned = append(cleaned, clean(text))
+	}
+	return cleaned
+}
+
+// validUTF8 makes text read the same from the buffer as after a trip through JSON.
+func validUTF8(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+func joinParagraphs(texts ...string) string {
+	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), "\n\n")
+}

@@ -1,0 +1,73 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// Get returns a whole document, or [search.ErrNotFound]. Of a task's results it returns the one that counts.
+func (s *State) Get(ctx context.Context, key event.Key) (event.Document, error) {
+	d := s.find(cmp.Or(key.Kind, event.KindKnowledge), key.ID)
+	if d == nil || d.records[0].unlisted {
+		return event.Document{}, search.ErrNotFound
+	}
+	return s.assemble(ctx, d.Records())
+}
+
+// assemble joins parts. Each detail comes from the first part that has it.
+func (s *State) assemble(ctx context.Context, records []*Record) (whole event.Document, err error) {
+	var content strings.Builder
+	for i, r := range records {
+		if err := ctx.Err(); err != nil {
+			return whole, err
+		}
+		b, err := s.bodyOf(r)
+		if err != nil {
+			return whole, err
+		}
+		if i == 0 {
+			whole = b.Document
+			whole.Part, whole.Messages, whole.Tags, whole.Files = 0, nil, slices.Clone(b.Tags), slices.Clone(b.Files)
+		}
+		whole.Title, whole.Summary = cmp.Or(whole.Title, b.Title), cmp.Or(whole.Summary, b.Summary)
+		whole.Seq, whole.Tags = max(whole.Seq, b.Seq), mergeTags(whole.Tags, b.Tags)
+		whole.Messages = append(whole.Messages, b.Messages...)
+		content.WriteString(b.Content)
+	}
+	whole.Content = content.String()
+	return whole, nil
+}
+
+// Failures returns a task's failed results, oldest first: by attempt, then by arrival.
+func (s *State) Failures(ctx context.Context, taskID string) (failures []event.Document, err error) {
+	results := s.find(event.KindResult, taskID)
+	if results == nil {
+		return nil, nil
+	}
+	for i, r := range results.records {
+		if r.failed {
+			failure, err := s.assemble(ctx, results.records[i:i+1])
+			if err != nil {
+				return nil, err
+			}
+			failures = append(failures, failure)
+		}
+	}
+	slices.SortStableFunc(failures, func(a, b event.Document) int { return cmp.Compare(a.Attempt, b.Attempt) })
+	return failures, nil
+}
+
+// List returns the ids of the documents of one kind, in no order.
+func (s *State) List(kind string) (ids []string) {
+	for id, d := range s.documents[kind] {
+		if !d.records[0].unlisted {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}

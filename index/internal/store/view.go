@@ -1,0 +1,152 @@
+package store
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/filekind"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// View reads a state, and cannot change it. Passages are named by their ordinals. A view, and the documents and
+// records that it returns, are good until the state next changes.
+type View struct{ s *State }
+
+// View returns a view of the state.
+func (s *State) View() View { return View{s} }
+
+// Ordinals is one more than the highest ordinal so far.
+func (v View) Ordinals() int { return len(v.s.passages) }
+
+// Population counts the passages that a field of words is spread over: [Prose], [Manual] or [Code].
+func (v View) Population(field Field) Population { return *v.s.populationOf(field) }
+
+// Postings returns the searchable passages that hold a term in a field.
+func (v View) Postings(field Field, term analysis.Term) (PostingList, error) {
+	return v.s.postingsOf(field.of(term))
+}
+
+// Lengths gives each passage's length in words, by ordinal: 0 if it cannot be found. It must not be changed.
+func (v View) Lengths() []uint16 { return v.s.lengths }
+
+// Norm is the length of a passage's vector of [Damped] counts. It leaves out how rare the terms are, which changes with
+// every document, and ranks real tasks no better.
+func (v View) Norm(ordinal uint32) float32 {
+	root := float32(v.s.passages[ordinal].norm) / normRootSteps
+	return root * root
+}
+
+// TitleWords is the length of a passage's title in words.
+func (v View) TitleWords(ordinal uint32) float32 {
+	return float32(v.s.passages[ordinal].titleWords) / titleSteps
+}
+
+// Record returns the record that a searchable passage is part of.
+func (v View) Record(ordinal uint32) *Record { return v.s.passages[ordinal].record }
+
+// Find returns a document, or nil.
+func (v View) Find(kind, id string) *Document { return v.s.find(kind, id) }
+
+// Kinds yields the kinds of document that the session has held.
+func (v View) Kinds() iter.Seq[string] { return maps.Keys(v.s.documents) }
+
+// TasksSince counts the tasks that have been defined or ended after a sequence.
+func (v View) TasksSince(seq uint64) int {
+	at, _ := slices.BinarySearch(v.s.tasks, seq+1)
+	return len(v.s.tasks) - at
+}
+
+// Files returns the paths that a result's task changed.
+func (v View) Files(r *Record) ([]string, error) {
+	b, err := v.s.bodyOf(r)
+	if err != nil {
+		return nil, err
+	}
+	return b.Files, nil
+}
+
+// Neighbour returns the passage that is offset places away: within the document, and on through a message's thread.
+func (v View) Neighbour(ordinal uint32, offset int) (_ uint32, ok bool) {
+	direction := max(-1, min(offset, 1))
+	for ok = true; ok && offset != 0; offset -= direction {
+		ordinal, ok = v.s.step(ordinal, direction)
+	}
+	return ordinal, ok
+}
+
+func (c *catalog) step(ordinal uint32, direction int) (uint32, bool) {
+	r := c.passages[ordinal].record
+	if next := int(ordinal) + direction; next >= int(r.first) && next < int(r.end()) {
+		return uint32(next), true
+	}
+	d := r.document
+	if d.Kind == event.KindResult {
+		return 0, false
+	}
+	records := d.records
+	at, _ := d.recordAt(r.firstPart)
+	if at += direction; at < 0 || at == len(records) {
+		if d.Kind != event.KindMessage {
+			return 0, false
+		}
+		turns, turn := c.turnsAround(d)
+		if turn += direction; turn < 0 || turn == len(turns) {
+			return 0, false
+		}
+		if records, at = turns[turn].records, 0; direction < 0 {
+			at = len(records) - 1
+		}
+	}
+	if direction < 0 {
+		return records[at].end() - 1, true
+	}
+	return records[at].first, true
+}
+
+// TurnsAround returns a message with up to reach turns on either side, as far as no pause is longer than maxPause.
+func (v View) TurnsAround(d *Document, reach int, maxPause time.Duration) []*Document {
+	turns, at := v.s.turnsAround(d)
+	follows := func(i int) bool {
+		return (time.Duration(turns[i].records[0].unixMicro-turns[i-1].records[0].unixMicro) * time.Microsecond).Abs() <= maxPause
+	}
+	first, end := at, at+1
+	for first > max(at-reach, 0) && follows(first) {
+		first--
+	}
+	for end < min(at+1+reach, len(turns)) && follows(end) {
+		end++
+	}
+	return turns[first:end]
+}
+
+// Records returns the parts of a document in order. Of a task's results it returns the one that counts.
+func (d *Document) Records() []*Record {
+	if d.Kind == event.KindResult && len(d.records) > 1 {
+		return []*Record{d.counting()}
+	}
+	return d.records
+}
+
+// Finished reports whether the document defines a task that has a result.
+func (d *Document) Finished() bool { return d.finished }
+
+// Document returns the document that the record is part of.
+func (r *Record) Document() *Document { return r.document }
+
+// Ordinals returns the range of the record's passages.
+func (r *Record) Ordinals() (first, end uint32) { return r.first, r.end() }
+
+// Seq is the sequence of the record's event.
+func (r *Record) Seq() uint64 { return r.seq }
+
+// UnixMicro is the record's time.
+func (r *Record) UnixMicro() int64 { return r.unixMicro }
+
+// Role is a file's, and 0 for any other record.
+func (r *Record) Role() filekind.Role { return r.role }
+
+// Field holds the record's words.
+func (r *Record) Field() Field { return fieldOf(r.document.Key, r) }
