@@ -73,11 +73,15 @@ func (r *reading) choose(e *search.Excerpt, p store.Passage) {
 		return
 	}
 	e.Text = r.chooser().Choose(p.Text, size-min(size/5, len(p.Definition.Text)))
-	if size -= len(e.Text); len(e.Text) > excerpt.MinBytes {
-		size = min(size, len(e.Text)/3)
+	if len(e.Text) > excerpt.MinBytes {
+		e.Task = opening.Choose(p.Definition, min(size-len(e.Text), len(e.Text)/3))
+	} else {
+		e.Task = r.chooser().Choose(p.Definition, size-len(e.Text))
 	}
-	e.Task = r.chooser().Choose(p.Definition, size)
 }
+
+// opening knows no words, and so chooses how a text starts.
+var opening = excerpt.NewChooser(nil)
 
 func (r *reading) exchange(context.Context) (turns []search.Turn, err error) {
 	err = r.ix.read(func(s *state) error {

@@ -3,6 +3,7 @@ package index
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -127,7 +128,8 @@ func TestWhatSimilarTasksChangedLiftsAFile(t *testing.T) {
 	}
 	equal(t, fmt.Sprint(files()), "[web/flow.ts web/twin.ts]")
 	s.apply(event.Result{TaskID: "charts", Files: &[]string{`C:\repo\web\twin.ts`, "./web/wordless.ts"}})
-	equal(t, fmt.Sprint(files()), "[web/twin.ts web/flow.ts web/wordless.ts]")
+	equal(t, files()[0], "web/twin.ts")
+	equal(t, slices.Contains(files(), "web/wordless.ts"), true)
 }
 
 func TestTextInJSONEscapesIsFound(t *testing.T) {

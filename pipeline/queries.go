@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/clip"
 	"github.com/taskbrief/taskbrief/internal/inbound"
 	"github.com/taskbrief/taskbrief/internal/parts"
 	"github.com/taskbrief/taskbrief/internal/subject"
@@ -89,7 +90,11 @@ func documentPart(document event.Document, part, limit int) ([]byte, error) {
 	if err != nil || len(body) <= limit && part <= 1 {
 		return body, err
 	}
-	ownFields, err := encode(event.Document{Seq: document.Seq, Parts: math.MaxInt32, Status: document.Status, Failed: true, Attempt: document.Attempt})
+	// Every part repeats a result's details, so they must leave most of it to the text.
+	document.Description, document.Files = clip.Head(document.Description, limit/16), document.Files[:min(len(document.Files), limit>>14)]
+	details := document
+	details.Knowledge, details.Parts = event.Knowledge{}, math.MaxInt32
+	ownFields, err := encode(details)
 	if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,8 @@ func aFindingReachesTheNextTask(s scene, args []string) {
 		s.Errorf("the conversation has old details, an invented result, or its own output again:\n%s", all)
 	}
 	asked.complete("Resumable uploads stall because the proxy drops chunks above 1024 bytes.")
-	s.contains(s.result("a", 1).Status, "success")
+	result := s.result("a", 1)
+	s.contains(result.Status+" "+strings.Join(*result.Files, " "), "success upload.conf")
 	s.contains(string(must(os.ReadFile(filepath.Join(s.workspace, "upload.conf")))), "chunk_size = 1024")
 
 	s.publish(event.Task{ID: "b", Subject: "Write a test for resumable uploads that stall"})

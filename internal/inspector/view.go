@@ -125,6 +125,7 @@ var reasons = map[string]string{
 	"duplicate":         "Repeats a better hit",
 	"in_context":        "Already in the context",
 	"has_result":        "Its result takes its place",
+	"docs_limit":        "Two sections of the project's docs are shown already",
 	"unfinished_limit":  "Two unfinished tasks are shown already",
 	"hidden_by_session": "Hidden by the session's own document",
 }

@@ -65,7 +65,7 @@ var (
 		match, likeness, titleInTicket, subjectAmongFew, lengthForTicket, projectDocs, recency, sameBatch, rivals,
 		commonWords, unknownWords, smallSession, ticketAmongFew, weightAmongFew, fragmentsAmongFew, smallTalk,
 	}
-	turnFeatures = []feature{match, likeness, subjectAmongFew, length, rivals, commonWords, smallSession, smallTalk}
+	turnFeatures = []feature{match, subjectAmongFew, length, rivals, commonWords, smallSession, smallTalk}
 
 	// A document is a task, a result, a note or a tool's output. A turn is a message.
 	documentModel        = newModel("document", append(documentFeatures, title)...)
@@ -90,7 +90,7 @@ func (w *weighed) ticketness() float32 { return w.norm / (w.norm + ticketNorm) }
 
 // taskFeatures returns the features that all candidates in a field share.
 func (r *ranking) taskFeatures(w *weighed) (f features) {
-	f[commonWords] = w.commonness
+	f[commonWords] = w.commonness * (1 - w.onTopic)
 	// Words that a large session has never seen show a task from another project. A small one has seen few anyway.
 	f[unknownWords] = w.unknown * w.ticketness() * (1 - w.smallness())
 	f[smallSession] = w.smallness()

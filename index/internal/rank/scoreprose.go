@@ -29,7 +29,7 @@ func (r *ranking) scoreProse(p prose) []Hit {
 		cosines[i] = r.cosine(p.weighed, c)
 	}
 	shared, bestCosine := r.taskFeatures(p.weighed), slices.Max(cosines)
-	shared[rivals] = rivalsOf(matches)
+	shared[rivals] = rivalsOf(matches) * (1 - p.onTopic)
 	shared[projectDocs] = r.projectDocs(p.field)
 	var usual float32
 	if r.meaning != nil {
@@ -120,8 +120,8 @@ func (r *ranking) addHistory(hits []Hit, matches []float32, size float32) {
 	}
 }
 
-// nearEqual is how far, in log-odds, a newer document may be behind an older one and still pass it.
-const nearEqual = 0.7
+// nearEqual is how far a newer document's match may be behind an older one's, as a logarithm, for it to pass that.
+const nearEqual = 0.08
 
 // preferNewer lifts a hit to the level of an older one that holds the same of the task's words and is only a little
 // ahead. Such a pair is often a fact and its correction. The hits are best first, and stay so.
@@ -130,7 +130,8 @@ func (r *ranking) preferNewer(hits []Hit) {
 	for i := len(hits) - 1; i > 0; i-- {
 		h := &hits[i]
 		for j := range hits[:i] {
-			if older := &hits[j]; older.held == h.held && h.held != 0 && r.newestFirst(h.Ordinal, older.Ordinal) < 0 && logit(older.Score)-logit(h.Score) <= nearEqual {
+			if older := &hits[j]; older.held == h.held && h.held != 0 && older.model == h.model &&
+				r.newestFirst(h.Ordinal, older.Ordinal) < 0 && older.features[match]-h.features[match] <= nearEqual {
 				h.Score, lifted = older.Score, true
 				break
 			}

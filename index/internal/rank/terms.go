@@ -68,6 +68,8 @@ type weighed struct {
 	norm float32
 	// unknown is the share of the task's uncommon words that no passage holds.
 	unknown float32
+	// onTopic is near 1 where most passages hold most of the task. Words that all hold are then still telling.
+	onTopic float32
 	// commonness is the mean, over the task's heaviest words, of the logarithm of how many passages hold each.
 	commonness float32
 }
@@ -127,9 +129,11 @@ func (w *weighed) weighTerms(terms []*term) {
 	var uncommon, unknown float32
 	size := w.passages + unseenPassages
 	rarest := log(size / (1 + unseenPassages*usualShare(1)))
+	w.onTopic = max(w.averageCoverage(terms)-usualCoverage, 0) / (1 - usualCoverage)
 	for _, t := range terms {
 		// A term that the session lacks is no more telling than one that it holds once.
 		t.telling = log(size/(float32(max(t.frequency, 1))+unseenPassages*usualShare(t.rarity))) / rarest
+		t.telling = w.onTopic + float32((1-w.onTopic)*t.telling)
 		if t.weight = t.emphasis() * t.telling; w.field == store.Code {
 			// Words such as "fix" are rare in code and still say nothing, while a project's own nouns are all over it.
 			t.weight = t.emphasis() * t.rarity * threeQuarters(t.telling)
@@ -149,6 +153,19 @@ func (w *weighed) weighTerms(terms []*term) {
 		}
 	}
 	w.norm, w.unknown = sqrt(w.norm), unknown/(uncommon+1)
+}
+
+// usualCoverage is the most of a task that the average passage of a mixed session holds.
+const usualCoverage = 0.4
+
+// averageCoverage returns the share of the task that the average passage holds.
+func (w *weighed) averageCoverage(terms []*term) float32 {
+	var held, all float32
+	for _, t := range terms {
+		weight := t.emphasis() * t.share * t.rarity
+		held, all = held+float32(weight*float32(t.frequency)), all+weight
+	}
+	return shareOf(held, all*w.passages)
 }
 
 // choose keeps the heaviest terms that the session holds. Those that it lacks still count in the full weight: they

@@ -28,7 +28,7 @@ const (
 	newtonSteps = 12
 )
 
-// weights is a fitted model. typical holds each feature's mean over the hits that help.
+// weights is a fitted model. typical holds each feature's median over the hits that help.
 type weights struct {
 	names           []string
 	weight, typical []float64
@@ -94,10 +94,10 @@ func (e *examples) add(q question, c candidate, weight float64) {
 	for i := range values {
 		values[i] = c.signals[1+i].Value
 	}
-	// A corpus's labels name the one answer, and pass over the many documents that would help a little. They teach the
+	// The labels of a corpus of documents name the one answer, and pass over the many documents that would help a little. They teach the
 	// order of hits, and not how likely they are.
 	offset := 0
-	if q.scenario == inCorpus && !c.isFile {
+	if q.scenario == inCorpus && !c.isFile && !c.isTurn {
 		if offset = slices.Index(e.groups, q.set); offset < 0 {
 			offset, e.groups = len(e.groups), append(e.groups, q.set)
 		}
@@ -129,7 +129,7 @@ func (e *examples) fit() (*weights, error) {
 		for i, values := range e.values {
 			column[i] = values[j]
 		}
-		w.typical[j], spreads[j] = stat.Mean(column, helpful), stat.PopStdDev(column, e.weights)+1e-9
+		w.typical[j], spreads[j] = median(column, helpful), stat.PopStdDev(column, e.weights)+1e-9
 		for i, value := range column {
 			x.Set(i, j, (value-w.typical[j])/spreads[j])
 		}
@@ -161,6 +161,12 @@ func (e *examples) fit() (*weights, error) {
 	floats.DivTo(w.weight, beta.RawVector().Data[:n], spreads)
 	w.logOdds = beta.AtVec(n)
 	return w, nil
+}
+
+func median(values, weights []float64) float64 {
+	values, weights = slices.Clone(values), slices.Clone(weights)
+	stat.SortWeighted(values, weights)
+	return stat.Quantile(0.5, stat.Empirical, values, weights)
 }
 
 // models holds fitted weights by the name of their model.

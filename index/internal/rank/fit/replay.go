@@ -57,7 +57,7 @@ type question struct {
 type candidate struct {
 	id string
 	// isFile says that the labels are of the files that a task changed.
-	isFile bool
+	isFile, isTurn bool
 	// signals starts with the model that scores it.
 	signals []event.Signal
 }
@@ -157,7 +157,7 @@ func (s *session) ask(ctx context.Context, task row, q question) {
 			// What a rule has added to the model's features is not fitted.
 			signals := slices.DeleteFunc(match.Signals(), func(s event.Signal) bool { return s.Name == "newer_version" || s.Name == "further_chunk" })
 			q.candidates = append(q.candidates, candidate{
-				id: strings.TrimRight(match.ID, copyMark), isFile: s.set.isCode(), signals: signals,
+				id: strings.TrimRight(match.ID, copyMark), isFile: s.set.isCode(), isTurn: match.Kind == event.KindMessage, signals: signals,
 			})
 		}
 	}
@@ -216,7 +216,7 @@ func (r *replayer) askCorpus(ctx context.Context) error {
 			}
 			for _, query := range r.set.queries {
 				if query.Session == name {
-					s.ask(ctx, query, question{scenario: inCorpus, grades: r.set.grades[query.ID]})
+					s.ask(ctx, query, question{scenario: inCorpus, grades: r.set.withNearTurns(query)})
 				}
 			}
 			s.askStrangers(ctx, foreignReports/len(names)/2, 1)
@@ -284,6 +284,22 @@ func (r *replayer) askSmallSessions(ctx context.Context) error {
 	return nil
 }
 
+// nearTurns is how far from an answer a turn may be to help as well, since a hit brings its exchange.
+const nearTurns = 3
+
+// withNearTurns returns a query's grades, with the turns around its answers.
+func (s *set) withNearTurns(query row) map[string]int {
+	grades := maps.Clone(s.grades[query.ID])
+	for i, d := range s.corpus {
+		if d.knowledge.Kind == event.KindMessage && grades[d.ID] == 2 {
+			for _, near := range s.corpus[max(i-nearTurns, 0):min(i+nearTurns+1, len(s.corpus))] {
+				grades[near.ID] = max(grades[near.ID], 1)
+			}
+		}
+	}
+	return grades
+}
+
 // smallEmphasis returns the emphasis on a set's small sessions, where it is not 1.
 func (s *set) smallEmphasis() map[scenario]float64 {
 	switch {
@@ -291,6 +307,8 @@ func (s *set) smallEmphasis() map[scenario]float64 {
 		return map[scenario]float64{absent: 0.25, present: 0.25} // a handful of files is no source tree
 	case !s.isEnglish():
 		return map[scenario]float64{absent: 3} // these sets' answers are easy to keep, so silence can be asked for too
+	case len(s.tasks) > 0 || s.queries[0].Title != "":
+		return map[scenario]float64{absent: 1.3} // one project's tickets look alike, and are what users send
 	default:
 		return nil
 	}

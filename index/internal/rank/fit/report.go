@@ -101,11 +101,12 @@ func (f *figures) measure(q question, order []string, shown int) {
 		f.count("changed file", holds(q.grades))
 	case inCorpus:
 		var gain, ideal float64
+		answers := len(slices.DeleteFunc(grades, func(grade int) bool { return grade < 2 }))
 		for i := range 10 {
-			if i < len(order) && q.grades[order[i]] > 0 {
+			if i < len(order) && q.grades[order[i]] == 2 {
 				gain += 1 / math.Log2(float64(i+2))
 			}
-			if i < len(grades) {
+			if i < answers {
 				ideal += 1 / math.Log2(float64(i+2))
 			}
 		}
