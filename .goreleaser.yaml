@@ -12,7 +12,7 @@ builds:
     env: [CGO_ENABLED=0]
     # Without -trimpath, a snapshot can use what other builds have compiled.
     flags: ["-trimpath={{ not .IsSnapshot }}"]
-    ldflags: ["-s -w -X github.com/taskbrief/taskbrief/internal/version.version={{ .Version }}"]
+    ldflags: ["-s -w -X github.com/taskbrief/taskbrief/internal/cli/version.version={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
   - <<: *program
     id: publisher

@@ -6,7 +6,7 @@ COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -o /out/ \
-    -ldflags "-s -w -X github.com/taskbrief/taskbrief/internal/version.version=$VERSION" ./cmd/...
+    -ldflags "-s -w -X github.com/taskbrief/taskbrief/internal/cli/version.version=$VERSION" ./cmd/...
 
 # Alpine, not scratch: it brings certificate authorities, and wget for the health check.
 FROM alpine:3.22

@@ -6,7 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/taskbrief/taskbrief/index/search"
-	"github.com/taskbrief/taskbrief/internal/wording"
+	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -50,7 +50,7 @@ type candidate struct {
 
 // addHits adds the discovered knowledge.
 func (d *draft) addHits(ctx context.Context, own search.Searcher, sessions Sessions) {
-	v := newDiscovery(d.words, d.options, d.query, own, sessions, d.scopes)
+	v := d.enricher.newDiscovery(d.options, d.query, own, sessions, d.scopes)
 	// Segments come back through restore alone.
 	v.query.Kinds = slices.DeleteFunc(slices.Clone(v.query.Kinds), func(kind string) bool { return kind == event.KindSegment })
 	if len(v.query.Kinds) == 0 && len(d.options.kinds) > 0 {
@@ -80,7 +80,7 @@ func (d *draft) addHits(ctx context.Context, own search.Searcher, sessions Sessi
 	}
 }
 
-func newDiscovery(words *wording.Locale, o options, text search.Query, own search.Searcher, sessions Sessions, scopes []string) *discovery {
+func (e *Enricher) newDiscovery(o options, text search.Query, own search.Searcher, sessions Sessions, scopes []string) *discovery {
 	query := text
 	query.Kinds, query.PathPrefix, query.Exclude = o.kinds, o.pathPrefix, slices.Clip(o.exclude)
 	if !o.explain { // near misses lie below the minimum
@@ -91,8 +91,8 @@ func newDiscovery(words *wording.Locale, o options, text search.Query, own searc
 		query.ExactLimit, query.Recent = 0, nil
 	}
 	query.CodeLimit = 4 * o.codePlaces
-	sources := append([]*source{{searcher: own}}, scopeSources(scopes)...)
-	return &discovery{words: words, options: o, query: query, sessions: sessions, sources: sources}
+	sources := append([]*source{{searcher: own}}, scopeSources(scopes, e.logger)...)
+	return &discovery{words: e.words, options: o, query: query, sessions: sessions, sources: sources}
 }
 
 // hasOwnPlaces reports whether a candidate is code that does not count towards max_results.

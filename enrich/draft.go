@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/taskbrief/taskbrief/index/search"
-	"github.com/taskbrief/taskbrief/internal/scrub"
-	"github.com/taskbrief/taskbrief/internal/wording"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
+	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -19,6 +19,7 @@ const (
 // draft is a brief in the making.
 type draft struct {
 	notes
+	enricher    *Enricher
 	task        event.Task
 	words       *wording.Locale
 	options     options
@@ -46,7 +47,7 @@ type entry struct {
 }
 
 func (e *Enricher) newDraft(task event.Task) *draft {
-	d := &draft{task: task, words: e.words}
+	d := &draft{enricher: e, task: task, words: e.words}
 	d.adopt(task.Warnings)
 	d.options = e.defaults.with(task.AutoSearch, &d.notes)
 	d.room = cost(d.options.tokenBudget) * perToken

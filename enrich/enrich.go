@@ -6,11 +6,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
-	"github.com/taskbrief/taskbrief/internal/wording"
+	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -23,6 +24,8 @@ type Config struct {
 	Locale string
 	// Deadline bounds the time spent on one brief or query. Default: 2 s.
 	Deadline time.Duration
+	// Logger is told of panics. Default: [slog.Default].
+	Logger *slog.Logger
 }
 
 // Sessions returns a session's searcher once that session has caught up. It may block until ctx ends, and is called
@@ -35,6 +38,7 @@ type Enricher struct {
 	defaults options
 	words    *wording.Locale
 	deadline time.Duration
+	logger   *slog.Logger
 }
 
 // New returns an Enricher, or says which setting cannot be used.
@@ -51,7 +55,9 @@ func New(config Config) (*Enricher, error) {
 	if len(problems.warnings) > 0 {
 		return nil, fmt.Errorf("default options: %s", problems.warnings[0].Message)
 	}
-	return &Enricher{defaults: defaults, words: words, deadline: cmp.Or(config.Deadline, 2*time.Second)}, nil
+	return &Enricher{
+		defaults: defaults, words: words, deadline: cmp.Or(config.Deadline, 2*time.Second), logger: cmp.Or(config.Logger, slog.Default()),
+	}, nil
 }
 
 // Brief builds the brief of a task in the session task.SessionID. It never fails, and returns by the deadline:
@@ -66,7 +72,7 @@ func (e *Enricher) Brief(ctx context.Context, sessions Sessions, task event.Task
 	defer cancel()
 	var saved atomic.Pointer[draft]
 	saved.Store(d.clone())
-	filled, err := await(ctx, func() (*draft, error) {
+	filled, err := await(ctx, e.logger, func() (*draft, error) {
 		d.fill(ctx, sessions, func() { saved.Store(d.clone()) })
 		return d, nil
 	})

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/taskbrief/taskbrief/index/search"
-	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
-	"github.com/taskbrief/taskbrief/internal/filekind"
-	"github.com/taskbrief/taskbrief/internal/scrub"
-	"github.com/taskbrief/taskbrief/internal/wording"
+	"github.com/taskbrief/taskbrief/internal/text/filekind"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
+	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

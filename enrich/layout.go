@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/taskbrief/taskbrief/internal/wording"
+	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

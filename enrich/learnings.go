@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/taskbrief/taskbrief/index/search"
-	"github.com/taskbrief/taskbrief/internal/scrub"
-	"github.com/taskbrief/taskbrief/internal/wording"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
+	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -35,7 +35,7 @@ type learning struct {
 func (e *Enricher) Learnings(ctx context.Context, sessions Sessions, session string, req event.LearningsRequest) (event.LearningsReply, error) {
 	var n notes
 	n.adopt(req.Warnings)
-	scopes := scopeSources(usableScopes(session, req.Scopes, &n))
+	scopes := scopeSources(usableScopes(session, req.Scopes, &n), e.logger)
 	var keywords []string
 	for _, keyword := range req.Keywords {
 		keywords = append(keywords, fold(strings.TrimSpace(keyword)))
@@ -44,7 +44,7 @@ func (e *Enricher) Learnings(ctx context.Context, sessions Sessions, session str
 
 	ctx, cancel := context.WithTimeout(ctx, e.deadline)
 	defer cancel()
-	all, err := await(ctx, func() ([]learning, error) { return gatherLearnings(ctx, sessions, session, scopes, keywords) })
+	all, err := await(ctx, e.logger, func() ([]learning, error) { return gatherLearnings(ctx, sessions, session, scopes, keywords) })
 	if err != nil {
 		return event.LearningsReply{}, fmt.Errorf("reading the learnings of the session %q: %w", session, err)
 	}

@@ -5,8 +5,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/taskbrief/taskbrief/internal/scrub"
-	"github.com/taskbrief/taskbrief/internal/wording"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
+	"github.com/taskbrief/taskbrief/internal/text/wording"
 )
 
 const maxNameBytes = 300

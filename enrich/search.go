@@ -28,12 +28,12 @@ func (e *Enricher) Search(ctx context.Context, sessions Sessions, session string
 
 	ctx, cancel := context.WithTimeout(ctx, e.deadline)
 	defer cancel()
-	chosen, err := await(ctx, func() (*selection, error) {
+	chosen, err := await(ctx, e.logger, func() (*selection, error) {
 		own, err := open(ctx, sessions, session)
 		if err != nil {
 			return nil, err
 		}
-		v := newDiscovery(e.words, o, search.Query{Subject: searchable(req.Query), Deliberate: true}, own, sessions, scopes)
+		v := e.newDiscovery(o, search.Query{Subject: searchable(req.Query), Deliberate: true}, own, sessions, scopes)
 		v.maxUnfinished, v.room = math.MaxInt, room
 		v.place = func(f finding, room cost) (entry, cost, bool) { return e.placeSnippet(f, o.explain, room) }
 		return v.run(ctx, &n)

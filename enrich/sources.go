@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/fault"
 )
 
 // The shares of the remaining time that a step may take. What they leave lets a brief use what did arrive.
@@ -21,13 +23,14 @@ type source struct {
 	scope    string
 	searcher search.Searcher
 	// err is the first error from a scope, which is then left alone.
-	err error
+	err    error
+	logger *slog.Logger
 }
 
-func scopeSources(scopes []string) []*source {
+func scopeSources(scopes []string, logger *slog.Logger) []*source {
 	sources := make([]*source, len(scopes))
 	for i, scope := range scopes {
-		sources[i] = &source{scope: scope}
+		sources[i] = &source{scope: scope, logger: logger}
 	}
 	return sources
 }
@@ -55,7 +58,7 @@ func read[T any](ctx context.Context, from *source, call func(context.Context) (
 	}
 	ctx, cancel := withShare(ctx, shareForScope)
 	defer cancel()
-	value, err := await(ctx, func() (T, error) { return call(ctx) })
+	value, err := await(ctx, from.logger, func() (T, error) { return call(ctx) })
 	if err != nil && !errors.Is(err, search.ErrNotFound) {
 		from.err = err
 	}
@@ -80,7 +83,7 @@ func (n *notes) reportScopes(sources []*source) {
 }
 
 // await runs work on a goroutine of its own, and returns when ctx ends even if work does not. A panic becomes an error.
-func await[T any](ctx context.Context, work func() (T, error)) (T, error) {
+func await[T any](ctx context.Context, logger *slog.Logger, work func() (T, error)) (T, error) {
 	type outcome struct {
 		value T
 		err   error
@@ -88,13 +91,14 @@ func await[T any](ctx context.Context, work func() (T, error)) (T, error) {
 	done := make(chan outcome, 1)
 	go func() {
 		var result outcome
-		defer func() {
-			if cause := recover(); cause != nil {
-				result.err = fmt.Errorf("panic: %v", cause)
-			}
-			done <- result
-		}()
-		result.value, result.err = work()
+		result.err = fault.Catch(func() (err error) {
+			result.value, err = work()
+			return err
+		})
+		if fault.IsPanic(result.err) {
+			logger.Error("a search panicked", fault.Attr(result.err))
+		}
+		done <- result
 	}()
 	select {
 	case result := <-done:

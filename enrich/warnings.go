@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -53,8 +53,9 @@ func (n *notes) degrade(step string, err error) {
 	}
 }
 
-// degradeBy records the warnings of a search that partly failed.
+// degradeBy records the warnings of a search that partly failed. A skipped event is none of those: the search was
+// whole, and every later one will lack that event too.
 func (n *notes) degradeBy(warnings []event.Warning) {
-	n.degraded = n.degraded || len(warnings) > 0
+	n.degraded = n.degraded || slices.ContainsFunc(warnings, func(w event.Warning) bool { return w.Code != "event_skipped" })
 	n.adopt(warnings)
 }

@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
-	"github.com/taskbrief/taskbrief/internal/embed"
-	"github.com/taskbrief/taskbrief/internal/embed/embedtest"
-	"github.com/taskbrief/taskbrief/internal/retry"
+	"github.com/taskbrief/taskbrief/internal/fault/retry"
 	"github.com/taskbrief/taskbrief/internal/semantic"
-	"github.com/taskbrief/taskbrief/internal/vectors"
+	"github.com/taskbrief/taskbrief/internal/semantic/embed"
+	"github.com/taskbrief/taskbrief/internal/semantic/embed/embedtest"
+	"github.com/taskbrief/taskbrief/internal/semantic/vectors"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/fault"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -62,7 +63,8 @@ func (ix *Index) current() (*state, error) {
 }
 
 // Apply indexes one event, which the next search sees. A nil input only advances the position, and an event at or
-// below the position is ignored. After an error the event has not been applied.
+// below the position is ignored. After an error the event has not been applied. If its text makes the analysis panic,
+// that is an error too, and the index is as it was.
 func (ix *Index) Apply(at Position, input event.Input) error {
 	if err := ix.awaitRoom(); err != nil {
 		return err
@@ -70,14 +72,16 @@ func (ix *Index) Apply(at Position, input event.Input) error {
 	// Analysis is the slow part, and searches go on beside it.
 	var (
 		planned *state
-		c       store.Change
+		change  store.Change
 	)
-	err := ix.read(func(s *state) (err error) {
-		if at.Seq > s.Position().Seq {
-			planned = s
-			c, err = s.Plan(store.Position(at), input)
-		}
-		return err
+	err := ix.read(func(s *state) error {
+		return fault.Catch(func() (err error) {
+			if at.Seq > s.Position().Seq {
+				planned = s
+				change, err = s.Plan(store.Position(at), input)
+			}
+			return err
+		})
 	})
 	if err != nil || planned == nil {
 		return err
@@ -88,10 +92,17 @@ func (ix *Index) Apply(at Position, input event.Input) error {
 	if ix.state != planned {
 		return ErrReset
 	}
-	if c.ForgetAll {
+	if change.ForgetAll {
 		ix.logIfFailed("remove a forgotten index", ix.wipe())
 	}
-	ix.state.updateVectors(ix.state.Commit(store.Position(at), c))
+	err = fault.Catch(func() error {
+		ix.state.updateVectors(ix.state.Commit(store.Position(at), change))
+		return nil
+	})
+	if err != nil {
+		ix.logIfFailed("remove a half-written index", ix.reset())
+		return fmt.Errorf("%w: %w", ErrReset, err)
+	}
 	return nil
 }
 
@@ -133,10 +144,10 @@ func (ix *Index) read(f func(*state) error) error {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
 	if ix.state == s {
-		ix.store.config.Logger.Warn("rebuilding a damaged index", "session", ix.session, "error", err)
+		ix.store.config.Logger.Warn("rebuilding a damaged index", "session", ix.session, fault.Attr(err))
 		ix.logIfFailed("remove a damaged index", ix.reset())
 	}
-	return fmt.Errorf("%w: %w", ErrReset, err)
+	return fmt.Errorf("%w: %s", ErrReset, err.Error()) // a panic here is the disk's, and must not be held against an event
 }
 
 func (ix *Index) underReadLock(f func(*state) error) (*state, error) {

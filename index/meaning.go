@@ -10,9 +10,9 @@ import (
 	"github.com/taskbrief/taskbrief/index/internal/rank"
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
-	"github.com/taskbrief/taskbrief/internal/clip"
-	"github.com/taskbrief/taskbrief/internal/scrub"
 	"github.com/taskbrief/taskbrief/internal/semantic"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

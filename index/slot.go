@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
+	"github.com/taskbrief/taskbrief/internal/fault"
 	"github.com/taskbrief/taskbrief/internal/semantic"
 )
 
@@ -81,7 +82,7 @@ func (sl *slot) load() {
 		return
 	}
 	if err := sl.state.Load(); err != nil {
-		sl.store.config.Logger.Warn("rebuilding an unusable index", "session", sl.session, "error", err)
+		sl.store.config.Logger.Warn("rebuilding an unusable index", "session", sl.session, fault.Attr(err))
 		sl.logIfFailed("remove an unusable index", sl.wipe())
 	}
 	sl.state.updateVectors(nil)

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
-	"github.com/taskbrief/taskbrief/internal/analysis"
 	"github.com/taskbrief/taskbrief/internal/semantic"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
 // Config sets up a [Store].

@@ -13,7 +13,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
-	"github.com/taskbrief/taskbrief/internal/retry"
+	"github.com/taskbrief/taskbrief/internal/fault/retry"
 )
 
 func filesIn(t *testing.T, dir string) []string {

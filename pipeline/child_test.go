@@ -20,7 +20,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/taskbrief/taskbrief/index"
-	"github.com/taskbrief/taskbrief/internal/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 	"github.com/taskbrief/taskbrief/pipeline"
 )
 
@@ -37,7 +38,7 @@ type childSettings struct {
 // Events that hold these texts make the child panic.
 const (
 	panicsHandler = "panic in the handler"
-	panicsIndex   = "panic in the index"
+	panicsIndex   = "unanalysable"
 )
 
 // runChild prints the address of its readiness, and serves until SIGTERM or until its parent is gone.
@@ -64,7 +65,8 @@ func runChild(encoded string) (exitCode int) {
 	config := pipeline.Config{
 		Index:  index.Config{Dir: settings.Dir},
 		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
-	}.WithAckWait(settings.AckWait).BeforeHandle(panicAt(panicsHandler)).BeforeApply(panicAt(panicsIndex))
+	}.WithAckWait(settings.AckWait).BeforeHandle(panicAt(panicsHandler))
+	analysis.OnNewWord.Store(new(func(word string) { panicAt(panicsIndex)(journal.Record{Data: []byte(word)}) }))
 	options := append(pipeline.ConnectOptionsFor(settings.AckWait), nats.Name("worker"), nats.ReconnectWait(20*time.Millisecond), nats.RetryOnFailedConnect(true))
 	options = append(options, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	conn := must(nats.Connect(settings.URL, options...))

@@ -10,8 +10,9 @@ import (
 
 	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/index"
-	"github.com/taskbrief/taskbrief/internal/journal"
-	"github.com/taskbrief/taskbrief/internal/subject"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 )
 
 const defaultAckWait = 10 * time.Second
@@ -58,7 +59,7 @@ func (c Config) withDefaults() Config {
 	c.OutputTTL = cmp.Or(c.OutputTTL, 7*24*time.Hour)
 	c.EraseWait = cmp.Or(c.EraseWait, time.Minute)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	c.Index.Logger = cmp.Or(c.Index.Logger, c.Logger)
+	c.Index.Logger, c.Brief.Logger = cmp.Or(c.Index.Logger, c.Logger), cmp.Or(c.Brief.Logger, c.Logger)
 	c.ackWait = cmp.Or(c.ackWait, defaultAckWait)
 	return c
 }
@@ -68,7 +69,7 @@ func (c Config) validate() error {
 	switch {
 	case c.Index.Dir == "":
 		return errors.New("no folder for the indexes: set Index.Dir")
-	case c.Shard < 1 || c.Shard > c.Shards || c.Shards > maxShards:
+	case c.Shard < 1 || c.Shard > c.Shards || c.Shards > answer.MaxShards:
 		return errors.New("the shard is not usable: use i/n with i from 1 to n, and n at most 128")
 	case c.Replicas < 0 || c.Replicas > maxReplicas:
 		return errors.New("the number of replicas is not usable: use 1 to 5")

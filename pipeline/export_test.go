@@ -5,7 +5,7 @@ package pipeline
 import (
 	"time"
 
-	"github.com/taskbrief/taskbrief/internal/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
 )
 
 var ConnectOptionsFor = connectOptions

@@ -290,7 +290,7 @@ func (f *fleet) panicHandlers() {
 
 		w.know(session, object{"content": panicsIndex}, webhooks)
 		brief := w.brief(session, "Webhook signatures")
-		same(f.t, "after an event that panics the index", []any{ids(brief.Hits), codes(brief.Warnings), brief.Degraded}, []any{[]string{"webhooks"}, []string{"event_skipped"}, true})
+		same(f.t, "after an event that panics the index", []any{ids(brief.Hits), codes(brief.Warnings), brief.Degraded}, []any{[]string{"webhooks"}, []string{"event_skipped"}, false})
 	})
 }
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/taskbrief/taskbrief/index"
-	"github.com/taskbrief/taskbrief/internal/broker"
+	"github.com/taskbrief/taskbrief/internal/stream/broker"
 	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline"
 	"github.com/taskbrief/taskbrief/pipeline/event"

@@ -14,8 +14,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/taskbrief/taskbrief/internal/journal"
-	"github.com/taskbrief/taskbrief/internal/retry"
+	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )

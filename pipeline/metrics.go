@@ -9,8 +9,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/taskbrief/taskbrief/internal/subject"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
+	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 )
 
 const metricPrefix = "taskbrief_"
@@ -91,7 +92,7 @@ func (w *Worker) backlogGauge() float64 {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	backlog, err := current.backlog(ctx, w.shard)
+	backlog, err := answer.Backlog(ctx, current.journal, w.shard)
 	if err != nil {
 		return math.NaN()
 	}

@@ -18,7 +18,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/index"
-	"github.com/taskbrief/taskbrief/internal/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline"
 	"github.com/taskbrief/taskbrief/pipeline/event"

@@ -10,10 +10,10 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/taskbrief/taskbrief/internal/embed/embedtest"
 	"github.com/taskbrief/taskbrief/internal/semantic"
+	"github.com/taskbrief/taskbrief/internal/semantic/embed/embedtest"
+	"github.com/taskbrief/taskbrief/internal/semantic/vectors"
 	"github.com/taskbrief/taskbrief/internal/testbed"
-	"github.com/taskbrief/taskbrief/internal/vectors"
 	"github.com/taskbrief/taskbrief/pipeline"
 )
 

@@ -12,10 +12,13 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/taskbrief/taskbrief/enrich"
-	"github.com/taskbrief/taskbrief/internal/journal"
-	"github.com/taskbrief/taskbrief/internal/retry"
-	"github.com/taskbrief/taskbrief/internal/subject"
-	"github.com/taskbrief/taskbrief/internal/vectorcache"
+	"github.com/taskbrief/taskbrief/internal/cli/version"
+	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/semantic/vectorcache"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 )
 
 // startPatience is how long a starting worker waits for a cluster that is starting too.
@@ -26,8 +29,8 @@ type Worker struct {
 	config      Config
 	conn        *nats.Conn
 	ns          subject.Namespace
-	shard       shard
-	enricher    *enrich.Enricher
+	shard       answer.Shard
+	briefer     *briefer
 	logger      *slog.Logger
 	metrics     *metrics
 	vectorCache *vectorcache.Cache
@@ -47,14 +50,14 @@ func New(conn *nats.Conn, config Config) (*Worker, error) {
 		return nil, err
 	}
 	w := &Worker{
-		config:   config,
-		conn:     conn,
-		ns:       subject.Namespace(config.Namespace),
-		shard:    shard{index: config.Shard, of: config.Shards},
-		enricher: enricher,
-		logger:   config.Logger,
-		id:       nuid.Next(),
-		started:  time.Now().UTC(),
+		config:  config,
+		conn:    conn,
+		ns:      subject.Namespace(config.Namespace),
+		shard:   answer.Shard{Index: config.Shard, Of: config.Shards},
+		briefer: &briefer{enricher: enricher, deadline: config.Brief.Deadline},
+		logger:  config.Logger,
+		id:      nuid.Next(),
+		started: time.Now().UTC(),
 	}
 	if err := w.openVectorCache(); err != nil {
 		return nil, err
@@ -79,7 +82,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	err := retry.For(ctx, startPatience, open)
 	for err == nil {
-		if err = current.run(ctx); errors.Is(err, journal.ErrReplaced) {
+		if err = w.serve(ctx, current); errors.Is(err, journal.ErrReplaced) {
 			w.logger.Warn("the stream was deleted, recreated or restored; starting over from what it holds now")
 			err = retry.Forever(ctx, w.logger, "open the stream", open)
 		} else if err == nil {
@@ -117,10 +120,18 @@ func (w *Worker) Ready() error {
 		return errors.New("the stream is not open")
 	case !current.sessions.Following():
 		return errors.New("not following the stream")
-	case !current.tasks.pulling.Load() || !current.records.pulling.Load():
+	case !current.tasks.Pulling() || !current.records.Pulling():
 		return errors.New("not taking events from the stream")
-	case !current.answering.Load():
+	case !current.queries.Answering():
 		return errors.New("not answering queries")
 	}
-	return current.outbox.health()
+	return current.outbox.Health()
+}
+
+func (w *Worker) status() event.WorkerStatus {
+	status := event.WorkerStatus{ID: w.id, Version: version.String(), Shard: w.shard.String(), Started: w.started, Ready: w.Ready() == nil}
+	if current := w.current.Load(); current != nil {
+		status.OpenIndexes = current.store.OpenCount()
+	}
+	return status
 }

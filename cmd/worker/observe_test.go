@@ -20,7 +20,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/taskbrief/taskbrief/internal/broker"
+	"github.com/taskbrief/taskbrief/internal/stream/broker"
 	"github.com/taskbrief/taskbrief/internal/testbed"
 )
 

@@ -20,7 +20,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/agent/tools"
 	"github.com/taskbrief/taskbrief/internal/agent/xmlform"
 	"github.com/taskbrief/taskbrief/internal/cli"
-	"github.com/taskbrief/taskbrief/internal/textfile"
+	"github.com/taskbrief/taskbrief/internal/text/textfile"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
-	"github.com/taskbrief/taskbrief/internal/broker"
-	"github.com/taskbrief/taskbrief/internal/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/broker"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
 )
 
 // relayCommand is the limit: it republishes each task as it came, and searches nothing.

@@ -14,8 +14,8 @@ import (
 	"github.com/nats-io/nkeys"
 	"github.com/spf13/pflag"
 
-	"github.com/taskbrief/taskbrief/internal/subject"
-	"github.com/taskbrief/taskbrief/internal/textfile"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/internal/text/textfile"
 )
 
 const reconnectWait = 250 * time.Millisecond

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/taskbrief/taskbrief/internal/version"
+	"github.com/taskbrief/taskbrief/internal/cli/version"
 )
 
 // Exit codes that every command shares.

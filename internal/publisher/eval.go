@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/taskbrief/taskbrief/internal/eval"
+	"github.com/taskbrief/taskbrief/internal/publisher/eval"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/taskbrief/taskbrief/internal/doctext"
+	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -27,14 +27,14 @@ func (a *app) getCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		document, err := inSession(ctx, a, event.Key{Kind: request.Kind, ID: request.ID}, (*client.Client).Get)
+		found, err := inSession(ctx, a, event.Key{Kind: request.Kind, ID: request.ID}, (*client.Client).Get)
 		if err != nil {
 			return err
 		}
 		if a.asJSON {
-			return a.printJSON(document)
+			return a.printJSON(found)
 		}
-		return a.printVerbatim(doctext.Of(document))
+		return a.printVerbatim(document.Text(found))
 	})
 	return command
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
-	"github.com/taskbrief/taskbrief/internal/subject"
-	"github.com/taskbrief/taskbrief/internal/textfile"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 )
 

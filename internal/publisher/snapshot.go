@@ -6,20 +6,20 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/taskbrief/taskbrief/internal/dockey"
-	"github.com/taskbrief/taskbrief/internal/inbound"
-	"github.com/taskbrief/taskbrief/internal/journal"
-	"github.com/taskbrief/taskbrief/internal/subject"
+	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/stream/inbound"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// snapshot is what a session holds, worked out from the stream: by id and kind, the inputs that
+// snapshot is what a session holds, worked out from the stream: the inputs that
 // have been neither replaced nor forgotten.
 type snapshot struct {
 	epoch string
-	held  map[string]map[string][]storedInput
+	held  document.Table[[]storedInput]
 	// attempts has the highest attempt of each task, and of its results.
-	attempts map[event.Key]int
+	attempts document.Table[int]
 }
 
 type storedInput struct {
@@ -33,7 +33,7 @@ func readSnapshot(ctx context.Context, stream *journal.Journal, session string) 
 	for _, kind := range subject.Inputs {
 		subjects = append(subjects, stream.Namespace.Event(kind, session), stream.Namespace.Event(kind, ""))
 	}
-	s := snapshot{epoch: stream.Epoch, held: map[string]map[string][]storedInput{}, attempts: map[event.Key]int{}}
+	s := snapshot{epoch: stream.Epoch, held: document.Table[[]storedInput]{}, attempts: document.Table[int]{}}
 	err := stream.Scan(ctx, journal.Range{Subjects: subjects}, func(record journal.Record) error {
 		if inbound.Session(stream.Namespace, record) == session {
 			if input, refusal := inbound.Parse(stream.Namespace, record); refusal == nil {
@@ -46,56 +46,32 @@ func readSnapshot(ctx context.Context, stream *journal.Journal, session string) 
 }
 
 func (s *snapshot) apply(at journal.Position, input event.Input) {
-	key, _ := dockey.Of(at.Seq, input)
-	switch input := input.(type) {
+	key, _ := document.KeyOf(at.Seq, input)
+	removes := document.Removes(at.Seq, input)
+	replaced := s.held.Remove(removes)
+	switch typed := input.(type) {
 	case event.Forget:
-		s.forget(input)
+		s.attempts.Remove(removes)
+		return
 	case event.Task:
-		s.attempts[key] = max(s.attempts[key], input.Attempt)
-		delete(s.held[key.ID], key.Kind)
-		if input.Remember == nil || *input.Remember {
-			s.add(key, at, input)
+		if s.attempts.Put(key, max(s.attempts[key.Kind][key.ID], typed.Attempt)); !document.IsRemembered(typed) {
+			return
 		}
 	case event.Result:
-		input.Attempt = cmp.Or(input.Attempt, max(s.attempts[event.Key{Kind: event.KindTask, ID: key.ID}], s.attempts[key], 1))
-		s.attempts[key] = max(s.attempts[key], input.Attempt)
-		s.add(key, at, input)
+		earlier := s.attempts[key.Kind][key.ID]
+		typed.Attempt = document.AttemptOf(typed, s.attempts[event.KindTask][key.ID], earlier)
+		s.attempts.Put(key, max(earlier, typed.Attempt))
+		input = typed
 	case event.Knowledge:
-		fromSequence := dockey.IsFromSequence(input)
-		if input.ID = key.ID; fromSequence {
-			input.ID += "-" + s.epoch // another stream will give this sequence to another document
+		fromSequence := document.IsFromSequence(typed)
+		if typed.ID = key.ID; fromSequence {
+			typed.ID += "-" + s.epoch // another stream will give this sequence to another document
 		}
-		if earlier := s.held[key.ID][key.Kind]; len(earlier) > 0 && input.Part == 0 {
-			if key.Kind == event.KindMessage { // an edited turn keeps its place in the conversation
-				at.Seq = earlier[0].Seq
-			}
-			delete(s.held[key.ID], key.Kind)
+		if input = typed; len(replaced) > 0 && key.Kind == event.KindMessage {
+			at.Seq = replaced[0][0].Seq // an edited turn keeps its place in the conversation
 		}
-		s.add(key, at, input)
 	}
-}
-
-func (s *snapshot) add(key event.Key, at journal.Position, input event.Input) {
-	if s.held[key.ID] == nil {
-		s.held[key.ID] = map[string][]storedInput{}
-	}
-	s.held[key.ID][key.Kind] = append(s.held[key.ID][key.Kind], storedInput{at, input})
-}
-
-func (s *snapshot) forget(forget event.Forget) {
-	if forget.All {
-		clear(s.held)
-		clear(s.attempts)
-		return
-	}
-	kinds := []string{forget.Kind}
-	if forget.Kind == "" {
-		kinds = slices.AppendSeq([]string{event.KindTask}, maps.Keys(s.held[forget.ID]))
-	}
-	for _, kind := range kinds {
-		delete(s.held[forget.ID], kind)
-		delete(s.attempts, event.Key{Kind: kind, ID: forget.ID})
-	}
+	s.held.Put(key, append(s.held[key.Kind][key.ID], storedInput{at, input}))
 }
 
 func (s *snapshot) events(session string) []envelope {
@@ -103,27 +79,31 @@ func (s *snapshot) events(session string) []envelope {
 	add := func(typeName string, at journal.Position, input event.Input) {
 		events = append(events, envelope{Type: typeName, Session: session, Seq: at.Seq, Stored: at.Time, Event: withoutSession(input)})
 	}
-	for _, kinds := range s.held {
-		var task event.Task
-		for _, stored := range kinds[event.KindTask] {
-			task = stored.input.(event.Task)
-			add("task", stored.Position, task)
-		}
-		for _, stored := range kinds[event.KindResult] {
-			// With its text, time and attempt, a result can stand without its task.
-			result := stored.input.(event.Result)
-			result.Subject, result.Description = cmp.Or(result.Subject, task.Subject), cmp.Or(result.Description, task.Description)
-			result.Time = cmp.Or(result.Time, stored.Time)
-			add(subject.Result, stored.Position, result)
-		}
-		for kind, pieces := range kinds {
-			if kind != event.KindTask && kind != event.KindResult {
-				add(subject.Knowledge, pieces[0].Position, joinParts(pieces))
+	for key, inputs := range s.held.Select(document.Selection{All: true}) {
+		switch key.Kind {
+		case event.KindTask:
+			add("task", inputs[0].Position, inputs[0].input)
+		case event.KindResult:
+			for _, stored := range inputs {
+				add(subject.Result, stored.Position, s.standalone(stored))
 			}
+		default:
+			add(subject.Knowledge, inputs[0].Position, joinParts(inputs))
 		}
 	}
 	slices.SortFunc(events, func(a, b envelope) int { return cmp.Compare(a.Seq, b.Seq) })
 	return events
+}
+
+// standalone gives a result its time and its task's text, so that it can be imported without the task.
+func (s *snapshot) standalone(stored storedInput) event.Result {
+	result := stored.input.(event.Result)
+	for _, defined := range s.held[event.KindTask][result.TaskID] {
+		task := defined.input.(event.Task)
+		result.Subject, result.Description = cmp.Or(result.Subject, task.Subject), cmp.Or(result.Description, task.Description)
+	}
+	result.Time = cmp.Or(result.Time, stored.Time)
+	return result
 }
 
 // joinParts makes one document of its pieces, so that it can be split again for another server's limit.

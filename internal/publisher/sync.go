@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
-	"github.com/taskbrief/taskbrief/internal/workspace"
+	"github.com/taskbrief/taskbrief/internal/publisher/workspace"
 )
 
 func (a *app) syncCommand() *cobra.Command {

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
-	"github.com/taskbrief/taskbrief/internal/dockey"
-	"github.com/taskbrief/taskbrief/internal/inbound"
-	"github.com/taskbrief/taskbrief/internal/subject"
+	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/stream/inbound"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -100,7 +100,7 @@ func describeEvent(e client.Event) string {
 	if forget, ok := input.(event.Forget); ok {
 		return describeForget(forget)
 	}
-	key, _ := dockey.Of(e.Seq, input)
+	key, _ := document.KeyOf(e.Seq, input)
 	return key.ID
 }
 

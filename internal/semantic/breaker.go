@@ -9,7 +9,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
-	"github.com/taskbrief/taskbrief/internal/embed"
+	"github.com/taskbrief/taskbrief/internal/semantic/embed"
 )
 
 const (

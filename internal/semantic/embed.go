@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/taskbrief/taskbrief/internal/embed"
-	"github.com/taskbrief/taskbrief/internal/vectors"
+	"github.com/taskbrief/taskbrief/internal/fault"
+	"github.com/taskbrief/taskbrief/internal/semantic/embed"
+	"github.com/taskbrief/taskbrief/internal/semantic/vectors"
 )
 
 // embedQuery returns the zero vector for a text that the model refuses.
@@ -87,12 +88,14 @@ func mayBeTheTexts(err error) bool {
 }
 
 func embedTexts(ctx context.Context, model embed.Model, purpose embed.Purpose, texts []string) (found []vectors.Vector, err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // every start would meet the same text again
-			found, err = nil, fmt.Errorf("%w: the model panicked with a %T", embed.ErrRefused, cause)
-		}
-	}()
-	floats, err := model.Embed(ctx, purpose, texts)
+	var floats [][]float32
+	err = fault.Catch(func() (err error) {
+		floats, err = model.Embed(ctx, purpose, texts)
+		return err
+	})
+	if fault.IsPanic(err) { // every start would meet the same text again
+		err = fmt.Errorf("%w: %w", embed.ErrRefused, err)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/taskbrief/taskbrief/internal/embed"
-	"github.com/taskbrief/taskbrief/internal/vectors"
+	"github.com/taskbrief/taskbrief/internal/semantic/embed"
+	"github.com/taskbrief/taskbrief/internal/semantic/vectors"
 )
 
 // memoSize is how many of the latest vectors are sure to be remembered. Twice as many may be.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/tphakala/simd/f32"
 
-	"github.com/taskbrief/taskbrief/internal/analysis"
-	"github.com/taskbrief/taskbrief/internal/embed"
-	"github.com/taskbrief/taskbrief/internal/vectors"
+	"github.com/taskbrief/taskbrief/internal/semantic/embed"
+	"github.com/taskbrief/taskbrief/internal/semantic/vectors"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
 // probes pairs tasks with notes on the same matter in other words. Cosines mean little until it is known what a

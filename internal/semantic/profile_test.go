@@ -10,8 +10,8 @@ import (
 
 	"github.com/tphakala/simd/f32"
 
-	"github.com/taskbrief/taskbrief/internal/embed"
-	"github.com/taskbrief/taskbrief/internal/embed/local"
+	"github.com/taskbrief/taskbrief/internal/semantic/embed"
+	"github.com/taskbrief/taskbrief/internal/semantic/embed/local"
 )
 
 // idealModel gives each probe's matter an axis of its own. All its vectors also lean one way, by bias.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/taskbrief/taskbrief/internal/vectors"
+	"github.com/taskbrief/taskbrief/internal/semantic/vectors"
 )
 
 // The shares of the remaining time that waiting for vectors, and then the store, may take. Keywords get the rest.

@@ -20,12 +20,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
-	"github.com/taskbrief/taskbrief/internal/embed"
-	"github.com/taskbrief/taskbrief/internal/embed/local"
-	"github.com/taskbrief/taskbrief/internal/embed/remote"
 	"github.com/taskbrief/taskbrief/internal/semantic"
-	"github.com/taskbrief/taskbrief/internal/vectors"
-	"github.com/taskbrief/taskbrief/internal/vectors/qdrant"
+	"github.com/taskbrief/taskbrief/internal/semantic/embed"
+	"github.com/taskbrief/taskbrief/internal/semantic/embed/local"
+	"github.com/taskbrief/taskbrief/internal/semantic/embed/remote"
+	"github.com/taskbrief/taskbrief/internal/semantic/vectors"
+	"github.com/taskbrief/taskbrief/internal/semantic/vectors/qdrant"
 )
 
 const (

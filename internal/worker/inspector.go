@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
 
-	"github.com/taskbrief/taskbrief/internal/inspector"
+	"github.com/taskbrief/taskbrief/internal/worker/inspector"
 )
 
 // minTokenBytes stands in for a limit on guesses.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/taskbrief/taskbrief/internal/inspector"
+	"github.com/taskbrief/taskbrief/internal/worker/inspector"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

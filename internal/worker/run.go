@@ -12,10 +12,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
-	"github.com/taskbrief/taskbrief/internal/broker"
 	"github.com/taskbrief/taskbrief/internal/cli"
-	"github.com/taskbrief/taskbrief/internal/retry"
-	"github.com/taskbrief/taskbrief/internal/version"
+	"github.com/taskbrief/taskbrief/internal/cli/version"
+	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/stream/broker"
 	"github.com/taskbrief/taskbrief/pipeline"
 )
 

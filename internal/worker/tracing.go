@@ -16,7 +16,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	"go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/taskbrief/taskbrief/internal/version"
+	"github.com/taskbrief/taskbrief/internal/cli/version"
 )
 
 // exportTraces sends spans over OTLP if OpenTelemetry's standard variables ask for it. The SDK reads the rest of them.

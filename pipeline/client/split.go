@@ -3,22 +3,21 @@ package client
 import (
 	"fmt"
 
-	"github.com/taskbrief/taskbrief/internal/dockey"
-	"github.com/taskbrief/taskbrief/internal/parts"
-	"github.com/taskbrief/taskbrief/internal/plainjson"
+	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 // split cuts a document into bodies of at most limit bytes. The first has no part number, so it
 // replaces the document, and no part of a longer version stays behind.
-func split(document event.Knowledge, key string, limit int) ([][]byte, error) {
-	if document.Part > 0 {
+func split(whole event.Knowledge, key string, limit int) ([][]byte, error) {
+	if whole.Part > 0 {
 		return nil, fmt.Errorf("%w: a part holds at most %d bytes: send smaller parts, or the whole document", ErrTooLarge, limit)
 	}
-	if document.ID == "" {
-		document.ID = sharedID(document, key)
+	if whole.ID == "" {
+		whole.ID = sharedID(whole, key)
 	}
-	pieces, err := parts.Split(document, limit)
+	pieces, err := document.Split(whole, limit)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrTooLarge, err)
 	}
@@ -41,10 +40,10 @@ func split(document event.Knowledge, key string, limit int) ([][]byte, error) {
 }
 
 // sharedID names a document for its parts as a worker would, with the key in place of a sequence.
-func sharedID(document event.Knowledge, key string) string {
-	if dockey.IsFromSequence(document) {
-		return document.Kind + "-" + key
+func sharedID(whole event.Knowledge, key string) string {
+	if document.IsFromSequence(whole) {
+		return whole.Kind + "-" + key
 	}
-	derived, _ := dockey.Of(0, document)
+	derived, _ := document.KeyOf(0, whole)
 	return derived.ID
 }

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/taskbrief/taskbrief/internal/inbound"
-	"github.com/taskbrief/taskbrief/internal/journal"
-	"github.com/taskbrief/taskbrief/internal/subject"
+	"github.com/taskbrief/taskbrief/internal/stream/inbound"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 )
 
 // WatchConfig picks the events that [Client.Watch] reports.

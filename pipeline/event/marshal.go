@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/taskbrief/taskbrief/internal/plainjson"
+	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 )
 
 const briefKey = "brief"

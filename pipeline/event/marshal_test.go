@@ -8,7 +8,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/taskbrief/taskbrief/internal/plainjson"
+	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 )
 
 func rawFields(t *testing.T, v json.Marshaler) map[string]string {

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/taskbrief/taskbrief/internal/plainjson"
+	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
 // Gap stands where text was left out.

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"sort"
 
-	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
 // Outline says where a passage's terms are, so that an excerpt need not analyse it again. Each token takes four

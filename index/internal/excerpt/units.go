@@ -3,7 +3,7 @@ package excerpt
 import (
 	"strings"
 
-	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
 // unit is a sentence or a line, with the space that follows it. It is shown whole or not at all.

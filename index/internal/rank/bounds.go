@@ -6,6 +6,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -25,8 +26,8 @@ const maxOwnPassages = 64
 func NewBounds(view store.View, query search.Query) Bounds {
 	b := Bounds{kinds: query.Kinds, pathPrefix: query.PathPrefix}
 	for _, key := range query.Exclude {
-		for kind := range view.Kinds() {
-			if d := view.Find(kind, key.ID); d != nil && (key.Kind == "" || key.Kind == kind) && !b.excluded[d] {
+		for _, d := range view.Select(document.Selection{Key: key}) {
+			if !b.excluded[d] {
 				b.exclude(view, d)
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
-	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
 // tally is what the task's terms add up to in one passage.

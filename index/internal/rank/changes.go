@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
-	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
-	"github.com/taskbrief/taskbrief/internal/analysis"
-	"github.com/taskbrief/taskbrief/internal/filekind"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/filekind"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/taskbrief/taskbrief/index/internal/excerpt"
-	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
 const (

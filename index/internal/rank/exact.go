@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
-	"github.com/taskbrief/taskbrief/internal/analysis"
-	"github.com/taskbrief/taskbrief/internal/filekind"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/filekind"
 )
 
 // How likely a document is to help for one term alone, whatever the model says of the rest. There are no labels to fit

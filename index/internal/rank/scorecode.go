@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/taskbrief/taskbrief/internal/filekind"
+	"github.com/taskbrief/taskbrief/internal/text/filekind"
 )
 
 // furtherChunk is the most that a file's next chunk has of the score of the one before it, so that hits spread over files.

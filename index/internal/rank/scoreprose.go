@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
-	"github.com/taskbrief/taskbrief/internal/filekind"
+	"github.com/taskbrief/taskbrief/internal/text/filekind"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

@@ -6,7 +6,7 @@ import (
 	bleveDocument "github.com/blevesearch/bleve/v2/document"
 	bleve "github.com/blevesearch/bleve_index_api"
 
-	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
 // Each passage is one Bleve document with its terms. A record's first passage also stores the record.

@@ -3,7 +3,7 @@ package store
 import (
 	"slices"
 
-	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
 const (

@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/taskbrief/taskbrief/internal/filekind"
+	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/text/filekind"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 // catalog is what an index keeps in memory of every live document: all that ranking needs, and no text.
 // It depends only on the live records, not on the order in which they came and went.
 type catalog struct {
-	// documents is keyed by kind, then id.
-	documents map[string]map[string]*Document
+	documents document.Table[*Document]
 	// threads holds each conversation's messages, in order.
 	threads map[string][]*Document
 	// tasks holds, in order, the sequence at which each task ended, or was defined if it has not.
@@ -211,12 +211,9 @@ func (c *catalog) setSearchable(r *Record, searchable bool) {
 func (c *catalog) addDocument(e entry) *Document {
 	d := &Document{Key: e.key, thread: e.thread, place: e.place}
 	if c.documents == nil {
-		c.documents, c.threads = map[string]map[string]*Document{}, map[string][]*Document{}
+		c.documents, c.threads = document.Table[*Document]{}, map[string][]*Document{}
 	}
-	if c.documents[d.Kind] == nil {
-		c.documents[d.Kind] = map[string]*Document{}
-	}
-	c.documents[d.Kind][d.ID] = d
+	c.documents.Put(d.Key, d)
 	if d.Kind == event.KindMessage {
 		turns, at := c.turnsAround(d)
 		c.threads[d.thread] = slices.Insert(turns, at, d)
@@ -243,11 +240,11 @@ func (c *catalog) turnsAround(d *Document) (turns []*Document, at int) {
 	return turns, at
 }
 
-// counting returns the record that stands for a task's result. A late report of an early attempt does not.
+// counting returns the record that stands for a task's result.
 func (d *Document) counting() *Record {
 	best := d.records[0]
 	for _, r := range d.records[1:] {
-		if r.attempt >= best.attempt {
+		if document.Counts(r.attempt, best.attempt) {
 			best = r
 		}
 	}

@@ -15,6 +15,8 @@ import (
 
 	"github.com/blevesearch/bleve/v2/index/scorch"
 	bleve "github.com/blevesearch/bleve_index_api"
+
+	"github.com/taskbrief/taskbrief/internal/fault"
 )
 
 // Shared is what a store's disks have in common.
@@ -204,12 +206,11 @@ func (d *disk) close() error {
 
 // guard turns a panic in Bleve into an error. That includes the fault from reading a mapped file that has been cut
 // short. Only work on the disk belongs in it, as the error has the index rebuilt.
-func guard(f func() error) (err error) {
+func guard(f func() error) error {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v\n%s", ErrDamaged, cause, debug.Stack())
-		}
-	}()
-	return f()
+	err := fault.Catch(f)
+	if fault.IsPanic(err) && !errors.Is(err, ErrDamaged) {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return err
 }

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"hash/crc32"
 
-	"github.com/taskbrief/taskbrief/internal/analysis"
-	"github.com/taskbrief/taskbrief/internal/chunk"
-	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/chunk"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 )
 
 // layoutVersion changes whenever the same events would be stored differently.

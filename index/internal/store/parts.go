@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/taskbrief/taskbrief/index/internal/excerpt"
-	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/index/internal/excerpt"
 	"github.com/taskbrief/taskbrief/index/search"
-	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

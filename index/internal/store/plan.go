@@ -1,13 +1,12 @@
 package store
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/taskbrief/taskbrief/internal/dockey"
-	"github.com/taskbrief/taskbrief/internal/scrub"
+	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -25,43 +24,42 @@ type Change struct {
 	add       []draft
 }
 
-// removeAll goes from the last record to the first, which is the cheap order to delete from a slice.
-func (c *Change) removeAll(d *Document) {
-	if d != nil {
-		for _, r := range slices.Backward(d.records) {
-			c.remove = append(c.remove, r)
-		}
-	}
-}
-
 // Plan works out what an event changes, and changes nothing.
 func (s *State) Plan(at Position, input event.Input) (Change, error) {
-	key, adds := dockey.Of(at.Seq, input)
+	key, adds := document.KeyOf(at.Seq, input)
 	if adds && len(s.passages) >= maxPassages-maxPassagesPerEvent {
 		return Change{}, fmt.Errorf("the session has used up its %d passages: go on in a new one", maxPassages)
 	}
 	b := &body{Document: event.Document{Seq: at.Seq, Knowledge: event.Knowledge{Kind: key.Kind, ID: key.ID, Time: at.Time.UTC()}}}
+	removes := document.Removes(at.Seq, input)
+	c := Change{ForgetAll: removes.All}
+	if !c.ForgetAll {
+		for _, d := range s.documents.Select(removes) {
+			// From the last record to the first is the cheap order to delete from a slice.
+			for _, r := range slices.Backward(d.records) {
+				c.remove = append(c.remove, r)
+			}
+		}
+	}
+	var err error
 	switch input := input.(type) {
 	case event.Task:
-		return s.planTask(b, input)
+		err = s.planTask(&c, b, input)
 	case event.Result:
-		return s.planResult(b, input)
+		err = s.planResult(&c, b, input)
 	case event.Knowledge:
-		return s.planKnowledge(b, input)
+		err = s.planKnowledge(&c, b, input)
 	case event.Forget:
-		return s.planForget(input)
-	default:
-		return Change{}, nil
+		if input.Kind == event.KindTask {
+			err = s.redefineResults(&c, input.ID, &body{})
+		}
 	}
+	return c, err
 }
 
-func (s *State) planTask(b *body, task event.Task) (c Change, err error) {
-	b.Attempt = max(task.Attempt, 1)
-	if earlier := s.find(event.KindTask, task.ID); earlier != nil {
-		b.Attempt = max(b.Attempt, earlier.records[0].attempt)
-		c.removeAll(earlier)
-	}
-	remember := task.Remember == nil || *task.Remember
+func (s *State) planTask(c *Change, b *body, task event.Task) (err error) {
+	b.Attempt = max(task.Attempt, 1, s.attemptOf(event.KindTask, task.ID))
+	remember := document.IsRemembered(task)
 	if remember {
 		b.Title, b.Content = clean(task.Subject), clean(task.Description)
 	}
@@ -70,14 +68,13 @@ func (s *State) planTask(b *body, task event.Task) (c Change, err error) {
 		d.record.unlisted = !remember
 		c.add = append(c.add, d)
 	}
-	err = s.redefineResults(&c, task.ID, b)
-	return c, err
+	return s.redefineResults(c, task.ID, b)
 }
 
-func (s *State) planResult(b *body, result event.Result) (c Change, err error) {
+func (s *State) planResult(c *Change, b *body, result event.Result) (err error) {
 	b.TaskID, b.Status, b.Failed = result.TaskID, clean(result.Status), result.Failed()
 	b.Content = joinParagraphs(clean(result.Output), clean(result.Error))
-	b.Attempt = cmp.Or(max(result.Attempt, 0), s.newestAttempt(result.TaskID))
+	b.Attempt = document.AttemptOf(result, s.attemptOf(event.KindTask, result.TaskID), s.attemptOf(event.KindResult, result.TaskID))
 	if !result.Time.IsZero() {
 		b.Time = result.Time.UTC()
 	}
@@ -92,16 +89,16 @@ func (s *State) planResult(b *body, result event.Result) (c Change, err error) {
 	if task := s.find(event.KindTask, result.TaskID); task != nil {
 		definition, err := s.bodyOf(task.records[0])
 		if err != nil {
-			return c, err
+			return err
 		}
 		b = b.definedBy(definition)
 	}
 
 	if earlier := s.find(event.KindResult, result.TaskID); earlier != nil {
 		counting := earlier.counting()
-		counts := b.Attempt >= counting.attempt
+		counts := document.Counts(b.Attempt, counting.attempt)
 		if !counts && !b.Failed {
-			return c, nil
+			return nil
 		}
 		for i, r := range earlier.records {
 			if r == counting && !counts {
@@ -109,7 +106,7 @@ func (s *State) planResult(b *body, result event.Result) (c Change, err error) {
 			}
 			repeated, err := s.repeats(r, b)
 			if err != nil {
-				return c, err
+				return err
 			}
 			if repeated || !r.failed || i <= len(earlier.records)-MaxFailures {
 				c.remove = append(c.remove, r)
@@ -117,7 +114,7 @@ func (s *State) planResult(b *body, result event.Result) (c Change, err error) {
 		}
 	}
 	c.add = append(c.add, newDraft(b))
-	return c, nil
+	return nil
 }
 
 // repeats reports whether a failure is an earlier one again.
@@ -129,15 +126,12 @@ func (s *State) repeats(earlier *Record, b *body) (bool, error) {
 	return err == nil && was.Content == b.Content && was.Status == b.Status, err
 }
 
-func (s *State) newestAttempt(taskID string) int {
-	newest := 1
-	if task := s.find(event.KindTask, taskID); task != nil {
-		newest = task.records[0].attempt
+// attemptOf returns the attempt of a task, or of the result that counts, or 0.
+func (s *State) attemptOf(kind, taskID string) int {
+	if d := s.find(kind, taskID); d != nil {
+		return d.Records()[0].attempt
 	}
-	if results := s.find(event.KindResult, taskID); results != nil {
-		newest = max(newest, results.counting().attempt)
-	}
-	return newest
+	return 0
 }
 
 // definedBy returns a result with its task's subject and description, unless it has its own. A task and its result are
@@ -171,7 +165,7 @@ func (s *State) redefineResults(c *Change, taskID string, task *body) error {
 	return nil
 }
 
-func (s *State) planKnowledge(b *body, k event.Knowledge) (c Change, err error) {
+func (s *State) planKnowledge(c *Change, b *body, k event.Knowledge) (err error) {
 	b.Title, b.Summary, b.Role, b.Tool = clean(k.Title), clean(k.Summary), clean(k.Role), clean(k.Tool)
 	b.Source, b.Hash = clean(k.Source), k.Hash
 	b.Thread, b.TaskID, b.Part = k.Thread, k.TaskID, max(k.Part, 0)
@@ -190,9 +184,8 @@ func (s *State) planKnowledge(b *body, k event.Knowledge) (c Change, err error) 
 
 	earlier := s.find(b.Kind, b.ID)
 	if earlier != nil && k.Part > 0 {
-		c, err = s.planPart(earlier, b)
+		*c, err = s.planPart(earlier, b)
 	} else {
-		c.removeAll(earlier)
 		c.add = append(c.add, newDraft(b))
 	}
 	// An edited message keeps its place in the conversation, and a part stays with its message.
@@ -201,22 +194,7 @@ func (s *State) planKnowledge(b *body, k event.Knowledge) (c Change, err error) 
 			c.add[i].thread, c.add[i].place = earlier.thread, earlier.place
 		}
 	}
-	return c, err
-}
-
-func (s *State) planForget(forget event.Forget) (c Change, err error) {
-	if forget.All {
-		return Change{ForgetAll: true}, nil
-	}
-	for kind, documents := range s.documents {
-		if forget.Kind == "" || forget.Kind == kind {
-			c.removeAll(documents[forget.ID])
-		}
-	}
-	if forget.Kind == event.KindTask {
-		err = s.redefineResults(&c, forget.ID, &body{})
-	}
-	return c, err
+	return err
 }
 
 // clean removes secrets and noise from text that is to be stored.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/taskbrief/taskbrief/internal/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
 // Posting says how often a passage holds a term, and whether its title does. Postings sort by ordinal.

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/taskbrief/taskbrief/internal/analysis"
-	"github.com/taskbrief/taskbrief/internal/filekind"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/filekind"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

@@ -2,12 +2,12 @@ package store
 
 import (
 	"iter"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/taskbrief/taskbrief/internal/analysis"
-	"github.com/taskbrief/taskbrief/internal/filekind"
+	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/filekind"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -50,8 +50,10 @@ func (v View) Record(ordinal uint32) *Record { return v.s.passages[ordinal].reco
 // Find returns a document, or nil.
 func (v View) Find(kind, id string) *Document { return v.s.find(kind, id) }
 
-// Kinds yields the kinds of document that the session has held.
-func (v View) Kinds() iter.Seq[string] { return maps.Keys(v.s.documents) }
+// Select yields the documents of a selection.
+func (v View) Select(s document.Selection) iter.Seq2[event.Key, *Document] {
+	return v.s.documents.Select(s)
+}
 
 // TasksSince counts the tasks that have been defined or ended after a sequence.
 func (v View) TasksSince(seq uint64) int {

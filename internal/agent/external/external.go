@@ -12,7 +12,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/agent/process"
 	"github.com/taskbrief/taskbrief/internal/agent/runner"
-	"github.com/taskbrief/taskbrief/internal/clip"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
 
 const maxErrorBytes = 16 << 10

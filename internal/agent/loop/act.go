@@ -10,7 +10,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
 	"github.com/taskbrief/taskbrief/internal/agent/prompt"
 	"github.com/taskbrief/taskbrief/internal/agent/tools"
-	"github.com/taskbrief/taskbrief/internal/clip"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
 
 const maxCalls = 16

@@ -6,7 +6,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
 	"github.com/taskbrief/taskbrief/internal/agent/prompt"
-	"github.com/taskbrief/taskbrief/internal/clip"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

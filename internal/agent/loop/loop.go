@@ -13,7 +13,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/agent/prompt"
 	"github.com/taskbrief/taskbrief/internal/agent/runner"
 	"github.com/taskbrief/taskbrief/internal/agent/tools"
-	"github.com/taskbrief/taskbrief/internal/clip"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

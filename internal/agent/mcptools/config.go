@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/taskbrief/taskbrief/internal/textfile"
+	"github.com/taskbrief/taskbrief/internal/text/textfile"
 )
 
 var variable = regexp.MustCompile(`\$\{(\w+)\}`)

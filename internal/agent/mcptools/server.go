@@ -14,8 +14,8 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/agent/process"
 	"github.com/taskbrief/taskbrief/internal/agent/tools"
-	"github.com/taskbrief/taskbrief/internal/clip"
-	"github.com/taskbrief/taskbrief/internal/version"
+	"github.com/taskbrief/taskbrief/internal/cli/version"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
 
 const (

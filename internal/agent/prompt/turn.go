@@ -8,7 +8,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
 	"github.com/taskbrief/taskbrief/internal/agent/tools"
 	"github.com/taskbrief/taskbrief/internal/agent/xmlform"
-	"github.com/taskbrief/taskbrief/internal/clip"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

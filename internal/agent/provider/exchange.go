@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
-	"github.com/taskbrief/taskbrief/internal/clip"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
 
 const (

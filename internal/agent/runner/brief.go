@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/taskbrief/taskbrief/internal/clip"
-	"github.com/taskbrief/taskbrief/internal/wording"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
+	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

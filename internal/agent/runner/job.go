@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"time"
 
+	"github.com/taskbrief/taskbrief/internal/fault"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -93,16 +93,18 @@ func (r *runner) execute(ctx context.Context, job *Job) (output string, err erro
 	if job.Delivery > maxDeliveries {
 		return "", fmt.Errorf("%d agents took the task and left no result: see whether it crashes them", maxDeliveries)
 	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			job.Logger.Error("the task panicked", "cause", cause, "stack", string(debug.Stack()))
-			err = fmt.Errorf("the agent has a bug: %v", cause)
-		}
-	}()
 	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("timed out after %s (--timeout)", r.Timeout))
 	defer cancel()
-	job.completeBrief(ctx)
-	return r.Execute(ctx, job)
+	err = fault.Catch(func() (err error) {
+		job.completeBrief(ctx)
+		output, err = r.Execute(ctx, job)
+		return err
+	})
+	if fault.IsPanic(err) {
+		job.Logger.Error("the task panicked", fault.Attr(err))
+		err = fmt.Errorf("the agent has a bug: %w", err)
+	}
+	return output, err
 }
 
 func (r *runner) isStopping() bool {

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/taskbrief/taskbrief/internal/retry"
+	"github.com/taskbrief/taskbrief/internal/fault/retry"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 )
 

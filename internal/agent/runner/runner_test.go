@@ -116,7 +116,7 @@ func retriesSeeTheirFailuresAndEnd(s scene) {
 	s.brief(event.Task{ID: "a", Subject: "Migrate", Extra: map[string]json.RawMessage{"ticket": []byte("9007199254740993")}})
 	s.results(2)
 	s.brief(event.Task{ID: "last", Subject: "Other", Attempt: 2})
-	s.expect("a 1 failure saw=false", "a 2 failure saw=true ticket=9007199254740993", "last 2 failure the agent has a bug: boom")
+	s.expect("a 1 failure saw=false", "a 2 failure saw=true ticket=9007199254740993", "last 2 failure the agent has a bug: panic: a string")
 }
 
 func aCrashAfterTheResultRepeatsNothing(s scene) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/taskbrief/taskbrief/internal/agent/process"
-	"github.com/taskbrief/taskbrief/internal/clip"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
 
 var executeCommand = define(Tool{Needs: Act, Recorded: true, withheld: unlessCommandsAllowed}, "execute_command",

@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/taskbrief/taskbrief/internal/toolschema"
+	"github.com/taskbrief/taskbrief/internal/cli/toolschema"
 )
 
 // define completes a tool from a function. The fields of its last parameter are the tool's arguments: their

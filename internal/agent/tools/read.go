@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/taskbrief/taskbrief/internal/clip"
-	"github.com/taskbrief/taskbrief/internal/textfile"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
+	"github.com/taskbrief/taskbrief/internal/text/textfile"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/taskbrief/taskbrief/internal/clip"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 

@@ -21,8 +21,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/taskbrief/taskbrief/index"
-	"github.com/taskbrief/taskbrief/internal/embed/local"
 	"github.com/taskbrief/taskbrief/internal/semantic"
+	"github.com/taskbrief/taskbrief/internal/semantic/embed/local"
 )
 
 type settings struct {

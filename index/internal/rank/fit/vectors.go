@@ -8,7 +8,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/taskbrief/taskbrief/internal/embed"
+	"github.com/taskbrief/taskbrief/internal/semantic/embed"
 )
 
 // remembering embeds each text once, also over several runs, as embedding takes far longer than the rest.

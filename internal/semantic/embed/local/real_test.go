@@ -1,0 +1,87 @@
+package local
+
+import (
+	"encoding/json"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/taskbrief/taskbrief/internal/semantic/embed"
+)
+
+func realModel(t testing.TB) *Model {
+	t.Helper()
+	cache := os.Getenv("TASKBRIEF_TEST_MODELS")
+	if cache == "" {
+		t.Skip("set TASKBRIEF_TEST_MODELS to a folder for downloads, to test with the real model")
+	}
+	dir, err := Hub{Dir: cache, Progress: func(int64) io.Writer { return io.Discard }}.Find(t.Context(), DefaultModel)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return mustLoad(t, dir)
+}
+
+func mustLoad(t testing.TB, dir string) *Model {
+	t.Helper()
+	m, err := Load(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = m.Close() })
+	return m
+}
+
+func vectorOf(t testing.TB, m *Model, text string) []float32 {
+	t.Helper()
+	vectors, err := m.Embed(t.Context(), embed.Document, []string{text})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return vectors[0]
+}
+
+func largestDifference(got []float32, want []float64) (largest float64) {
+	for i := range want {
+		largest = max(largest, math.Abs(float64(got[i])-want[i]))
+	}
+	return largest
+}
+
+func TestRealModelMatchesTheReference(t *testing.T) {
+	m := realModel(t)
+	data, err := os.ReadFile("testdata/reference.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(data)) {
+		var want struct {
+			Text   string
+			IDs    []int
+			Vector []float64
+		}
+		if err := json.Unmarshal([]byte(line), &want); err != nil {
+			t.Fatal(err)
+		}
+		if ids := m.tokenizer.encode(want.Text); !slices.Equal(ids, want.IDs) {
+			t.Errorf("%.40q has the tokens\n%v, want\n%v", want.Text, ids, want.IDs)
+		}
+		if difference := largestDifference(vectorOf(t, m, want.Text), want.Vector); !(difference < 0.001) {
+			t.Errorf("the vector of %.40q is off by %g", want.Text, difference)
+		}
+	}
+}
+
+func BenchmarkRealModel(b *testing.B) {
+	m := realModel(b)
+	for name, words := range map[string]int{"16 tokens": 14, "256 tokens": 254} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				vectorOf(b, m, strings.Repeat("lease ", words))
+			}
+		})
+	}
+}

@@ -1,0 +1,206 @@
+// Package journal reads and keeps the JetStream stream that holds every event. The stream is the truth.
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
+)
+
+const (
+	streamName = "TASKS"
+	// formatKey marks a stream as the worker's own. Its value is the version of the events' format.
+	formatKey     = "taskbrief.format"
+	formatVersion = "1"
+
+	duplicateWindow = 2 * time.Minute
+	requestTimeout  = 5 * time.Second
+)
+
+// ErrReplaced says that the stream was deleted, recreated or cut short, so its sequences mean something else now.
+var ErrReplaced = errors.New("the stream was replaced")
+
+// Config says which stream to open, and how to make it if there is none.
+type Config struct {
+	Namespace subject.Namespace
+	// Replicas raises a stream of the worker's own to that many copies. 0 leaves it alone.
+	Replicas int
+	// MaxBytes bounds a new stream. 0 means the server's limit.
+	MaxBytes int64
+	Logger   *slog.Logger
+}
+
+// Journal is one incarnation of the stream.
+type Journal struct {
+	Namespace subject.Namespace
+	Stream    jetstream.Stream
+	// Name is the stream's name, and Epoch tells this incarnation from any other of that name.
+	Name  string
+	Epoch string
+	// Adopted says that someone else made the stream, so the worker never changes it or removes from it.
+	Adopted bool
+
+	conn        *nats.Conn
+	js          jetstream.JetStream
+	clockOffset time.Duration
+}
+
+// Position is an event's place in the stream. The time tells it from another event that once had the same sequence.
+type Position struct {
+	Seq  uint64
+	Time time.Time
+}
+
+// Record is a stored event.
+type Record struct {
+	Position
+	Subject string
+	Header  nats.Header
+	Data    []byte
+}
+
+// Open finds the stream that holds the namespace's events, or makes it. An [UnusableError] will not pass by retrying.
+func Open(ctx context.Context, conn *nats.Conn, config Config) (*Journal, error) {
+	if err := checkServer(conn); err != nil {
+		return nil, err
+	}
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout))
+	if err != nil {
+		return nil, err
+	}
+	stream, err := findOrCreate(ctx, js, config)
+	if err != nil {
+		return nil, explain(err, config)
+	}
+	info := stream.CachedInfo()
+	if err := checkStream(info.Config, config.Namespace); err != nil {
+		return nil, err
+	}
+	j := &Journal{
+		Namespace: config.Namespace,
+		Stream:    stream,
+		Name:      info.Config.Name,
+		Epoch:     epochOf(info),
+		Adopted:   info.Config.Metadata[formatKey] == "",
+		conn:      conn,
+		js:        js,
+	}
+	if !info.TimeStamp.IsZero() {
+		j.clockOffset = time.Until(info.TimeStamp)
+	}
+	if j.Adopted {
+		warnOfLimits(config.Logger, info.Config)
+	} else if raised := info.Config; config.Replicas > raised.Replicas {
+		raised.Replicas = config.Replicas
+		if _, err := js.UpdateStream(ctx, raised); err != nil {
+			return nil, explain(err, config)
+		}
+	}
+	return j, nil
+}
+
+func findOrCreate(ctx context.Context, js jetstream.JetStream, config Config) (jetstream.Stream, error) {
+	events := config.Namespace.Event(">", "")
+	name, err := js.StreamNameBySubject(ctx, events)
+	if err == nil {
+		return js.Stream(ctx, name)
+	}
+	if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, err
+	}
+	return js.CreateStream(ctx, jetstream.StreamConfig{
+		Name:        config.Namespace.Stream(streamName),
+		Description: "taskbrief events; indexes are rebuilt from them",
+		Subjects:    []string{events},
+		Storage:     jetstream.FileStorage,
+		Retention:   jetstream.LimitsPolicy,
+		Discard:     jetstream.DiscardNew, // a full stream refuses events; it never drops old ones
+		MaxBytes:    config.MaxBytes,
+		Replicas:    max(config.Replicas, 1),
+		Duplicates:  duplicateWindow,
+		Metadata:    map[string]string{formatKey: formatVersion},
+	})
+}
+
+func epochOf(info *jetstream.StreamInfo) string {
+	return strconv.FormatInt(info.Created.UnixNano(), 36)
+}
+
+// Info asks the stream's leader for its state. It returns [ErrReplaced] if this incarnation is gone.
+func (j *Journal) Info(ctx context.Context, options ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
+	info, err := j.Stream.Info(ctx, options...)
+	switch {
+	case errors.Is(err, jetstream.ErrStreamNotFound):
+		return nil, ErrReplaced
+	case err != nil:
+		return nil, fmt.Errorf("read the state of stream %s: %w", j.Name, err)
+	case info.Cluster != nil && info.Cluster.Leader == "" && len(info.Cluster.Replicas) > 0:
+		// Without a leader any replica answers, however far behind it is.
+		return nil, fmt.Errorf("stream %s has no leader", j.Name)
+	case epochOf(info) != j.Epoch:
+		return nil, ErrReplaced
+	}
+	return info, nil
+}
+
+// Tail returns the position of the newest event.
+func (j *Journal) Tail(ctx context.Context) (Position, error) {
+	info, err := j.Info(ctx)
+	if err != nil {
+		return Position{}, err
+	}
+	return Position{Seq: info.State.LastSeq, Time: info.State.LastTime}, nil
+}
+
+// Verify returns [ErrReplaced] unless the stream still passes through a position seen earlier.
+// A restored backup or a lost tail keeps the epoch, but hands out the same sequences again.
+func (j *Journal) Verify(ctx context.Context, seen Position) error {
+	tail, err := j.Tail(ctx)
+	if err != nil || seen.Seq == 0 {
+		return err
+	}
+	if tail.Seq < seen.Seq {
+		return ErrReplaced
+	}
+	record, found, err := j.At(ctx, seen.Seq)
+	if found && !record.Time.Equal(seen.Time) {
+		return ErrReplaced
+	}
+	return err
+}
+
+// Now is the time on the server's clock. It is wall time, so that it also runs while this machine is suspended.
+func (j *Journal) Now() time.Time { return time.Now().Round(0).Add(j.clockOffset) }
+
+// DuplicateWindow is how long the stream remembers a message id.
+func (j *Journal) DuplicateWindow() time.Duration { return j.Stream.CachedInfo().Config.Duplicates }
+
+// MaxEventBytes is the most that an event's headers and body may take together.
+func (j *Journal) MaxEventBytes() int {
+	limit := int(j.conn.MaxPayload())
+	if own := int(j.Stream.CachedInfo().Config.MaxMsgSize); own > 0 {
+		return min(limit, own)
+	}
+	return limit
+}
+
+// Append stores an event and waits for the acknowledgement. It reports whether the stream already had its message id.
+func (j *Journal) Append(ctx context.Context, msg *nats.Msg, options ...jetstream.PublishOpt) (repeated bool, err error) {
+	if !j.conn.IsConnected() {
+		// The client would buffer it, and might send it long after the duplicate window.
+		return false, nats.ErrConnectionReconnecting
+	}
+	ack, err := j.js.PublishMsg(ctx, msg, options...)
+	if err != nil {
+		return false, fmt.Errorf("publish to stream %s: %w", j.Name, err)
+	}
+	return ack.Duplicate, nil
+}

@@ -1,0 +1,106 @@
+// Package inspector serves read-only web pages that show why a task got its brief.
+// It keeps no copy of any event: each page reads the stream and asks the workers' queries when it is requested.
+package inspector
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
+)
+
+const (
+	pageTimeout = 15 * time.Second
+	// pagesAtOnce keeps open tabs from taking the worker's time and memory.
+	pagesAtOnce = 4
+)
+
+//go:embed templates assets
+var files embed.FS
+
+// ErrNeedsToken says that the address can be reached from other machines, and there is no token.
+var ErrNeedsToken = errors.New("the inspector needs a token off loopback")
+
+// Config says what to show, and to whom.
+type Config struct {
+	Conn      *nats.Conn
+	Namespace subject.Namespace
+	// Metrics gathers the worker's own metrics, for the charts.
+	Metrics prometheus.Gatherer
+	// TokenBudget and SearchOff are the worker's defaults, which a ready event does not repeat.
+	TokenBudget int
+	SearchOff   bool
+
+	// Listener is the address that is served.
+	Listener net.Addr
+	// Token, if set, is asked of every visitor.
+	Token string
+	// Hosts lists more names that a request's Host header may hold. They count only with a Token.
+	Hosts []string
+}
+
+type inspector struct {
+	Config
+	history  *history
+	sessions sessionCache
+	places   chan struct{}
+}
+
+// New returns the pages. It samples the metrics until ctx ends.
+func New(ctx context.Context, config Config) (http.Handler, error) {
+	if address, _ := config.Listener.(*net.TCPAddr); config.Token == "" && (address == nil || !address.IP.IsLoopback()) {
+		return nil, ErrNeedsToken
+	}
+	i := &inspector{Config: config, history: &history{metrics: config.Metrics}, places: make(chan struct{}, pagesAtOnce)}
+	i.history.add(i.history.take()) // before the first task, which the charts would otherwise miss
+	go i.history.record(ctx)
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /{$}", i.page("overview", i.overview))
+	mux.Handle("GET /session", i.page("session", i.session))
+	mux.Handle("GET /brief", i.page("brief", i.brief))
+	mux.Handle("GET /document", i.page("document", i.document))
+	mux.Handle("GET /try", i.page("try", i.try))
+	mux.Handle("POST /try", i.page("try", i.try)) // a task may be too long for a URL; nothing is stored
+	mux.HandleFunc("POST /login", i.login)
+	mux.HandleFunc("GET /assets/{name}", func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, files, "assets/"+r.PathValue("name"))
+	})
+	return i.guard(http.NewCrossOriginProtection().Handler(mux)), nil
+}
+
+// page serves a template with what load returns, to a visitor who may see it.
+func (i *inspector) page(name string, load func(*http.Request) (any, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !i.admits(r) {
+			i.askForToken(w, loginPage{Next: r.URL.RequestURI()})
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
+		defer cancel()
+		if err := readForm(w, r); err != nil {
+			i.renderError(w, err)
+			return
+		}
+		select {
+		case i.places <- struct{}{}:
+			defer func() { <-i.places }()
+		case <-ctx.Done():
+			i.renderError(w, ctx.Err())
+			return
+		}
+		data, err := load(r.WithContext(ctx))
+		if err != nil {
+			i.renderError(w, err)
+			return
+		}
+		i.render(w, http.StatusOK, name, data)
+	})
+}

@@ -1,0 +1,120 @@
+package inspector
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strconv"
+
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	tasksPerPage      = 25
+	rejectionsPerPage = 5
+	lineRunes         = 160
+)
+
+// list is one page of events, newest first.
+type list[Row any] struct {
+	Rows []Row
+	// Read counts the events that were looked at.
+	Read int
+	// Older and Newest link to other pages, if there are any.
+	Older, Newest string
+}
+
+// readList fills a page with the events that have a row. The parameter names where in the stream the page starts.
+func readList[Row any](r *http.Request, w walk, parameter string, size int, rowOf func(journal.Record) (Row, bool)) (page list[Row], err error) {
+	before, err := seqParameter(r, parameter)
+	if err != nil {
+		return page, err
+	}
+	older, err := w.backwards(r.Context(), before, func(record journal.Record) bool {
+		page.Read++
+		if row, ok := rowOf(record); ok {
+			page.Rows = append(page.Rows, row)
+		}
+		return len(page.Rows) < size
+	})
+	if older > 0 {
+		page.Older = linkWith(r, parameter, strconv.FormatUint(older, 10))
+	}
+	if before > 0 {
+		page.Newest = linkWith(r, parameter, "")
+	}
+	return page, err
+}
+
+// taskRow is what a list shows of a brief. It holds none of its long texts.
+type taskRow struct {
+	At                    journal.Position
+	Session, ID, Title    string
+	Attempt, Hits, Tokens int
+	Best                  float64
+	Degraded              bool
+}
+
+func rowOf(brief storedBrief) taskRow {
+	row := taskRow{
+		At: brief.At, Session: brief.Session, ID: shorten(lineRunes, brief.ID), Title: titleOf(brief.Task),
+		Attempt: brief.Attempt, Hits: len(brief.Brief.Hits), Tokens: brief.Brief.Tokens, Degraded: brief.Brief.Degraded,
+	}
+	for _, hit := range brief.Brief.Hits {
+		row.Best = max(row.Best, hit.Score)
+	}
+	return row
+}
+
+func titleOf(task event.Task) string {
+	return shorten(lineRunes, cmp.Or(task.Subject, task.Description))
+}
+
+type rejectionRow struct {
+	event.Rejected
+	At journal.Position
+}
+
+// activity is what lately happened in one session, or in all.
+type activity struct {
+	// Session is empty for all.
+	Session    string
+	Tasks      list[taskRow]
+	Rejections list[rejectionRow]
+}
+
+func (i *inspector) readActivity(r *http.Request, session string) (a activity, err error) {
+	a.Session = session
+	stream, err := i.openStream(r.Context())
+	if err != nil {
+		return a, err
+	}
+	events := func(kind string) walk {
+		return walk{stream: stream, filter: i.Namespace.Event(kind, cmp.Or(session, "*"))}
+	}
+	a.Tasks, err = readList(r, events(subject.Ready), "before", tasksPerPage, func(record journal.Record) (taskRow, bool) {
+		brief, ok := i.readBrief(record)
+		return rowOf(brief), ok
+	})
+	if err != nil {
+		return a, err
+	}
+	a.Rejections, err = readList(r, events(subject.Rejected), "rejected-before", rejectionsPerPage, func(record journal.Record) (rejectionRow, bool) {
+		row := rejectionRow{At: record.Position}
+		err := json.Unmarshal(record.Data, &row.Rejected)
+		return row, err == nil
+	})
+	return a, err
+}
+
+// linkWith is the requested page with one parameter changed, or left out if its value is empty.
+func linkWith(r *http.Request, parameter, value string) string {
+	address, query := *r.URL, r.URL.Query()
+	if query.Del(parameter); value != "" {
+		query.Set(parameter, value)
+	}
+	address.RawQuery = query.Encode()
+	return address.RequestURI()
+}

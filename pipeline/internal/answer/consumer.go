@@ -1,0 +1,149 @@
+package answer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/stream/inbound"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+)
+
+const (
+	// prefetch is small because AckWait runs while an event waits in the client's buffer.
+	prefetch      = 64
+	maxAckPending = 65536
+)
+
+// Consumer takes one queue's events from the durable that all workers of a shard share.
+type Consumer struct {
+	Journal *journal.Journal
+	Queue   Queue
+	Shard   Shard
+	// AckWait is how long a silent worker keeps an event.
+	AckWait time.Duration
+	// Settle answers an input, within working. An error hands it back to the stream.
+	Settle func(working, taking context.Context, d Delivery) error
+	Logger *slog.Logger
+
+	held     *held
+	handlers sync.WaitGroup
+	pulling  atomic.Bool
+}
+
+// Pulling reports whether events are being taken.
+func (c *Consumer) Pulling() bool { return c.pulling.Load() }
+
+// Run takes events while taking lasts, and returns once their handlers have.
+func (c *Consumer) Run(taking, working context.Context) error {
+	c.held = newHeld()
+	working, stop := context.WithCancel(working)
+	var heartbeat sync.WaitGroup
+	heartbeat.Go(func() { c.held.keepAlive(working, c.AckWait/3) })
+	defer heartbeat.Wait()
+	defer stop()
+
+	err := retry.Forever(taking, c.Logger, "take events from "+c.Queue.DurableName(c.Shard), func() error {
+		err := c.take(taking, working)
+		if errors.Is(err, journal.ErrReplaced) {
+			return retry.Final(err)
+		}
+		return err
+	})
+	if taking.Err() != nil {
+		err = nil
+	} else {
+		stop() // what they hold is from a stream that is gone
+	}
+	c.handlers.Wait()
+	return err
+}
+
+func (c *Consumer) take(taking, working context.Context) error {
+	connected, stop := c.Journal.UntilReconnect(taking)
+	defer stop()
+	durable, err := c.Durable(connected)
+	if err != nil {
+		return err
+	}
+	defer c.pulling.Store(false)
+	return c.Journal.Pull(connected, durable, journal.Puller{
+		Prefetch: prefetch,
+		Started:  func() { c.pulling.Store(true) },
+		Handle:   func(msg *nats.Msg) error { return c.dispatch(taking, working, msg) },
+		HandBack: true,
+	})
+}
+
+// dispatch is the one place where an input is acknowledged, or handed back.
+func (c *Consumer) dispatch(taking, working context.Context, msg *nats.Msg) error {
+	record, _, err := journal.Delivered(msg)
+	if err != nil {
+		return err
+	}
+	session := inbound.Session(c.Journal.Namespace, record)
+	if !c.Shard.Owns(session) {
+		return msg.Ack() // its own shard's durable has it too
+	}
+	if err := c.held.admit(taking, msg, session); err != nil {
+		_ = msg.Nak() // stopping: let another worker have it now
+		return err
+	}
+	c.handlers.Go(func() {
+		defer c.held.release(msg)
+		err := c.Settle(working, taking, Delivery{Record: record, Session: session})
+		if err == nil {
+			_ = msg.Ack() // if it is lost, the input comes again and its answer is recognised
+			return
+		}
+		if taking.Err() == nil {
+			c.Logger.Warn("an event will be tried again", "session", session, "seq", record.Seq, "error", err)
+		}
+		_ = msg.NakWithDelay(c.redeliveryPause(taking))
+	})
+	return nil
+}
+
+// Durable finds the shard's durable, or makes it where it would neither lose nor redo anything.
+func (c *Consumer) Durable(ctx context.Context) (jetstream.Consumer, error) {
+	if _, err := c.Journal.Info(ctx); err != nil {
+		return nil, err
+	}
+	name := c.Queue.DurableName(c.Shard)
+	durable, err := c.Journal.Stream.Consumer(ctx, name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		var start uint64
+		if start, err = c.Queue.StartOf(ctx, c.Journal); err != nil {
+			return nil, err
+		}
+		durable, err = c.Journal.Stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+			Durable:        name,
+			FilterSubjects: c.Journal.Namespace.Filters(c.Queue.Kinds...),
+			DeliverPolicy:  jetstream.DeliverByStartSequencePolicy,
+			OptStartSeq:    start + 1,
+			AckPolicy:      jetstream.AckExplicitPolicy,
+			AckWait:        c.AckWait,
+			MaxAckPending:  maxAckPending,
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the consumer %s: %w", name, err)
+	}
+	return durable, nil
+}
+
+// redeliveryPause keeps an event that cannot be answered now from coming straight back.
+func (c *Consumer) redeliveryPause(taking context.Context) time.Duration {
+	if taking.Err() != nil {
+		return 0
+	}
+	return c.AckWait / 5
+}

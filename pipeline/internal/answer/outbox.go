@@ -1,0 +1,104 @@
+// Package answer gives each input exactly one answer. It knows which shard an input belongs to, how far the workers have
+// come, and whether an input has been answered already.
+package answer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
+)
+
+const (
+	// sendPatience is how long an answer is retried before its input goes back to the stream.
+	sendPatience = 10 * time.Second
+	// attemptPatience is short because an acknowledgement lost with a leader never comes, and repeating is safe.
+	attemptPatience = 2 * time.Second
+	// refusalMemory is how long a refused answer counts against readiness, if no other answer follows it.
+	refusalMemory = 15 * time.Second
+
+	answerIDPrefix = "taskbrief-"
+)
+
+// The codes of the rejections that a valid input can meet.
+const (
+	CodeTooLarge = "too_large"
+	CodeInternal = "internal_error"
+)
+
+// Delivery is an input that is being answered. Its Session is empty if it names no usable one.
+type Delivery struct {
+	journal.Record
+	Session string
+}
+
+// Outbox stores each input's answer exactly once.
+type Outbox struct {
+	*ledger
+	refusal atomic.Pointer[refusal]
+}
+
+type refusal struct {
+	err error
+	at  time.Time
+}
+
+// NewOutbox returns the outbox of a stream.
+func NewOutbox(j *journal.Journal) *Outbox { return &Outbox{ledger: newLedger(j)} }
+
+// Send stores an input's answer of some kind, and reports whether this call was the one that did. It tells encode how
+// many bytes the body may take.
+func (o *Outbox) Send(ctx context.Context, d Delivery, kind string, encode func(limit int) ([]byte, error)) (sent bool, err error) {
+	// No header is copied from the input but its trace: a Nats-* header would act again.
+	msg := nats.NewMsg(o.journal.Namespace.Event(kind, cmp.Or(d.Session, subject.NoSession)))
+	// The time keeps the id unique when a recreated stream hands out the same sequence.
+	msg.Header.Set(jetstream.MsgIDHeader, answerIDPrefix+strconv.FormatUint(d.Seq, 10)+"-"+strconv.FormatInt(d.Time.UnixNano(), 36))
+	propagation.TraceContext{}.Inject(ctx, Carrier(msg.Header))
+	if msg.Data, err = encode(o.journal.MaxEventBytes() - (&nats.Msg{Header: msg.Header}).Size()); err != nil {
+		return false, err
+	}
+	err = retry.For(ctx, sendPatience, func() error {
+		// Asked before each attempt: this worker may have been paused since the last.
+		if answered, err := o.Answered(ctx, d.Position); answered || err != nil {
+			return err
+		}
+		attempt, cancel := context.WithTimeout(ctx, attemptPatience)
+		defer cancel()
+		repeated, err := o.journal.Append(attempt, msg)
+		if err != nil {
+			o.refusal.Store(&refusal{err: err, at: time.Now()})
+			return err
+		}
+		o.refusal.Store(nil)
+		sent = !repeated
+		return nil
+	})
+	return sent, err
+}
+
+// Health says why answers are not being stored, if they are not.
+func (o *Outbox) Health() error {
+	if last := o.refusal.Load(); last != nil && time.Since(last.at) < refusalMemory {
+		return fmt.Errorf("the stream is not taking answers: %w", last.err)
+	}
+	return nil
+}
+
+// InputOf returns the sequence of the input that a stored answer belongs to.
+func InputOf(answer journal.Record) (seq uint64, ours bool) {
+	rest, ours := strings.CutPrefix(answer.Header.Get(jetstream.MsgIDHeader), answerIDPrefix)
+	digits, _, _ := strings.Cut(rest, "-")
+	seq, err := strconv.ParseUint(digits, 10, 64)
+	return seq, ours && err == nil
+}

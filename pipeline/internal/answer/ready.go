@@ -1,0 +1,48 @@
+package answer
+
+import (
+	"fmt"
+
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// omissions are the parts of a brief that give way to the payload limit, in the order that they do.
+var omissions = []struct {
+	name  string
+	empty func(*event.Brief) (wasFilled bool)
+}{
+	{"prompt", func(b *event.Brief) bool { return take(&b.Prompt, "") != "" }},
+	{"context", func(b *event.Brief) bool { return take(&b.Context, "") != "" }},
+	{"sections", func(b *event.Brief) bool { return len(take(&b.Sections, b.Sections[:0])) > 0 }},
+	{"dropped", func(b *event.Brief) bool { return len(take(&b.Dropped, b.Dropped[:0])) > 0 }},
+	{"hits", func(b *event.Brief) bool { return len(take(&b.Hits, b.Hits[:0])) > 0 }},
+	{"restored", func(b *event.Brief) bool { return len(take(&b.Restored, b.Restored[:0])) > 0 }},
+}
+
+func take[T any](field *T, replacement T) T {
+	old := *field
+	*field = replacement
+	return old
+}
+
+// FitReady encodes a ready event in at most limit bytes, or returns the [event.Error] that rejects its task.
+func FitReady(ready event.Ready, limit int) ([]byte, error) {
+	body, err := ready.MarshalJSON()
+	for _, omission := range omissions {
+		if err != nil || len(body) <= limit {
+			break
+		}
+		if omission.empty(&ready.Brief) {
+			ready.Brief.Omitted = append(ready.Brief.Omitted, omission.name)
+			body, err = ready.MarshalJSON()
+		}
+	}
+	switch {
+	case err != nil:
+		return nil, &event.Error{Code: CodeInternal, ID: ready.ID, Message: "the task could not be encoded again: " + err.Error()}
+	case len(body) > limit:
+		return nil, &event.Error{Code: CodeTooLarge, ID: ready.ID, Message: fmt.Sprintf(
+			"the task with an empty brief takes %d bytes, and an event may take %d: publish its long description or context as task.knowledge", len(body), limit)}
+	}
+	return body, nil
+}

@@ -1,0 +1,149 @@
+package catchup
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/taskbrief/taskbrief/index"
+	"github.com/taskbrief/taskbrief/internal/fault"
+	"github.com/taskbrief/taskbrief/internal/stream/inbound"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+)
+
+const (
+	// walkSlice is how many events a back-fill asks for singly, before a consumer is the cheaper way.
+	walkSlice = 16
+	// scanSlice is how many it reads through a consumer, before it lets other sessions have a turn.
+	scanSlice = 5000
+	// maxRestarts bounds how often one round begins again because its index was reset under it.
+	maxRestarts = 4
+)
+
+// round brings one index up to a batch of queued events, and then applies them.
+type round struct {
+	*Sessions
+	feed *feed
+	// The batch holds the session's events after from, up to through. What the index lacks before it comes from the stream.
+	from, through uint64
+	batch         []journal.Record
+	erasures      []Erasure
+}
+
+// play returns the sequence that the index has reached.
+func (r round) play(ctx context.Context) (reached uint64, err error) {
+	for range maxRestarts {
+		if reached, err = r.attempt(ctx); !errors.Is(err, index.ErrReset) {
+			break
+		}
+	}
+	return reached, err
+}
+
+func (r round) attempt(ctx context.Context) (reached uint64, err error) {
+	// Most sessions that are behind are new or small, and need no consumer.
+	reached, err = r.turn(ctx, r.turns, r.journal.Walk, walkSlice)
+	for errors.Is(err, journal.ErrStop) {
+		reached, err = r.turn(ctx, r.replays, r.journal.Scan, scanSlice)
+	}
+	return reached, err
+}
+
+// turn back-fills the index and applies the batch, or returns [journal.ErrStop] after a slice of the back-fill.
+func (r round) turn(ctx context.Context, limit *semaphore.Weighted, read rangeReader, slice int) (reached uint64, err error) {
+	if err := limit.Acquire(ctx, 1); err != nil {
+		return 0, err
+	}
+	defer limit.Release(1)
+	ix, err := r.config.Store.Acquire(r.feed.session)
+	if err != nil {
+		return 0, indexError{err}
+	}
+	defer ix.Release()
+	if err := r.vet(ctx, ix); err != nil {
+		return 0, err
+	}
+	// Counted here, since an index that has been reset says zero, and that would pass for an empty session.
+	reached = ix.Position().Seq
+	apply := func(record journal.Record) error {
+		reached = max(reached, record.Seq)
+		return r.apply(ctx, ix, record)
+	}
+	err = r.replay(ctx, read, r.feed.session, reached, r.from, func(record journal.Record) error {
+		if slice--; slice < 0 {
+			return journal.ErrStop
+		}
+		r.config.Replayed()
+		return apply(record)
+	})
+	for i := 0; i < len(r.batch) && err == nil; i++ {
+		err = apply(r.batch[i])
+	}
+	return reached, err
+}
+
+// vet drops an index that may hold erased bytes, or that was built from events that the stream no longer has.
+func (r round) vet(ctx context.Context, ix *index.Index) error {
+	at := journal.Position(ix.Position())
+	drop := false
+	if n := len(r.erasures); n > 0 && r.erasures[n-1].Seq > r.feed.purged {
+		drop = at.Seq < r.erasures[n-1].Seq
+	}
+	if !drop && !r.feed.trusted && at.Seq > 0 {
+		err := r.journal.Verify(ctx, at)
+		if drop = errors.Is(err, journal.ErrReplaced); err != nil && !drop {
+			return err
+		}
+	}
+	var outcome error
+	if drop {
+		if err := r.config.Store.Drop(r.feed.session); err != nil {
+			return indexError{err}
+		}
+		outcome = index.ErrReset // start again with the empty one
+	}
+	if n := len(r.erasures); n > 0 {
+		r.feed.purged = r.erasures[n-1].Seq
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.feed.trusted = true
+	return outcome
+}
+
+// apply indexes one event. An invalid, erased or skipped one only moves the position.
+func (r round) apply(ctx context.Context, ix *index.Index, record journal.Record) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	input, _ := inbound.Parse(r.journal.Namespace, record)
+	if r.feed.skipped[record.Seq] || erased(r.erasures, record.Seq, input) {
+		input = nil
+	} else if r.config.BeforeApply != nil {
+		r.config.BeforeApply(record)
+	}
+	err := ix.Apply(index.Position(record.Position), input)
+	if fault.IsPanic(err) {
+		r.skip(record, err)
+		err = ix.Apply(index.Position(record.Position), nil)
+	}
+	if err != nil {
+		return indexError{err}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.feed.readers.wake(record.Seq)
+	return nil
+}
+
+// skip leaves an event out of its session's index, until the worker restarts.
+func (r round) skip(record journal.Record, cause error) {
+	r.config.Logger.Error("indexing an event panicked, so it is left out", "session", r.feed.session, "seq", record.Seq, fault.Attr(cause))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.feed.skipped == nil {
+		r.feed.skipped = map[uint64]bool{}
+	}
+	r.feed.skipped[record.Seq] = true
+}

@@ -1,0 +1,161 @@
+// Package query answers the questions that store nothing. [Answers] knows no transport, and [Server] offers it over NATS.
+package query
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/taskbrief/taskbrief/enrich"
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/fault"
+	"github.com/taskbrief/taskbrief/internal/stream/inbound"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/internal/text/plainjson"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
+	"github.com/taskbrief/taskbrief/pipeline/internal/catchup"
+)
+
+// Patience bounds the time spent on one query.
+const Patience = 10 * time.Second
+
+// OfSession lists the queries that are about one session.
+var OfSession = []string{"enrich", "search", "get", "learnings", "list"}
+
+// Answers answers queries. It is safe for concurrent use.
+type Answers struct {
+	Journal  *journal.Journal
+	Sessions *catchup.Sessions
+	Enricher *enrich.Enricher
+	// Brief builds a task's brief, and releases the reading.
+	Brief func(context.Context, event.Task, *catchup.Reading) event.Brief
+	// Workers returns the status of every running worker, and Shards is how many shards this worker's layout has.
+	Workers func(context.Context) ([]event.WorkerStatus, error)
+	Shards  int
+	// MaxBytes bounds a reply.
+	MaxBytes func() int
+	Logger   *slog.Logger
+}
+
+var errPanicked = errors.New("the worker failed on this query: report it with the worker's log")
+
+// Answer returns the JSON that answers status, or one of [OfSession]. [StatusOf] classes its errors.
+func (a *Answers) Answer(ctx context.Context, name, session string, body []byte) (reply []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	err = fault.Catch(func() error {
+		value, err := a.dispatch(ctx, name, session, body)
+		if reply, _ = value.([]byte); reply == nil && err == nil {
+			reply, err = plainjson.Marshal(value)
+		}
+		return err
+	})
+	switch limit := a.MaxBytes(); {
+	case fault.IsPanic(err):
+		a.Logger.Error("a query panicked", "query", name, fault.Attr(err))
+		return nil, errPanicked
+	case err == nil && len(reply) > limit:
+		return nil, &event.Error{Code: answer.CodeTooLarge, Message: fmt.Sprintf("the reply takes %d bytes, and the server allows %d: ask for less", len(reply), limit)}
+	}
+	return reply, err
+}
+
+// dispatch returns a value to encode, or bytes.
+func (a *Answers) dispatch(ctx context.Context, name, session string, body []byte) (any, error) {
+	if name == "status" {
+		return a.answerStatus(ctx, body)
+	}
+	if err := subject.CheckSession(session); err != nil {
+		return nil, &event.Error{Code: "invalid_session", Message: err.Error()}
+	}
+	if name == "enrich" {
+		return a.answerEnrich(ctx, session, body)
+	}
+	if err := inbound.CheckQuery(session, body); err != nil {
+		return nil, err
+	}
+	switch name {
+	case "search":
+		return a.answerSearch(ctx, session, body)
+	case "get":
+		return a.answerGet(ctx, session, body)
+	case "learnings":
+		return a.answerLearnings(ctx, session, body)
+	default:
+		return a.answerList(ctx, session, body)
+	}
+}
+
+func (a *Answers) answerEnrich(ctx context.Context, session string, body []byte) (any, error) {
+	input, refusal := inbound.ParseBody(subject.Created, session, body)
+	if refusal != nil {
+		return nil, refusal
+	}
+	task := input.(event.Task)
+	return answer.FitReady(event.Ready{Task: task, Brief: a.Brief(ctx, task, a.Sessions.ReadNow())}, a.MaxBytes())
+}
+
+func (a *Answers) answerSearch(ctx context.Context, session string, body []byte) (any, error) {
+	request, err := event.DecodeSearchRequest(body)
+	if err != nil {
+		return nil, err
+	}
+	sessions := a.Sessions.ReadNow()
+	defer sessions.Release()
+	return a.Enricher.Search(ctx, sessions.Open, session, request)
+}
+
+func (a *Answers) answerLearnings(ctx context.Context, session string, body []byte) (any, error) {
+	request, err := event.DecodeLearningsRequest(body)
+	if err != nil {
+		return nil, err
+	}
+	sessions := a.Sessions.ReadNow()
+	defer sessions.Release()
+	return a.Enricher.Learnings(ctx, sessions.Open, session, request)
+}
+
+func (a *Answers) answerGet(ctx context.Context, session string, body []byte) (any, error) {
+	request, err := event.DecodeGetRequest(body)
+	if err != nil {
+		return nil, err
+	}
+	sessions := a.Sessions.ReadNow()
+	defer sessions.Release()
+	searcher, err := sessions.Open(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	key := event.Key{Kind: cmp.Or(request.Kind, event.KindKnowledge), ID: request.ID}
+	document, err := searcher.Get(ctx, key)
+	if err != nil {
+		return nil, fmt.Errorf("%s %q: %w", key.Kind, key.ID, err)
+	}
+	return documentPart(document, request.Part, a.MaxBytes())
+}
+
+// StatusOf returns the HTTP status code for the outcome of a query.
+func StatusOf(err error) int {
+	var refusal *event.Error
+	switch {
+	case err == nil:
+		return http.StatusOK
+	case errors.As(err, &refusal) && refusal.Code == answer.CodeTooLarge:
+		return http.StatusRequestEntityTooLarge
+	case refusal != nil:
+		return http.StatusBadRequest
+	case errors.Is(err, search.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, context.DeadlineExceeded):
+		return http.StatusGatewayTimeout
+	case errors.Is(err, errPanicked):
+		return http.StatusInternalServerError
+	}
+	return http.StatusServiceUnavailable
+}

@@ -1,0 +1,160 @@
+package query
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/internal/text/plainjson"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
+)
+
+const (
+	// maxQueries bounds the queries being answered. One more is refused at once.
+	maxQueries = 1024
+	// apiVersion is the version of the queries, not of the worker.
+	apiVersion = "1.0.0"
+	// rollCall is the query that every worker answers with its own status.
+	rollCall     = "workers"
+	rollCallWait = 150 * time.Millisecond
+)
+
+// Server is the micro service. The library runs an endpoint's requests one at a time, so each gets a goroutine.
+type Server struct {
+	Conn      *nats.Conn
+	Namespace subject.Namespace
+	Shard     answer.Shard
+	Answers   *Answers
+	// Status describes this worker.
+	Status func() event.WorkerStatus
+	// Answered is called for each reply, with its HTTP status code.
+	Answered func(query, status string)
+	Logger   *slog.Logger
+
+	working   context.Context
+	slots     *semaphore.Weighted
+	answering atomic.Bool
+}
+
+// Answering reports whether queries are being taken.
+func (s *Server) Answering() bool { return s.answering.Load() }
+
+// Run answers while taking lasts, and returns once the last answer is out.
+func (s *Server) Run(taking, working context.Context) error {
+	s.working, s.slots = working, semaphore.NewWeighted(maxQueries)
+	_ = retry.Forever(taking, s.Logger, "serve queries", func() error { return s.serve(taking) })
+	return s.slots.Acquire(context.WithoutCancel(working), maxQueries)
+}
+
+func (s *Server) serve(taking context.Context) error {
+	stopped := make(chan struct{})
+	svc, err := micro.AddService(s.Conn, micro.Config{
+		Name:        s.Namespace.Stream("taskbrief"),
+		Version:     apiVersion,
+		Description: "Briefs tasks with what their session already knows",
+		DoneHandler: func(micro.Service) { close(stopped) },
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = svc.Stop() }()
+	if err := s.addEndpoints(svc); err != nil {
+		return err
+	}
+	s.answering.Store(true)
+	defer s.answering.Store(false)
+	select {
+	case <-taking.Done():
+		return nil
+	case <-stopped: // the library stops a service whose subscription fails
+		return errors.New("the query service stopped")
+	}
+}
+
+func (s *Server) addEndpoints(svc micro.Service) error {
+	var errs []error
+	add := func(name, session string, handle micro.HandlerFunc, options ...micro.EndpointOpt) {
+		errs = append(errs, svc.AddEndpoint(name, handle, append(options, micro.WithEndpointSubject(s.Namespace.Query(name, session)))...))
+	}
+	// Every shard hears a session's query, and the one that owns the session answers.
+	ofShard := micro.WithEndpointQueueGroup(fmt.Sprintf("shard-%d-of-%d", s.Shard.Index, s.Shard.Of))
+	for _, name := range OfSession {
+		add(name, ">", func(request micro.Request) {
+			if _, session := s.Namespace.Split(request.Subject()); s.Shard.Owns(session) {
+				s.start(request, name, session)
+			}
+		}, ofShard)
+	}
+	add("status", "", func(request micro.Request) { s.start(request, "status", "") })
+	add(rollCall, "", func(request micro.Request) {
+		reply, err := plainjson.Marshal(s.Status())
+		s.reply(request, rollCall, reply, err)
+	}, micro.WithEndpointQueueGroupDisabled())
+	return errors.Join(append(errs, s.Conn.FlushTimeout(Patience))...)
+}
+
+func (s *Server) start(request micro.Request, name, session string) {
+	if request.Reply() == "" {
+		return
+	}
+	if !s.slots.TryAcquire(1) {
+		s.reply(request, name, nil, errors.New("the worker is busy or stopping: try again"))
+		return
+	}
+	go func() {
+		defer s.slots.Release(1)
+		reply, err := s.Answers.Answer(s.working, name, session, request.Data())
+		s.reply(request, name, reply, err)
+	}()
+}
+
+// reply publishes by itself, because a micro request may only be answered before its handler returns.
+func (s *Server) reply(request micro.Request, name string, body []byte, err error) {
+	msg, status := nats.NewMsg(request.Reply()), strconv.Itoa(StatusOf(err))
+	if msg.Data = body; err != nil {
+		msg.Header.Set(micro.ErrorCodeHeader, status)
+		msg.Header.Set(micro.ErrorHeader, strings.Join(strings.Fields(err.Error()), " "))
+		msg.Data, _ = plainjson.Marshal(event.Warning{Code: status, Message: err.Error()}) // for clients without headers
+	}
+	s.Answered(name, status)
+	if err := s.Conn.PublishMsg(msg); err != nil && request.Reply() != "" {
+		s.Logger.Warn("could not answer a query", "query", name, "error", err)
+	}
+}
+
+// Workers asks every worker of the namespace for its status.
+func (s *Server) Workers(ctx context.Context) ([]event.WorkerStatus, error) {
+	answers, err := s.Conn.SubscribeSync(s.Conn.NewInbox())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = answers.Unsubscribe() }()
+	if err := s.Conn.PublishRequest(s.Namespace.Query(rollCall, ""), answers.Subject, nil); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, rollCallWait)
+	defer cancel()
+	workers := []event.WorkerStatus{s.Status()}
+	for answer, err := answers.NextMsgWithContext(ctx); err == nil; answer, err = answers.NextMsgWithContext(ctx) {
+		var worker event.WorkerStatus
+		if json.Unmarshal(answer.Data, &worker) == nil && worker.ID != "" && worker.ID != workers[0].ID {
+			workers = append(workers, worker)
+		}
+	}
+	slices.SortFunc(workers, func(a, b event.WorkerStatus) int { return strings.Compare(a.ID, b.ID) })
+	return workers, nil
+}
