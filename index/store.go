@@ -31,7 +31,7 @@ type Config struct {
 	MaxOpen int
 	// MaxMemoryBytes bounds the heap that open indexes hold, beyond those in use. Default: 160 MiB.
 	MaxMemoryBytes int64
-	// Semantic adds search by meaning. The worker command sets it. Default: keywords alone.
+	// Semantic adds search by meaning. Package index/meaning makes one. Default: keywords alone.
 	Semantic *semantic.Engine
 }
 

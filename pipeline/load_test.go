@@ -157,7 +157,7 @@ func (f *fleet) auditBrief(record journal.Record, created map[uint64]time.Time) 
 	f.slowestSeconds = max(f.slowestSeconds, record.Time.Sub(created[ready.Brief.Seq]).Round(time.Millisecond).Seconds())
 	if ready.Brief.Degraded {
 		f.degraded++
-	} else if !slices.Contains(ids(ready.Brief.Hits), "r"+ready.ID[1:]) {
+	} else if len(ready.Brief.Warnings) == 0 && !slices.Contains(ids(ready.Brief.Hits), "r"+ready.ID[1:]) {
 		f.stale++
 	}
 }

@@ -12,37 +12,48 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/semantic"
 	"github.com/taskbrief/taskbrief/internal/semantic/embed/embedtest"
+	"github.com/taskbrief/taskbrief/internal/semantic/vectorcache"
 	"github.com/taskbrief/taskbrief/internal/semantic/vectors"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline"
 )
 
 var authError = object{"id": "auth", "content": "Authentication error"}
 
-func withEmbedder(t *testing.T, config pipeline.Config, model *embedtest.Model, cacheBytes int64) pipeline.Config {
-	config.Index.Semantic = semantic.New(semantic.Config{Model: model, CacheBytes: cacheBytes, Logger: testbed.Logger(t)})
-	t.Cleanup(config.Index.Semantic.Close)
+func (w *wire) withEmbedder(config pipeline.Config, model *embedtest.Model, cacheBytes int64) pipeline.Config {
+	engine := semantic.Config{Model: model, Logger: testbed.Logger(w.t)}
+	if cacheBytes > 0 {
+		engine.Cache = must(vectorcache.New(w.conn, vectorcache.Config{Namespace: subject.Namespace(config.Namespace), MaxBytes: cacheBytes, Logger: engine.Logger}))
+	}
+	config.Index.Semantic = semantic.New(engine)
+	w.t.Cleanup(config.Index.Semantic.Close)
 	return config
+}
+
+func startWithEmbedder(t *testing.T, config pipeline.Config, model *embedtest.Model, cacheBytes int64) (*wire, *testbed.Worker) {
+	w := dial(t, testbed.StartServer(t).ClientURL(), config.Namespace)
+	return w, testbed.StartWorker(t, w.conn, w.withEmbedder(config, model, cacheBytes))
 }
 
 func TestARebuildPaysForNoVectorAgain(t *testing.T) {
 	t.Parallel()
 	config := pipeline.Config{Namespace: "acme"}
-	w, bed := start(t, withEmbedder(t, config, new(embedtest.Model), 1<<20))
+	w, first := startWithEmbedder(t, config, new(embedtest.Model), 1<<20)
 	w.know("s", authError, webhooks, backups)
 	before := w.brief("s", "login fails")
 	same(t, "hits", ids(before.Hits), []string{"auth"})
 	same(t, "via", before.Hits[0].Via, "semantic")
-	check(bed.Worker.Stop())
+	check(first.Stop())
 
 	again, other := new(embedtest.Model), new(embedtest.Model)
-	second := testbed.StartWorker(t, w.conn, withEmbedder(t, config, again, 1<<20))
+	second := testbed.StartWorker(t, w.conn, w.withEmbedder(config, again, 1<<20))
 	same(t, "hits after a rebuild", w.brief("s", "login fails").Hits, before.Hits)
 	same(t, "embedded again", again.Embedded("HMAC"), 0)
 	check(second.Stop())
 
 	other.SetDimensions(200)
-	testbed.StartWorker(t, w.conn, withEmbedder(t, config, other, 1<<20))
+	testbed.StartWorker(t, w.conn, w.withEmbedder(config, other, 1<<20))
 	same(t, "hits of another model", ids(w.brief("s", "login fails").Hits), []string{"auth"})
 	same(t, "embedded by another model", other.Embedded("HMAC"), 1)
 }
@@ -51,7 +62,7 @@ func TestErasureReachesCachedVectors(t *testing.T) {
 	t.Parallel()
 	folder := t.TempDir()
 	w, plain := serveFolder(t, folder)
-	first := testbed.StartWorker(t, w.conn, withEmbedder(t, plain, new(embedtest.Model), 1<<20))
+	first := testbed.StartWorker(t, w.conn, w.withEmbedder(plain, new(embedtest.Model), 1<<20))
 	held := func(text string) bool {
 		return len(filesHolding(string(must(vectors.New(embedtest.Vector(text, 0))).Bytes()), folder)) > 0
 	}
@@ -77,7 +88,7 @@ func TestErasureReachesCachedVectors(t *testing.T) {
 func TestTheVectorCacheIsBoundedAndOptional(t *testing.T) {
 	t.Parallel()
 	const limit = 1000
-	w, _ := start(t, withEmbedder(t, pipeline.Config{}, new(embedtest.Model), limit))
+	w, _ := startWithEmbedder(t, pipeline.Config{}, new(embedtest.Model), limit)
 	w.know("s", webhooks, backups, object{"content": "Printer toner"}, object{"content": "Office plants"})
 	w.brief("s", "wait for the vectors")
 	state := must(must(w.js.Stream(t.Context(), "VECTORS_TASKBRIEF")).Info(t.Context())).State
@@ -92,9 +103,9 @@ func TestADeadEmbedderLeavesKeywordBriefs(t *testing.T) {
 	t.Parallel()
 	model := new(embedtest.Model)
 	model.Before(func(context.Context, []string) error { return errors.New("connection refused") })
-	config := withEmbedder(t, pipeline.Config{}, model, 0)
+	config := pipeline.Config{}
 	config.Brief.Deadline = time.Hour // a brief that waited for it would never come
-	w, _ := start(t, config)
+	w, _ := startWithEmbedder(t, config, model, 0)
 	w.know("s", webhooks, backups)
 	brief := w.brief("s", "Webhook signatures")
 	same(t, "hits", ids(brief.Hits), []string{"webhooks"})

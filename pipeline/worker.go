@@ -59,7 +59,8 @@ func New(conn *nats.Conn, config Config) (*Worker, error) {
 		id:      nuid.Next(),
 		started: time.Now().UTC(),
 	}
-	if err := w.openVectorCache(); err != nil {
+	// Only for erasing, which a worker without an embedder must do too.
+	if w.vectorCache, err = vectorcache.New(conn, vectorcache.Config{Namespace: w.ns, Logger: w.logger}); err != nil {
 		return nil, err
 	}
 	w.metrics, err = newMetrics(w, config.Metrics)

@@ -99,7 +99,7 @@ func parseBody(kind, session string, body []byte) (client.Outgoing, error) {
 	if refusal == nil {
 		return client.Outgoing{Session: session, Input: input}, nil
 	}
-	if session == "" && strings.HasPrefix(refusal.Message, "session_id is missing") {
+	if session == "" && inbound.LacksSession(kind, body) {
 		refusal.Message = "session_id is missing: add it, or give --session"
 	}
 	return client.Outgoing{}, refusal

@@ -93,16 +93,11 @@ func strictly(warnings []event.Warning) error {
 }
 
 // readFile reads a file, or standard input for "-".
-func (a *app) readFile(path string) (file textfile.File, err error) {
+func (a *app) readFile(path string) (textfile.File, error) {
 	if path == "-" {
-		file, err = textfile.Read("standard input", a.stdin)
-	} else {
-		file, err = textfile.Open(path)
+		return textfile.Read("standard input", a.stdin)
 	}
-	if file.Note != "" {
-		a.note("%s", file.Note)
-	}
-	return file, err
+	return textfile.Open(path)
 }
 
 // setText fills a field from the remaining arguments, or from --file.

@@ -114,6 +114,9 @@ func (a *app) showSync(report workspace.Report, dryRun bool) error {
 	for _, failure := range report.Failed[:min(len(report.Failed), maxRemarks)] {
 		a.note("could not sync %s: %s", failure.Path, failure.Reason)
 	}
+	for _, warning := range report.Warnings[:min(len(report.Warnings), maxRemarks)] {
+		a.note("%s", warning)
+	}
 	var text strings.Builder
 	summary := "Published %s and forgot %d; %d unchanged, %d skipped."
 	if dryRun {

@@ -32,8 +32,8 @@ type Config struct {
 	Model embed.Model
 	// Store defaults to [vectors.Memory].
 	Store vectors.Store
-	// CacheBytes bounds the cache that the engine's worker keeps in JetStream. Default: no cache.
-	CacheBytes int64
+	// Cache keeps vectors beyond this process. Default: none.
+	Cache Cache
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 }
@@ -55,9 +55,8 @@ func (noCache) Save(context.Context, string, []Entry) {}
 type Engine struct {
 	config  Config
 	traits  embed.Traits
-	cache   atomic.Pointer[Cache]
 	profile atomic.Pointer[profile]
-	recent  memo
+	recent  *memo
 
 	model, store *breaker
 	// Queries have their own slots, so that they never queue behind a bulk load.
@@ -74,12 +73,12 @@ type Engine struct {
 func New(config Config) *Engine {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	config.Store = cmp.Or[vectors.Store](config.Store, vectors.Memory{})
-	e := &Engine{config: config, traits: config.Model.Traits(), rounds: semaphore.NewWeighted(maxRounds)}
+	config.Cache = cmp.Or[Cache](config.Cache, noCache{})
+	e := &Engine{config: config, traits: config.Model.Traits(), recent: newMemo(), rounds: semaphore.NewWeighted(maxRounds)}
 	e.documents, e.queries = semaphore.NewWeighted(int64(e.traits.Parallel)), semaphore.NewWeighted(maxRemoteQueries)
 	if e.traits.InProcess {
 		e.queries = semaphore.NewWeighted(int64(e.traits.Parallel))
 	}
-	e.UseCache(noCache{})
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.model = e.newBreaker("the embedder", e.measureModel)
 	e.store = e.newBreaker("the vector store", config.Store.Check)
@@ -102,12 +101,6 @@ func (e *Engine) spawn(work func()) {
 	}
 }
 
-// CacheBytes is the size that the engine's cache should have.
-func (e *Engine) CacheBytes() int64 { return e.config.CacheBytes }
-
-// UseCache gives the engine its cache.
-func (e *Engine) UseCache(cache Cache) { e.cache.Store(&cache) }
-
 // Erase removes a document's vectors from before a sequence, or with an empty id the whole session's.
 // The cache is its owner's to erase.
 func (e *Engine) Erase(ctx context.Context, session string, document event.Key, before uint64) error {
@@ -115,7 +108,7 @@ func (e *Engine) Erase(ctx context.Context, session string, document event.Key, 
 }
 
 // ForgetRecent drops the vectors that are held outside any session.
-func (e *Engine) ForgetRecent() { e.recent.clear() }
+func (e *Engine) ForgetRecent() { e.recent.latest.Purge() }
 
 func (e *Engine) measureModel(ctx context.Context) error {
 	measured, err := measure(ctx, e.config.Model)
@@ -124,7 +117,7 @@ func (e *Engine) measureModel(ctx context.Context) error {
 	}
 	// An outage must not shift scores, so only another model gets another profile.
 	if known := e.profile.Load(); known == nil || !known.sameModelAs(measured) {
-		e.recent.clear()
+		e.recent.latest.Purge()
 		e.profile.Store(measured)
 		e.config.Logger.Info("searching by meaning too", "model", e.traits.Name, "dimensions", measured.dimensions(), "multilingual", measured.multilingual)
 	}

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/taskbrief/taskbrief/internal/semantic/embed"
 	"github.com/taskbrief/taskbrief/internal/semantic/vectors"
 )
 
-// memoSize is how many of the latest vectors are sure to be remembered. Twice as many may be.
-const memoSize = 2048
+// memoSize is how many of the latest vectors are remembered.
+const memoSize = 4096
 
 // Key is a hash of a model and a text.
 type Key [16]byte
@@ -37,29 +39,20 @@ func (e *Engine) keyOf(p *profile, purpose embed.Purpose, text string) Key {
 // memo remembers the latest vectors, and those under way. A task's text is wanted by each of its scopes, and again
 // as a document.
 type memo struct {
-	mu           sync.Mutex
-	newer, older map[Key]vectors.Vector
+	latest *lru.Cache[Key, vectors.Vector]
+	mu     sync.Mutex
 	// underWay holds a channel that is closed when the attempt on a key ends.
 	underWay map[Key]chan struct{}
 }
 
-func (m *memo) clear() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.newer, m.older = nil, nil
+func newMemo() *memo {
+	latest, _ := lru.New[Key, vectors.Vector](memoSize) // fails only on a size below 1
+	return &memo{latest: latest, underWay: map[Key]chan struct{}{}}
 }
 
 // fill gives an entry its vector, if that is known.
-func (m *memo) fill(entry *Entry) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.fillLocked(entry)
-}
-
-func (m *memo) fillLocked(entry *Entry) (known bool) {
-	if entry.Vector, known = m.newer[entry.Key]; !known {
-		entry.Vector, known = m.older[entry.Key]
-	}
+func (m *memo) fill(entry *Entry) (known bool) {
+	entry.Vector, known = m.latest.Get(entry.Key)
 	return known
 }
 
@@ -93,11 +86,8 @@ func (m *memo) resolve(ctx context.Context, entries []Entry, compute func([]*Ent
 func (m *memo) claim(entries []*Entry) (mine, others []*Entry, attempt <-chan struct{}) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.underWay == nil {
-		m.underWay = map[Key]chan struct{}{}
-	}
 	for _, entry := range entries {
-		if m.fillLocked(entry) {
+		if m.fill(entry) {
 			continue
 		}
 		if running := m.underWay[entry.Key]; running != nil {
@@ -114,10 +104,7 @@ func (m *memo) settle(entries []*Entry, succeeded bool) {
 	defer m.mu.Unlock()
 	for _, entry := range entries {
 		if succeeded {
-			if m.newer == nil || len(m.newer) >= memoSize {
-				m.newer, m.older = map[Key]vectors.Vector{}, m.newer
-			}
-			m.newer[entry.Key] = entry.Vector
+			m.latest.Add(entry.Key, entry.Vector)
 		}
 		close(m.underWay[entry.Key])
 		delete(m.underWay, entry.Key)

@@ -107,7 +107,7 @@ func (s *Session) vectorsOf(p *profile, passages []Passage) (points []vectors.Po
 			entries = append(entries, Entry{Key: key, Point: point, text: passage.Text, suspect: s.failedRounds >= suspectAfter})
 		}
 	}
-	cache := *e.cache.Load()
+	cache := e.config.Cache
 	cache.Load(s.ctx, s.name, entries)
 	for _, entry := range entries {
 		if entry.Vector.Dimensions() == p.dimensions() {

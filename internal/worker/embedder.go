@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/nats-io/nats.go"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/pflag"
 
@@ -24,8 +25,10 @@ import (
 	"github.com/taskbrief/taskbrief/internal/semantic/embed"
 	"github.com/taskbrief/taskbrief/internal/semantic/embed/local"
 	"github.com/taskbrief/taskbrief/internal/semantic/embed/remote"
+	"github.com/taskbrief/taskbrief/internal/semantic/vectorcache"
 	"github.com/taskbrief/taskbrief/internal/semantic/vectors"
 	"github.com/taskbrief/taskbrief/internal/semantic/vectors/qdrant"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 )
 
 const (
@@ -69,24 +72,35 @@ func (e *embedderSettings) check() error {
 	return nil
 }
 
-// startEmbedder returns no engine unless an embedder was asked for.
-func (s *settings) startEmbedder(ctx context.Context, logger *slog.Logger) (engine *semantic.Engine, stop func(), err error) {
+// openEmbedder opens the model and the vector store. Unless an embedder was asked for, both are nil.
+func (s *settings) openEmbedder(ctx context.Context, logger *slog.Logger) (config semantic.Config, err error) {
 	if err := s.embedder.check(); err != nil {
-		return nil, nil, cli.WithExit(cli.ExitUsage, err)
+		return config, cli.WithExit(cli.ExitUsage, err)
 	}
 	if s.embedder.Provider == noEmbedder {
-		return nil, func() {}, nil
+		return config, nil
 	}
-	config := semantic.Config{CacheBytes: s.embedder.cacheBytes, Logger: logger}
+	config.Logger = logger
 	if config.Store, err = s.openVectorStore(); err != nil {
-		return nil, nil, err
+		return config, err
 	}
 	if config.Model, err = s.openModel(ctx, logger); err != nil {
 		closeAll(config.Store)
-		return nil, nil, err
 	}
-	engine = semantic.New(config)
-	return engine, func() { engine.Close(); closeAll(config.Model, config.Store) }, nil
+	return config, err
+}
+
+// startEngine adds the cache, which needs the connection.
+func (s *settings) startEngine(config semantic.Config, conn *nats.Conn) (_ *semantic.Engine, err error) {
+	if s.embedder.cacheBytes > 0 {
+		config.Cache, err = vectorcache.New(conn, vectorcache.Config{
+			Namespace: subject.Namespace(s.pipeline.Namespace), Replicas: s.pipeline.Replicas, MaxBytes: s.embedder.cacheBytes, Logger: config.Logger,
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return semantic.New(config), nil
 }
 
 func closeAll(parts ...any) {

@@ -34,11 +34,11 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 		return err
 	}
 	defer web.server.Close()
-	engine, stopEmbedder, err := s.startEmbedder(ctx, logger)
+	embedder, err := s.openEmbedder(ctx, logger)
 	if err != nil {
 		return err
 	}
-	defer stopEmbedder()
+	defer closeAll(embedder.Model, embedder.Store)
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -56,7 +56,12 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 	runtimeMetrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	config := s.pipeline
 	config.Index.Dir, config.Logger, config.Metrics = filepath.Join(s.data, "index"), logger, metrics
-	config.Index.Semantic = engine
+	if embedder.Model != nil {
+		if config.Index.Semantic, err = s.startEngine(embedder, conn); err != nil {
+			return err
+		}
+		defer config.Index.Semantic.Close()
+	}
 	worker, err := pipeline.New(conn, config)
 	if err != nil {
 		return cli.WithExit(cli.ExitUsage, err)

@@ -2,13 +2,10 @@ package event
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 )
 
 // scanner checks JSON and finds the ends of its values in one pass, without allocating.
@@ -153,30 +150,4 @@ func syntaxError(data []byte) *Error {
 		message += fmt.Sprintf(" (%v, at byte %d)", syntax, syntax.Offset)
 	}
 	return &Error{Code: codeInvalidJSON, Message: message + ": send one JSON object"}
-}
-
-// asUTF8 returns the body as valid UTF-8 without a byte-order mark. JSON starts with an ASCII
-// character, so a zero among the first two bytes gives away UTF-16 that has no mark.
-func asUTF8(data []byte) []byte {
-	if len(data) >= 2 {
-		switch {
-		case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
-			data = fromUTF16(data, binary.LittleEndian)
-		case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
-			data = fromUTF16(data, binary.BigEndian)
-		}
-	}
-	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
-	if !utf8.Valid(data) {
-		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
-	}
-	return data
-}
-
-func fromUTF16(data []byte, order binary.ByteOrder) []byte {
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return []byte(string(utf16.Decode(units)))
 }

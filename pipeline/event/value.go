@@ -13,13 +13,10 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 )
 
 const (
-	byteOrderMark = "\uFEFF"
 	escapeLetters = `"\/bfnrt`
 	escapedBytes  = "\"\\/\b\f\n\r\t"
 )
@@ -89,12 +86,6 @@ func escapedRune(data []byte) rune {
 		return -1
 	}
 	return rune(binary.BigEndian.Uint16(code[:]))
-}
-
-// tidy makes text that was saved on different systems equal.
-func tidy(text string) string {
-	text = strings.ReplaceAll(strings.TrimPrefix(text, byteOrderMark), "\r\n", "\n")
-	return norm.NFC.String(text)
 }
 
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }

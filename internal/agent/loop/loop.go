@@ -4,6 +4,7 @@ package loop
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,7 +15,6 @@ import (
 	"github.com/taskbrief/taskbrief/internal/agent/runner"
 	"github.com/taskbrief/taskbrief/internal/agent/tools"
 	"github.com/taskbrief/taskbrief/internal/text/clip"
-	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 const (
@@ -124,8 +124,9 @@ func (r *run) ask(ctx context.Context) (chat.Reply, error) {
 // newTask picks the mode, within what both this agent and the task's parent allow.
 func (a *Agent) newTask(job *runner.Job) (*tools.Task, error) {
 	// A misspelt "ask" must not become a mode that edits.
-	if at := slices.IndexFunc(job.Warnings, func(w event.Warning) bool { return strings.HasPrefix(w.Message, "role ") }); at >= 0 {
-		return nil, fmt.Errorf("the task has no usable mode: %s", job.Warnings[at].Message)
+	var sent struct{ Role any }
+	if task, err := json.Marshal(job.Task); err == nil && json.Unmarshal(task, &sent) == nil && job.Role == "" && sent.Role != nil && sent.Role != "" {
+		return nil, fmt.Errorf("the task has no usable mode: role is %.100q: use worker, context_fill or one of %s", fmt.Sprint(sent.Role), strings.Join(a.Modes, ", "))
 	}
 	name := cmp.Or(job.Role, "worker")
 	switch name {

@@ -74,7 +74,7 @@ func (w *Workspace) show(name string, room int) (string, error) {
 		return "", err
 	}
 	file, err := textfile.Read(name, bytes.NewReader(data))
-	if err != nil {
+	if err != nil && !errors.Is(err, textfile.ErrNotUTF8) {
 		return "", err
 	}
 	var lines strings.Builder

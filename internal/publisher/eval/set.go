@@ -14,7 +14,7 @@ import (
 
 // Set is a folder in BEIR's layout.
 type Set struct {
-	// Notes tells the user what was left out or guessed.
+	// Notes tells the user what was left out.
 	Notes []string
 
 	documents []document
@@ -37,9 +37,9 @@ type query struct {
 // Load reads corpus.jsonl, queries.jsonl, and qrels.tsv or qrels/test.tsv. Queries without a label are left out.
 func Load(folder string) (*Set, error) {
 	s := &Set{}
-	labels, err := s.open(filepath.Join(folder, "qrels.tsv"))
+	labels, err := textfile.Open(filepath.Join(folder, "qrels.tsv"))
 	if errors.Is(err, fs.ErrNotExist) {
-		labels, err = s.open(filepath.Join(folder, "qrels", "test.tsv"))
+		labels, err = textfile.Open(filepath.Join(folder, "qrels", "test.tsv"))
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s has neither qrels.tsv nor qrels/test.tsv: name a folder in BEIR's layout", folder)
@@ -63,19 +63,11 @@ func Load(folder string) (*Set, error) {
 	return s, nil
 }
 
-func (s *Set) open(path string) (textfile.File, error) {
-	file, err := textfile.Open(path)
-	if file.Note != "" {
-		s.Notes = append(s.Notes, file.Note)
-	}
-	return file, err
-}
-
 type row = map[string]json.RawMessage
 
 // eachRow visits a file's objects, each with its id under "id".
 func (s *Set) eachRow(path string, visit func(row) error) error {
-	file, err := s.open(path)
+	file, err := textfile.Open(path)
 	if err != nil {
 		return err
 	}

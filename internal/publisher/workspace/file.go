@@ -45,7 +45,7 @@ func (s *Syncer) pathOf(key event.Key) string {
 }
 
 // read returns a file's document, or the reason to skip it. The root keeps a link that has just taken the file's
-// place from leading out of the tree.
+// place from leading out of the tree. With [textfile.ErrNotUTF8], the document is usable.
 func read(root *os.Root, f file, key event.Key) (document event.Knowledge, reason string, err error) {
 	opened, err := root.Open(f.path)
 	if err != nil {
@@ -61,11 +61,8 @@ func read(root *os.Root, f file, key event.Key) (document event.Knowledge, reaso
 		return document, skipLarge, err
 	}
 	decoded, err := textfile.Read(f.path, bytes.NewReader(raw.Bytes()))
-	if errors.Is(err, textfile.ErrInvalid) {
+	if err != nil && !errors.Is(err, textfile.ErrNotUTF8) {
 		return document, skipBinary, nil
-	}
-	if err != nil {
-		return document, "", err
 	}
 	if reason := reasonByContent(raw.Bytes(), decoded.Text, key.Kind != event.KindCode); stands(reason, f.wanted) {
 		return document, reason, nil
@@ -74,7 +71,7 @@ func read(root *os.Root, f file, key event.Key) (document event.Knowledge, reaso
 	sum := sha256.Sum256(decoded.Text)
 	return event.Knowledge{
 		Kind: key.Kind, ID: key.ID, Content: string(decoded.Text), Source: event.SourceSync, Hash: hex.EncodeToString(sum[:16]),
-	}, "", nil
+	}, "", err
 }
 
 // stands reports whether there is a reason to skip a path that a .taskbriefignore does not overrule.

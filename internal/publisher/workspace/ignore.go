@@ -89,7 +89,7 @@ func (r *rules) with(file string, added rules) (*rules, error) {
 		return r, nil
 	}
 	read, err := textfile.Open(file)
-	if err != nil {
+	if err != nil && !errors.Is(err, textfile.ErrNotUTF8) { // such as a comment in Latin-1
 		return nil, fmt.Errorf("read the ignore file: %w", err)
 	}
 	for line := range strings.Lines(norm.NFC.String(string(read.Text))) {

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -54,6 +55,8 @@ type Report struct {
 	Skipped   []Omission  `json:"skipped"`
 	// Failed lists what could not be read or sent. The session keeps what it had of these.
 	Failed []Omission `json:"failed"`
+	// Warnings are about files that were published with some of their text lost.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Omission is a path that was not synced. A skipped folder ends with a slash.
@@ -181,8 +184,9 @@ func (p *pass) publishChanged(ctx context.Context) error {
 func (p *pass) compare(f file) (_ event.Knowledge, changed bool) {
 	key := p.keyOf(f.path)
 	document, reason, err := read(p.opened, f, key)
+	garbled := errors.Is(err, textfile.ErrNotUTF8)
 	switch {
-	case err != nil:
+	case err != nil && !garbled:
 		p.fail(f.path, err)
 	case reason != "":
 		p.skip(f.path, false, reason)
@@ -192,6 +196,8 @@ func (p *pass) compare(f file) (_ event.Knowledge, changed bool) {
 		p.present[key] = true
 		if changed = p.held[key] != document.Hash; !changed {
 			p.report.Unchanged++
+		} else if garbled {
+			p.report.Warnings = append(p.report.Warnings, err.Error()+"; its stray bytes were replaced")
 		}
 	}
 	return document, changed

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -95,4 +96,14 @@ func TestAFileThatLostItsLastPartIsSentAgain(t *testing.T) {
 	tr.must(errors.Join(err, tr.finds("narwhal", "")))
 	tr.syncs("big.py", "")
 	tr.must(tr.finds("narwhal", "big.py"))
+}
+
+func TestStrayBytesAreReported(t *testing.T) {
+	tr := newTree(t, map[string]string{"a.go": "package walrus\n// caf\xe9\n", ".gitignore": "# caf\xe9\nb.go\n", "b.go": "package b\n"})
+	tr.withWorker()
+	report, err := tr.syncer().Sync(t.Context())
+	tr.must(errors.Join(err, tr.finds("walrus", "a.go")))
+	if len(report.Failed) > 0 || !slices.ContainsFunc(report.Warnings, func(w string) bool { return strings.HasPrefix(w, "a.go, line 2: the text is not UTF-8") }) {
+		t.Errorf("%+v", report)
+	}
 }

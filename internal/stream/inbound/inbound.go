@@ -117,3 +117,9 @@ func decodeKind(kind string, data []byte) (decoded, error) {
 		return decoded{input: forget, id: forget.ID, session: forget.SessionID}, err
 	}
 }
+
+// LacksSession reports whether a body is valid, but names no session.
+func LacksSession(kind string, data []byte) bool {
+	body := decode(kind, data)
+	return body.fault == nil && body.session == ""
+}

@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/transform"
+
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -22,6 +23,8 @@ const (
 var (
 	// ErrInvalid marks a fault in what a file holds, as against a failure to read it.
 	ErrInvalid = errors.New("invalid file")
+	// ErrNotUTF8 is one such fault.
+	ErrNotUTF8 = errors.New("the text is not UTF-8: save the file as UTF-8")
 
 	errTooLarge = invalidf("has more than %d MiB: split it", maxBytes>>20)
 )
@@ -30,14 +33,14 @@ type invalidError struct{ error }
 
 func (invalidError) Is(target error) bool { return target == ErrInvalid }
 
+func (e invalidError) Unwrap() error { return e.error }
+
 func invalidf(format string, args ...any) error { return invalidError{fmt.Errorf(format, args...)} }
 
 // File is a file's text, in UTF-8 and with line feeds.
 type File struct {
 	Name string
 	Text []byte
-	// Note tells the user of a guess that reading had to make. It is usually empty.
-	Note string
 }
 
 // Open reads the file at a path.
@@ -53,52 +56,29 @@ func Open(path string) (File, error) {
 	return Read(path, file)
 }
 
-// Read reads UTF-8 or UTF-16, with or without a byte-order mark, and refuses what is not text.
+// Read reads UTF-8, or UTF-16 with a byte-order mark. With [ErrNotUTF8] it also returns the text, with U+FFFD for each
+// stray byte, for callers to whom most of a file is better than none.
 func Read(name string, r io.Reader) (File, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
-	if err != nil {
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBytes+1))
+	switch {
+	case err != nil:
 		return File{}, err
-	}
-	if len(data) > maxBytes {
+	case len(data) > maxBytes:
 		return File{}, fmt.Errorf("%s %w", name, errTooLarge)
-	}
-	file := File{Name: name}
-	from, note := detect(data)
-	if from != nil {
-		if data, err = from.NewDecoder().Bytes(data); err != nil {
-			return File{}, invalidf("%s: %w", name, err)
-		}
-	}
-	if bytes.IndexByte(data, 0) >= 0 {
+	case bytes.IndexByte(data, 0) >= 0:
 		return File{}, invalidf("%s is not text, as it holds zero bytes: save it as UTF-8", name)
 	}
-	if note != "" {
-		file.Note = name + " " + note
-	}
-	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
 	lineEnd := []byte("\r\n")
 	if bytes.IndexByte(data, '\n') < 0 {
 		lineEnd = []byte("\r")
 	}
-	if file.Text = data; bytes.Contains(data, lineEnd) {
-		file.Text = bytes.ReplaceAll(data, lineEnd, []byte("\n"))
+	file := File{Name: name, Text: bytes.ReplaceAll(data, lineEnd, []byte("\n"))}
+	if utf8.Valid(file.Text) {
+		return file, nil
 	}
-	return file, nil
-}
-
-// detect returns the encoding to decode from, or nil for valid UTF-8.
-func detect(data []byte) (from encoding.Encoding, note string) {
-	switch {
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}), len(data) >= 2 && data[0] != 0 && data[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), ""
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}), len(data) >= 2 && data[0] == 0 && data[1] != 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), ""
-	case utf8.Valid(data):
-		return nil, ""
-	case bytes.ContainsFunc(data, func(r rune) bool { return r >= utf8.RuneSelf && r != utf8.RuneError }):
-		return unicode.UTF8, "has bytes that are not UTF-8, which were replaced: save it as UTF-8 to keep them"
-	}
-	return charmap.Windows1252, "is not UTF-8, and was read as Windows-1252: save it as UTF-8 if that is wrong"
+	line := 1 + slices.IndexFunc(bytes.Split(file.Text, []byte("\n")), func(line []byte) bool { return !utf8.Valid(line) })
+	file.Text = bytes.ToValidUTF8(file.Text, []byte("\uFFFD"))
+	return file, file.Errorf(line, "%w", ErrNotUTF8)
 }
 
 // Errorf reports a fault at a line of the file. The error is [ErrInvalid].

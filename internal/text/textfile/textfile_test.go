@@ -26,12 +26,10 @@ func summary(text string) (string, error) {
 func TestLayoutsAndEncodings(t *testing.T) {
 	const clean = "{\"a\":\"é\"}\n{\"a\":2}\n"
 	marked, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
-	unmarked, _ := unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().String(clean)
 	for text, want := range map[string]string{
-		clean: "1:é 2:2", marked: "1:é 2:2", unmarked: "1:é 2:2",
+		clean: "1:é 2:2", marked: "1:é 2:2",
 		"\uFEFF{\"a\":\"é\"}\r\n\r\n\uFEFF{\"A\":2}":      "1:é 3:2",
-		"{\"a\":\"\xe9\"}\r{\"a\":2}":                     "1:é 2:2",
-		"{\"a\":\"é\xff\"}":                               "1:é\uFFFD",
+		"{\"a\":\"é\"}\r{\"a\":2}":                        "1:é 2:2",
 		"[\n {\n  \"a\": \"é\"\n },\n {\"a\": 2},\n]\n":   "2:é 5:2",
 		"```json\n{\"a\":1}\n```":                         "2:1",
 		"# notes\n{\n\"a\":\"é\"\n}{\"a\":2} // the last": "2:é 4:2",
@@ -50,6 +48,8 @@ func TestFaultsNameTheLine(t *testing.T) {
 		"{}\n\n{\"a\":\"cut":      "line 3: the object that starts here",
 		"\n[{},\n{}":              "line 2: the array",
 		"{}\nid,title":            "line 2: this is not a JSON object",
+		"{}\n{\"a\":\"\xe9\"}":    "line 2: the text is not UTF-8",
+		"\uFEFF{\"a\":\"\xe9\"}":  "line 1: the text is not UTF-8",
 		"[[{}]]":                  "line 1: this is not a JSON object",
 		"\x7fELF\x02\x00\x00\x00": "not text",
 	} {

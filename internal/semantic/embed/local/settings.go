@@ -1,13 +1,13 @@
 package local
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
+
+	"github.com/taskbrief/taskbrief/internal/text/textfile"
 )
 
 const (
@@ -17,8 +17,6 @@ const (
 	maxWidth  = 1 << 14
 	maxLayers = 64
 )
-
-var byteOrderMark = []byte("\uFEFF")
 
 // settings gathers what is needed from a model's JSON files.
 type settings struct {
@@ -46,14 +44,14 @@ func readSettings(dir string) (settings, error) {
 	s := settings{Activation: "gelu", PositionKind: "absolute", TokenTypes: 2, Epsilon: 1e-12, MaxTokens: maxTokens, PoolMean: true}
 	for _, name := range []string{configFile, sentenceFile, poolingFile, tokenizerFile} {
 		s.LowerCase = true // the tokenizer's file, which comes last, is the one that decides
-		data, err := os.ReadFile(filepath.Join(dir, name))
+		file, err := textfile.Open(filepath.Join(dir, name))
 		if errors.Is(err, fs.ErrNotExist) && name != configFile {
 			continue
 		}
 		if err != nil {
 			return s, err
 		}
-		if err := json.Unmarshal(bytes.TrimPrefix(data, byteOrderMark), &s); err != nil {
+		if err := json.Unmarshal(file.Text, &s); err != nil {
 			return s, fmt.Errorf("%s is not usable: %w", name, err)
 		}
 	}

@@ -1,14 +1,14 @@
 package local
 
 import (
-	"bytes"
 	"fmt"
-	"os"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/taskbrief/taskbrief/internal/text/textfile"
 )
 
 // maxWordRunes is the length past which BERT takes a word as unknown.
@@ -24,7 +24,7 @@ type tokenizer struct {
 }
 
 func readTokenizer(path string, s settings) (*tokenizer, error) {
-	data, err := os.ReadFile(path)
+	file, err := textfile.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("only models with a WordPiece vocabulary run in the process: %w", err)
 	}
@@ -33,7 +33,7 @@ func readTokenizer(path string, s settings) (*tokenizer, error) {
 		t.stripAccents = *s.StripAccents
 	}
 	id := 0
-	for line := range strings.Lines(strings.TrimRight(string(bytes.TrimPrefix(data, byteOrderMark)), "\r\n")) {
+	for line := range strings.Lines(strings.TrimRight(string(file.Text), "\n")) {
 		if piece, continues := strings.CutPrefix(strings.TrimRight(line, " \t\r\n"), "##"); continues {
 			t.continuations[piece] = id
 		} else {
