@@ -9,7 +9,8 @@ import (
 )
 
 // scanner checks JSON and finds the ends of its values in one pass, without allocating.
-// encoding/json needs two passes and reflection for that, and every input is decoded more than once.
+// encoding/json needs two passes and reflection for that, and every input is decoded more than once. jsontext would do,
+// but it is still an experiment in Go 1.26. FuzzDecode holds this against encoding/json.
 type scanner struct {
 	data    []byte
 	at      int
