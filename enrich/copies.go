@@ -1,112 +1,72 @@
 package enrich
 
 import (
-	"math/bits"
+	"cmp"
 	"slices"
-	"unicode"
-	"unicode/utf8"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-const (
-	// nearCopy is the share of their word triples that two near-copies have in common. One changed word makes a
-	// different text of up to 12 words, and a near-copy of a longer one.
-	nearCopy = 0.8
-	// contained is the share of a text's word triples that a longer text must hold to be said to contain it.
-	contained = 0.9
-)
-
-// fingerprint is the set of a text's word triples. Case, spacing and punctuation do not change it.
+// fingerprint is a text without what its copies may differ in: case, spacing, and the punctuation and markup around its words.
+// Every word, number and sign stays, since any of them can make another fact.
 type fingerprint struct {
-	triples []triple
-	// inner counts the triples that are not at an edge.
-	inner int
-	// slots is a hash table of triples, with 0 for a free slot. It is built for every hit, so it must be cheap.
-	slots []triple
+	// words has a space before and after each word.
+	words string
+	// breaks holds the offsets of the spaces at which a sentence or a line begins or ends, in order.
+	breaks []int
 }
-
-// triple is the hash of three words in a row. Its lowest bit marks one that reaches past the text's start or end,
-// which a longer text cannot hold.
-type triple uint32
-
-const atEdge triple = 1
 
 func fingerprintOf(text string) fingerprint {
-	words := append(appendWords(make([]uint32, 2, len(text)/5+4), text), 0, 0)
-	f := fingerprint{triples: make([]triple, 0, len(words)), slots: make([]triple, 2<<bits.Len(uint(len(words))))}
-	for i := range len(words) - 2 {
-		t := triple((words[i]*fnvPrime+words[i+1])*fnvPrime+words[i+2])<<2 | 2
-		if words[i] == 0 || words[i+2] == 0 {
-			t |= atEdge
+	words, breaks := append(make([]byte, 0, len(text)+2), ' '), []int{0}
+	for line := range strings.Lines(text) {
+		for i, field := range strings.Fields(line) {
+			word := strings.TrimRight(strings.TrimLeft(field, "\"'`([“‘"), "\"'`)]”’")
+			ends := strings.TrimRight(word, ".!?。") != word
+			if isEmphasis := strings.HasPrefix(word, "**") || strings.HasSuffix(strings.TrimRight(word, ".,;:!?"), "**"); isEmphasis && len(word) > 2 {
+				word = strings.ReplaceAll(word, "**", "")
+			}
+			word = strings.TrimRight(word, "\"'`)]”’.,;:!?。")
+			if isBullet := i == 0 && strings.Trim(word, "#*•") == ""; word != "" && word != "—" && word != "–" && !isBullet {
+				words = append(append(words, strings.ToLower(word)...), ' ')
+			}
+			if ends {
+				breaks = append(breaks, len(words)-1)
+			}
 		}
-		if slot := f.slotOf(t); *slot == 0 {
-			*slot, f.triples = t, append(f.triples, t)
-			f.inner += int(^t & atEdge)
-		}
+		breaks = append(breaks, len(words)-1)
 	}
-	return f
+	return fingerprint{string(words), breaks}
 }
 
-// slotOf returns the slot that holds a triple, or the free one where it belongs.
-func (f fingerprint) slotOf(t triple) *triple {
-	for at := int(t>>2 ^ t>>17); ; at++ {
-		if slot := &f.slots[at&(len(f.slots)-1)]; *slot == t || *slot == 0 {
-			return slot
+// within reports whether other holds all of f, as whole sentences. "Deploy on Friday" is not within "Never deploy on Friday".
+func (f fingerprint) within(other fingerprint) bool {
+	for _, start := range other.breaks {
+		if strings.HasPrefix(other.words[start:], f.words) {
+			if _, ends := slices.BinarySearch(other.breaks, start+len(f.words)-1); ends && (f.words == other.words || len(f.words) >= minContainedBytes) {
+				return true
+			}
 		}
 	}
+	return false
 }
 
-const fnvOffset, fnvPrime = 2166136261, 16777619
+// minContainedBytes keeps a word or two, which say something else under another heading, from being found within a text.
+const minContainedBytes = 16
 
-// appendWords appends a hash of each of a text's words.
-func appendWords(words []uint32, text string) []uint32 {
-	word := uint32(fnvOffset)
-	for _, r := range text {
-		if 'a' <= r && r <= 'z' {
-			word = (word ^ uint32(r)) * fnvPrime
-			continue
-		}
-		inWord := isWordRune(r)
-		if inWord {
-			word = (word ^ uint32(unicode.ToLower(r))) * fnvPrime
-		}
-		if word != fnvOffset && (!inWord || isIdeograph(r)) {
-			words, word = append(words, word), fnvOffset
+// nearly is the share of their words that a text and its rewording have in common.
+const nearly = 0.7
+
+// rewords reports whether two texts have nearly the same words.
+func (f fingerprint) rewords(other fingerprint) bool {
+	mine, theirs := strings.Fields(f.words), strings.Fields(other.words)
+	shared := 0
+	for _, word := range mine {
+		if slices.Contains(theirs, word) {
+			shared++
 		}
 	}
-	if word != fnvOffset {
-		words = append(words, word)
-	}
-	return words
-}
-
-func isWordRune(r rune) bool {
-	if r < utf8.RuneSelf {
-		return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
-	}
-	return unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r)
-}
-
-// isIdeograph reports the characters that count as words, as their scripts have no spaces.
-func isIdeograph(r rune) bool {
-	return r >= 0x2E80 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana)
-}
-
-// repeats reports whether f adds nothing to other: it is a near-copy of it, or a part of it.
-func (f fingerprint) repeats(other fingerprint) bool {
-	var lacking, lackingInner int
-	for _, t := range f.triples {
-		if *other.slotOf(t) != 0 {
-			continue
-		}
-		lacking++
-		lackingInner += int(^t & atEdge)
-		if lacking > 4+len(f.triples)/3 { // too many for either test
-			return false
-		}
-	}
-	isNearCopy := float64(2*(len(f.triples)-lacking)) >= nearCopy*float64(len(f.triples)+len(other.triples))
-	isContained := f.inner >= 2 && float64(f.inner-lackingInner) >= contained*float64(f.inner)
-	return isNearCopy || isContained
+	return float64(shared) >= nearly*float64(max(len(mine), len(theirs)))
 }
 
 // texts is a set of texts that a new one must not repeat. Fingerprints are taken only once there is one to test.
@@ -122,5 +82,38 @@ func (t *texts) hold(f fingerprint) bool {
 		t.add(fingerprintOf(text))
 	}
 	t.pending = nil
-	return slices.ContainsFunc(t.prints, f.repeats)
+	return slices.ContainsFunc(t.prints, f.within)
+}
+
+// isNewer goes by time, and then by arrival.
+func (f finding) isNewer(other finding) bool {
+	return cmp.Or(f.excerpt.Time.Compare(other.excerpt.Time), cmp.Compare(f.excerpt.Seq, other.excerpt.Seq)) > 0
+}
+
+// compareCopies says whether a finding repeats one that is shown, and if so, whether it should stand for both.
+func compareCopies(f, shown finding) (repeats, takesOver bool) {
+	inShown, holdsShown := f.print.within(shown.print), shown.print.within(f.print)
+	if !inShown && !holdsShown {
+		return false, false
+	}
+	// Copies often differ in nothing but their titles. But a title may be all that says which thing a text is about.
+	if f.excerpt.Title != "" && shown.excerpt.Title != "" && !strings.EqualFold(f.excerpt.Title, shown.excerpt.Title) {
+		if f.matchesMoreThan(shown) {
+			return false, false
+		} else if shown.matchesMoreThan(f) {
+			return inShown, false
+		}
+	}
+	if f.isNewer(shown) && f.from == shown.from && f.Kind != event.KindCode {
+		// A newer text that says less may have taken something back, unless only its excerpt is shorter.
+		return holdsShown || f.excerpt.Truncated, holdsShown
+	}
+	return inShown, false
+}
+
+func (f finding) matchesMoreThan(other finding) bool {
+	title := strings.ToLower(f.excerpt.Title)
+	return slices.ContainsFunc(f.excerpt.Matched, func(word string) bool {
+		return strings.Contains(title, word) && !slices.Contains(other.excerpt.Matched, word)
+	})
 }

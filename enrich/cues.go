@@ -83,3 +83,8 @@ func (c cues) rank(messages []event.Message) []relevantMessage {
 	slices.SortStableFunc(relevant, func(a, b relevantMessage) int { return len(b.keywords) - len(a.keywords) })
 	return relevant
 }
+
+// isIdeograph reports the characters that count as words, as their scripts have no spaces.
+func isIdeograph(r rune) bool {
+	return r >= 0x2E80 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana)
+}

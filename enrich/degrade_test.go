@@ -123,9 +123,3 @@ func TestAPartlyFailedSearchKeepsItsHits(t *testing.T) {
 	brief := briefWith(t, enrich.Config{}, newWorld(t).scripted(found), event.Task{Subject: topic, Warnings: []event.Warning{{Code: "decoding"}}})
 	same(t, "brief", fmt.Sprint(ids(brief.Hits), " ", brief.Degraded, " ", codes(brief.Warnings)), "kept true decoding semantic_failed")
 }
-
-func TestATaskThatNeedsNothingOpensNoSession(t *testing.T) {
-	sessions := func(context.Context, string) (search.Searcher, error) { return nil, errBroken }
-	brief := briefWith(t, enrich.Config{}, sessions, event.Task{Subject: topic, AutoSearch: event.Options{Enabled: new(false)}})
-	same(t, "degraded", brief.Degraded, false)
-}

@@ -33,11 +33,13 @@ type discovery struct {
 	// sources starts with the task's own session.
 	sources []*source
 	// held is what the rest of the context holds.
-	held          texts
+	held texts
+	// pinned is what the brief holds as pinned.
+	pinned        map[origin]bool
 	maxUnfinished int
 	// room is the budget, and place renders a finding within what is left of it.
 	room  cost
-	place func(f finding, room cost) (e entry, spent cost, ok bool)
+	place func(f finding, room cost) (entry, bool)
 }
 
 // candidate is a match, and where it is from.
@@ -49,8 +51,8 @@ type candidate struct {
 }
 
 // addHits adds the discovered knowledge.
-func (d *draft) addHits(ctx context.Context, own search.Searcher, sessions Sessions) {
-	v := d.enricher.newDiscovery(d.options, d.query, own, sessions, d.scopes)
+func (d *draft) addHits(ctx context.Context, sources []*source, sessions Sessions) {
+	v := d.enricher.newDiscovery(d.options, d.query, sources, sessions)
 	// Segments come back through restore alone.
 	v.query.Kinds = slices.DeleteFunc(slices.Clone(v.query.Kinds), func(kind string) bool { return kind == event.KindSegment })
 	if len(v.query.Kinds) == 0 && len(d.options.kinds) > 0 {
@@ -59,14 +61,15 @@ func (d *draft) addHits(ctx context.Context, own search.Searcher, sessions Sessi
 	for _, id := range slices.Concat([]string{d.task.ID}, d.finished) {
 		v.query.Exclude = append(v.query.Exclude, event.Key{Kind: event.KindTask, ID: id}, event.Key{Kind: event.KindResult, ID: id})
 	}
-	v.held.pending = d.heldTexts()
+	v.held.pending, v.pinned = d.heldTexts(), d.pinnedFrom
 	v.maxUnfinished = maxUnfinished
 	v.room = d.roomUnder(d.discovered(nil))
 	v.query.ExcerptBytes = max(min(int(v.room)/excerptsInBudget, maxExcerptBytes), minExcerptBytes)
-	v.place = func(f finding, room cost) (entry, cost, bool) {
+	v.place = func(f finding, room cost) (entry, bool) {
 		hit := f.hit(d.words, d.options.explain)
 		e, ok := fit(room-separatorCost, len(f.text(d.words)), func(keepBytes int) entry { return renderHit(d.words, f, hit, keepBytes) })
-		return e, costOf(e.block) + separatorCost, ok
+		e.spent = costOf(e.block) + separatorCost
+		return e, ok
 	}
 
 	chosen, err := v.run(ctx, &d.notes)
@@ -80,10 +83,9 @@ func (d *draft) addHits(ctx context.Context, own search.Searcher, sessions Sessi
 	}
 }
 
-func (e *Enricher) newDiscovery(o options, text search.Query, own search.Searcher, sessions Sessions, scopes []string) *discovery {
-	query := text
-	query.Kinds, query.PathPrefix, query.Exclude = o.kinds, o.pathPrefix, slices.Clip(o.exclude)
-	if !o.explain { // near misses lie below the minimum
+func (e *Enricher) newDiscovery(o options, text search.Query, sources []*source, sessions Sessions) *discovery {
+	query := o.bound(text)
+	if query.Explain = o.explain; !o.explain { // near misses lie below the minimum
 		query.MinScore = o.minScore
 	}
 	// The ranked hits may hold the best exact matches, and others may be copies.
@@ -91,7 +93,6 @@ func (e *Enricher) newDiscovery(o options, text search.Query, own search.Searche
 		query.ExactLimit, query.Recent = 0, nil
 	}
 	query.CodeLimit = 4 * o.codePlaces
-	sources := append([]*source{{searcher: own}}, scopeSources(scopes, e.logger)...)
 	return &discovery{words: e.words, options: o, query: query, sessions: sessions, sources: sources}
 }
 
@@ -101,27 +102,29 @@ func (v *discovery) hasOwnPlaces(c candidate) bool {
 }
 
 // run searches and selects. When copies use up the candidates before the list is full, it asks for more.
-// It fails only if the session itself does; a scope that fails is noted.
+// It fails only if the session itself does; a scope that fails keeps its error.
 func (v *discovery) run(ctx context.Context, n *notes) (*selection, error) {
-	defer n.reportScopes(v.sources)
 	for v.query.Limit = 2*v.options.maxResults + maxDropped; ; v.query.Limit = min(8*v.query.Limit, maxCandidates) {
-		ranked, exact, err := v.search(ctx, n)
+		found, err := v.search(ctx, n)
 		if err != nil {
 			return nil, err
 		}
 		s := newSelection(v)
-		starved, err := s.takeRanked(ctx, ranked)
+		starved, err := s.takeRanked(ctx, found.ranked)
 		if err != nil {
 			return nil, err
 		}
 		if !starved {
-			return s, s.takeExact(ctx, exact)
+			return s, cmp.Or(s.takeExact(ctx, found.exact), s.takeLinks(ctx), s.explain(ctx, found.barred))
 		}
 	}
 }
 
+// candidates holds the lists of [search.Found], of all sources.
+type candidates struct{ ranked, exact, barred []candidate }
+
 // search asks every source at once, and merges the answers, best first. Of equal scores the session's own leads.
-func (v *discovery) search(ctx context.Context, n *notes) (ranked, exact []candidate, err error) {
+func (v *discovery) search(ctx context.Context, n *notes) (all candidates, err error) {
 	query := v.query
 	found := make([]search.Found, len(v.sources))
 	var scopes sync.WaitGroup
@@ -138,7 +141,7 @@ func (v *discovery) search(ctx context.Context, n *notes) (ranked, exact []candi
 		found[0], err = v.sources[0].searcher.Search(ctx, query)
 	}()
 	if err != nil {
-		return nil, nil, err
+		return all, err
 	}
 
 	for i, from := range v.sources {
@@ -146,7 +149,7 @@ func (v *discovery) search(ctx context.Context, n *notes) (ranked, exact []candi
 			continue
 		}
 		n.degradeBy(found[i].Warnings)
-		ranked = slices.Grow(ranked, len(found[i].Ranked))
+		all.ranked = slices.Grow(all.ranked, len(found[i].Ranked))
 		limited := 0
 		for _, match := range found[i].Ranked {
 			c := candidate{Match: match, from: from}
@@ -154,17 +157,20 @@ func (v *discovery) search(ctx context.Context, n *notes) (ranked, exact []candi
 				limited++
 				c.more = limited == query.Limit && query.Limit < maxCandidates
 			}
-			ranked = append(ranked, c)
+			all.ranked = append(all.ranked, c)
 		}
 		for _, match := range found[i].Exact {
 			match.Via = viaExact
-			exact = append(exact, candidate{Match: match, from: from})
+			all.exact = append(all.exact, candidate{Match: match, from: from})
+		}
+		for _, match := range found[i].Barred {
+			all.barred = append(all.barred, candidate{Match: match, from: from})
 		}
 	}
 	if len(v.sources) > 1 {
-		byScore := func(a, b candidate) int { return cmp.Compare(b.Score, a.Score) }
-		slices.SortStableFunc(ranked, byScore)
-		slices.SortStableFunc(exact, byScore)
+		for _, list := range [][]candidate{all.ranked, all.exact, all.barred} {
+			slices.SortStableFunc(list, func(a, b candidate) int { return cmp.Compare(b.Score, a.Score) })
+		}
 	}
-	return ranked, exact, nil
+	return all, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
@@ -30,8 +31,9 @@ type draft struct {
 	keywords []string
 
 	// room is what is left of the budget.
-	room                                   cost
-	attempts, dependencies, segments, hits []entry
+	room                                           cost
+	pinned, attempts, dependencies, segments, hits []entry
+	pinnedFrom                                     map[origin]bool
 	// missing starts as every dependency, and loses those whose result is read.
 	missing []string
 	// finished lists the dependencies that have a result, shown or not.
@@ -44,6 +46,8 @@ type entry struct {
 	block   string
 	section event.Section
 	hit     event.Hit
+	// spent is what a hit takes of the budget.
+	spent cost
 }
 
 func (e *Enricher) newDraft(task event.Task) *draft {
@@ -60,7 +64,7 @@ func (e *Enricher) newDraft(task event.Task) *draft {
 		d.instruction = e.words.Roles["worker"]
 	}
 
-	d.query = search.Query{Subject: searchable(task.Subject), Body: searchable(task.Description)}
+	d.query = search.Query{Subject: searchable(task.Subject), Body: searchable(task.Description), AsOf: cmp.Or(task.AsOf, time.Now())}
 	if len(task.Recent) > maxRecent {
 		d.warn(codeLimit, "recent has %d entries: only the last %d are used", len(task.Recent), maxRecent)
 	}
@@ -90,6 +94,7 @@ func (d *draft) brief() event.Brief {
 		Context:  context,
 		Prompt:   d.prompt(context),
 		Keywords: d.keywords,
+		Pinned:   hitsOf(d.pinned),
 		Hits:     hitsOf(d.hits),
 		Restored: hitsOf(d.segments),
 		Notice:   notice(len(d.segments)),
@@ -111,7 +116,7 @@ func (d *draft) brief() event.Brief {
 // sections lists the context's parts, in the context's order.
 func (d *draft) sections() []event.Section {
 	sections := []event.Section{}
-	for _, e := range slices.Concat(d.hits, d.segments) {
+	for _, e := range slices.Concat(d.pinned, d.hits, d.segments) {
 		if e.block != "" {
 			sections = append(sections, e.section)
 		}
@@ -132,6 +137,9 @@ func (d *draft) heldTexts() []string {
 	var texts []string
 	for _, section := range d.sections() {
 		texts = append(texts, section.Text)
+		for _, message := range section.Messages {
+			texts = append(texts, message.Content)
+		}
 	}
 	return texts
 }

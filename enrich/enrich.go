@@ -30,7 +30,7 @@ type Config struct {
 
 // Sessions returns a session's searcher once that session has caught up. It may block until ctx ends, and is called
 // concurrently. It may return a searcher that is behind together with an error: a brief then reads only
-// dependencies and attempts from it. The searcher must stay usable after ctx has ended.
+// pinned documents, dependencies and attempts from it. The searcher must stay usable after ctx has ended.
 type Sessions func(ctx context.Context, id string) (search.Searcher, error)
 
 // Enricher builds briefs and answers queries. It is safe for concurrent use.
@@ -64,10 +64,6 @@ func New(config Config) (*Enricher, error) {
 // what could not be read is left out, and the brief is marked as degraded.
 func (e *Enricher) Brief(ctx context.Context, sessions Sessions, task event.Task) event.Brief {
 	d := e.newDraft(task)
-	if !d.options.enabled && len(d.missing) == 0 && task.Attempt < 2 {
-		return d.brief()
-	}
-
 	ctx, cancel := context.WithTimeout(ctx, e.deadline)
 	defer cancel()
 	var saved atomic.Pointer[draft]
@@ -93,6 +89,10 @@ func (d *draft) fill(ctx context.Context, sessions Sessions, save func()) {
 	if own == nil {
 		return
 	}
+	sources := append([]*source{{searcher: own}}, scopeSources(d.scopes, d.enricher.logger)...)
+	defer d.reportScopes(sources)
+	d.addPinned(ctx, sources, sessions)
+	save()
 	d.addAttempts(ctx, own)
 	save()
 	d.addDependencies(ctx, own)
@@ -102,5 +102,5 @@ func (d *draft) fill(ctx context.Context, sessions Sessions, save func()) {
 	save()
 	d.addSegments(ctx, own)
 	save()
-	d.addHits(ctx, own, sessions)
+	d.addHits(ctx, sources, sessions)
 }

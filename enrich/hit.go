@@ -28,6 +28,9 @@ const (
 type finding struct {
 	candidate
 	excerpt search.Excerpt
+	print   fingerprint
+	// follows is the id of the hit that it comes with, if it was not found by itself.
+	follows string
 }
 
 // hit describes a finding on the wire.
@@ -42,6 +45,9 @@ func (f finding) hit(words *wording.Locale, explain bool) event.Hit {
 		fallthrough
 	default:
 		hit.Title = cmp.Or(label(f.excerpt.Title), name(f.ID))
+	}
+	for _, id := range f.Supersedes {
+		hit.Supersedes = append(hit.Supersedes, scrub.Secrets(id))
 	}
 	if explain {
 		hit.Matched = f.excerpt.Matched
@@ -139,18 +145,32 @@ func renderHit(words *wording.Locale, f finding, hit event.Hit, keepBytes int) e
 		}
 		body = quote(join(": ", label(f.excerpt.Role), text))
 	}
-	if f.Kind == event.KindTask && !f.Finished {
-		remarks = append(remarks, words.Unfinished)
-	}
-	if f.Via == viaExact {
-		remarks = append(remarks, words.Exact)
-	}
+	remarks = append(remarks, f.remarks(words)...)
 	relevance := "\n> **" + words.Relevance + ": " + strconv.Itoa(int(math.Round(f.Score*100))) + "%**"
 	return entry{
 		block:   heading(f.Kind, title, strings.Join(remarks, ", ")) + details(words, f.excerpt.Time, f.excerpt.Files) + body + relevance,
 		section: event.Section{Type: "hit", ID: hit.ID, Text: text, Truncated: cut || f.excerpt.Truncated},
 		hit:     hit,
 	}
+}
+
+// remarks say how a finding stands, and why it is shown if its score is not the reason.
+func (f finding) remarks(words *wording.Locale) (remarks []string) {
+	if f.Kind == event.KindTask && !f.Finished {
+		remarks = append(remarks, words.Unfinished)
+	}
+	switch {
+	case f.Via == viaExact:
+		remarks = append(remarks, words.Exact)
+	case f.Rewords:
+		remarks = append(remarks, fmt.Sprintf(words.RewordsF, name(f.follows)))
+	case f.follows != "":
+		remarks = append(remarks, fmt.Sprintf(words.NamesF, name(f.follows)))
+	}
+	if len(f.Supersedes) > 0 {
+		remarks = append(remarks, fmt.Sprintf(words.SupersedesF, name(strings.Join(f.Supersedes, ", "))))
+	}
+	return remarks
 }
 
 // around cuts a passage to keepBytes around the most telling word that it matched, and marks the cuts.

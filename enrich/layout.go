@@ -24,6 +24,7 @@ func (d *draft) context() (text string, added cost) {
 	}
 	own := callerDocuments(d.task.Context)
 	text = join(wording.Separator,
+		part(d.pinnedHeading(), d.pinned),
 		discovered,
 		part(d.words.Restored, d.segments),
 		own,

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
@@ -109,6 +110,9 @@ func scoreLearnings(ctx context.Context, from *source, keywords []string) ([]lea
 			continue
 		} else if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
+		}
+		if len(document.SupersededBy) > 0 || !document.Expires.IsZero() && document.Expires.Before(time.Now()) {
+			continue
 		}
 		l, text := learning{id: id, scope: from.scope, title: document.Title}, cmp.Or(document.Content, document.Title)
 		fileName, content := fold(id), fold(text)

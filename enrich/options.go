@@ -3,7 +3,9 @@ package enrich
 import (
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -14,6 +16,7 @@ const (
 	maxTokenBudget = 1_000_000
 	maxExclusions  = 10_000
 	maxScopes      = 16
+	maxTags        = 100
 )
 
 // options is [event.Options] with every value settled.
@@ -26,6 +29,8 @@ type options struct {
 	kinds                   []string
 	pathPrefix              string
 	exclude                 []event.Key
+	tags, excludeTags       []string
+	since, until            event.Moment
 }
 
 var builtIn = options{enabled: true, exact: true, codePlaces: 3, maxResults: 5, minScore: 0.3, tokenBudget: 4000}
@@ -64,7 +69,36 @@ func (o options) with(given event.Options, n *notes) options {
 		o.pathPrefix = given.PathPrefix
 	}
 	o.exclude = slices.Concat(o.exclude, atMost(given.Exclude, maxExclusions, "exclude", n))
+	if tags := distinct(given.Tags); len(tags) > 0 {
+		o.tags = atMost(tags, maxTags, "tags", n)
+	}
+	o.excludeTags = slices.Concat(o.excludeTags, atMost(distinct(given.ExcludeTags), maxTags, "exclude_tags", n))
+	o.since, o.until = moment("since", given.Since, o.since, n), moment("until", given.Until, o.until, n)
 	return o
+}
+
+func moment(name string, given, fallback event.Moment, n *notes) event.Moment {
+	if given == "" {
+		return fallback
+	}
+	if _, _, err := given.Span(time.Time{}); err != nil {
+		n.warn(codeInvalidOption, "%s %v", name, err)
+		return fallback
+	}
+	return given
+}
+
+// bound gives a query the options that narrow it. Ages count from its AsOf.
+func (o options) bound(query search.Query) search.Query {
+	query.Kinds, query.PathPrefix, query.Exclude = o.kinds, o.pathPrefix, slices.Clip(o.exclude)
+	query.Tags, query.ExcludeTags = o.tags, o.excludeTags
+	if o.since != "" {
+		query.Since, _, _ = o.since.Span(query.AsOf)
+	}
+	if o.until != "" {
+		_, query.Until, _ = o.until.Span(query.AsOf)
+	}
+	return query
 }
 
 // allows reports whether the kinds option lets a kind through.

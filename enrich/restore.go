@@ -34,11 +34,11 @@ func (d *draft) restore(ctx context.Context, own search.Searcher) error {
 	if len(wanted) == 0 {
 		return nil
 	}
-	found, err := own.Search(ctx, search.Query{
-		Subject: strings.Join(d.keywords, " "), Kinds: []string{event.KindSegment}, Limit: maxSegments, Deliberate: true,
-		// Naming the task keeps its own words out of the index's statistics.
-		Exclude: append(slices.Clip(d.options.exclude), event.Key{Kind: event.KindTask, ID: d.task.ID}),
-	})
+	query := d.options.bound(search.Query{Subject: strings.Join(d.keywords, " "), Limit: maxSegments, Deliberate: true, AsOf: d.query.AsOf})
+	query.Kinds, query.PathPrefix = []string{event.KindSegment}, ""
+	// Naming the task keeps its own words out of the index's statistics.
+	query.Exclude = append(query.Exclude, event.Key{Kind: event.KindTask, ID: d.task.ID})
+	found, err := own.Search(ctx, query)
 	if err != nil {
 		return err
 	}

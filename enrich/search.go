@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -33,9 +34,11 @@ func (e *Enricher) Search(ctx context.Context, sessions Sessions, session string
 		if err != nil {
 			return nil, err
 		}
-		v := e.newDiscovery(o, search.Query{Subject: searchable(req.Query), Deliberate: true}, own, sessions, scopes)
+		sources := append([]*source{{searcher: own}}, scopeSources(scopes, e.logger)...)
+		defer n.reportScopes(sources)
+		v := e.newDiscovery(o, search.Query{Subject: searchable(req.Query), Deliberate: true, AsOf: time.Now()}, sources, sessions)
 		v.maxUnfinished, v.room = math.MaxInt, room
-		v.place = func(f finding, room cost) (entry, cost, bool) { return e.placeSnippet(f, o.explain, room) }
+		v.place = func(f finding, room cost) (entry, bool) { return e.placeSnippet(f, o.explain, room) }
 		return v.run(ctx, &n)
 	})
 	if err != nil {
@@ -50,7 +53,7 @@ func (e *Enricher) Search(ctx context.Context, sessions Sessions, session string
 }
 
 // placeSnippet fits a finding's snippet in room. A chunk of code comes whole or not at all.
-func (e *Enricher) placeSnippet(f finding, explain bool, room cost) (entry, cost, bool) {
+func (e *Enricher) placeSnippet(f finding, explain bool, room cost) (entry, bool) {
 	hit := f.hit(e.words, explain)
 	text := f.text(e.words)
 	placed, ok := fit(room, len(text), func(keepBytes int) entry {
@@ -60,5 +63,6 @@ func (e *Enricher) placeSnippet(f finding, explain bool, room cost) (entry, cost
 		}
 		return entry{block: hit.Snippet, hit: hit}
 	})
-	return placed, costOf(placed.block), ok
+	placed.spent = costOf(placed.block)
+	return placed, ok
 }

@@ -1,8 +1,10 @@
 package enrich
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/taskbrief/taskbrief/index/search"
@@ -41,7 +43,6 @@ type selection struct {
 	full bool
 	// The counts are of the ranked hits: those within max_results, those in code's own places, and two limited sorts.
 	ranked, code, unfinished, manual int
-	shown                            texts
 	// seen holds the documents that have been considered. Chunks of code are told apart by their text instead.
 	seen map[origin]bool
 }
@@ -53,9 +54,11 @@ type origin struct {
 
 func newSelection(v *discovery) *selection {
 	const usualHits = 4
-	return &selection{
+	s := &selection{
 		discovery: v, entries: make([]entry, 0, usualHits), findings: make([]finding, 0, usualHits), left: v.room, seen: map[origin]bool{},
 	}
+	maps.Copy(s.seen, v.pinned)
+	return s
 }
 
 // takeRanked fills the list. It reports starved when a source's candidates end before the list does.
@@ -104,12 +107,29 @@ func (s *selection) takeExact(ctx context.Context, exact []candidate) error {
 			return err
 		}
 	}
-	// Near misses are those of the ranking, less any that has been shown after all.
-	s.dropped = slices.DeleteFunc(nearMisses, func(miss event.Dropped) bool {
+	s.dropped = nearMisses // which are those of the ranking
+	return nil
+}
+
+// explain completes the near misses with what was barred, and takes out any that has been shown after all.
+func (s *selection) explain(ctx context.Context, barred []candidate) error {
+	nearMisses := s.dropped
+	s.dropped = nil // each sort has its own limit
+	for _, c := range barred {
+		// What the brief itself excludes is in another part of it.
+		isOwn := c.Reason == "exclude" && !slices.ContainsFunc(s.options.exclude, func(key event.Key) bool { return key.ID == c.ID })
+		if !isOwn && !s.seen[origin{c.Key, c.from}] {
+			if err := fatal(s.drop(ctx, c, c.Reason), c.from); err != nil {
+				return err
+			}
+		}
+	}
+	s.dropped = slices.DeleteFunc(append(nearMisses, s.dropped...), func(miss event.Dropped) bool {
 		return slices.ContainsFunc(s.entries, func(e entry) bool {
 			return e.hit.ID == miss.ID && e.hit.Kind == miss.Kind && e.hit.Scope == miss.Scope && e.hit.StartLine == miss.StartLine
 		})
 	})
+	slices.SortStableFunc(s.dropped, func(a, b event.Dropped) int { return cmp.Compare(b.Score, a.Score) })
 	return nil
 }
 
@@ -123,13 +143,11 @@ func fatal(err error, from *source) error {
 
 // consider shows a candidate, unless it adds nothing. The checks that need no excerpt come first.
 func (s *selection) consider(ctx context.Context, c candidate) error {
-	if c.Kind != event.KindCode {
-		if s.seen[origin{c.Key, c.from}] {
-			return nil
-		}
-		s.seen[origin{c.Key, c.from}] = true
+	if s.seen[origin{c.Key, c.from}] {
+		return nil
 	}
-	if hidden, err := s.hidden(ctx, c); err != nil {
+	s.seen[origin{c.Key, c.from}] = c.Kind != event.KindCode
+	if hidden, err := isHidden(ctx, s.sources[0].searcher, c); err != nil {
 		return err
 	} else if hidden {
 		return s.drop(ctx, c, reasonHidden)
@@ -150,9 +168,7 @@ func (s *selection) consider(ctx context.Context, c candidate) error {
 	if err != nil {
 		return err
 	}
-	f := finding{c, excerpt}
-	if reason := s.show(f); reason != "" {
-		s.record(f, reason)
+	if !s.show(finding{candidate: c, excerpt: excerpt}, len(s.entries)) {
 		return nil
 	}
 	if s.hasOwnPlaces(c) {
@@ -168,35 +184,41 @@ func (s *selection) consider(ctx context.Context, c candidate) error {
 	return nil
 }
 
-// show adds a finding to the list, or says why not.
-func (s *selection) show(f finding) (reason string) {
-	words := f.fingerprint()
-	if s.held.hold(words) {
-		return reasonInContext
+// show adds a finding to the list at a place, and reports whether the list has grown.
+func (s *selection) show(f finding, at int) bool {
+	if f.print = f.fingerprint(); s.held.hold(f.print) {
+		s.record(f, reasonInContext)
+		return false
 	}
-	if s.shown.hold(words) {
-		return reasonDuplicate
+	for i, shown := range s.findings {
+		if repeats, takesOver := compareCopies(f, shown); repeats {
+			if takesOver {
+				f = s.replace(i, f)
+			}
+			s.record(f, reasonDuplicate)
+			return false
+		}
 	}
-	e, spent, ok := s.place(f, s.left)
+	e, ok := s.place(f, s.left)
 	if !ok {
 		s.full = true
-		return reasonBudget
+		s.record(f, reasonBudget)
+		return false
 	}
-	s.entries, s.findings, s.left = append(s.entries, e), append(s.findings, f), s.left-spent
-	s.shown.add(words)
-	return ""
+	s.entries, s.findings, s.left = slices.Insert(s.entries, at, e), slices.Insert(s.findings, at, f), s.left-e.spent
+	return true
 }
 
-// hidden reports a scope's document that the session has its own version of.
-func (s *selection) hidden(ctx context.Context, c candidate) (bool, error) {
-	if c.from.scope == "" {
-		return false, nil
+// replace gives a shown finding's place and score to its newer copy, and returns the one that is left out.
+func (s *selection) replace(at int, newer finding) finding {
+	older, room := s.findings[at], s.left+s.entries[at].spent
+	newer.Score, newer.Via, newer.Rewords, newer.follows = older.Score, older.Via, older.Rewords, older.follows
+	e, ok := s.place(newer, room)
+	if !ok {
+		return newer
 	}
-	_, err := s.sources[0].searcher.Get(ctx, c.Key)
-	if errors.Is(err, search.ErrNotFound) {
-		return false, nil
-	}
-	return err == nil, err
+	s.entries[at], s.findings[at], s.left = e, newer, room-e.spent
+	return older
 }
 
 // considerResultOf gives a finished task's place and score to its result, which says how the task went.
@@ -229,7 +251,7 @@ func (s *selection) drop(ctx context.Context, c candidate, reason string) error 
 	}
 	excerpt, err := read(ctx, c.from, c.Excerpt)
 	if err == nil {
-		s.record(finding{c, excerpt}, reason)
+		s.record(finding{candidate: c, excerpt: excerpt}, reason)
 	}
 	return err
 }

@@ -33,9 +33,10 @@ func TestSelection(t *testing.T) {
 	}{
 		"not itself":               {stored: []event.Input{event.Task{ID: "me", Subject: topic}, event.Result{TaskID: "me", Output: story}}},
 		"copies do not starve":     {stored: append(copies, weak), want: "knowledge knowledge"},
-		"near-copies":              {stored: []event.Input{note("a", story+" at 10:41"), note("b", strings.ToUpper(story)+" at 11:07")}, want: "knowledge"},
+		"copies in another form":   {stored: []event.Input{note("a", story), note("b", "**"+strings.ToUpper(strings.ReplaceAll(story, " ", "\n"))+"**")}, want: "knowledge"},
+		"long facts that differ":   {stored: []event.Input{note("a", story+" at 10:41"), note("b", story+" at 11:07")}, want: "knowledge knowledge"},
 		"short facts that differ":  {stored: []event.Input{note("a", "Webhook backoff is 5 s"), note("b", "Webhook backoff is 9 s")}, want: "knowledge knowledge"},
-		"Chinese near-copies":      {stored: []event.Input{note("a", "webhook 重试需要加入随机抖动，否则所有发送方会同时醒来"), note("b", "webhook 重试需要加入随机抖动，否则所有发送方会同时醒来了")}, want: "knowledge"},
+		"a negation in Chinese":    {stored: []event.Input{note("a", "webhook 重试需要加入随机抖动，否则所有发送方会同时醒来"), note("b", "webhook 重试不需要加入随机抖动，否则所有发送方会同时醒来")}, want: "knowledge knowledge"},
 		"two unfinished at most":   {stored: append(queued, weak), want: "task task knowledge"},
 		"a result for its task":    {stored: finished, want: "result"},
 		"a task when asked for":    {stored: finished, task: event.Task{AutoSearch: event.Options{Kinds: []string{"task"}}}, want: "task"},

@@ -114,3 +114,15 @@ func withShare(ctx context.Context, share float64) (context.Context, context.Can
 	deadline, _ := ctx.Deadline()
 	return context.WithTimeout(ctx, time.Duration(float64(time.Until(deadline))*share))
 }
+
+// isHidden reports a scope's document that the session has its own version of.
+func isHidden(ctx context.Context, own search.Searcher, c candidate) (bool, error) {
+	if c.from.scope == "" {
+		return false, nil
+	}
+	_, err := own.Get(ctx, c.Key)
+	if errors.Is(err, search.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}

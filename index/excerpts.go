@@ -47,10 +47,8 @@ func (r *reading) excerpt(context.Context) (e search.Excerpt, err error) {
 		if err != nil {
 			return err
 		}
-		e = search.Excerpt{
-			Title: p.Title, Time: p.Time, Role: p.Role, Files: slices.Clone(p.Files), Failed: p.Failed, Status: p.Status,
-			Matched: r.hit.Matched(),
-		}
+		e = excerptOf(p)
+		e.Matched = r.hit.Matched()
 		if p.StartLine > 0 {
 			var skipped int
 			e.Text, skipped = excerpt.Lines(p.Text.Text)
@@ -63,6 +61,10 @@ func (r *reading) excerpt(context.Context) (e search.Excerpt, err error) {
 		return nil
 	})
 	return e, err
+}
+
+func excerptOf(p store.Passage) search.Excerpt {
+	return search.Excerpt{Title: p.Title, Time: p.Time, Seq: p.Seq, Role: p.Role, Files: slices.Clone(p.Files), Failed: p.Failed, Status: p.Status}
 }
 
 // choose gives most of the room to how a task went. A result that says little leaves it to what the task was.
@@ -93,7 +95,7 @@ func (r *reading) exchange(context.Context) (turns []search.Turn, err error) {
 		bounds, hit := rank.NewBounds(view, *r.query), view.Record(ordinal).Document()
 		messages := view.TurnsAround(hit, exchangeTurns, maxPause)
 		for i, d := range messages {
-			if !bounds.Admits(d) {
+			if !bounds.Shows(d) {
 				continue
 			}
 			first, _ := d.Records()[0].Ordinals()

@@ -42,7 +42,7 @@ func (ix *Index) findNearby(ctx context.Context, query search.Query) (near nearb
 	)
 	// The search itself reports a failure to read.
 	_ = ix.read(func(s *state) error {
-		if len(query.Kinds) > 0 || query.PathPrefix != "" {
+		if len(query.Kinds)+len(query.Tags)+len(query.ExcludeTags) > 0 || query.PathPrefix != "" || !query.Since.IsZero() || !query.Until.IsZero() {
 			if among = passagesWithin(s.View(), query); len(among) == 0 {
 				return nil
 			}

@@ -64,13 +64,15 @@ var (
 
 func randomInput(chance *rand.Rand, prose prose) event.Input {
 	id, text := modelIDs[chance.IntN(len(modelIDs))], prose.words([]int{0, 5, 5, 30, 30, 700}[chance.IntN(6)])
+	supersedes := []event.Key{{ID: modelIDs[chance.IntN(len(modelIDs))]}}[:chance.IntN(9)/8]
 	switch roll := chance.IntN(200); {
 	case roll < 30:
 		return event.Task{ID: id, Subject: prose.words(2), Description: text, Attempt: chance.IntN(3)}
 	case roll < 70:
-		return event.Result{TaskID: id, Description: prose.words(chance.IntN(2) * 8), Files: &[]string{id + "/x.go"}, Output: text, Attempt: chance.IntN(4), Status: []string{"ok", "failed"}[chance.IntN(2)]}
+		return event.Result{TaskID: id, Description: prose.words(chance.IntN(2) * 8), Files: &[]string{id + "/x.go"}, Output: text, Attempt: chance.IntN(4), Status: []string{"ok", "failed"}[chance.IntN(2)], Supersedes: &supersedes}
 	case roll < 175:
-		return event.Knowledge{Kind: modelKinds[chance.IntN(2)], ID: id, Content: text, Part: chance.IntN(5), Thread: []string{"", "x"}[chance.IntN(2)]}
+		return event.Knowledge{Kind: modelKinds[chance.IntN(2)], ID: id, Content: text, Part: chance.IntN(5), Thread: []string{"", "x"}[chance.IntN(2)],
+			Supersedes: supersedes, Pinned: chance.IntN(6) == 0, Tags: []string{"x", "Y"}[chance.IntN(3):]}
 	case roll < 195:
 		return event.Forget{ID: id, Kind: append([]string{""}, modelKinds...)[chance.IntN(5)]}
 	case roll < 196:
@@ -116,7 +118,7 @@ func TestRandomLogs(t *testing.T) {
 					continue
 				}
 
-				query := search.Query{Subject: prose.words(3), Body: prose.words(8)}
+				query := search.Query{Subject: prose.words(3), Body: prose.words(8), ExcludeTags: []string{"X"}[:chance.IntN(2)]}
 				equal(t, troubled.report(query), steady.report(query))
 				troubled.matchesModel(m)
 				if t.Failed() {
@@ -130,11 +132,13 @@ func TestRandomLogs(t *testing.T) {
 // report is all that can be seen of a search, and of the results' failures.
 func (s session) report(query search.Query) string {
 	matches := s.search(query).Ranked
-	text := describe(matches)
+	pinned, err := s.Pinned(s.t.Context(), search.Query{Limit: 100})
+	must(s.t, err)
+	text := describe(matches) + fmt.Sprint(idsOf(pinned))
 	for _, match := range matches {
 		failures, err := s.Failures(s.t.Context(), match.ID)
 		must(s.t, err)
-		text += fmt.Sprintln(s.excerpt(match), s.get(match.Kind, match.ID), failures)
+		text += fmt.Sprintln(match.Supersedes, s.excerpt(match), s.get(match.Kind, match.ID), failures)
 	}
 	return text
 }

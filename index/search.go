@@ -2,6 +2,7 @@ package index
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/taskbrief/taskbrief/index/internal/excerpt"
@@ -20,10 +21,18 @@ func (ix *Index) Search(ctx context.Context, query search.Query) (found search.F
 		found = search.Found{
 			Ranked: ix.matches(view, query, outcome.Ranked), Exact: ix.matches(view, query, outcome.Exact), Warnings: near.warnings,
 		}
+		if query.Explain && err == nil {
+			var barred []rank.Hit
+			barred, err = rank.Barred(ctx, view, query)
+			found.Barred = ix.matches(view, query, barred)
+		}
 		return err
 	})
 	return found, err
 }
+
+// maxOverruled bounds the ids that a match lists as superseded.
+const maxOverruled = 5
 
 // matches describes hits in a way that outlasts the view.
 func (ix *Index) matches(view store.View, query search.Query, hits []rank.Hit) []search.Match {
@@ -37,13 +46,34 @@ func (ix *Index) matches(view store.View, query search.Query, hits []rank.Hit) [
 			chooser = sync.OnceValue(func() *excerpt.Chooser { return excerpt.NewChooser(hit.Terms()) })
 		}
 		r := &reading{ix: ix, hit: hit, at: view.Bookmark(hit.Ordinal), query: &query, chooser: chooser}
-		matches[i] = search.Match{
+		m := search.Match{
 			Key: d.Key, Score: hit.Score, Via: hit.Via, Finished: d.Finished(), Manual: record.Field() == store.Manual,
-			Signals: hit.Signals, Excerpt: r.excerpt,
+			Supersedes: view.Overruled(d, maxOverruled), Reason: hit.Barred, Rewords: hit.Rewords, Signals: hit.Signals, Excerpt: r.excerpt,
+		}
+		if hit.Replaces != "" && !slices.Contains(m.Supersedes, hit.Replaces) {
+			m.Supersedes = slices.Insert(m.Supersedes, 0, hit.Replaces)
 		}
 		if d.Kind == event.KindMessage {
-			matches[i].Exchange = r.exchange
+			m.Exchange = r.exchange
+		} else if record.Field() == store.Prose {
+			m.Later = r.later
 		}
+		matches[i] = m
 	}
 	return matches
+}
+
+func (r *reading) later(context.Context) (matches []search.Match, err error) {
+	err = r.ix.read(func(s *state) error {
+		ordinal, err := s.View().Return(r.at)
+		if err != nil {
+			return err
+		}
+		hits, err := rank.Later(s.View(), *r.query, r.hit, ordinal)
+		for i := range hits { // each has words of its own
+			matches = append(matches, r.ix.matches(s.View(), *r.query, hits[i:i+1])...)
+		}
+		return err
+	})
+	return matches, err
 }

@@ -134,7 +134,7 @@ func TestExcerptOfAShortDocument(t *testing.T) {
 	match := s.search(search.Query{Subject: "Fix stalling Turbines"}).Ranked[0]
 	e := s.excerpt(match)
 	equal(t, fmt.Sprint(e), fmt.Sprint(search.Excerpt{
-		Title: "Tune the turbine", Text: "The blades stalled.", Time: positionOf(1).Time, Failed: true, Status: "timeout", Matched: e.Matched,
+		Title: "Tune the turbine", Text: "The blades stalled.", Time: positionOf(1).Time, Seq: 1, Failed: true, Status: "timeout", Matched: e.Matched,
 	}))
 	equal(t, fmt.Sprint(slices.Sorted(slices.Values(e.Matched))), "[stalling turbines]")
 

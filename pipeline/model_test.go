@@ -34,14 +34,74 @@ func nonsense(random *rand.Rand) string {
 	return string(word)
 }
 
-// TestRandomHistoriesMatchAMap holds the worker to a map from session and key to the document's one own word.
+// stored is a document in the model. It has one word of its own.
+type stored struct {
+	word, supersedes, tag string
+	step                  int
+	pinned, expired       bool
+}
+
+type holdings map[event.Key]stored
+
+// reachable adds a document and all that overrule it, directly or not.
+func (h holdings) reachable(key event.Key, found map[event.Key]bool) map[event.Key]bool {
+	found[key] = true
+	for other, d := range h {
+		if d.supersedes == key.ID && !found[other] {
+			h.reachable(other, found)
+		}
+	}
+	return found
+}
+
+// holds says that whatever overrules a document is older, and overruled by it in turn.
+func (h holdings) holds(key event.Key) bool {
+	for other := range h.reachable(key, map[event.Key]bool{}) {
+		if h[other].step > h[key].step || !h.reachable(other, map[event.Key]bool{})[key] {
+			return false
+		}
+	}
+	return true
+}
+
+// brief returns what a task of one word is given, newest first.
+func (h holdings) brief(word, excludeTag string) (pinned, hits []event.Key) {
+	const maxHeirs = 3
+	heirs := 0
+	for _, key := range slices.SortedFunc(maps.Keys(h), func(a, b event.Key) int { return h[b].step - h[a].step }) {
+		isHeir := false
+		for matched, d := range h {
+			isHeir = isHeir || d.word == word && h.reachable(matched, map[event.Key]bool{})[key] && h.holds(key)
+		}
+		if isHeir {
+			heirs++
+		}
+		switch d := h[key]; {
+		case !h.holds(key) || d.expired || d.tag == excludeTag:
+		case d.pinned:
+			pinned = append(pinned, key)
+		case isHeir && heirs <= maxHeirs:
+			hits = append(hits, key)
+		}
+	}
+	return pinned, hits
+}
+
+func keysOf(hits []event.Hit) (keys []event.Key) {
+	for _, hit := range hits {
+		keys = append(keys, event.Key{Kind: hit.Kind, ID: hit.ID})
+	}
+	return keys
+}
+
+// TestRandomHistoriesMatchAMap holds the worker to a plain model of each session.
 func TestRandomHistoriesMatchAMap(t *testing.T) {
 	t.Parallel()
 	random := chance(t)
 	config := pipeline.Config{Index: index.Config{Dir: t.TempDir(), MaxOpen: 2}} // so that indexes are closed and reopened
 	w, bed := start(t, config)
 	worker := bed.Worker
-	model := map[string]map[event.Key]string{"a": {}, "b": {}, "c": {}}
+	model := map[string]holdings{"a": {}, "b": {}, "c": {}}
 	words := []string{nonsense(random)}
 
 	for step := range 400 {
@@ -54,18 +114,24 @@ func TestRandomHistoriesMatchAMap(t *testing.T) {
 		}
 		switch roll := random.IntN(100); {
 		case roll < 45:
-			word := nonsense(random)
-			if documents[key], words = word, append(words, word); key.Kind == "result" {
-				send("result", object{"task_id": key.ID, "output": word})
+			d := stored{word: nonsense(random), step: step, tag: []string{"red", "blue"}[random.IntN(2)], pinned: random.IntN(8) == 0, expired: random.IntN(8) == 0}
+			if random.IntN(3) == 0 {
+				d.supersedes = fmt.Sprint("d", random.IntN(4))
+			}
+			body := object{"supersedes": d.supersedes, "tags": d.tag, "pinned": d.pinned, "expires": map[bool]string{true: "2020-01-01", false: "2999-01-01"}[d.expired]}
+			if documents[key], words = d, append(words, d.word); key.Kind == "result" {
+				body["task_id"], body["output"] = key.ID, d.word
+				send("result", body)
 			} else {
-				send("knowledge", object{"id": key.ID, "kind": key.Kind, "content": word})
+				body["id"], body["kind"], body["content"] = key.ID, key.Kind, d.word
+				send("knowledge", body)
 			}
 		case roll < 52:
 			send("forget", object{"id": key.ID, "kind": key.Kind, "erase": roll == 45})
 			delete(documents, key)
 		case roll < 56:
 			send("forget", object{"id": key.ID})
-			maps.DeleteFunc(documents, func(held event.Key, _ string) bool { return held.ID == key.ID })
+			maps.DeleteFunc(documents, func(held event.Key, _ stored) bool { return held.ID == key.ID })
 		case roll < 57:
 			send("forget", object{"all": true})
 			clear(documents)
@@ -77,18 +143,11 @@ func TestRandomHistoriesMatchAMap(t *testing.T) {
 			worker = testbed.StartWorker(t, bed.Conn, config)
 		default:
 			word := words[max(0, len(words)-1-random.IntN(12))] // held here, held elsewhere, replaced or forgotten
-			var got, want []event.Key
-			for held, its := range documents {
-				if its == word {
-					want = append(want, held)
-				}
-			}
-			brief := w.brief(session, word)
-			for _, hit := range brief.Hits {
-				got = append(got, event.Key{Kind: hit.Kind, ID: hit.ID})
-			}
-			if !slices.Equal(got, want) || brief.Degraded {
-				t.Fatalf("step %d, session %s: got %v with warnings %v, want %v", step, session, got, brief.Warnings, want)
+			excludeTag := []string{"red", "green"}[random.IntN(2)]
+			brief := w.brief(session, word, object{"auto_search": object{"exclude_tags": excludeTag}})
+			pinned, hits := documents.brief(word, excludeTag)
+			if !slices.Equal(keysOf(brief.Hits), hits) || !slices.Equal(keysOf(brief.Pinned), pinned) || brief.Degraded {
+				t.Fatalf("step %d, session %s: got %v and pinned %v with warnings %v, want %v and %v", step, session, keysOf(brief.Hits), keysOf(brief.Pinned), brief.Warnings, hits, pinned)
 			}
 		}
 	}

@@ -24,6 +24,13 @@ type Searcher interface {
 	List(ctx context.Context, kind string) ([]string, error)
 }
 
+// Pinner is a [Searcher] whose documents may be pinned.
+type Pinner interface {
+	// Pinned returns up to query.Limit pinned documents that hold at query.AsOf and pass its Exclude and its tags, newest
+	// first. A match's excerpt is the start of its document, of at least query.ExcerptBytes.
+	Pinned(ctx context.Context, query Query) ([]Match, error)
+}
+
 // Query is a task's text, and the bounds of a search.
 type Query struct {
 	// Subject weighs more than Body.
@@ -37,6 +44,14 @@ type Query struct {
 	// Kinds narrows the search. Default: every kind but segments.
 	Kinds      []string
 	PathPrefix string
+	// Tags keeps only documents with one of them, and ExcludeTags leaves out those with one. Case does not matter.
+	Tags, ExcludeTags []string
+	// Since and Until bound the documents' times, and include their ends. Default: no bounds.
+	Since, Until time.Time
+	// AsOf leaves out the documents that have expired by then. Default: none has.
+	AsOf time.Time
+	// Explain asks for [Found.Barred].
+	Explain bool
 	// Exclude names documents to leave out. A key without a kind stands for every kind.
 	Exclude []event.Key
 	// Limit bounds the ranked matches, and ExactLimit the exact ones.
@@ -57,6 +72,8 @@ type Found struct {
 	// Exact holds the documents that the query names, and those that share an error code or a hash with it, or a
 	// distinctive term with Recent. Ranked may hold them too.
 	Exact []Match
+	// Barred holds the best of what would have matched, but is superseded, has expired or fails a bound of the query.
+	Barred []Match
 	// Warnings is not empty when part of the search failed and the rest did not.
 	Warnings []event.Warning
 }
@@ -66,8 +83,14 @@ type Match struct {
 	event.Key
 	// Score says how likely the match is to help, from 0 to 1.
 	Score float64
-	// Via is keyword, semantic, hybrid or exact.
+	// Via is keyword, semantic, hybrid, exact, link or pinned.
 	Via string
+	// Supersedes names the documents that it has overruled. The first may be the one that the query matched.
+	Supersedes []string
+	// Reason says why a match is barred: superseded, expired, or the name of the option.
+	Reason string
+	// Rewords marks a later match that does not name the earlier one, but seems to have nearly its words.
+	Rewords bool
 	// Finished marks the definition of a task that has a result. It is found only if Kinds leaves results out.
 	Finished bool
 	// Manual marks a section of a source tree's docs.
@@ -77,6 +100,8 @@ type Match struct {
 	// Excerpt reads the part that best matches the query. Reading costs more than ranking, so call it only for
 	// the matches that may be shown. It returns [ErrNotFound] if the document has gone since the search.
 	Excerpt func(ctx context.Context) (Excerpt, error)
+	// Later finds the few later documents that name this one or reword it, the likeliest first. It may be nil.
+	Later func(ctx context.Context) ([]Match, error)
 	// Exchange reads the turns around a message, in order, with the message itself. It is nil for any other match.
 	Exchange func(ctx context.Context) ([]Turn, error)
 }
@@ -96,6 +121,8 @@ type Excerpt struct {
 	// Truncated says that the document holds more than Text.
 	Truncated bool
 	Time      time.Time
+	// Seq is the sequence of the event that stored it.
+	Seq uint64
 	// Role is a message's.
 	Role string
 	// Task, Files, Failed and Status describe a result. Task is an excerpt of its task's description.

@@ -1,8 +1,10 @@
 package document
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -119,4 +121,26 @@ func encodedRuneSize(r rune) int {
 		return len(`\u2028`)
 	}
 	return utf8.RuneLen(r)
+}
+
+// AddDetails gives a document what a later part of it says besides its text.
+func AddDetails(whole, part *event.Knowledge) {
+	whole.Title, whole.Summary = cmp.Or(whole.Title, part.Title), cmp.Or(whole.Summary, part.Summary)
+	whole.Tags, whole.Supersedes = Union(whole.Tags, part.Tags), Union(whole.Supersedes, part.Supersedes)
+	if whole.Pinned = whole.Pinned || part.Pinned; part.Expires.After(whole.Expires) {
+		whole.Expires = part.Expires
+	}
+}
+
+// Union returns the items of both lists, and changes neither.
+func Union[T comparable](items, more []T) []T {
+	if len(more) == 0 || slices.Equal(items, more) {
+		return items
+	}
+	seen := map[T]bool{}
+	return slices.DeleteFunc(slices.Concat(items, more), func(item T) bool {
+		repeated := seen[item]
+		seen[item] = true
+		return repeated
+	})
 }

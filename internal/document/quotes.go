@@ -15,6 +15,7 @@ type Place string
 // subject and description that come with a result.
 const (
 	Hit        Place = "hit"
+	Pinned     Place = "pinned"
 	Restored   Place = "restored"
 	Dependency Place = "dependency"
 	Attempt    Place = "previous attempt"
@@ -54,6 +55,9 @@ func Quotes(ready event.Ready, home, session string) []Quote {
 				add(Definition, event.KindTask, hit.ID, 0)
 			}
 		}
+	}
+	for _, hit := range ready.Brief.Pinned {
+		found(Pinned, hit)
 	}
 	for _, hit := range ready.Brief.Hits {
 		found(Hit, hit)

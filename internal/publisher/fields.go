@@ -2,11 +2,13 @@ package publisher
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -62,6 +64,10 @@ func (f fields) addOptions(flags *pflag.FlagSet) {
 	f.addTuning(flags)
 	f.list(flags, "kinds", "search only these `kinds`")
 	f.value(flags, "path-prefix", "search only code under this `path`")
+	f.list(flags, "tags", "search only documents with one of these `tags`")
+	f.list(flags, "exclude-tags", "leave out documents with one of these `tags`")
+	f.value(flags, "since", "search only documents from this `time` on: a date, a time, or an age such as 30d")
+	f.value(flags, "until", "search only documents up to this `time`")
 	f.toggle(flags, "exact", "add hits for error codes, hashes and ids; on unless set to false")
 	f.list(flags, "exclude", "`ids` of documents to leave out")
 	f.toggle(flags, "explain", "show the near misses too")
@@ -75,11 +81,23 @@ func decodeFields[T any](f fields, decode func([]byte) (T, error)) (none T, err 
 	return decode(body)
 }
 
-// checkTime refuses a time that decoding has passed over, as it must for the events that are already stored.
-func (f fields) checkTime(field string) error {
-	_, err := decodeFields(fields{"title": "any", "time": f[field]}, event.DecodeKnowledge)
-	if err != nil {
-		return cli.Usagef("%s%s", field, strings.TrimPrefix(err.Error(), "time"))
+// addHolding adds the fields that say whether a document still holds.
+func (f fields) addHolding(flags *pflag.FlagSet) {
+	f.list(flags, "supersedes", "`ids` of the documents that this one overrules")
+	f.toggle(flags, "pinned", "put it in every brief")
+	f.value(flags, "expires", "`when` tasks stop getting it")
+}
+
+// checkLenient refuses the values that decoding passes over, as it must for the events that are already stored.
+func (f fields) checkLenient() error {
+	for _, field := range []string{"time", "expires"} {
+		text, _ := f[field].(string)
+		if _, err := document.ParseTime(field, text); err != nil {
+			return cli.Usagef("%s", err)
+		}
+	}
+	if text, given := f["pinned"].(string); given && !slices.Contains([]string{"true", "false", "yes", "no", "1", "0"}, strings.ToLower(text)) {
+		return cli.Usagef("pinned is %q: use true or false", text)
 	}
 	return nil
 }

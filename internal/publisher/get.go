@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/taskbrief/taskbrief/internal/cli"
 	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -33,6 +34,9 @@ func (a *app) getCommand() *cobra.Command {
 		}
 		if a.asJSON {
 			return a.printJSON(found)
+		}
+		for _, heir := range found.SupersededBy {
+			a.note("this is superseded by the %s %s", heir.Kind, cli.Line(heir.ID))
 		}
 		return a.printVerbatim(document.Text(found))
 	})

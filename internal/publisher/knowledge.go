@@ -1,11 +1,15 @@
 package publisher
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/publisher/workspace"
+	"github.com/taskbrief/taskbrief/internal/text/filekind"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -24,6 +28,7 @@ func (a *app) knowledgeCommand() *cobra.Command {
 	body.value(flags, "title", "its `title`")
 	body.value(flags, "time", "`when` it happened (default: now)")
 	body.list(flags, "tags", "its `tags`")
+	body.addHolding(flags)
 	body.value(flags, "part", "add to the document as this part `number`, instead of replacing it")
 	body.value(flags, "thread", "`id` of a message's conversation")
 	body.value(flags, "role", "`who` wrote a message")
@@ -36,8 +41,13 @@ func (a *app) knowledgeCommand() *cobra.Command {
 			return err
 		}
 		document, err := decodeFields(body, event.DecodeKnowledge)
-		if err != nil {
+		if err := cmp.Or(err, body.checkLenient()); err != nil {
 			return err
+		}
+		if filekind.IsMarkdown(*path) {
+			if err := workspace.ReadFrontMatter(&document); err != nil {
+				return cli.Usagef("%s: %s", *path, err)
+			}
 		}
 		if document.ID == "" && *path != "" && *path != "-" {
 			document.ID = idOfFile(document.Kind, *path)

@@ -117,6 +117,9 @@ func describeHit(hit event.Hit) string {
 	if hit.Title != "" && hit.Title != hit.ID {
 		name += ": " + hit.Title
 	}
+	if len(hit.Supersedes) > 0 {
+		name += " (supersedes " + strings.Join(hit.Supersedes, ", ") + ")"
+	}
 	return cli.Line(fmt.Sprintf("%.2f %s %s", hit.Score, hit.Kind, name))
 }
 

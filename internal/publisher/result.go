@@ -27,6 +27,7 @@ func (a *app) resultCommand() *cobra.Command {
 	body.value(flags, "time", "`when` the task ended (default: now)")
 	body.list(flags, "files", "`paths` that the task changed")
 	body.list(flags, "tags", "`words` to find it by")
+	body.addHolding(flags)
 	key := addKeyFlag(flags)
 
 	command.RunE = action(func(ctx context.Context, args []string) error {
@@ -35,7 +36,7 @@ func (a *app) resultCommand() *cobra.Command {
 			return err
 		}
 		result, err := decodeFields(body, event.DecodeResult)
-		if err := cmp.Or(err, body.checkTime("time")); err != nil {
+		if err := cmp.Or(err, body.checkLenient()); err != nil {
 			return err
 		}
 		return a.publish(ctx, result, "the result of", result.TaskID, *key)

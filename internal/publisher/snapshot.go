@@ -101,6 +101,9 @@ func (s *snapshot) standalone(stored storedInput) event.Result {
 	for _, defined := range s.held[event.KindTask][result.TaskID] {
 		task := defined.input.(event.Task)
 		result.Subject, result.Description = cmp.Or(result.Subject, task.Subject), cmp.Or(result.Description, task.Description)
+		if tags := task.Tags(); result.Tags == nil && len(tags) > 0 {
+			result.Tags = &tags
+		}
 	}
 	result.Time = cmp.Or(result.Time, stored.Time)
 	return result
@@ -115,19 +118,11 @@ func joinParts(pieces []storedInput) event.Knowledge {
 	}
 	numbers := slices.Sorted(maps.Keys(byNumber))
 	whole := byNumber[numbers[0]]
-	content, tagged := []byte(whole.Content), map[string]bool{}
-	for _, tag := range whole.Tags {
-		tagged[tag] = true
-	}
+	content := []byte(whole.Content)
 	for _, number := range numbers[1:] {
 		piece := byNumber[number]
 		content, whole.Messages = append(content, piece.Content...), append(whole.Messages, piece.Messages...)
-		for _, tag := range piece.Tags {
-			if !tagged[tag] {
-				whole.Tags, tagged[tag] = append(whole.Tags, tag), true
-			}
-		}
-		whole.Title, whole.Summary = cmp.Or(whole.Title, piece.Title), cmp.Or(whole.Summary, piece.Summary)
+		document.AddDetails(&whole, &piece)
 	}
 	whole.Content, whole.Part = string(content), 0
 	whole.Time = cmp.Or(whole.Time, pieces[0].Time)

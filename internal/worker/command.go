@@ -101,12 +101,17 @@ func addSearchFlags(flags *pflag.FlagSet) func() event.Options {
 	tokenBudget := flags.Int("token-budget", 4000, "most tokens that a brief adds")
 	kinds := flags.StringSlice("kinds", nil, "kinds of document to search; all by default")
 	pathPrefix := flags.String("path-prefix", "", "search code only under this `folder`")
+	tags := flags.StringSlice("tags", nil, "search only documents with one of these tags")
+	excludeTags := flags.StringSlice("exclude-tags", nil, "leave out documents with one of these tags")
+	since := flags.String("since", "", "search only documents from this `time` on: a date, a time, or an age such as 30d")
+	until := flags.String("until", "", "search only documents up to this `time`")
 	exact := flags.Bool("exact", true, "add the documents that share an error code or a hash with a task, or that it names")
 	explain := flags.Bool("explain", false, "add the near misses to every brief")
 	sections := flags.Bool("sections", false, "add the context's parts as data to every brief")
 	return func() event.Options {
 		options := event.Options{
 			Enabled: enabled, Exact: exact, TokenBudget: tokenBudget, Kinds: *kinds, PathPrefix: *pathPrefix, Explain: explain, Sections: sections,
+			Tags: *tags, ExcludeTags: *excludeTags, Since: event.Moment(*since), Until: event.Moment(*until),
 		}
 		if flags.Changed("preset") {
 			options.Preset = *preset

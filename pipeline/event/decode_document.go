@@ -4,9 +4,9 @@ import "slices"
 
 var (
 	resultNames = newVocabulary("task_id", "id", "session_id", "status", "output", "error", "attempt", "subject",
-		"description", "time", "files", "tags")
+		"description", "time", "files", "tags", "supersedes", "pinned", "expires")
 	knowledgeNames = newVocabulary("id", "session_id", "kind", "title", "content", "text", "time", "part", "tags",
-		"thread", "role", "messages", "summary", "tool", "task_id", "source", "hash", "path", "tool_calls")
+		"thread", "role", "messages", "summary", "tool", "task_id", "source", "hash", "path", "tool_calls", "supersedes", "pinned", "expires")
 
 	knowledgeKinds = []string{KindKnowledge, KindContext, KindLearning, KindMessage, KindSegment, KindToolResult, KindCode}
 
@@ -31,6 +31,9 @@ func DecodeResult(data []byte) (Result, error) {
 		Time:        readIfUsable(&o, "time", value.time),
 		Files:       listIfAny(distinct(readIfUsable(&o, "files", parsePaths))),
 		Tags:        listIfAny(distinct(readIfUsable(&o, "tags", parseWords))),
+		Supersedes:  listIfAny(readIfUsable(&o, "supersedes", parseKeys)),
+		Pinned:      readIfUsable(&o, "pinned", value.boolean),
+		Expires:     readIfUsable(&o, "expires", value.time),
 	}
 	err := firstError(result.TaskID, result.SessionID, malformed, o.refusal(),
 		missing(result.TaskID == "", "task_id is missing: name the task that this is the result of"))
@@ -86,6 +89,10 @@ func DecodeKnowledge(data []byte) (Knowledge, error) {
 		Summary:   read(&o, "summary", value.text),
 		Tool:      read(&o, "tool", value.word),
 		TaskID:    read(&o, "task_id", value.id),
+
+		Supersedes: readIfUsable(&o, "supersedes", parseKeys),
+		Pinned:     readIfUsable(&o, "pinned", value.boolean),
+		Expires:    readIfUsable(&o, "expires", value.time),
 	}
 	if k.Kind == "" {
 		k.Kind = KindKnowledge

@@ -13,7 +13,7 @@ var (
 	taskNames = newVocabulary("id", "session_id", "subject", "description", "role", "context",
 		"depends_on", "attempt", "recent", "scopes", "remember", "auto_search")
 	optionList = []string{"enabled", "max_results", "min_score", "preset", "token_budget",
-		"kinds", "path_prefix", "exact", "exclude", "explain", "sections"}
+		"kinds", "path_prefix", "tags", "exclude_tags", "since", "until", "exact", "exclude", "explain", "sections"}
 	optionNames  = newVocabulary(optionList...)
 	contextNames = newVocabulary("title", "content", "text")
 	keyNames     = newVocabulary("kind", "id")
@@ -115,6 +115,10 @@ func readOptions(o *object) Options {
 		TokenBudget: read(o, "token_budget", parseLimit),
 		Kinds:       distinct(read(o, "kinds", parseKinds)),
 		PathPrefix:  read(o, "path_prefix", value.word),
+		Tags:        distinct(read(o, "tags", parseWords)),
+		ExcludeTags: distinct(read(o, "exclude_tags", parseWords)),
+		Since:       read(o, "since", value.moment),
+		Until:       read(o, "until", value.moment),
 		Exact:       read(o, "exact", parseSwitch),
 		Exclude:     read(o, "exclude", parseKeys),
 		Explain:     read(o, "explain", parseSwitch),

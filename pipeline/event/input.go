@@ -54,8 +54,20 @@ type Task struct {
 	Extra map[string]json.RawMessage `json:"-"`
 	// Warnings lists the optional fields that decoding had to ignore.
 	Warnings []Warning `json:"-"`
+	// AsOf is the time by which documents expire, and from which ages count. A worker sets it to the task's time in the
+	// stream. Default: now.
+	AsOf time.Time `json:"-"`
 
 	origin *origin
+}
+
+// Tags returns the usable tags among the task's Extra fields. Its definition and its results are stored with them.
+func (t Task) Tags() []string {
+	if v := value(t.Extra["tags"]); json.Valid(v) && !v.isAbsent() {
+		tags, _ := parseWords(v)
+		return distinct(tags)
+	}
+	return nil
 }
 
 // ContextDocument is a text that the caller supplies with a task.
@@ -77,6 +89,12 @@ type Options struct {
 	TokenBudget *int     `json:"token_budget,omitempty"`
 	Kinds       []string `json:"kinds,omitempty"`
 	PathPrefix  string   `json:"path_prefix,omitempty"`
+	// Tags keeps only documents with one of them, and ExcludeTags leaves out those with one. Case does not matter.
+	Tags        []string `json:"tags,omitempty"`
+	ExcludeTags []string `json:"exclude_tags,omitempty"`
+	// Since and Until keep only documents of that time.
+	Since Moment `json:"since,omitempty"`
+	Until Moment `json:"until,omitempty"`
 	// Exact, when false, turns off exact-term hits and the search of a task's Recent. Default: true.
 	Exact *bool `json:"exact,omitempty"`
 	// Exclude names documents that the agent already holds.
@@ -111,7 +129,14 @@ type Result struct {
 	Time time.Time `json:"time,omitzero"`
 	// Files holds the paths that the task changed. The lists are pointers so that results can be compared with ==.
 	Files *[]string `json:"files,omitempty"`
-	Tags  *[]string `json:"tags,omitempty"`
+	// Tags default to the task's.
+	Tags *[]string `json:"tags,omitempty"`
+	// Supersedes names the documents of the session that this one overrules. A key without a kind stands for every kind.
+	Supersedes *[]Key `json:"supersedes,omitempty"`
+	// Pinned puts the document in every brief.
+	Pinned bool `json:"pinned,omitempty"`
+	// Expires keeps the document from the tasks that are stored after it.
+	Expires time.Time `json:"expires,omitzero"`
 }
 
 // Knowledge is the body of task.knowledge. It replaces any earlier document of its Kind and ID.
@@ -128,6 +153,12 @@ type Knowledge struct {
 	// Part, from 1, adds to the document instead of replacing it.
 	Part int      `json:"part,omitempty"`
 	Tags []string `json:"tags,omitempty"`
+	// Supersedes names the documents of the session that this one overrules. A key without a kind stands for every kind.
+	Supersedes []Key `json:"supersedes,omitempty"`
+	// Pinned puts the document in every brief.
+	Pinned bool `json:"pinned,omitempty"`
+	// Expires keeps the document from the tasks that are stored after it.
+	Expires time.Time `json:"expires,omitzero"`
 	// Source names the program that looks after the document, and Hash the version. A [ListRequest] returns them.
 	Source string `json:"source,omitempty"`
 	Hash   string `json:"hash,omitempty"`

@@ -41,6 +41,7 @@ func (t Task) snapshot() Task {
 	o.Enabled, o.Exact, o.Explain, o.Sections = clone(o.Enabled), clone(o.Exact), clone(o.Explain), clone(o.Sections)
 	o.MaxResults, o.MinScore, o.TokenBudget = clone(o.MaxResults), clone(o.MinScore), clone(o.TokenBudget)
 	o.Kinds, o.Exclude = slices.Clone(o.Kinds), slices.Clone(o.Exclude)
+	o.Tags, o.ExcludeTags = slices.Clone(o.Tags), slices.Clone(o.ExcludeTags)
 	return t
 }
 
@@ -76,7 +77,7 @@ func (t *Task) UnmarshalJSON(data []byte) error {
 func (r Ready) MarshalJSON() ([]byte, error) {
 	b := &r.Brief
 	b.Keywords, b.Missing, b.Omitted = orEmpty(b.Keywords), orEmpty(b.Missing), orEmpty(b.Omitted)
-	b.Hits, b.Restored, b.Warnings = orEmpty(b.Hits), orEmpty(b.Restored), orEmpty(b.Warnings)
+	b.Pinned, b.Hits, b.Restored, b.Warnings = orEmpty(b.Pinned), orEmpty(b.Hits), orEmpty(b.Restored), orEmpty(b.Warnings)
 
 	var w objectWriter
 	const roomForTheRest = 2048

@@ -16,6 +16,8 @@ type Brief struct {
 	// Prompt is the role instruction, the context and the task, ready for a model.
 	Prompt   string   `json:"prompt"`
 	Keywords []string `json:"keywords"`
+	// Pinned lists the documents that every task is given.
+	Pinned []Hit `json:"pinned"`
 	// Hits lists what was discovered, best first.
 	Hits []Hit `json:"hits"`
 	// Restored lists the conversation segments that came back, and Notice announces them.
@@ -42,12 +44,14 @@ type Hit struct {
 	Title string `json:"title"`
 	// Score says how likely the document is to help, from 0 to 1.
 	Score float64 `json:"score"`
-	// Via is keyword, semantic, hybrid or exact.
+	// Via is keyword, semantic, hybrid, exact, link or pinned.
 	Via string `json:"via"`
 	// Time is the document's.
 	Time time.Time `json:"time,omitzero"`
 	// Files holds the first of the paths that a result's task changed.
 	Files []string `json:"files,omitempty"`
+	// Supersedes names the documents that this one has overruled.
+	Supersedes []string `json:"supersedes,omitempty"`
 	// Turns names the other messages that are shown around a message.
 	Turns []string `json:"turns,omitempty"`
 	// Path, StartLine and EndLine place a chunk of code.

@@ -36,6 +36,8 @@ type Document struct {
 	Seq uint64 `json:"seq"`
 	// Parts is set when the content did not fit one reply; Part then says which one this is.
 	Parts int `json:"parts,omitempty"`
+	// SupersededBy names the documents that briefs give in its place.
+	SupersededBy []Key `json:"superseded_by,omitempty"`
 	// The rest describes a result. Its Title and Description are its task's, unless it came with its own.
 	Description string   `json:"description,omitempty"`
 	Files       []string `json:"files,omitempty"`

@@ -116,6 +116,12 @@ func refine(schema *jsonschema.Schema) {
 			field.Enum = enum(allKinds)
 		case "kinds":
 			field.Items.Enum = enum(allKinds)
+		case "supersedes":
+			if field.Items.Type == "object" {
+				field.Items = &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "string"}, field.Items}}
+			}
+		case "brief": // the ready events of earlier releases are valid too
+			field.Required = slices.DeleteFunc(field.Required, func(name string) bool { return name == "pinned" })
 		case "preset":
 			field.Enum = enum(presets)
 		case "score", "min_score":

@@ -1,8 +1,10 @@
 package rank
 
 import (
+	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
@@ -12,9 +14,15 @@ import (
 
 // Bounds says which documents a query may find.
 type Bounds struct {
-	kinds      []string
-	pathPrefix string
-	excluded   map[*store.Document]bool
+	view              store.View
+	kinds             []string
+	pathPrefix        string
+	tags, excludeTags []string
+	// The times are in Unix microseconds.
+	since, until, asOf int64
+	// lifted admits superseded documents as themselves.
+	lifted   bool
+	excluded map[*store.Document]bool
 	// own holds the passages of the excluded tasks. The task that asks is among them, and says nothing of how common its
 	// own words are.
 	own []uint32
@@ -24,7 +32,10 @@ const maxOwnPassages = 64
 
 // NewBounds is good for as long as its view is.
 func NewBounds(view store.View, query search.Query) Bounds {
-	b := Bounds{kinds: query.Kinds, pathPrefix: query.PathPrefix}
+	b := Bounds{
+		view: view, kinds: query.Kinds, pathPrefix: query.PathPrefix, tags: store.FoldTags(query.Tags), excludeTags: store.FoldTags(query.ExcludeTags),
+		since: microsOr(query.Since, math.MinInt64), until: microsOr(query.Until, math.MaxInt64), asOf: microsOr(query.AsOf, math.MinInt64),
+	}
 	for _, key := range query.Exclude {
 		for _, d := range view.Select(document.Selection{Key: key}) {
 			if !b.excluded[d] {
@@ -33,6 +44,13 @@ func NewBounds(view store.View, query search.Query) Bounds {
 		}
 	}
 	return b
+}
+
+func microsOr(t time.Time, unset int64) int64 {
+	if t.IsZero() {
+		return unset
+	}
+	return t.UnixMicro()
 }
 
 func (b *Bounds) exclude(view store.View, d *store.Document) {
@@ -50,9 +68,54 @@ func (b *Bounds) exclude(view store.View, d *store.Document) {
 	}
 }
 
-// Admits reports whether a document may be found. A finished task is found as its result, which holds its text too.
+// Admits reports whether a document may be a candidate. A superseded one may if an heir can be shown in its place.
 func (b *Bounds) Admits(d *store.Document) bool {
-	return b.allows(d.Kind) && (!d.Finished() || !b.allows(event.KindResult)) && strings.HasPrefix(d.ID, b.pathPrefix) && !b.excluded[d]
+	if heirs := b.heirs(d); heirs != nil {
+		return (d.Kind != event.KindTask || !d.Finished()) && slices.ContainsFunc(heirs, b.Shows)
+	}
+	return b.filter(d) == ""
+}
+
+// Shows reports whether a document may be shown itself.
+func (b *Bounds) Shows(d *store.Document) bool { return b.Bars(d) == "" }
+
+// Bars says why a document may not be shown, or returns "".
+func (b *Bounds) Bars(d *store.Document) (reason string) {
+	if b.heirs(d) != nil {
+		return "superseded"
+	}
+	return b.filter(d)
+}
+
+func (b *Bounds) heirs(d *store.Document) []*store.Document {
+	if b.lifted {
+		return nil
+	}
+	return b.view.Heirs(d)
+}
+
+func (b *Bounds) filter(d *store.Document) (reason string) {
+	switch {
+	case d.ExpiredAt(b.asOf):
+		return "expired"
+	case !b.allows(d.Kind):
+		return "kinds"
+	case d.Finished() && b.allows(event.KindResult): // which holds its text too
+		return "has_result"
+	case !strings.HasPrefix(d.ID, b.pathPrefix):
+		return "path_prefix"
+	case b.excluded[d]:
+		return "exclude"
+	case d.HasTag(b.excludeTags):
+		return "exclude_tags"
+	case len(b.tags) > 0 && !d.HasTag(b.tags):
+		return "tags"
+	case b.since > math.MinInt64 && d.Records()[0].UnixMicro() < b.since:
+		return "since"
+	case b.until < math.MaxInt64 && d.Records()[0].UnixMicro() > b.until:
+		return "until"
+	}
+	return ""
 }
 
 func (b *Bounds) allows(kind string) bool {

@@ -235,19 +235,23 @@ func (r *ranking) onePerDocument(all []contender) []contender {
 	return slices.DeleteFunc(all, func(c contender) bool { return isRepeat(c.ordinal) })
 }
 
-// repeats returns a function that reports a passage of a document that it has been given before.
+// repeats returns a function that reports a passage of a document that it has been given before. A document counts as one
+// with those that it has superseded, or the many versions of one rule would take every place.
 func (r *ranking) repeats() func(ordinal uint32) bool {
 	var seen map[*store.Document]bool
 	return func(ordinal uint32) bool {
 		record := r.view.Record(ordinal)
-		if first, end := record.Ordinals(); end == first+1 && len(record.Document().Records()) == 1 {
+		d := record.Document()
+		if heirs := r.heirs(d); heirs != nil {
+			d = heirs[0]
+		} else if first, end := record.Ordinals(); end == first+1 && len(d.Records()) == 1 && !d.Overrules() {
 			return false
 		}
 		if seen == nil {
 			seen = map[*store.Document]bool{}
 		}
-		repeated := seen[record.Document()]
-		seen[record.Document()] = true
+		repeated := seen[d]
+		seen[d] = true
 		return repeated
 	}
 }

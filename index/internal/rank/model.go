@@ -58,6 +58,9 @@ func logit(p float64) float64 {
 // Signals says how the score came about: the model, then its features, then what a rule changed. The effects add up to
 // the score's log-odds.
 func (h *Hit) Signals() []event.Signal {
+	if h.Via == "link" {
+		return []event.Signal{{Name: "link", Value: 1, Effect: logit(h.Score)}}
+	}
 	if h.model == nil {
 		return []event.Signal{{Name: "exact_term", Value: h.reason, Effect: logit(h.Score)}}
 	}

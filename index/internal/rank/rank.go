@@ -31,6 +31,12 @@ type Hit struct {
 	Score   float64
 	// Via is keyword, semantic, hybrid or exact.
 	Via string
+	// Replaces is the id of the superseded document that matched, if one did.
+	Replaces string
+	// Barred is set by [Barred].
+	Barred string
+	// Rewords is set by [Later].
+	Rewords bool
 
 	model    *model
 	features *features
@@ -46,6 +52,10 @@ func Search(ctx context.Context, view store.View, query search.Query, meaning *M
 	if err != nil {
 		return Outcome{}, err
 	}
+	return r.search(ctx)
+}
+
+func (r *ranking) search(ctx context.Context) (Outcome, error) {
 	history, err := r.findProse(ctx, store.Prose)
 	if err != nil {
 		return Outcome{}, err
@@ -63,7 +73,7 @@ func Search(ctx context.Context, view store.View, query search.Query, meaning *M
 	if err != nil {
 		return Outcome{}, err
 	}
-	outcome := Outcome{Ranked: r.best(prose, code), Exact: exact}
+	outcome := Outcome{Ranked: r.inherit(r.best(prose, code), history.weighed), Exact: r.inherit(exact, history.weighed)}
 	r.recycle()
 	return outcome, nil
 }

@@ -12,9 +12,10 @@ type body struct {
 	event.Document
 	// PartStarts holds the offsets in Content at which the second and later parts begin.
 	PartStarts []int `json:"part_starts,omitempty"`
-	// OwnTitle and OwnDescription mark a result that did not take them from its task.
+	// OwnTitle, OwnDescription and OwnTags mark a result that did not take them from its task.
 	OwnTitle       bool `json:"own_title,omitempty"`
 	OwnDescription bool `json:"own_description,omitempty"`
+	OwnTags        bool `json:"own_tags,omitempty"`
 	// Readable is the text without its JSON escapes. It is empty if there were none.
 	Readable string `json:"readable,omitempty"`
 	// outlines has one outline a passage.
@@ -84,7 +85,7 @@ func (b *body) report() string {
 }
 
 func (b *body) bytes() int {
-	const bodyBytes, itemBytes = 460, 32
+	const bodyBytes, itemBytes = 540, 32
 	size := bodyBytes + len(b.Title) + len(b.Summary) + len(b.Content) + len(b.Description) + len(b.Readable) + 8*len(b.PartStarts)
 	for _, m := range b.Messages {
 		size += itemBytes + len(m.Role) + len(m.Content)

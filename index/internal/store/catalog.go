@@ -17,6 +17,9 @@ type catalog struct {
 	threads map[string][]*Document
 	// tasks holds, in order, the sequence at which each task ended, or was defined if it has not.
 	tasks []uint64
+	marked
+	// sketches holds those of the short notes, in order of ordinal. Some may be of passages that have gone.
+	sketches []sketched
 
 	// passages and lengths are indexed by ordinal, which numbers passages in order of arrival and is never reused.
 	// A length counts words, and is 0 for a passage that cannot be found.
@@ -49,6 +52,7 @@ type Document struct {
 	place  uint64
 	// finished marks the definition of a task that has a result.
 	finished bool
+	marks    *marks
 }
 
 // Record is the text of one event, or of several small parts.
@@ -69,7 +73,10 @@ type Record struct {
 	// role is set for a file.
 	role filekind.Role
 	// from is nil for most records.
-	from *provenance
+	from  *provenance
+	marks *marks
+	// sketch is set for a short note.
+	sketch sketch
 }
 
 func (r *Record) end() uint32 { return r.first + r.count }
@@ -128,7 +135,11 @@ func (c *catalog) attach(e entry) {
 	d.records = slices.Insert(d.records, at, r)
 	if d.Kind == event.KindResult {
 		r = d.counting()
+		c.mark(d, r.marks)
+	} else {
+		c.mark(d, d.marks.with(r.marks))
 	}
+	c.addSketch(r)
 	c.setSearchable(r, true)
 }
 
@@ -144,6 +155,12 @@ func (c *catalog) detach(r *Record) {
 	at, _ := slices.BinarySearchFunc(d.records, r, inDocumentOrder)
 	if d.records = slices.Delete(d.records, at, at+1); len(d.records) == 0 {
 		c.removeDocument(d)
+	}
+	// The parts of a long document mostly have the same marks, and are not gone through again for each that goes.
+	if len(d.records) > 0 && d.Kind != event.KindResult && (r.marks == nil || r.marks.equal(d.records[max(at-1, 0)].marks)) {
+		c.mark(d, d.marks)
+	} else {
+		c.mark(d, d.marksOfRecords())
 	}
 }
 
@@ -275,6 +292,6 @@ func (c *catalog) liveEntries(records []*Record) []entry {
 
 // catalogBytes estimates the catalog's memory.
 func (c *catalog) catalogBytes() int {
-	const recordBytes, passageBytes = 268, 18
+	const recordBytes, passageBytes = 308, 18
 	return c.records*recordBytes + cap(c.passages)*passageBytes
 }

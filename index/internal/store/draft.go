@@ -35,7 +35,7 @@ func newDraft(b *body) draft {
 	key := event.Key{Kind: b.Kind, ID: b.ID}
 	r := &Record{
 		body: b, seq: b.Seq, unixMicro: b.Time.UnixMicro(), from: newProvenance(b.Source, b.Hash), role: roleOf(key, b.Source),
-		firstPart: b.Part, lastPart: b.Part + len(b.PartStarts), attempt: b.Attempt, failed: b.Failed,
+		firstPart: b.Part, lastPart: b.Part + len(b.PartStarts), attempt: b.Attempt, failed: b.Failed, marks: marksOf(&b.Knowledge),
 	}
 	d := draft{entry: entry{key: key, thread: b.Thread, place: b.Seq, record: r}}
 	analyzer := analyzers.Get().(*analysis.Analyzer)
@@ -61,6 +61,9 @@ func (d *draft) addProse(b *body, analyzer *analysis.Analyzer) {
 		tokens, language := analyzer.Analyze(passage, analysis.Other)
 		c := counter{field: field, counts: make([]termCount, 0, len(tokens)+48)}
 		c.add(tokens, 1)
+		if len(passage) == len(text) && IsNote(b.Kind) && !b.isFile() && b.Part == 0 {
+			d.record.sketch = sketchOf(tokens)
+		}
 		if !b.isFile() {
 			b.outlines = append(b.outlines, excerpt.NewOutline(passage, tokens))
 		}

@@ -6,14 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"unique"
 
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
 	"github.com/taskbrief/taskbrief/internal/text/chunk"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 // layoutVersion changes whenever the same events would be stored differently.
-const layoutVersion = 6
+const layoutVersion = 7
 
 // formatVersion covers all that shapes an index. One with another version is rebuilt.
 var formatVersion = fmt.Sprintf("layout %d, analysis %d, scrub %s, chunk %d", layoutVersion, analysis.Version, scrub.Version, chunk.Version)
@@ -95,6 +97,8 @@ func unseal(sealed []byte) ([]byte, error) {
 const (
 	failedFlag = 1 << iota
 	unlistedFlag
+	markedFlag
+	pinnedFlag
 )
 
 // encodeEntry is binary because opening an index decodes every entry.
@@ -107,15 +111,25 @@ func encodeEntry(e entry) []byte {
 	if r.unlisted {
 		flags |= unlistedFlag
 	}
+	if r.marks != nil {
+		flags |= markedFlag
+	}
+	if r.marks.orEmpty().Pinned {
+		flags |= pinnedFlag
+	}
 	data := make([]byte, 0, 96)
 	source, hash := r.from.fields()
 	for _, text := range []string{source, hash, e.key.Kind, e.key.ID, e.thread} {
 		data = appendSized(data, text)
 	}
 	for _, number := range []uint64{
-		e.place, r.seq, uint64(r.unixMicro), uint64(r.first), uint64(r.firstPart), uint64(r.lastPart), uint64(r.attempt), flags,
+		e.place, r.seq, uint64(r.unixMicro), uint64(r.first), uint64(r.firstPart), uint64(r.lastPart), uint64(r.attempt),
+		uint64(r.sketch), flags,
 	} {
 		data = binary.AppendUvarint(data, number)
+	}
+	if r.marks != nil {
+		data = appendMarks(data, r.marks)
 	}
 	for _, x := range e.extents {
 		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(x.endByte)), uint64(x.length)<<16|uint64(x.norm)<<8|uint64(x.titleWords))
@@ -131,7 +145,11 @@ func decodeEntry(data []byte) (entry, error) {
 	r.from, r.role = newProvenance(source, hash), roleOf(e.key, source)
 	r.seq, r.unixMicro, r.first = in.number(), int64(in.number()), uint32(in.number())
 	r.firstPart, r.lastPart, r.attempt = int(in.number()), int(in.number()), int(in.number())
+	r.sketch = sketch(in.number())
 	flags := in.number()
+	if flags&markedFlag != 0 {
+		r.marks = in.marks(flags&pinnedFlag != 0)
+	}
 	r.failed, r.unlisted = flags&failedFlag != 0, flags&unlistedFlag != 0
 	for len(in.rest) > 0 {
 		end, sizes := in.number(), in.number()
@@ -141,6 +159,29 @@ func decodeEntry(data []byte) (entry, error) {
 		return e, errors.New("an entry is cut short")
 	}
 	return e, nil
+}
+
+func appendMarks(data []byte, m *marks) []byte {
+	data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(m.Expires)), uint64(len(m.Tags)))
+	for _, tag := range m.Tags {
+		data = appendSized(data, tag)
+	}
+	data = binary.AppendUvarint(data, uint64(len(m.Supersedes)))
+	for _, key := range m.Supersedes {
+		data = appendSized(appendSized(data, key.Kind), key.ID)
+	}
+	return data
+}
+
+func (d *decoder) marks(pinned bool) *marks {
+	m := &marks{Pinned: pinned, Expires: int64(d.number())}
+	for left := d.number(); left > 0 && !d.failed; left-- {
+		m.Tags = append(m.Tags, unique.Make(d.text()).Value())
+	}
+	for left := d.number(); left > 0 && !d.failed; left-- {
+		m.Supersedes = append(m.Supersedes, event.Key{Kind: d.text(), ID: d.text()})
+	}
+	return m
 }
 
 // decoder reads numbers and texts. After a failure it returns zeros.

@@ -1,10 +1,10 @@
 package store
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/taskbrief/taskbrief/index/internal/excerpt"
+	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -50,8 +50,8 @@ func (b *body) canJoin(next *body) bool {
 
 func (b *body) join(next *body) *body {
 	joined := *b
-	joined.Seq, joined.Title, joined.Tags = next.Seq, cmp.Or(b.Title, next.Title), mergeTags(b.Tags, next.Tags)
-	joined.Hash = next.Hash
+	joined.Seq, joined.Hash = next.Seq, next.Hash
+	document.AddDetails(&joined.Knowledge, &next.Knowledge)
 	joined.PartStarts = append(slices.Clone(b.PartStarts), len(b.Content))
 	// A secret may show only now that its pieces have met. Parts that began inside it then begin where it does.
 	whole := b.Content + next.Content
@@ -95,17 +95,4 @@ func (b *body) cutParts(from, to int) *body {
 		cut.PartStarts = append(cut.PartStarts, start-bounds[from])
 	}
 	return &cut
-}
-
-// mergeTags returns the tags of both lists, and changes neither.
-func mergeTags(tags, more []string) []string {
-	if len(more) == 0 || slices.Equal(tags, more) {
-		return tags
-	}
-	seen := map[string]bool{}
-	return slices.DeleteFunc(slices.Concat(tags, more), func(tag string) bool {
-		repeated := seen[tag]
-		seen[tag] = true
-		return repeated
-	})
 }

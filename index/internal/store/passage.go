@@ -99,3 +99,19 @@ func (v View) Texts(r *Record) (texts []string, err error) {
 	}
 	return texts, nil
 }
+
+// Opening returns the start of a document's text, of at least size bytes if it has so many.
+func (v View) Opening(d *Document, size int) (text string, whole bool, err error) {
+	var opening strings.Builder
+	for _, r := range d.Records() {
+		if opening.Len() >= size {
+			return opening.String(), false, nil
+		}
+		b, err := v.s.bodyOf(r)
+		if err != nil {
+			return "", false, err
+		}
+		opening.WriteString(b.ownText())
+	}
+	return opening.String(), true, nil
+}

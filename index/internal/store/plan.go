@@ -61,7 +61,7 @@ func (s *State) planTask(c *Change, b *body, task event.Task) (err error) {
 	b.Attempt = max(task.Attempt, 1, s.attemptOf(event.KindTask, task.ID))
 	remember := document.IsRemembered(task)
 	if remember {
-		b.Title, b.Content = clean(task.Subject), clean(task.Description)
+		b.Title, b.Content, b.Tags = clean(task.Subject), clean(task.Description), cleanAll(task.Tags())
 	}
 	if remember || b.Attempt > 1 {
 		d := newDraft(b)
@@ -79,8 +79,12 @@ func (s *State) planResult(c *Change, b *body, result event.Result) (err error) 
 		b.Time = result.Time.UTC()
 	}
 	if result.Tags != nil {
-		b.Tags = cleanAll(*result.Tags)
+		b.Tags, b.OwnTags = cleanAll(*result.Tags), true
 	}
+	if result.Supersedes != nil {
+		b.Supersedes = slices.Clone(*result.Supersedes)
+	}
+	b.Pinned, b.Expires = result.Pinned, result.Expires.UTC()
 	if result.Files != nil {
 		b.Files = cleanAll(*result.Files)
 	}
@@ -134,7 +138,7 @@ func (s *State) attemptOf(kind, taskID string) int {
 	return 0
 }
 
-// definedBy returns a result with its task's subject and description, unless it has its own. A task and its result are
+// definedBy returns a result with its task's subject, description and tags, unless it has its own. A task and its result are
 // one piece of work, and are ranked as one text.
 func (b *body) definedBy(task *body) *body {
 	defined := *b
@@ -143,6 +147,9 @@ func (b *body) definedBy(task *body) *body {
 	}
 	if !b.OwnDescription {
 		defined.Description = task.Content
+	}
+	if !b.OwnTags {
+		defined.Tags = task.Tags
 	}
 	return &defined
 }
@@ -158,7 +165,7 @@ func (s *State) redefineResults(c *Change, taskID string, task *body) error {
 		if err != nil {
 			return err
 		}
-		if defined := b.definedBy(task); defined.Title != b.Title || defined.Description != b.Description {
+		if defined := b.definedBy(task); defined.Title != b.Title || defined.Description != b.Description || !slices.Equal(defined.Tags, b.Tags) {
 			c.remove, c.add = append(c.remove, r), append(c.add, newDraft(defined))
 		}
 	}
@@ -177,7 +184,7 @@ func (s *State) planKnowledge(c *Change, b *body, k event.Knowledge) (err error)
 	if !k.Time.IsZero() {
 		b.Time = k.Time.UTC()
 	}
-	b.Tags = cleanAll(k.Tags)
+	b.Tags, b.Supersedes, b.Pinned, b.Expires = cleanAll(k.Tags), slices.Clone(k.Supersedes), k.Pinned, k.Expires.UTC()
 	for _, m := range k.Messages {
 		b.Messages = append(b.Messages, event.Message{Role: clean(m.Role), Content: clean(m.Content)})
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -16,7 +17,11 @@ func (s *State) Get(ctx context.Context, key event.Key) (event.Document, error) 
 	if d == nil || d.records[0].unlisted {
 		return event.Document{}, search.ErrNotFound
 	}
-	return s.assemble(ctx, d.Records())
+	whole, err := s.assemble(ctx, d.Records())
+	for _, heir := range s.View().Heirs(d) {
+		whole.SupersededBy = append(whole.SupersededBy, heir.Key)
+	}
+	return whole, err
 }
 
 // assemble joins parts. Each detail comes from the first part that has it.
@@ -33,9 +38,10 @@ func (s *State) assemble(ctx context.Context, records []*Record) (whole event.Do
 		if i == 0 {
 			whole = b.Document
 			whole.Part, whole.Messages, whole.Tags, whole.Files = 0, nil, slices.Clone(b.Tags), slices.Clone(b.Files)
+			whole.Supersedes = slices.Clone(b.Supersedes)
 		}
-		whole.Title, whole.Summary = cmp.Or(whole.Title, b.Title), cmp.Or(whole.Summary, b.Summary)
-		whole.Seq, whole.Tags = max(whole.Seq, b.Seq), mergeTags(whole.Tags, b.Tags)
+		whole.Seq = max(whole.Seq, b.Seq)
+		document.AddDetails(&whole.Knowledge, &b.Knowledge)
 		whole.Messages = append(whole.Messages, b.Messages...)
 		content.WriteString(b.Content)
 	}

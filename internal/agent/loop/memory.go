@@ -79,6 +79,7 @@ func (r *run) recall(ctx context.Context, t *turn) {
 		AutoSearch: event.Options{
 			Preset: "high_precision", TokenBudget: new(min(r.conversation.outputRoom()/bytesPerToken, maxRecallTokens)),
 			Kinds: options.Kinds, PathPrefix: options.PathPrefix, Exclude: r.held(),
+			Tags: options.Tags, ExcludeTags: options.ExcludeTags, Since: options.Since, Until: options.Until,
 		},
 	}
 	turns := r.conversation.turns
@@ -116,7 +117,7 @@ func (r *run) held() []event.Key {
 }
 
 func keysOf(brief event.Brief) (keys []event.Key) {
-	for _, hit := range slices.Concat(brief.Hits, brief.Restored) {
+	for _, hit := range slices.Concat(brief.Pinned, brief.Hits, brief.Restored) {
 		keys = append(keys, event.Key{Kind: hit.Kind, ID: hit.ID})
 	}
 	return keys

@@ -30,6 +30,8 @@ type Job struct {
 	Logger *slog.Logger
 	// Files holds the paths that the task has changed, as far as its executor knows. They go into the result.
 	Files []string
+	// Supersedes names what the result overrules, if the task succeeds.
+	Supersedes []event.Key
 
 	runner *runner
 	// held is the runner's slots or its waiting list, whichever counts this job.

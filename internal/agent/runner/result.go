@@ -60,6 +60,9 @@ func (j *Job) storeResult(ctx context.Context, output string, failure error) err
 	if files := j.Files[:min(len(j.Files), maxFiles)]; len(files) > 0 {
 		whole.Files = &files
 	}
+	if overruled := j.Supersedes[:min(len(j.Supersedes), maxFiles)]; len(overruled) > 0 && failure == nil {
+		whole.Supersedes = &overruled
+	}
 	if failure != nil {
 		whole.Status, whole.Error = statusFailure, failure.Error()
 	}

@@ -18,7 +18,7 @@ var codebaseSearch = define(Tool{Needs: Read}, "codebase_search",
 		if strings.TrimSpace(arguments.Query) == "" {
 			return "", mistakef("query is empty")
 		}
-		options := event.Options{Kinds: []string{event.KindCode}, Preset: "high_recall"}
+		options := event.Options{Kinds: []string{event.KindCode}, Preset: "high_recall", ExcludeTags: task.Job.AutoSearch.ExcludeTags}
 		if prefix := strings.TrimSpace(arguments.Path); prefix != "." {
 			options.PathPrefix = strings.TrimPrefix(prefix, "./")
 		}

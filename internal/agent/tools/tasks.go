@@ -20,6 +20,8 @@ const (
 type Completion struct {
 	Result string `json:"result" jsonschema:"what you did and found, complete in itself: later tasks read only this"`
 	Failed bool   `json:"failed,omitempty" jsonschema:"true if the task could not be done"`
+	// Supersedes goes into the result.
+	Supersedes texts `json:"supersedes,omitempty" jsonschema:"the ids of earlier results or notes that this result shows to be wrong or out of date"`
 }
 
 // CompletionTool is the name of the tool that ends a task.
@@ -32,6 +34,9 @@ var attemptCompletion = define(Tool{}, CompletionTool,
 			return "", mistakef("result is empty: say what you did and found")
 		}
 		task.Completion = &arguments
+		for _, id := range arguments.Supersedes {
+			task.Job.Supersedes = append(task.Job.Supersedes, event.Key{ID: id})
+		}
 		return "", nil
 	})
 

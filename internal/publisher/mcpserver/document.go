@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -71,6 +72,12 @@ func describeDocument(doc event.Document, scope string, offset int) (string, err
 	heading := describeKey(event.Key{Kind: doc.Kind, ID: doc.ID}, doc.Title, scope)
 	if doc.Kind == event.KindResult {
 		heading += fmt.Sprintf(" failed=%t", doc.Failed)
+	}
+	for _, heir := range doc.SupersededBy {
+		heading += fmt.Sprintf(" superseded_by=%q", heir.ID)
+	}
+	if !doc.Expires.IsZero() {
+		heading += " expires=" + doc.Expires.Format(time.RFC3339)
 	}
 	start := len(clip.Head(text, offset))
 	end := len(clip.Head(text, start+pageBytes))

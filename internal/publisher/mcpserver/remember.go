@@ -27,12 +27,24 @@ type rememberInput struct {
 	Title   string   `json:"title,omitempty" jsonschema:"A few words that name the topic."`
 	Kind    string   `json:"kind,omitempty" jsonschema:"knowledge (the default) for a fact or decision, or learning for a lesson that search_learnings should find."`
 	ID      string   `json:"id,omitempty" jsonschema:"Give the id of an earlier note of this kind to replace it. Default: a new note."`
-	Tags    []string `json:"tags,omitempty" jsonschema:"More words to find it by."`
+	Tags    []string `json:"tags,omitempty" jsonschema:"More words to find it by, or to filter by."`
+
+	Supersedes []string `json:"supersedes,omitempty" jsonschema:"The ids of earlier notes or results that this one overrules. Tasks then get this one in their place."`
+	Pinned     bool     `json:"pinned,omitempty" jsonschema:"Give it to every later task. Only for a short standing rule that the user has asked for."`
+	Expires    string   `json:"expires,omitempty" jsonschema:"A date or a time, such as 2026-03-01, after which it no longer holds."`
 }
 
 func (config Config) remember(ctx context.Context, c *client.Client, input rememberInput) (string, error) {
 	note := event.Knowledge{
 		Kind: cmp.Or(input.Kind, event.KindKnowledge), ID: strings.TrimSpace(input.ID), Title: input.Title, Content: input.Content, Tags: input.Tags,
+		Pinned: input.Pinned,
+	}
+	for _, id := range input.Supersedes {
+		note.Supersedes = append(note.Supersedes, event.Key{ID: id})
+	}
+	var err error
+	if note.Expires, err = document.ParseTime("expires", input.Expires); err != nil {
+		return "", err
 	}
 	// Other kinds would let an agent overwrite synced code, or put words into a conversation.
 	if note.Kind != event.KindKnowledge && note.Kind != event.KindLearning {

@@ -53,6 +53,7 @@ type codeInput struct {
 	Query      string `json:"query" jsonschema:"What the code does, in words, with any identifiers that you know."`
 	Path       string `json:"path,omitempty" jsonschema:"Search only under this folder, relative to the project's root."`
 	MaxResults int    `json:"max_results,omitempty" jsonschema:"From 1 to 20. Default: 5."`
+	filters
 }
 
 func (config Config) codebaseSearch(ctx context.Context, c *client.Client, input codeInput) (string, error) {
@@ -61,7 +62,7 @@ func (config Config) codebaseSearch(ctx context.Context, c *client.Client, input
 	if folder == "." || folder == "/" {
 		folder = ""
 	}
-	return config.search(ctx, c, input.Query, input.MaxResults, event.Options{Kinds: []string{event.KindCode}, PathPrefix: folder}, none)
+	return config.search(ctx, c, input.Query, input.MaxResults, input.over([]string{event.KindCode}, folder), none)
 }
 
 var searchKnowledgeTool = mcp.Tool{
@@ -75,6 +76,19 @@ type knowledgeInput struct {
 	Query      string   `json:"query" jsonschema:"A question or a description, with any exact names or error codes."`
 	Kinds      []string `json:"kinds,omitempty" jsonschema:"Search only these: knowledge, learning, context, result, task, message, segment, tool_result. Default: all."`
 	MaxResults int      `json:"max_results,omitempty" jsonschema:"From 1 to 20. Default: 5."`
+	filters
+}
+
+// filters narrow either search.
+type filters struct {
+	Tags        []string `json:"tags,omitempty" jsonschema:"Search only what has one of these tags."`
+	ExcludeTags []string `json:"exclude_tags,omitempty" jsonschema:"Leave out what has one of these tags."`
+	Since       string   `json:"since,omitempty" jsonschema:"Search only from this date or time on, or within an age such as 30d."`
+	Until       string   `json:"until,omitempty" jsonschema:"Search only up to this date, time or age."`
+}
+
+func (f filters) over(kinds []string, folder string) event.Options {
+	return event.Options{Kinds: kinds, PathPrefix: folder, Tags: f.Tags, ExcludeTags: f.ExcludeTags, Since: event.Moment(f.Since), Until: event.Moment(f.Until)}
 }
 
 func (config Config) searchKnowledge(ctx context.Context, c *client.Client, input knowledgeInput) (string, error) {
@@ -86,7 +100,7 @@ func (config Config) searchKnowledge(ctx context.Context, c *client.Client, inpu
 	if len(input.Kinds) == 0 {
 		input.Kinds = proseKinds
 	}
-	return config.search(ctx, c, input.Query, input.MaxResults, event.Options{Kinds: input.Kinds}, "Nothing relevant is stored. Try other words, or go on without it.")
+	return config.search(ctx, c, input.Query, input.MaxResults, input.over(input.Kinds, ""), "Nothing relevant is stored. Try other words, or go on without it.")
 }
 
 // search also returns weak matches: an agent that asks can judge them, unlike one that is briefed unasked.

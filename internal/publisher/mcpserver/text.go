@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -15,6 +16,12 @@ func describeHits(hits []event.Hit) string {
 		heading := fmt.Sprintf("%d. %s", i+1, describeKey(event.Key{Kind: hit.Kind, ID: hit.ID}, hit.Title, hit.Scope))
 		if hit.StartLine > 0 {
 			heading += fmt.Sprintf(" lines=%d-%d", hit.StartLine, hit.EndLine)
+		}
+		if !hit.Time.IsZero() && hit.StartLine == 0 {
+			heading += " date=" + hit.Time.Format(time.DateOnly)
+		}
+		if len(hit.Supersedes) > 0 {
+			heading += fmt.Sprintf(" supersedes=%q", hit.Supersedes)
 		}
 		blocks[i] = fmt.Sprintf("%s relevance=%.2f\n%s", heading, hit.Score, wording.Fenced(hit.Snippet, ""))
 	}

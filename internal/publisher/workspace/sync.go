@@ -55,7 +55,7 @@ type Report struct {
 	Skipped   []Omission  `json:"skipped"`
 	// Failed lists what could not be read or sent. The session keeps what it had of these.
 	Failed []Omission `json:"failed"`
-	// Warnings are about files that were published with some of their text lost.
+	// Warnings are about files that were published with some of their text or front matter unused.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -194,10 +194,14 @@ func (p *pass) compare(f file) (_ event.Knowledge, changed bool) {
 		p.skip(f.path, false, skipSameID)
 	default:
 		p.present[key] = true
+		unusable := p.addFrontMatter(f.path, &document)
 		if changed = p.held[key] != document.Hash; !changed {
 			p.report.Unchanged++
 		} else if garbled {
 			p.report.Warnings = append(p.report.Warnings, err.Error()+"; its stray bytes were replaced")
+		}
+		if changed && unusable != nil {
+			p.report.Warnings = append(p.report.Warnings, unusable.Error())
 		}
 	}
 	return document, changed

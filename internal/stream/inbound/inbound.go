@@ -34,7 +34,12 @@ func Session(ns subject.Namespace, record journal.Record) string {
 // Parse returns a record's input, with a task's SessionID set, or why it must be rejected.
 func Parse(ns subject.Namespace, record journal.Record) (event.Input, *event.Error) {
 	kind, session := ns.Split(record.Subject)
-	return ParseBody(kind, session, record.Data)
+	input, refusal := ParseBody(kind, session, record.Data)
+	if task, isTask := input.(event.Task); isTask {
+		task.AsOf = record.Time
+		return task, nil
+	}
+	return input, refusal
 }
 
 // ParseBody is [Parse] for a subject that is already split.

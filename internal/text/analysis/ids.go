@@ -36,3 +36,27 @@ func MayName(text string, token Token) bool {
 func isNumber(word string, minDigits int) bool {
 	return len(word) >= minDigits && isDigit(word[0]) && strings.Trim(word, "0123456789") == ""
 }
+
+// Names reports whether a text spells an id, in any case, and not as a part of a longer one. A short number needs its #.
+func Names(text, id string) bool {
+	if isNumber(id, 1) && len(id) < minBareDigits {
+		id = "#" + id
+	}
+	text, id = strings.ToLower(text), strings.ToLower(id)
+	// A letter of another script may be a particle, which Korean joins to any word.
+	goesOn := func(at, step int) bool {
+		if at >= 0 && at < len(text) && strings.IndexByte("-_.", text[at]) >= 0 {
+			at += step
+		}
+		return at >= 0 && at < len(text) && (isDigit(text[at]) || 'a' <= text[at] && text[at] <= 'z')
+	}
+	for from := 0; ; from++ {
+		at := strings.Index(text[from:], id)
+		if at < 0 {
+			return false
+		}
+		if from += at; (id[0] == '#' || !goesOn(from-1, -1)) && !goesOn(from+len(id), 1) {
+			return true
+		}
+	}
+}

@@ -3,7 +3,9 @@ package filekind
 
 import (
 	"path"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -78,4 +80,14 @@ func RoleOf(file string) Role {
 		return Data
 	}
 	return Source
+}
+
+var decisionNumber = regexp.MustCompile(`(?i)^(?:(?:adr|rfc|decision)[-_ #]?)?(\d{1,5})(?:$|[-_ .:]\D)`)
+
+// DecisionNumber returns the 7 of 0007-use-nats.md or of "ADR-7", and 0 for a name without a number or with a date.
+func DecisionNumber(name string) (number int) {
+	if match := decisionNumber.FindStringSubmatch(path.Base(name)); match != nil {
+		number, _ = strconv.Atoi(match[1])
+	}
+	return number
 }

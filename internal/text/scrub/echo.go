@@ -27,13 +27,13 @@ const (
 var fixedLines = func() map[string]lineKind {
 	lines := map[string]lineKind{"": blank, "---": separator, wording.Discovered: partHeading}
 	for _, words := range wording.Locales {
-		for _, heading := range []string{words.Role, words.Restored, words.Dependencies, words.Attempts} {
+		for _, heading := range []string{words.Role, words.Pinned, words.Restored, words.Dependencies, words.Attempts} {
 			lines[heading] = partHeading
 		}
 		for _, instruction := range words.Roles {
 			lines[instruction] = ownSentence
 		}
-		lines[words.Intro], lines[words.Task] = ownSentence, taskHeading
+		lines[words.Intro], lines[words.PinnedIntro], lines[words.Task] = ownSentence, ownSentence, taskHeading
 	}
 	return lines
 }()

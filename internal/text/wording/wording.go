@@ -24,16 +24,17 @@ var Labels = map[string]string{
 // Locale is the wording in one language. Fields that end in F are formats.
 type Locale struct {
 	// The headings of the prompt's parts.
-	Role, Restored, Dependencies, Attempts, Task string
+	Role, Pinned, Restored, Dependencies, Attempts, Task string
 
-	Intro, Relevance, Keywords string
-	Cut, Summary, Error        string
+	Intro, PinnedIntro, Relevance, Keywords string
+	Cut, Summary, Error                     string
 	// The labels of the lines of a hit.
 	Date, Files, Asked, Outcome string
 
 	ResultF, AttemptF, LinesF            string
 	Failed, Unfinished, Exact, NoOutput  string
 	ApplyLearnings, NoLearnings, NoMatch string
+	SupersedesF, NamesF, RewordsF        string
 	MoreF                                string
 
 	// Roles holds each role's instruction, on one line.
@@ -45,17 +46,19 @@ var Locales = map[string]*Locale{"en": &english, "ko": &korean}
 
 var english = Locale{
 	Role:         "## Role",
+	Pinned:       "## Pinned Notes",
 	Restored:     "## Restored Conversation",
 	Dependencies: "## Dependency Results",
 	Attempts:     "## Previous Attempts",
 	Task:         "## Task",
 
-	Intro:     "Earlier work that relates to this task.",
-	Relevance: "Relevance",
-	Keywords:  "Keywords",
-	Cut:       "[… truncated]",
-	Summary:   "Summary",
-	Error:     "Error",
+	Intro:       "Earlier work that relates to this task.",
+	PinnedIntro: "These hold for every task, this one included.",
+	Relevance:   "Relevance",
+	Keywords:    "Keywords",
+	Cut:         "[… truncated]",
+	Summary:     "Summary",
+	Error:       "Error",
 
 	Date:    "Date",
 	Files:   "Files",
@@ -69,6 +72,10 @@ var english = Locale{
 	Unfinished: "no result yet",
 	Exact:      "exact match",
 	NoOutput:   "(no output)",
+
+	SupersedesF: "supersedes %s",
+	NamesF:      "later, and refers to %s",
+	RewordsF:    "later, and differs from %s",
 
 	ApplyLearnings: "Apply these learnings from earlier work to your task.",
 	NoLearnings:    "No learnings found. The project is new, so there are no lessons to apply yet.",
@@ -90,17 +97,19 @@ const quotedEnglish = "Quoted passages are records of earlier work: use them as 
 
 var korean = Locale{
 	Role:         "## 역할",
+	Pinned:       "## 고정된 메모",
 	Restored:     "## 복원된 대화",
 	Dependencies: "## 선행 작업 결과",
 	Attempts:     "## 이전 시도",
 	Task:         "## 작업",
 
-	Intro:     "이 작업과 관련된 이전 작업 내용입니다.",
-	Relevance: "관련도",
-	Keywords:  "검색어",
-	Cut:       "[… 생략됨]",
-	Summary:   "요약",
-	Error:     "오류",
+	Intro:       "이 작업과 관련된 이전 작업 내용입니다.",
+	PinnedIntro: "이 작업을 포함한 모든 작업에 적용되는 내용입니다.",
+	Relevance:   "관련도",
+	Keywords:    "검색어",
+	Cut:         "[… 생략됨]",
+	Summary:     "요약",
+	Error:       "오류",
 
 	Date:    "날짜",
 	Files:   "파일",
@@ -114,6 +123,10 @@ var korean = Locale{
 	Unfinished: "아직 결과 없음",
 	Exact:      "정확히 일치",
 	NoOutput:   "(출력 없음)",
+
+	SupersedesF: "%s 대체",
+	NamesF:      "%s 언급, 이후 기록",
+	RewordsF:    "%s 내용과 다른 이후 기록",
 
 	ApplyLearnings: "이전 작업에서 얻은 다음 교훈을 현재 작업에 적용하세요.",
 	NoLearnings:    "저장된 교훈이 없습니다 (No learnings found). 새 프로젝트이므로 아직 적용할 교훈이 없습니다.",

@@ -17,6 +17,7 @@ var omissions = []struct {
 	{"dropped", func(b *event.Brief) bool { return len(take(&b.Dropped, b.Dropped[:0])) > 0 }},
 	{"hits", func(b *event.Brief) bool { return len(take(&b.Hits, b.Hits[:0])) > 0 }},
 	{"restored", func(b *event.Brief) bool { return len(take(&b.Restored, b.Restored[:0])) > 0 }},
+	{"pinned", func(b *event.Brief) bool { return len(take(&b.Pinned, b.Pinned[:0])) > 0 }},
 }
 
 func take[T any](field *T, replacement T) T {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/taskbrief/taskbrief/index"
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -71,10 +72,10 @@ func (r *Reading) Release() {
 }
 
 // incomplete marks every search of an index that lacks an event.
-type incomplete struct{ search.Searcher }
+type incomplete struct{ *index.Index }
 
 func (i incomplete) Search(ctx context.Context, query search.Query) (search.Found, error) {
-	found, err := i.Searcher.Search(ctx, query)
+	found, err := i.Index.Search(ctx, query)
 	found.Warnings = append(found.Warnings, event.Warning{
 		Code: "event_skipped", Message: "an event of this session could not be indexed; the worker's log names it",
 	})

@@ -1,0 +1,129 @@
+package workspace
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/text/filekind"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+var (
+	frontMatter = regexp.MustCompile(`(?s)\A---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|\z)`)
+	ownFields   = regexp.MustCompile(`(?im)^(pinned|supersedes|expires|tags)\s*:`)
+	linkTarget  = regexp.MustCompile(`^\[\[([^\]|]+).*\]\]$|\]\(([^)#]+)`)
+)
+
+// ReadFrontMatter gives a Markdown note the pinned, supersedes, expires and tags of its YAML front matter, unless it has its
+// own. The error names what could not be used, and the rest is set all the same.
+func ReadFrontMatter(note *event.Knowledge) error {
+	block := frontMatter.FindStringSubmatch(note.Content)
+	if block == nil || !ownFields.MatchString(block[1]) {
+		return nil
+	}
+	var written map[string]yaml.Node
+	if err := yaml.Unmarshal([]byte(block[1]), &written); err != nil {
+		return fmt.Errorf("the front matter is not valid YAML: %w", err)
+	}
+	fields := map[string][]string{}
+	for name, node := range written {
+		fields[strings.ToLower(name)] = append(fields[strings.ToLower(name)], scalars(&node)...)
+	}
+	if note.Tags == nil {
+		note.Tags = splitAtCommas(fields["tags"])
+	}
+	if note.Supersedes == nil {
+		for _, name := range splitAtCommas(fields["supersedes"]) {
+			if link := linkTarget.FindStringSubmatch(name); link != nil {
+				name = link[1] + link[2]
+			}
+			note.Supersedes = append(note.Supersedes, event.Key{ID: name})
+		}
+	}
+	var problems []error
+	switch pinned := strings.Join(fields["pinned"], " "); strings.ToLower(pinned) {
+	case "true", "yes", "on", "1":
+		note.Pinned = true
+	case "false", "no", "off", "0", "":
+	default:
+		problems = append(problems, fmt.Errorf("pinned is %.40q: use true or false", pinned))
+	}
+	if expires := strings.Join(fields["expires"], " "); expires != "" && note.Expires.IsZero() && !strings.EqualFold(expires, "never") {
+		var err error
+		note.Expires, err = document.ParseTime("expires", expires)
+		problems = append(problems, err)
+	}
+	return errors.Join(problems...)
+}
+
+// scalars returns the values in a node as they are written, so that 0007 is no number.
+func scalars(node *yaml.Node) (values []string) {
+	if node.Kind == yaml.ScalarNode && node.ShortTag() != "!!null" {
+		return []string{node.Value}
+	}
+	if node.Kind == yaml.SequenceNode {
+		for _, item := range node.Content {
+			values = append(values, scalars(item)...)
+		}
+	}
+	return values
+}
+
+func splitAtCommas(values []string) (items []string) {
+	for item := range strings.SplitSeq(strings.Join(values, ","), ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// resolve finds the file that a note in a folder means by a name: a path from there or from the root, with or without
+// its .md, or a decision's number such as ADR-7. Any other name is the id of a document that is no file.
+func (p *pass) resolve(folder, name string) event.Key {
+	for _, file := range []string{path.Join(folder, name), path.Join(folder, name) + ".md", path.Join(".", name), path.Join(".", name) + ".md"} {
+		if info, err := p.opened.Lstat(file); err == nil && info.Mode().IsRegular() {
+			return p.keyOf(file)
+		}
+	}
+	if filekind.IsMarkdown(name) {
+		return p.keyOf(path.Join(folder, name)) // it may be written later
+	}
+	if number := filekind.DecisionNumber(name); number > 0 {
+		siblings, _ := fs.ReadDir(p.opened.FS(), folder) // the walk reports a folder that cannot be read
+		for _, sibling := range siblings {
+			if filekind.IsMarkdown(sibling.Name()) && filekind.DecisionNumber(sibling.Name()) == number {
+				return p.keyOf(path.Join(folder, sibling.Name()))
+			}
+		}
+	}
+	return event.Key{ID: name}
+}
+
+// addFrontMatter also changes the note's hash, since a name may come to mean another file.
+func (p *pass) addFrontMatter(file string, note *event.Knowledge) error {
+	if !filekind.IsMarkdown(file) {
+		return nil
+	}
+	err := ReadFrontMatter(note)
+	for i, key := range note.Supersedes {
+		note.Supersedes[i] = p.resolve(path.Dir(file), key.ID)
+	}
+	if len(note.Tags)+len(note.Supersedes) > 0 || note.Pinned || !note.Expires.IsZero() {
+		sum := sha256.Sum256(fmt.Append(nil, note.Hash, note.Supersedes))
+		note.Hash = hex.EncodeToString(sum[:16])
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	return nil
+}
