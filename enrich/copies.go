@@ -54,19 +54,26 @@ func (f fingerprint) within(other fingerprint) bool {
 // minContainedBytes keeps a word or two, which say something else under another heading, from being found within a text.
 const minContainedBytes = 16
 
-// nearly is the share of their words that a text and its rewording have in common.
-const nearly = 0.7
+// A rewording has at most maxNewWords that the original lacks, and they have a share of nearly in common. Two reports on
+// one form share more than that, but each has more words of its own.
+const (
+	maxNewWords = 3
+	nearly      = 0.7
+)
 
-// rewords reports whether two texts have nearly the same words.
-func (f fingerprint) rewords(other fingerprint) bool {
-	mine, theirs := strings.Fields(f.words), strings.Fields(other.words)
-	shared := 0
-	for _, word := range mine {
-		if slices.Contains(theirs, word) {
-			shared++
+// rewords reports whether a finding says what an earlier one does, but for a word or two.
+func (f finding) rewords(earlier finding) bool {
+	mine, theirs := f.fingerprint().words, earlier.print.words
+	if f.excerpt.Title != "" && earlier.excerpt.Title != "" {
+		mine, theirs = mine+fingerprintOf(f.excerpt.Title).words, theirs+fingerprintOf(earlier.excerpt.Title).words
+	}
+	words, known, added := strings.Fields(mine), strings.Fields(theirs), 0
+	for _, word := range words {
+		if !slices.Contains(known, word) {
+			added++
 		}
 	}
-	return float64(shared) >= nearly*float64(max(len(mine), len(theirs)))
+	return added <= maxNewWords && float64(len(words)-added) >= nearly*float64(max(len(words), len(known)))
 }
 
 // texts is a set of texts that a new one must not repeat. Fingerprints are taken only once there is one to test.

@@ -87,6 +87,7 @@ func TestWhatStillHolds(t *testing.T) {
 		"a digit for an id":    {stored: inputs{note("1", oldRule), note("x", "Step 1 is done.")}, want: "1"},
 		"a number":             {stored: inputs{note("500", oldRule), note("x", "It answers 500."), note("y", "Reverts #500.")}, want: "500 y:link"},
 		"a correction":         {stored: inputs{note("a", fmt.Sprintf(longRule, "npm")), note("b", fmt.Sprintf(longRule, "bun"))}, subject: "npm", want: "a b:link"},
+		"nor is a form":        {stored: inputs{note("a", fmt.Sprintf(longRule, "npm, lock file frozen")), note("b", fmt.Sprintf(longRule, "whatever its owner likes best"))}, subject: "npm", want: "a"},
 		"a template is none":   {stored: services, subject: "tool3", want: "s3"},
 		"the newest copy":      {stored: inputs{event.Knowledge{ID: "a", Title: "Cache", Content: oldRule}, note("b", oldRule)}, options: explain, want: "b -a:duplicate"},
 		"a newer part":         {stored: inputs{note("a", "Never cache the board state in the browser."), note("b", "Cache the board state in the browser.")}, want: "b a"},

@@ -38,7 +38,7 @@ func (s *selection) takeLink(ctx context.Context, after int, c candidate) (shown
 	hit := s.findings[after]
 	f := finding{candidate: c, follows: hit.ID}
 	f.Score = hit.Score
-	if f.excerpt, err = read(ctx, c.from, c.Excerpt); err != nil || c.Rewords && !f.fingerprint().rewords(hit.print) {
+	if f.excerpt, err = read(ctx, c.from, c.Excerpt); err != nil || c.Rewords && !f.rewords(hit) {
 		return false, err
 	}
 	s.seen[origin{c.Key, c.from}] = true

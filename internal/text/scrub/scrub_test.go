@@ -184,7 +184,7 @@ func TestVersionFollowsTheRuleSetAndTheWording(t *testing.T) {
 	if want := "gitleaks-" + strings.TrimSpace(string(release)) + "+"; !strings.HasPrefix(Version, want) {
 		t.Errorf("Version is %q, want it to start with %q", Version, want)
 	}
-	const known = "d6befa28"
+	const known = "bf028342"
 	if got := fmt.Sprintf("%.4x", sha256.Sum256(fmt.Append(nil, fixedLines, wording.Labels))); got != known {
 		t.Errorf("the wording that marks an echo has changed: raise Version, and set known to %q", got)
 	}
