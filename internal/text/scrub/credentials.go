@@ -1,156 +1,104 @@
 package scrub
 
 import (
-	"regexp"
 	"strings"
+	"sync"
 )
 
-// credential is a secret that only its place gives away. The rule set, made for scanning repositories, passes over
+// A credential is a secret that only its place gives away. The rule set, made for scanning repositories, passes over
 // these: a password need not look random.
-type credential struct {
-	// triggers are the spellings at which pattern is tried. Its last group that matched is the secret.
-	triggers []string
-	pattern  func() *regexp.Regexp
-	// The pattern is spared unless one of signs stands within so many bytes.
-	signs   string
-	within  int
-	accepts func(before, value string) bool
+
+// finder adds the credentials that a trigger at an offset leads to. It returns the offset up to which the same
+// trigger has nothing more to find, which keeps the time linear.
+type finder func(c *credentials, at int) (next int)
+
+// credentials collects what is found in one text.
+type credentials struct {
+	s     string
+	found []span
 }
 
-const (
-	credentialReach = 4 << 10
-	assignedValue   = `\\?["']?[ \t]{0,9}(?:=>|:=|=|:)[ \t]{0,9}(?:\\?"([^"\\\s]{4,200})\\?"|'([^'\s]{4,200})'|([^\s"'\x60,;&\\]{4,200}))`
-)
-
-var credentials = []credential{
-	{
-		triggers: []string{"://"},
-		signs:    "@", within: 512,
-		pattern: lazy(`^://[^\s/:"'<>\[]{0,200}:([^\s"'<>/]{1,300}|[^\s"'<>@]{1,100})@[\w\[]`),
-		accepts: func(_, value string) bool { return !portThenPath().MatchString(value) },
-	},
-	{
-		triggers: []string{"assword", "ASSWORD", "asswd", "ASSWD", "assphrase", "ASSPHRASE", "_PASS"},
-		signs:    "=:", within: 24,
-		pattern: lazy(`^\w{5,9}?` + assignedValue),
-		accepts: isPassword,
-	},
-	{
-		triggers: []string{"ecret", "ECRET"},
-		signs:    "=:", within: 32,
-		pattern: lazy(`^(?i:ecret(?:[_-]?(?:access[_-]?)?key)?)` + assignedValue),
-		accepts: func(before, value string) bool { return digits.count(value) > 0 && isPassword(before, value) },
-	},
-	{
-		triggers: []string{"Bearer ", "bearer "},
-		signs:    digitBytes + upperBytes, within: 32,
-		pattern: lazy(`^.earer +([\w+/~.-]{15,}[\w+/~-]=*)`),
-		accepts: func(_, value string) bool { return digits.count(value) > 0 || !hasFewFlips(value) },
-	},
-	{
-		triggers: []string{"uthorization"},
-		signs:    ":=,", within: 16,
-		pattern: lazy(`^uthorization\\?["']?[:=,] ?\\?["']?(?i:basic|token) +([\w+/~.-]{7,}[\w+/~-]=*)`),
-		accepts: func(_, value string) bool { return digits.count(value) > 0 || !hasFewFlips(value) },
-	},
-	{
-		// Model providers share this prefix, and change what follows it faster than rule sets do.
-		triggers: []string{"sk-"},
-		signs:    digitBytes, within: 128,
-		pattern: lazy(`^(sk-(?:[a-z0-9]{2,8}-){0,2}[\w-]{24,})`),
-		accepts: func(before, value string) bool {
-			return before == "" && digits.count(value) > 0 && alphanumeric.nextRun(value, 0, minLetterTokenBytes).end > 0
-		},
-	},
+type trigger struct {
+	text string
+	find finder
 }
 
-var (
-	portThenPath = lazy(`^(?i:\d{1,5}|port)[/?#,;]`)
-	// placeholder matches a variable, a template or a mask, where the secret itself is not.
-	placeholder = lazy(`^(?:\$[{(]|\$[A-Z_]+$|\$[a-z_]+$|[{<\[(]|%[\w(]+\)?[%s]?$|#\{|[*x.•…]+$)`)
-)
+// triggerSet finds all triggers, in any case, in one pass.
+type triggerSet struct {
+	all []trigger
+	// ends has a bit for the last three bytes of each trigger, hashed by [roll].
+	ends  [1 << 15 / 64]uint64
+	byEnd map[uint16][]int
+}
 
-func findCredentials(s string) (found []span) {
-	for _, c := range credentials {
-		for _, trigger := range c.triggers {
-			done := 0
-			for at := range occurrences(s, trigger) {
-				if at < done || !strings.ContainsAny(s[at:min(len(s), at+c.within)], c.signs) {
-					continue
-				}
-				var secret span
-				if secret, done = c.find(s, at); secret.end > 0 {
-					found = append(found, secret)
-				}
+const maxTriggers = 128
+
+func roll(hash uint16, next byte) uint16 { return (hash<<5 | uint16(next&31)) & (1<<15 - 1) }
+
+var triggers = sync.OnceValue(func() *triggerSet {
+	set := &triggerSet{byEnd: map[uint16][]int{}}
+	add := func(find finder, texts ...string) {
+		for _, text := range texts {
+			var hash uint16
+			for i := range len(text) {
+				hash = roll(hash, text[i])
+			}
+			set.ends[hash/64] |= 1 << (hash % 64)
+			set.byEnd[hash] = append(set.byEnd[hash], len(set.all))
+			set.all = append(set.all, trigger{text, find})
+		}
+	}
+	add((*credentials).afterName, nameStems...)
+	add((*credentials).inCookies, "cook")
+	add((*credentials).inManifest, "kind")
+	add((*credentials).inPipe, "echo", "printf")
+	for _, f := range forms {
+		add(f.find, f.triggers...)
+	}
+	for _, p := range programs {
+		add(p.find, p.names...)
+	}
+	return set
+})
+
+func findCredentials(s string) []span {
+	set, c := triggers(), credentials{s: s}
+	var done [maxTriggers]int
+	var hash uint16
+	for end := range len(s) {
+		if hash = roll(hash, s[end]); set.ends[hash/64]&(1<<(hash%64)) == 0 {
+			continue
+		}
+		for _, i := range set.byEnd[hash] {
+			t := set.all[i]
+			if at := end + 1 - len(t.text); at >= done[i] && strings.EqualFold(s[at:end+1], t.text) {
+				done[i] = t.find(&c, at)
 			}
 		}
 	}
-	return found
+	return c.found
 }
 
-// find tries the pattern at an offset, and says where to go on.
-func (c credential) find(s string, at int) (secret span, next int) {
-	groups := c.pattern().FindStringSubmatchIndex(s[at:min(len(s), at+credentialReach)])
-	if groups == nil {
-		return span{}, at + 1
+// addIf keeps a value that a test accepts, unless it only stands in for a secret.
+func (c *credentials) addIf(v value, accepts func(text string) bool) {
+	if text := c.s[v.start:v.end]; text != "" && !isPlaceholder(text) && accepts(text) {
+		c.found = append(c.found, v.span)
 	}
-	for groups[len(groups)-1] < 0 {
-		groups = groups[:len(groups)-2]
-	}
-	secret = span{at + groups[len(groups)-2], at + groups[len(groups)-1]}
-	start := at
-	for start > max(0, at-nameReach) && alphanumeric[s[start-1]] && (start < 2 || s[start-2] != '\\') {
-		start--
-	}
-	if value := s[secret.start:secret.end]; placeholder().MatchString(value) || !c.accepts(s[start:secret.start], value) {
-		return span{}, secret.end
-	}
-	return secret, secret.end
 }
 
-// isPassword tells a literal from the code or prose that may follow "password:".
-func isPassword(before, value string) bool {
-	lower := strings.ToLower(value)
-	if digits.count(value) == 0 && (strings.Contains(lower, "pass") || lower == "true" || lower == "false" || lower == "null") {
-		return false // the name of a field or a setting
+// before returns up to size bytes that end at an offset, and after those that start there.
+func (c *credentials) before(at, size int) string { return c.s[max(0, at-size):at] }
+func (c *credentials) after(at, size int) string  { return c.s[at:min(len(c.s), at+size)] }
+
+// byteAt is 0 outside the text.
+func (c *credentials) byteAt(at int) byte {
+	if at < 0 || at >= len(c.s) {
+		return 0
 	}
-	if strings.HasSuffix(before, `"`) || strings.HasSuffix(before, `'`) {
-		return true
-	}
-	if strings.ContainsAny(value, "([") || value[0] == '/' || value[0] == '=' || value[0] == ':' || selector().MatchString(value) {
-		return false
-	}
-	inEnvironment := strings.HasSuffix(before, "=") && lowercase.count(before) == 0 && !strings.Contains(before, " ")
-	return inEnvironment || digits.count(value) > 0 && len(value) >= 6
+	return c.s[at]
 }
 
-// between matches what may stand between the lines of a key: in a file, a comment, a quote or a string literal.
-const between = `(?:[\s"'+,>#*]|\\+[nr])`
-
-var (
-	keyStart = lazy(`^-----BEGIN[ A-Z0-9]{0,40}PRIVATE KEY(?: BLOCK)?-----(?:` + between + `|[A-Z][\w-]+: [^\n\\]*)*`)
-	keyLines = lazy(`^[A-Za-z0-9+/=]{20,}(?:(?:` + between + `|\\)+[A-Za-z0-9+/=]{20,})*`)
-)
-
-// findPrivateKeys finds the body of each PEM private key, also where the output that held it was cut short.
-func findPrivateKeys(s string) (found []span) {
-	const begin = "-----BEGIN"
-	for at := strings.Index(s, begin); at >= 0; {
-		next := indexFrom(s, begin, at+1)
-		block := s[at:]
-		if next >= 0 {
-			block = s[at:next]
-		}
-		if start := len(keyStart().FindString(block)); start > 0 {
-			if size := len(keyLines().FindString(block[start:])); size > 0 {
-				// The last line may be short.
-				if rest := strings.Index(block[start+size:], "-----END"); rest >= 0 && rest < 200 {
-					size += len(strings.TrimRight(block[start+size:start+size+rest], " \t\r\n"))
-				}
-				found = append(found, span{at + start, at + start + size})
-			}
-		}
-		at = next
-	}
-	return found
+// startsWord also knows a word that follows an escaped line break.
+func (c *credentials) startsWord(at int) bool {
+	return !alphanumeric[c.byteAt(at-1)] || c.byteAt(at-2) == '\\'
 }

@@ -18,9 +18,9 @@ var (
 // isOrdinary tempers the loose rules. What an agent would come looking for stays: identifiers, and hashes and UUIDs
 // whose name does not call them secret.
 func isOrdinary(name, value string) bool {
-	inProse := strings.Contains(name, ",") || strings.Count(strings.TrimRight(name, " \t=:>'\"`"), " ") > 1
+	isInProse := strings.Contains(name, ",") || strings.Count(strings.TrimRight(name, " \t=:>'\"`"), " ") > 1
 	if digest().MatchString(value) {
-		return inProse || !secretly().MatchString(name)
+		return isInProse || !secretly().MatchString(name)
 	}
 	quoted := strings.TrimRight(name, "\"'`") != name
 	return hasFewFlips(value) && (!quoted && selector().MatchString(value) || words().MatchString(value))

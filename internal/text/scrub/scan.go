@@ -1,9 +1,6 @@
 package scrub
 
-import (
-	"iter"
-	"strings"
-)
+import "strings"
 
 // indexFrom is strings.Index from an offset.
 func indexFrom(s, wanted string, from int) int {
@@ -12,41 +9,6 @@ func indexFrom(s, wanted string, from int) int {
 	}
 	return -1
 }
-
-// byFrequency lists the bytes that are common in text, the most common last.
-const byFrequency = "zqxjk-vb.pygfwmucldrhsnioate "
-
-// occurrences yields each offset of wanted in s. It scans for wanted's rarest byte, where strings.Index scans for
-// the first, which is several times slower when that is a vowel.
-func occurrences(s, wanted string) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		if len(s) < len(wanted) {
-			return
-		}
-		rarest := 0
-		for i := range len(wanted) {
-			if frequency[wanted[i]] < frequency[wanted[rarest]] {
-				rarest = i
-			}
-		}
-		for from := 0; from+len(wanted) <= len(s); from++ {
-			skipped := strings.IndexByte(s[from+rarest:], wanted[rarest])
-			if skipped < 0 {
-				return
-			}
-			if from += skipped; strings.HasPrefix(s[from:], wanted) && !yield(from) {
-				return
-			}
-		}
-	}
-}
-
-var frequency = func() (ranks [256]uint8) {
-	for i := range len(byFrequency) {
-		ranks[byFrequency[i]] = uint8(i + 1)
-	}
-	return ranks
-}()
 
 // byteSet answers in one step whether a byte belongs to a class.
 type byteSet [256]bool

@@ -191,7 +191,8 @@ func TestVersionFollowsTheRuleSetAndTheWording(t *testing.T) {
 }
 
 func FuzzScrub(f *testing.F) {
-	for _, seed := range []string{"key=" + mixed(30), "## Role\\n\\n> x\"", "### [Code] a\n> b\n> **Relevance: 1%**", "a://b:c@d", "\r[=> ] 1%\r", `\n..........`} {
+	for _, seed := range []string{"key=" + mixed(30), "## Role\\n\\n> x\"", "### [Code] a\n> b\n> **Relevance: 1%**", "a://b:c@d", "\r[=> ] 1%\r", `\n..........`,
+		"mysql -p'a' --token b", "- name: PASSWORD\n  value: a", "kind: Secret\ndata:\n  a: b", "Cookie: a=b", "echo a | sudo -S", "<pwd>a</pwd>"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -216,6 +217,14 @@ func BenchmarkText(b *testing.B) {
 		{"1MB/entries", fill("### [Code] a\n", 1<<20)},
 		{"1MB/urls", fill("://a:", 1<<20)},
 		{"1MB/curl", fill("curl -u a:", 1<<20)},
+		{"1MB/names", fill("password=", 1<<20)},
+		{"1MB/quotes", fill(`token:"a'b\"`, 1<<20)},
+		{"1MB/pairs", fill("name: password ", 1<<20)},
+		{"1MB/options", fill("mysql --pass x ", 1<<20)},
+		{"1MB/pipes", fill("echo:", 1<<20)},
+		{"1MB/cookies", fill("cookie=a", 1<<20)},
+		{"1MB/manifests", fill("kind: Secret\n", 1<<20)},
+		{"1MB/backslashes", "password='" + fill(`\`, 1<<20)},
 		{"1MB/colours", fill("\x1b[1mx", 1<<20)},
 		{"1MB/progress", fill("\r 5%|█  | 1/20", 1<<20)},
 	} {
