@@ -18,8 +18,8 @@ func (a *app) syncCommand() *cobra.Command {
 		Long: `Make a session hold a source tree: its code, its documents and its learnings.
 
 Only what differs from the session is published. Files that an earlier sync published and that
-are gone are forgotten, so give each tree a session of its own. It honours .gitignore and
-.taskbriefignore files.`,
+are gone are forgotten, so give each tree a session of its own. It skips what Git would
+ignore, nested worktrees, and what a .taskbriefignore file names.`,
 		Example: `  publisher sync --dry-run .
   publisher sync -s shared-shop --watch ~/src/shop`,
 		Args: cobra.ExactArgs(1),

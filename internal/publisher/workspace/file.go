@@ -52,19 +52,28 @@ func read(root *os.Root, f file, key event.Key) (document event.Knowledge, reaso
 		return document, "", err
 	}
 	defer opened.Close()
+	limit, tooLarge := int64(maxFileBytes), skipLarge
+	if isNotebook(f.path) {
+		limit, tooLarge = maxNotebookBytes, skipLargeNotebook
+	}
 	info, err := opened.Stat()
-	if err != nil || info.Size() > maxFileBytes {
-		return document, skipLarge, err
+	if err != nil || info.Size() > limit {
+		return document, tooLarge, err
 	}
 	raw := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
-	if _, err := raw.ReadFrom(io.LimitReader(opened, maxFileBytes+1)); err != nil || raw.Len() > maxFileBytes {
-		return document, skipLarge, err
+	if _, err := raw.ReadFrom(io.LimitReader(opened, limit+1)); err != nil || int64(raw.Len()) > limit {
+		return document, tooLarge, err
 	}
 	decoded, err := textfile.Read(f.path, bytes.NewReader(raw.Bytes()))
 	if err != nil && !errors.Is(err, textfile.ErrNotUTF8) {
 		return document, skipBinary, nil
 	}
-	if reason := reasonByContent(raw.Bytes(), decoded.Text, key.Kind != event.KindCode); stands(reason, f.wanted) {
+	if isNotebook(f.path) {
+		decoded.Text, reason = scriptOf(decoded.Text)
+	} else {
+		reason = reasonByContent(decoded.Text, key.Kind != event.KindCode)
+	}
+	if stands(reason, f.wanted) {
 		return document, reason, nil
 	}
 	// The hash is of the decoded text, so that a checkout with other line ends changes nothing.
@@ -76,7 +85,7 @@ func read(root *os.Root, f file, key event.Key) (document event.Knowledge, reaso
 
 // stands reports whether there is a reason to skip a path that a .taskbriefignore does not overrule.
 func stands(reason string, wanted bool) bool {
-	if reason == skipGenerated || reason == skipMinified || reason == skipDependency {
+	if reason == skipGenerated || reason == skipMinified || reason == skipDependency || reason == skipWorktree {
 		return !wanted
 	}
 	return reason != ""

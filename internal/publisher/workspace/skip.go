@@ -12,20 +12,23 @@ import (
 
 // Why a path is not synced.
 const (
-	skipBinary     = "binary"
-	skipGenerated  = "generated"
-	skipMinified   = "minified"
-	skipDependency = "dependency folder"
-	skipTool       = "a tool's own files"
-	skipSecret     = "may hold keys"
-	skipTemporary  = "temporary"
-	skipLarge      = "over 1 MiB"
-	skipEmpty      = "empty"
-	skipLinkOut    = "link that leaves the tree"
-	skipLinkIn     = "link to another path in the tree"
-	skipSpecial    = "not a regular file"
-	skipName       = "name cannot be an id"
-	skipSameID     = "another file has the same id"
+	skipBinary        = "binary"
+	skipGenerated     = "generated"
+	skipMinified      = "minified"
+	skipDependency    = "dependency folder"
+	skipWorktree      = "another worktree"
+	skipBadNotebook   = "not a valid notebook"
+	skipLargeNotebook = "notebook over 64 MiB"
+	skipTool          = "a tool's own files"
+	skipSecret        = "may hold keys"
+	skipTemporary     = "temporary"
+	skipLarge         = "over 1 MiB"
+	skipEmpty         = "empty"
+	skipLinkOut       = "link that leaves the tree"
+	skipLinkIn        = "link to another path in the tree"
+	skipSpecial       = "not a regular file"
+	skipName          = "name cannot be an id"
+	skipSameID        = "another file has the same id"
 )
 
 const (
@@ -108,13 +111,13 @@ const byteOrderMark = "\uFEFF"
 var privateKey = regexp.MustCompile(`^\s*(-----BEGIN [A-Z ]*(PRIVATE KEY|NATS USER JWT)|PuTTY-User-Key-File|\{\s*"type":\s*"service_account")`)
 
 // reasonByContent says why a file's text rules it out, or returns "".
-func reasonByContent(raw, text []byte, isProse bool) string {
+func reasonByContent(text []byte, isProse bool) string {
 	const headBytes, minifiedFrom, minifiedLineBytes = 8 << 10, 2 << 10, 500
 	head := text[:min(len(text), headBytes)]
 	switch {
 	case len(bytes.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || string(r) == byteOrderMark })) == 0:
 		return skipEmpty
-	case isBinary(raw, head):
+	case isBinary(head):
 		return skipBinary
 	case privateKey.Match(head):
 		return skipSecret
@@ -127,46 +130,12 @@ func reasonByContent(raw, text []byte, isProse bool) string {
 }
 
 // isBinary catches what decodes as text only because almost any bytes do.
-func isBinary(raw, head []byte) bool {
-	odd, wide, all := 0, 0, 0
+func isBinary(head []byte) bool {
+	odd, all := 0, 0
 	for _, r := range string(head) {
 		if all++; r < ' ' && !unicode.IsSpace(r) && r != '\x1b' || r == utf8.RuneError {
 			odd++
-		} else if r >= utf8.RuneSelf {
-			wide++
 		}
 	}
-	isGuessedUTF16 := len(raw) >= 2 && (raw[0] == 0 || raw[1] == 0)
-	return odd > 2+all/20 || isGuessedUTF16 && wide > all/2
-}
-
-var generatedNotice = regexp.MustCompile(`(?i)@generated\b|<auto-?generated|\bgenerated\b.*\bdo not (edit|modify)|\bdo not (edit|modify)\b.*\bgenerated\b|` +
-	`\bthis (file|code) (is|was|has been) (auto-?|automatically |machine[- ])generated|^\W*(auto-?|automatically )generated (by|from|file)`)
-
-// saysGenerated reads only the comments that open a file, as a generator holds the same notice further down.
-func saysGenerated(head string, isProse bool) bool {
-	closer := ""
-	for line := range strings.Lines(head) {
-		line = strings.TrimSpace(line)
-		switch {
-		case closer != "", line == "":
-		case strings.HasPrefix(line, "<!--"):
-			closer = "-->"
-		case isProse:
-			return false
-		case strings.HasPrefix(line, "/*"):
-			closer = "*/"
-		case strings.HasPrefix(line, `"""`):
-			line, closer = line[3:], `"""`
-		case !strings.ContainsAny(line[:1], "/#;%") && !strings.HasPrefix(line, "--") && !strings.HasPrefix(line, "<?"):
-			return false
-		}
-		if strings.Contains(strings.ToLower(line), "generated") && generatedNotice.MatchString(line) {
-			return true
-		}
-		if strings.Contains(line, closer) {
-			closer = ""
-		}
-	}
-	return false
+	return odd > 2+all/20
 }

@@ -55,7 +55,8 @@ type Report struct {
 	Skipped   []Omission  `json:"skipped"`
 	// Failed lists what could not be read or sent. The session keeps what it had of these.
 	Failed []Omission `json:"failed"`
-	// Warnings are about files that were published with some of their text or front matter unused.
+	// Warnings are about files that were published with some of their text or front matter unused, and
+	// about what Git could not be asked.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -75,7 +76,9 @@ type Syncer struct {
 	// held has the hash of each document that a sync has put in the session.
 	held map[event.Key]string
 	// folders has the rules of each folder that is part of the tree.
-	folders map[string]*rules
+	folders map[string]rules
+	// ruleFiles holds the files outside the tree that those rules came from.
+	ruleFiles map[string]stamp
 	// watcher is nil outside Watch.
 	watcher *watcher
 }
@@ -99,7 +102,7 @@ func New(config Config) (*Syncer, error) {
 	if !filepath.IsLocal(learnings) {
 		return nil, fmt.Errorf("the learnings folder %s is not within the tree: give its path from there, such as %s", learnings, DefaultLearnings)
 	}
-	s := &Syncer{config: config, root: root, folders: map[string]*rules{}}
+	s := &Syncer{config: config, root: root, folders: map[string]rules{}}
 	if learnings = path.Clean(filepath.ToSlash(learnings)); learnings != "." {
 		s.learnings = norm.NFC.String(learnings) + "/"
 	}

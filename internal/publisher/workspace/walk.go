@@ -29,6 +29,9 @@ func (set pathSet) covers(file string) bool {
 
 // walk finds the files at or under some paths. Each path's folder must have been entered by an earlier walk.
 func (p *pass) walk(ctx context.Context, paths pathSet) error {
+	if err := p.addRuleChanges(ctx, paths); err != nil {
+		return err
+	}
 	for folder := range p.folders {
 		if paths.covers(folder) {
 			delete(p.folders, folder)
@@ -36,7 +39,7 @@ func (p *pass) walk(ctx context.Context, paths pathSet) error {
 		}
 	}
 	if paths["."] {
-		above, err := rulesAbove(p.root)
+		above, err := p.rulesAbove(ctx)
 		if err != nil {
 			return err
 		}
@@ -59,22 +62,23 @@ func (p *pass) walk(ctx context.Context, paths pathSet) error {
 
 func (s *Syncer) onDisk(file string) string { return filepath.Join(s.root, filepath.FromSlash(file)) }
 
-func (p *pass) visit(ctx context.Context, name string, mode fs.FileMode, rules *rules) error {
-	by, ignored := rules.match(name, mode.IsDir())
-	wanted := by.isOwn() && !ignored
+func (p *pass) visit(ctx context.Context, name string, mode fs.FileMode, rules rules) error {
+	v := rules.judge(p.onDisk(name), mode.IsDir())
 	reason := reasonByName(name, mode.IsDir())
-	if reason == "" && mode.IsDir() && !ignored {
-		reason = reasonByMarker(p.onDisk(name))
+	if reason == "" && mode.IsDir() && v.ignoredBy == nil {
+		if reason = reasonByMarker(p.onDisk(name)); p.isSecondCheckout(p.onDisk(name), rules) {
+			reason = skipWorktree
+		}
 	}
 	switch {
-	case ignored:
-		p.skip(name, mode.IsDir(), "ignored by "+by.name)
-	case stands(reason, wanted):
+	case v.ignoredBy != nil:
+		p.skip(name, mode.IsDir(), "ignored by "+v.ignoredBy.name)
+	case stands(reason, v.wanted):
 		p.skip(name, mode.IsDir(), reason)
 	case mode.IsDir():
-		return p.enter(ctx, name, rules)
+		return p.enter(ctx, name, v.inside)
 	case mode.IsRegular():
-		p.files = append(p.files, file{path: name, wanted: wanted})
+		p.files = append(p.files, file{path: name, wanted: v.wanted})
 	case mode&fs.ModeSymlink != 0:
 		p.skip(name, false, p.reasonForLink(name))
 	default:
@@ -95,7 +99,7 @@ func (p *pass) reasonForLink(name string) string {
 }
 
 // enter watches a folder before it reads it, so that no new file falls between the two.
-func (p *pass) enter(ctx context.Context, folder string, rules *rules) error {
+func (p *pass) enter(ctx context.Context, folder string, rules rules) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -103,11 +107,14 @@ func (p *pass) enter(ctx context.Context, folder string, rules *rules) error {
 		return err
 	}
 	entries, err := os.ReadDir(p.onDisk(folder))
+	if r := repositoryAt(p.onDisk(folder)); r != nil && err == nil {
+		rules, err = p.enterRepository(ctx, r, rules)
+	}
 	if err == nil {
-		rules, err = rules.within(p.root, folder)
+		rules, err = p.withFilesOf(p.onDisk(folder), rules)
 	}
 	if err != nil {
-		if folder == "." {
+		if folder == "." || ctx.Err() != nil {
 			return err
 		}
 		p.fail(folder, err)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -19,7 +20,7 @@ const maxChangedPaths = 50_000
 var errCannotWatch = errors.New("cannot watch the tree")
 
 // watcher collects the paths that may have changed. It draws no conclusion from the kind of an event: a pass looks
-// at what is there. Add and remove do nothing on a nil watcher.
+// at what is there. Add, wakeOn and remove do nothing on a nil watcher.
 type watcher struct {
 	root    string
 	system  *fsnotify.Watcher
@@ -60,6 +61,13 @@ func (w *watcher) add(folder string) error {
 	return fmt.Errorf("%w at %s (%w): ignore more folders, or raise the system's limit (fs.inotify.max_user_watches on Linux)", errCannotWatch, folder, err)
 }
 
+// wakeOn starts a pass whenever a folder that is no part of the tree changes.
+func (w *watcher) wakeOn(onDisk string) {
+	if w != nil {
+		_ = w.system.Add(onDisk) // without it, the tree's next change does as much
+	}
+}
+
 // remove is needed before a moved folder is added again, or it would go on reporting under its old name.
 func (w *watcher) remove(folder string) {
 	if w == nil {
@@ -97,13 +105,17 @@ func (w *watcher) note(event fsnotify.Event) {
 	switch base := path.Base(name); {
 	case w.watched[name] && event.Op == fsnotify.Write: // some systems say so when an entry changes
 		return
+	case name == ".." || strings.HasPrefix(name, "../"):
+		name = ""
 	case err != nil, len(w.paths) >= maxChangedPaths, w.watched[name] && event.Has(fsnotify.Rename):
 		// A moved folder may be found under its new name while it is still watched under its old one.
 		name = "."
-	case base == gitIgnore, base == ownIgnore, folderMarkers[base] != "":
+	case base == gitIgnore, base == ownIgnore, folderMarkers[base] != "", base == ".git" && event.Has(fsnotify.Create|fsnotify.Remove|fsnotify.Rename):
 		name = path.Dir(name)
 	}
-	w.paths[name] = true
+	if name != "" {
+		w.paths[name] = true
+	}
 	select {
 	case w.changed <- struct{}{}:
 	default:
