@@ -63,7 +63,7 @@ var (
 
 	languages = map[string]*language{
 		".go": &golang,
-		".py": &python, ".pyi": &python,
+		".py": &python, ".pyi": &python, ".ipynb": &python, // sync sends a notebook as a script
 		".js": &script, ".jsx": &script, ".mjs": &script, ".cjs": &script,
 		".ts": &script, ".tsx": &script, ".mts": &script, ".cts": &script,
 		".rs":   &rust,
