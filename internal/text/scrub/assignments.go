@@ -30,6 +30,9 @@ func (c *credentials) afterName(at int) (next int) {
 	name := c.s[where.start:where.end]
 	kind := secrecyOf(name)
 	if kind == notSecret {
+		if strings.HasSuffix(name, "session") { // a browser's list of cookies
+			c.inPair(where, maybeSecret)
+		}
 		return where.end
 	}
 	if c.inPair(where, kind) {
@@ -73,6 +76,10 @@ func (c *credentials) assigned(where span) (value, place) {
 		return c.afterSign(where, sign, closing != "")
 	case rest[0] == '>' && sign == where.end && c.opensTag(where.start):
 		return c.elementAt(sign + 1), inCode
+	case sign > at && closing == "" && c.opensTag(where.start): // an element with attributes
+		if size := strings.IndexByte(c.after(at, 200), '>'); size > 0 && c.s[at+size-1] != '/' && strings.Contains(c.s[at:at+size], "=") {
+			return c.elementAt(at + size + 1), inCode
+		}
 	case rest[0] == '(' && c.quoteAt(sign+1) != "" && (name == "PASSWORD" || isSetterCall(name)):
 		return c.valueAt(sign + 1), inCode
 	case rest[0] == ',' && closing != "" && c.byteAt(where.start-len(closing)-1) == '(':
@@ -100,6 +107,9 @@ func (c *credentials) afterSign(where span, sign int, nameIsQuoted bool) (value,
 		from += 2
 	}
 	at := c.skipBlanks(from)
+	if c.after(at, 6) == "!!str " {
+		at += 6
+	}
 	if b := c.byteAt(at); b == '|' || b == '>' {
 		if size := len(blockScalar().FindString(c.after(at, 80))); size > 0 {
 			if v := c.bareAt(at + size); c.endsLine(v.next) {

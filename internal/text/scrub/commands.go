@@ -22,7 +22,7 @@ type program struct {
 var programs = []program{
 	{names: strings.Fields("mysql mariadb 7za 7zz unrar"), joined: []string{"-p"}},
 	{names: []string{"7z "}, joined: []string{"-p"}},
-	{names: strings.Fields("login mongo cqlsh cypher-shell beeline couchbase-cli mycli rabbitmqadmin"), options: []string{"-p"}},
+	{names: strings.Fields("login mongo cqlsh cypher-shell beeline couchbase-cli mycli rabbitmqadmin twine"), options: []string{"-p"}},
 	{names: []string{"sshpass"}, options: []string{"-p"}, wraps: true},
 	{names: strings.Fields("redis- valkey- keydb-"), options: []string{"-a", "AUTH", "auth"}},
 	{names: []string{"sqlcmd", "bcp ", "osql", "isql", "tsql", "mosquitto_", "ipmitool", "zip ", "unzip "}, options: []string{"-P"}},
@@ -39,6 +39,7 @@ var programs = []program{
 	{names: []string{"sqlplus", "expdp", "impdp"}, secretAt: 1, afterUser: "/"},
 	{names: []string{"ConvertTo-SecureString"}, secretAt: 1},
 	{names: []string{"rabbitmqctl add_user", "rabbitmqctl change_password", "htpasswd -nb"}, secretAt: 2},
+	{names: []string{"mc alias set"}, secretAt: 4},
 	{names: []string{"htpasswd -b", "htpasswd -cb", "htpasswd -Bb"}, secretAt: 3},
 }
 
@@ -72,6 +73,8 @@ func (p program) find(c *credentials, at int) (next int) {
 		switch {
 		case isCurl && (option == "-b" || option == "--cookie"):
 			c.cookiesAt(v.start)
+		case slices.Contains(p.joined, option) && !isOption: // the program reads this as a name, but people mean a password
+			c.addIf(v, looksRandom)
 		case slices.Contains(p.options, option) && !isOption, !isOption && plain == p.secretAt:
 			// Without an option's dash before it, a plain word may be prose about the program.
 			if strings.HasPrefix(option, "-") || v.quoted || p.afterUser != "" || p.secretAt > 1 || lowercase.count(text) < len(text) {
@@ -82,7 +85,9 @@ func (p program) find(c *credentials, at int) (next int) {
 		case p.wraps:
 			return v.next
 		}
-		option, next = text, v.next
+		if option, next = text, v.next; isCurl && isOption && len(text) > 2 && letters.count(text) == len(text)-1 {
+			option = "-" + text[len(text)-1:] // as in -su
+		}
 	}
 	return next
 }
@@ -116,6 +121,9 @@ func (p program) addJoined(c *credentials, v value) value {
 func (p program) add(c *credentials, v value) value {
 	if p.afterUser != "" {
 		user, secret, found := strings.Cut(c.s[v.start:v.end], p.afterUser)
+		if secret == "" && p.afterUser == ":" { // a key may stand in place of the user
+			c.addIf(value{span: span{v.start, v.start + len(user)}}, looksRandom)
+		}
 		if !found {
 			return v
 		}
@@ -159,8 +167,10 @@ func (c *credentials) optionValue(end int) (value, place) {
 	}
 	v := c.valueAt(start)
 	switch {
-	case c.byteAt(v.start) == '-' || strings.Contains(c.s[end:start], "  ") && c.skipBlanks(end) == start:
+	case c.byteAt(v.start) == '-':
 		return value{}, inProse
+	case start > end+1 && c.skipBlanks(end) == start: // perhaps the next column of a help text
+		return c.inProseAt(start)
 	case v.quoted && c.s[start] != '`', c.endsLine(v.next), c.after(v.next, 2) == " -", c.quoteAt(v.next) != "":
 		return v, inShell
 	}

@@ -12,10 +12,16 @@ func (c *credentials) inCookies(at int) (next int) {
 	if c.byteAt(at) == ']' {
 		at++
 	}
+	if size := len(thenValue().FindString(c.after(at, 40))); size > 0 {
+		return c.cookiesAt(at + size)
+	}
 	if at = c.skipBlanks(at); strings.IndexByte(":=,", c.byteAt(at)) >= 0 {
 		at++
 	} else if c.s[name.start] != '-' {
 		return at
+	}
+	if v := c.valueAt(c.skipBlanks(at)); c.s[name.start:name.end] == "Cookie" && alphanumeric.count(c.s[v.start:v.end]) == v.end-v.start {
+		c.addValue(v, maybeSecret, inCode) // it has no name
 	}
 	return c.cookiesAt(at)
 }
@@ -24,7 +30,11 @@ var (
 	betweenPairs     = setOf(" \t;,{[\\\"'")
 	cookieBytes      = setOf(digitBytes + letterBytes + "!#$%&*+-./:=?@^_|~")
 	cookieAttributes = lazy(`^(?i:path|domain|expires|max-?age|samesite|name|url)$`)
-	sessionCookie    = lazy(`(?i)sess|sid$|auth|token|jwt|remember|secret`)
+	// thenValue matches what leads from a header's name to its value in a list of records.
+	thenValue = lazy(`^,` + space + quote + `value` + quote + `:`)
+	// oddCookie matches the rest of a cookie that has no value, or one with quotes in it.
+	oddCookie     = lazy(`^(?:[^\s;]{0,200}; |\\*", ?\\*")`)
+	sessionCookie = lazy(`(?i)sess|sid$|auth|token|jwt|remember|secret`)
 )
 
 func (c *credentials) cookiesAt(at int) (next int) {
@@ -35,7 +45,12 @@ func (c *credentials) cookiesAt(at int) (next int) {
 		end := nameBytes.skip(c.s, start)
 		sign := end + len(c.quoteAt(end))
 		if end == start || c.byteAt(sign) != '=' && (!inMap || c.byteAt(sign) != ':') {
-			return start
+			size := len(oddCookie().FindString(c.after(end, 208)))
+			if size == 0 || end == start || inMap {
+				return start
+			}
+			at = end + size
+			continue
 		}
 		from := c.skipBlanks(sign + 1)
 		from += len(c.quoteAt(from))

@@ -35,6 +35,9 @@ var (
 		`[{"name": "DB_PASSWORD", "value": "@@"}]`, `{"value":"@@","name":"DB_PASSWORD"}`, `{"ParameterKey": "DBPassword", "ParameterValue": "@@"}`,
 		`{"Name": "/prod/db/password", "Type": "SecureString", "Value": "@@"}`, `<add key="SmtpPassword" value="@@" />`,
 		"<property>\n  <name>fs.db.password</name>\n  <value>@@</value>\n</property>", "<key>Password</key>\n<string>@@</string>",
+		`<entry key="db.password">@@</entry>`, "<param-name>password</param-name><param-value>@@</param-value>", `<Password Type="text">@@</Password>`,
+		"aws ssm put-parameter --name /db/password --value @@", `docker login --password-stdin <<< "@@"`, "app:@@@db:5432/shop", "plink -pw @@",
+		`{"apiVersion":"v1","data":{"url":"@@"},"kind":"Secret"}`, `{"kind": "Secret", "stringData": {"url": "@@"}}`,
 		"variable \"db_password\" {\n  type = string\n  default = \"@@\"\n}",
 	}
 	// likelyPlaces hold a secret if the value looks like one.
@@ -46,6 +49,8 @@ var (
 		"https://@@@git.test/repo", "https://blob.test/a?sv=1&sig=@@&se=2", "https://api.test/?access_token=@@&page=2", "AccountName=a;AccountKey=@@;",
 		"curl -H 'Cookie: theme=dark; sessionid=@@' https://shop.test", "curl -b 'lang=en; cart=@@' x", "curl --cookie sid=@@ x",
 		"Set-Cookie: id=@@; Path=/; HttpOnly", `{"cookie": "a=1; _app_session=@@"}`, `cookies={"lang": "en", "session": "@@"}`,
+		"Cookie: flag; prefs={\"a\":1}; sid=@@", `"Set-Cookie": ["a=1; HttpOnly", "sid=@@; Path=/"]`, `[{"name":"session","value":"@@"}]`,
+		`{"name":"Cookie","value":"sid=@@"}`, "Cookie: @@", "AUTH default @@", "mysql -u root -p @@", "next=password%3D@@%26a", "비밀번호: @@",
 		"shop.test\tFALSE\t/\tTRUE\t0\tsid\t@@", "/cart;jsessionid=@@", `{"name": "X-Api-Key", "value": "@@"}`, "- name: API_TOKEN\n  value: @@\n",
 	}
 )
@@ -105,7 +110,7 @@ func TestOddPasswordsGoWhole(t *testing.T) {
 }
 
 func TestPasswordsGoWhereTheRuleSetTakesMore(t *testing.T) {
-	for _, place := range []string{"${DB_PASSWORD:-@@}", "curl -u me:@@ x", "curl --user 'me:@@' x", "curl -sS \\\n -ume:@@ x", "curl --proxy-user=me:@@ x", `["curl","-u","me:@@"]`} {
+	for _, place := range []string{"${DB_PASSWORD:-@@}", "curl -u me:@@ x", "curl -su me:@@ x", "curl --user 'me:@@' x", "curl -sS \\\n -ume:@@ x", "curl --proxy-user=me:@@ x", `["curl","-u","me:@@"]`} {
 		if got := Secrets(strings.Replace(place, "@@", "hunter", 1)); strings.Contains(got, "hunter") {
 			t.Errorf("the password is left in %q", got)
 		}
@@ -139,7 +144,7 @@ func TestCodeAndManualsAboutSecretsStay(t *testing.T) {
 		"--- PASS: TestAb3Cd4Ef5 (0.00s)", "PWD=/home/me", "bypass=firewall2", "session_id: " + hex(32), "DB_PASSWORD= DB_USER=app", "password=%s",
 		`fields = ["user", "password", "email"]`, "The password is required.", "the token was added in " + hex(12), "PASSWORD_FILE=/run/secrets/db",
 		"creds := newUserEx(t, key)", "Auth: TPM2BAuth{", "ADD_ENCRYPTION_KEY = 0xc0506617", "API_KEY=$KEYS/72523_a1b", "token = oldAuth2Token",
-		"rows identified by 'user_id'.", "a two-pass Int32ToFloat32Scale",
+		`Token: "#d8dee9",`, "[ResetPassword]: https://docs.test/v2/reset", "rows identified by 'user_id'.", "a two-pass Int32ToFloat32Scale",
 		"secretName: tls-cert-2024", "let token = Token::Ident2(x);", "password = $dbPassword;", "password=$1", "curl -u $USER:$PASS x",
 	} {
 		if got := Secrets(text); got != text {

@@ -8,6 +8,8 @@ import (
 // form is a fixed shape of text with a credential in it, such as a URL.
 type form struct {
 	triggers []string
+	// startsWord says that a trigger does not count within a word.
+	startsWord bool
 	// pattern is tried where a trigger starts. Its last group that matched is the secret.
 	pattern func() *regexp.Regexp
 	// preceding takes the place of pattern for a secret that ends where the trigger starts.
@@ -34,7 +36,7 @@ var forms = []form{
 		accepts: looksRandom,
 	},
 	{ // Go's driver for MySQL
-		triggers:  []string{"@tcp(", "@unix("},
+		triggers: []string{"@tcp(", "@unix("}, signs: ":", within: 128,
 		preceding: lazy(`\w:([^\s"'\x60]+)$`),
 		accepts:   isLiteral,
 	},
@@ -42,6 +44,33 @@ var forms = []form{
 		triggers: []string{"oracle:"}, signs: "@", within: 128,
 		pattern: lazy(`^oracle:\w+:\w+/([^\s@]+)@`),
 		accepts: isLiteral,
+	},
+	{ // a database's address without a scheme
+		triggers: []string{":5432", ":3306", ":6379", ":27017"}, signs: "@", within: 128,
+		preceding: lazy(`(?:^|[\s"'=])\w+:([^\s"'/]+)@[\w.-]+$`),
+		accepts:   isLiteral,
+	},
+	{
+		triggers: []string{"AUTH ", "vault login "},
+		pattern:  lazy(`^(?:AUTH|vault login) (?:[a-z]+ )?([^\s"'\\=]+)(?:$|[\s"'\\])`),
+		accepts:  looksRandom,
+	},
+	{
+		triggers: []string{"-stdin", "-with-token"}, signs: "<", within: 128,
+		pattern: lazy(`^[^\n|;&<]*<<< *\\*["']?([^\s"'\\]+)`),
+		accepts: isLiteral,
+	},
+	{ // a form or JSON within a URL
+		triggers: []string{"password%", "token%", "secret%"},
+		pattern:  lazy(`^(?i)[a-z]+(?:%3D|%22%3A(?:%20|\+)?%22)((?:[\w.~-]|%2[^26]|%[3-7]\w)+)`),
+		accepts:  looksRandom,
+	},
+	{
+		triggers: []string{"비밀번호", "패스워드", "密码", "パスワード"},
+		pattern:  lazy(`^(?:비밀번호|패스워드|密码|パスワード) ?[:=：는是は] ?([!#-&(-\[\]-_a-~]{6,})`),
+		accepts: func(value string) bool {
+			return digits.count(value) > 0 && isPassword(value, false, inCode) && !isExpression(value)
+		},
 	},
 	{ // .pgpass
 		triggers: []string{":5432:"},
@@ -81,7 +110,7 @@ var forms = []form{
 	},
 	{
 		// Model providers share this prefix, and change what follows it faster than rule sets do.
-		triggers: []string{"sk-"}, signs: digitBytes, within: 128,
+		triggers: []string{"sk-"}, startsWord: true, signs: digitBytes, within: 128,
 		pattern: lazy(`^(sk-(?:[a-z0-9]{2,8}-){0,2}[\w-]{24,})`),
 		accepts: func(value string) bool {
 			return digits.count(value) > 0 && alphanumeric.nextRun(value, 0, minLetterTokenBytes).end > 0
@@ -90,13 +119,13 @@ var forms = []form{
 }
 
 func (f form) find(c *credentials, at int) (next int) {
-	if f.signs != "" && !strings.ContainsAny(c.after(at, f.within), f.signs) || c.after(at, 3) == "sk-" && !c.startsWord(at) {
-		return at
-	}
-	pattern, from, text := f.pattern, at, c.after(at, formReach)
+	pattern, from, text, near := f.pattern, at, c.after(at, formReach), c.after(at, f.within)
 	if f.preceding != nil {
-		pattern, text = f.preceding, c.before(at, 128)
-		from -= len(text)
+		near = c.before(at, f.within)
+		pattern, from, text = f.preceding, at-len(near), near
+	}
+	if f.signs != "" && !strings.ContainsAny(near, f.signs) || f.startsWord && !c.startsWord(at) {
+		return at
 	}
 	groups := pattern().FindStringSubmatchIndex(text)
 	if groups == nil {

@@ -98,7 +98,8 @@ func isLiteral(text string) bool {
 // isPassword tells a password from the code or prose that may follow its name.
 func isPassword(text string, quoted bool, place place) bool {
 	text = head(text)
-	if len(text) < 4 || !quoted && strings.HasPrefix(text, "0x") || alphanumeric.count(text) == 0 && !quoted || slices.Contains(notPasswords, strings.ToLower(text)) {
+	if len(text) < 4 || !quoted && strings.HasPrefix(text, "0x") || strings.Contains(text, "://") ||
+		alphanumeric.count(text) == 0 && !quoted || slices.Contains(notPasswords, strings.ToLower(text)) {
 		return false
 	}
 	switch {
@@ -125,7 +126,7 @@ func isToken(text string, quoted bool, place place) bool {
 	if looksRandom(text) {
 		return true
 	}
-	if len(text) < 6 || strings.ContainsAny(text, " :.") || number().MatchString(text) && (len(text) < 10 || !quoted && place == inCode) {
+	if len(text) < 6 || strings.ContainsAny(text, " :.#") || number().MatchString(text) && (len(text) < 10 || !quoted && place == inCode) {
 		return false
 	}
 	figures := digits.count(numbered().ReplaceAllString(text, ""))

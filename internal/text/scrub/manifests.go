@@ -6,14 +6,22 @@ import "strings"
 const manifestReach = 64 << 10
 
 var (
-	secretKind = lazy(`^kind"?: *["']?Secret["',]*\r?\n`)
-	dataField  = lazy(`^"?(?:data|stringData)"?:[ {]*$`)
-	dataEntry  = lazy(`^"?[\w.-]+"?:(?: +|$)`)
+	secretKind  = lazy(`^kind"?: *["']?Secret["',]*\r?\n`)
+	compactKind = lazy(`^kind\\*": ?\\*"Secret\\*"(?:\}|, ?\\*")`)
+	compactData = lazy(`"(?:data|stringData)\\*": ?\{`)
+	dataField   = lazy(`^"?(?:data|stringData)"?:[ {]*$`)
+	dataEntry   = lazy(`^"?[\w.-]+"?:(?: +|$)`)
 )
 
 // inManifest finds every value of a Kubernetes Secret, whatever its name.
 func (c *credentials) inManifest(at int) (next int) {
-	if !strings.Contains(c.after(at, 16), "Secret") || !secretKind().MatchString(c.after(at, 24)) {
+	if !strings.Contains(c.after(at, 32), "Secret") {
+		return at
+	}
+	if compactKind().MatchString(c.after(at, 48)) {
+		return c.inCompactManifest(at)
+	}
+	if !secretKind().MatchString(c.after(at, 24)) {
 		return at
 	}
 	lineStart := func(at int) int {
@@ -55,4 +63,31 @@ func (c *credentials) inManifest(at int) (next int) {
 		next += len(line)
 	}
 	return next
+}
+
+// inCompactManifest reads JSON on one line, as in the annotation that kubectl apply leaves. There the data comes
+// before the kind, and by hand it comes after.
+func (c *credentials) inCompactManifest(kind int) (next int) {
+	before := c.before(kind, manifestReach)
+	for _, field := range []string{"kind", "apiVersion"} { // either may belong to the record before
+		before = before[max(0, strings.LastIndex(before, field)):]
+	}
+	from := kind - len(before)
+	after, _, _ := strings.Cut(c.after(kind+1, manifestReach), "kind")
+	after, _, _ = strings.Cut(after, "apiVersion")
+	data := compactData().FindStringIndex(c.s[from : kind+1+len(after)])
+	if data == nil {
+		return kind
+	}
+	for next = from + data[1]; ; next = c.skipBlanks(next + 1) {
+		name := c.valueAt(next)
+		if !name.quoted || c.byteAt(name.next) != ':' {
+			return next
+		}
+		v := c.valueAt(c.skipBlanks(name.next + 1))
+		c.addIf(v, func(string) bool { return v.quoted })
+		if next = v.next; c.byteAt(next) != ',' {
+			return next
+		}
+	}
 }

@@ -20,7 +20,7 @@ const (
 const maxNameBytes = 80
 
 // nameStems holds a part of every name that [secrecyOf] knows.
-var nameStems = strings.Fields("pass pwd _pw secret token key auth cred sessid sessionid .sid")
+var nameStems = strings.Fields("pass pwd _pw -pw secret token key auth cred sess .sid")
 
 var (
 	// variantEndings tell one secret from another, where any other ending names something else, as in password_file.
@@ -73,7 +73,7 @@ func secrecyOf(name string) secrecy {
 	case "pass", "pwd", "pw":
 		if name == "PASS" || name == "PWD" { // a test's result, and the working directory
 			return notSecret
-		} else if uppercase[word[1]] || name == "Pwd" || name == "--pass" {
+		} else if uppercase[word[1]] || name == "Pwd" || name[0] == '-' && lastWord <= 2 && word != "pwd" {
 			return passwordName
 		}
 		return maybeSecret

@@ -12,11 +12,11 @@ const (
 
 var (
 	// asName matches what comes before a name that is the value of a record's field, such as Kubernetes' `- name: `.
-	asName = lazy(`(?:` + nameField + `|\bvariable )` + space + quote + `/?(?:[\w-]+/)*$`)
+	asName = lazy(`(?:` + nameField + `|\bvariable |--name )` + space + quote + `/?(?:[\w-]+/)*$`)
 	// valueField matches the start of the field that holds the value. Its group is the sign.
-	valueField = lazy(`(?:\b|\\n)(?i:(?:parameter|default|current)?_?value|default)` + quote + ` *([:=>])>? *|<string(>)`)
-	recordEnd  = lazy(`\}|/>|</(?i:property|entry|param|dict)|(?:\n|\\n)(?: *- |\r?\n|---)|` + nameField)
-	closingTag = lazy(`^</\w+>`)
+	valueField = lazy(`(?:\b|\\n)(?i:(?:parameter|default|current)?_?value|default)` + quote + ` *([:=>])>? *|<string(>)|--value( )`)
+	recordEnd  = lazy(`\}|/>|</(?i:property|entry|param|dict)>|(?:\n|\\n)(?: *- |\r?\n|---)|` + nameField)
+	closingTag = lazy(`^</[\w-]+>`)
 	// recordStart matches up to the start of the last record, unless that has a name already.
 	recordStart = lazy(`(?s)^.*(?:[{<]|- |(` + nameField + `))`)
 )
@@ -26,13 +26,19 @@ var (
 func (c *credentials) inPair(name span, kind secrecy) bool {
 	before := c.before(name.start, 64)
 	last := strings.TrimRight(before, " \\\"'")
-	if last == "" || strings.IndexByte(":=>/", last[len(last)-1]) < 0 && !strings.HasSuffix(last, "variable") ||
+	if last == "" || strings.IndexByte(":=>/", last[len(last)-1]) < 0 && !strings.HasSuffix(last, "variable") && !strings.HasSuffix(last, "--name") ||
 		strings.IndexByte("=:(", c.byteAt(name.end)) >= 0 {
 		return false
 	}
 	field := asName().FindStringIndex(before)
 	if field == nil {
 		return false
+	}
+	if at := name.end + len(c.quoteAt(name.end)); at > name.end && c.byteAt(at) == '>' { // <entry key="…">
+		if v := c.elementAt(at + 1); v.end > v.start && strings.Contains(before, "key=") {
+			c.addValue(v, kind, inCode)
+			return true
+		}
 	}
 	rest := c.after(name.end, recordReach)
 	closer := len(closingTag().FindString(rest)) // </name> would pass for the next record's field
@@ -52,7 +58,7 @@ func (c *credentials) inPair(name span, kind secrecy) bool {
 	if sign == nil {
 		return false
 	}
-	if at := from + sign[1]; c.s[from+max(sign[2], sign[4])] == '>' {
+	if at := from + sign[1]; c.s[from+max(sign[2], sign[4], sign[6])] == '>' {
 		c.addValue(c.elementAt(at), kind, inCode)
 	} else if v := c.valueAt(at + len(blockScalar().FindString(c.after(at, 80)))); c.endsLine(v.next) || c.quoteAt(v.next) != "" {
 		c.addValue(v, kind, inSetting)

@@ -224,6 +224,7 @@ func BenchmarkText(b *testing.B) {
 		{"1MB/pipes", fill("echo:", 1<<20)},
 		{"1MB/cookies", fill("cookie=a", 1<<20)},
 		{"1MB/manifests", fill("kind: Secret\n", 1<<20)},
+		{"1MB/compact", fill(`"kind":"Secret",`, 1<<20)},
 		{"1MB/backslashes", "password='" + fill(`\`, 1<<20)},
 		{"1MB/colours", fill("\x1b[1mx", 1<<20)},
 		{"1MB/progress", fill("\r 5%|█  | 1/20", 1<<20)},
