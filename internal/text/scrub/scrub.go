@@ -9,7 +9,7 @@ import (
 
 // Version changes whenever the same text may be scrubbed differently, so that indexes are rebuilt. It names the
 // rule set's release, and counts the changes to this package.
-const Version = "gitleaks-v8.30.1+3"
+const Version = "gitleaks-v8.30.1+4"
 
 // Mask stands where a secret was.
 const Mask = "[REDACTED]"
