@@ -20,9 +20,9 @@ func TestANotebookIsSyncedWithoutItsOutputs(t *testing.T) {
 		"old.ipynb": `{"worksheets": [{"cells": [{"cell_type": "code", "input": ["heron = 1"]}]}]}`,
 	})
 	tr.withWorker()
-	skipped := tr.syncs("old.ipynb rain.ipynb", "").Skipped
-	if len(skipped) != 2 || skipped[0].Reason != skipEmpty || !strings.HasPrefix(skipped[1].Reason, skipBadNotebook) {
-		t.Errorf("skipped %q", skipped)
+	report := tr.syncs("old.ipynb rain.ipynb", "")
+	if skipped := report.Skipped; len(report.Warnings) != 1 || len(skipped) != 2 || skipped[0].Reason != skipEmpty || !strings.HasPrefix(skipped[1].Reason, skipBadNotebook) {
+		t.Errorf("skipped %q, and warned %q", skipped, report.Warnings)
 	}
 	tr.must(tr.finds("walrus", "rain.ipynb"))
 	tr.must(tr.finds("heron", "old.ipynb"))

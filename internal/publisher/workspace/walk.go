@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"golang.org/x/text/unicode/norm"
@@ -132,6 +133,9 @@ func (p *pass) enter(ctx context.Context, folder string, rules rules) error {
 func (p *pass) skip(name string, isFolder bool, reason string) {
 	if isFolder {
 		name += "/"
+	}
+	if strings.HasPrefix(reason, skipBadNotebook) { // nobody means a file to be skipped for this
+		p.report.Warnings = append(p.report.Warnings, name+" is skipped, as it is "+reason)
 	}
 	p.report.Skipped = append(p.report.Skipped, Omission{Path: name, Reason: reason})
 }
