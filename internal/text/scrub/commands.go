@@ -25,7 +25,7 @@ var programs = []program{
 	{names: strings.Fields("login mongo cqlsh cypher-shell beeline couchbase-cli mycli rabbitmqadmin twine"), options: []string{"-p"}},
 	{names: []string{"sshpass"}, options: []string{"-p"}, wraps: true},
 	{names: strings.Fields("redis- valkey- keydb-"), options: []string{"-a", "AUTH", "auth"}},
-	{names: []string{"sqlcmd", "bcp ", "osql", "isql", "tsql", "mosquitto_", "ipmitool", "zip ", "unzip "}, options: []string{"-P"}},
+	{names: []string{"sqlcmd", "bcp ", "osql", "isql", "tsql", "mosquitto_", "ipmitool", "zip ", "unzip "}, options: []string{"-P"}}, //nolint:misspell // the MQTT broker
 	{names: []string{"ldap"}, options: []string{"-w"}},
 	{names: []string{"openssl"}, options: []string{"-k", "-K"}},
 	{names: []string{"ssh-keygen"}, options: []string{"-N", "-P"}},

@@ -19,7 +19,7 @@ var (
 		"sshpass -p @@ ssh -p 2222 me@host", "sshpass -p '@@' scp a b:", "redis-cli -h cache -a @@ ping", "redis-server --requirepass @@",
 		"docker login -u me -p @@ registry.test", "az login --service-principal -u app -p @@", "mongosh -u app -p @@ --quiet",
 		"echo @@ | docker login --password-stdin", `echo -n "@@" | sudo -S true`, "echo 'root:@@' | chpasswd",
-		"sqlcmd -S db -U sa -P @@", "ldapsearch -D cn=admin -w @@ -b x", "unzip -P @@ a.zip", "7z x -p@@ a.7z", "mosquitto_pub -u a -P @@ -t x",
+		"sqlcmd -S db -U sa -P @@", "ldapsearch -D cn=admin -w @@ -b x", "unzip -P @@ a.zip", "7z x -p@@ a.7z", "mosquitto_pub -u a -P @@ -t x", //nolint:misspell // the MQTT broker
 		"smbclient //nas/x -U me%@@", "lftp -u me,@@ host", "sqlplus scott/@@@db:1521/x", "htpasswd -bc users me @@",
 		"rabbitmqctl add_user me @@", "ssh-keygen -t ed25519 -N '@@'", "http -a me:@@ host.test", `ConvertTo-SecureString "@@" -AsPlainText`,
 		"PGPASSWORD=@@ psql -p 5432", "export MYSQL_PWD='@@'", "docker run -e DB_PASS=@@ -p 80:80 app", "ENV DB_PASSWORD @@\n",
