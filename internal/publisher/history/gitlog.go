@@ -1,0 +1,122 @@
+package history
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// idLength is fixed, unlike git's own short hashes, which grow with the repository.
+	idLength = 12
+	// maxFieldBytes bounds one message or path of git's output.
+	maxFieldBytes = 64 << 20
+)
+
+// commit is one entry of the log.
+type commit struct {
+	id, author    string
+	time          time.Time
+	isMerge       bool
+	subject, body string
+	// files holds the paths that it added or changed, and deleted the others. A moved file is in both.
+	files, deleted []string
+}
+
+// logArguments spell out what a user's git configuration could otherwise change.
+var logArguments = []string{
+	"-c", "log.follow=false", "log", "-z", "--format=%H%x00%P%x00%at%x00%an%x00%B", "--encoding=UTF-8", "--no-show-signature", "--no-color",
+	"--name-status", "--root", "--no-relative", "--diff-merges=first-parent",
+	"--no-renames", // which would read every file's contents, and in a partial clone download them
+}
+
+// readLog returns the commits of the checked-out branch that touch a folder, newest first.
+func readLog(ctx context.Context, dir string, progress func(commits int)) ([]*commit, error) {
+	prefix, err := git(ctx, dir, "rev-parse", "--show-prefix")
+	if err != nil {
+		return nil, err
+	}
+	arguments := slices.Concat([]string{"-C", dir}, logArguments, []string{"--ignore-missing", "HEAD", "--"})
+	if prefix != "" {
+		arguments = append(arguments, ".")
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var complaint bytes.Buffer
+	log := exec.CommandContext(ctx, "git", arguments...)
+	log.Stderr = &complaint
+	output, err := log.StdoutPipe()
+	if err == nil {
+		err = log.Start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	commits, err := parseLog(bufio.NewScanner(output), progress)
+	if err != nil {
+		stop()
+	}
+	if failure := log.Wait(); err == nil && failure != nil {
+		err = cmp.Or(ctx.Err(), fmt.Errorf("git log in %s, which needs git 2.31 or later: %s", dir, cmp.Or(complaint.String(), failure.Error())))
+	}
+	return commits, err
+}
+
+func git(ctx context.Context, dir string, arguments ...string) (string, error) {
+	output, err := exec.CommandContext(ctx, "git", append([]string{"-C", dir}, arguments...)...).Output()
+	if failure, ran := errors.AsType[*exec.ExitError](err); ran {
+		err = cmp.Or(ctx.Err(), fmt.Errorf("git cannot read %s: %s", dir, failure.Stderr))
+	}
+	return strings.TrimSpace(string(output)), err
+}
+
+// parseLog reads fields that end in a zero byte, which no message or path can hold. A commit is five fields, and then a
+// status letter and a path for each file.
+func parseLog(fields *bufio.Scanner, progress func(commits int)) (commits []*commit, err error) {
+	fields.Buffer(nil, maxFieldBytes)
+	fields.Split(func(data []byte, _ bool) (int, []byte, error) {
+		if field, _, found := bytes.Cut(data, []byte{0}); found {
+			return len(field) + 1, field, nil
+		}
+		return 0, nil, nil
+	})
+	next := func() string {
+		fields.Scan()
+		return strings.ToValidUTF8(fields.Text(), "\uFFFD")
+	}
+	for fields.Scan() {
+		switch first := strings.TrimSpace(fields.Text()); {
+		case len(first) > idLength:
+			c := &commit{id: first[:idLength], isMerge: strings.Contains(next(), " ")}
+			if seconds, err := strconv.ParseInt(next(), 10, 64); err == nil {
+				c.time = time.Unix(seconds, 0).UTC()
+			}
+			c.author = next()
+			c.subject, c.body = splitMessage(next())
+			commits = append(commits, c)
+			progress(len(commits))
+		case first == "" || len(commits) == 0:
+		case first == "D":
+			commits[len(commits)-1].deleted = append(commits[len(commits)-1].deleted, next())
+		default:
+			commits[len(commits)-1].files = append(commits[len(commits)-1].files, next())
+		}
+	}
+	return commits, fields.Err()
+}
+
+// changed returns the files that are worth naming. Deleted ones count only if there are no others.
+func (c *commit) changed() []string {
+	if files := slices.DeleteFunc(slices.Clone(c.files), isBookkeeping); len(files) > 0 {
+		return files
+	}
+	return slices.DeleteFunc(slices.Clone(c.deleted), isBookkeeping)
+}

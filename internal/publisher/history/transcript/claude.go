@@ -1,0 +1,106 @@
+package transcript
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// subagentBytes is how much is read of a subagent's transcript, for the files that it edited.
+const subagentBytes = 4 << 20
+
+var claudeEditors = []string{"Edit", "MultiEdit", "Write", "NotebookEdit"}
+
+func (r *reader) claudeRow(kind string, row gjson.Result) {
+	switch kind {
+	case "system":
+		if row.Get("subtype").Str == "compact_boundary" {
+			r.compacted()
+		}
+		return
+	case "attachment":
+		if queued := row.Get("attachment"); queued.Get("type").Str == "queued_command" && len(r.Turns) > 0 {
+			r.steer(typedBlocks(queued.Get("prompt")))
+		}
+		return
+	}
+	fields := row.Map()
+	content := fields["message"].Get("content")
+	if !content.Exists() {
+		return
+	}
+	r.Tool = Claude
+	r.setTime(fields["timestamp"])
+	r.setDir(fields["cwd"].Str)
+	if content.IsArray() {
+		r.claudeTools(content)
+	}
+	if agent := fields["toolUseResult"].Get("agentId").Str; agent != "" && !r.nested {
+		r.addSubagentEdits(agent)
+	}
+	switch {
+	case fields["isCompactSummary"].Bool():
+		r.compacted()
+	case fields["isSidechain"].Bool(), fields["isMeta"].Bool(), fields["isApiErrorMessage"].Bool():
+	case kind == "user":
+		if text := typedBlocks(content); text != "" {
+			r.prompt(cmp.Or(fields["promptId"].Str, fields["uuid"].Str), text)
+		}
+	case fields["message"].Get("model").Str != "<synthetic>": // the tool's own words, such as of a usage limit
+		r.claudeSays(content)
+	}
+}
+
+// claudeSays records the text of a row. Text that comes before a tool call in the same row is no answer.
+func (r *reader) claudeSays(content gjson.Result) {
+	for _, block := range content.Array() {
+		switch {
+		case block.Type == gjson.String:
+			r.say(block.Str)
+		case block.Get("type").Str == "text":
+			r.say(block.Get("text").Str)
+		case block.Get("type").Str == "tool_use":
+			r.say(block.Get("input.plan").Str)
+			r.current().Finished = false
+		}
+	}
+}
+
+func (r *reader) claudeTools(content gjson.Result) {
+	for _, block := range content.Array() {
+		switch block.Get("type").Str {
+		case "tool_use":
+			if slices.Contains(claudeEditors, block.Get("name").Str) {
+				r.call(block.Get("id").Str, cmp.Or(block.Get("input.file_path").Str, block.Get("input.notebook_path").Str))
+			}
+		case "tool_result":
+			r.callEnded(block.Get("tool_use_id").Str, block.Get("is_error").Bool())
+		}
+	}
+}
+
+// addSubagentEdits looks for a subagent's transcript where newer and older versions keep it.
+func (r *reader) addSubagentEdits(agent string) {
+	name := filepath.Base("agent-" + agent + ".jsonl")
+	for _, dir := range []string{filepath.Join(strings.TrimSuffix(r.file, ".jsonl"), "subagents"), filepath.Dir(r.file)} {
+		for _, turn := range read(filepath.Join(dir, name), subagentBytes, true).Turns {
+			for _, file := range turn.Files {
+				r.current().addFile(file)
+			}
+		}
+	}
+}
+
+// typedBlocks returns what the user wrote of a message's content, which is a text or a list of blocks.
+func typedBlocks(content gjson.Result) string {
+	var texts []string
+	for _, block := range content.Array() {
+		if text := Typed(cmp.Or(block.Str, block.Get("text").Str)); text != "" {
+			texts = append(texts, text)
+		}
+	}
+	return strings.Join(texts, "\n\n")
+}

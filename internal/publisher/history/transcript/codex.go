@@ -1,0 +1,122 @@
+package transcript
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+)
+
+// patchedFile finds the paths in a patch, also where it is quoted in a script.
+var patchedFile = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)(?:^|\\n)\*\*\* (?:Add File|Update File|Delete File|Move to): (.+?)(?:\\n(?:[-+@ ]|\*\*\*)|$)`)
+})
+
+var failedPatch = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(apply_patch verification failed|patch rejected|Exit code: [1-9])|"exit_code": ?[1-9]`)
+})
+
+func (r *reader) codexRow(kind string, row gjson.Result) {
+	payload := row.Get("payload")
+	if !payload.Exists() {
+		payload = row // the first releases wrote items without a wrapper
+	}
+	switch kind {
+	case "", "session_meta":
+		r.setTime(row.Get("timestamp"))
+		r.setDir(payload.Get("cwd").Str)
+		if kind != "" {
+			r.Tool, r.isSubagent = Codex, r.isSubagent || payload.Get("source.subagent").Exists()
+		}
+	case "turn_context":
+		r.setDir(payload.Get("cwd").Str)
+		r.nextID = cmp.Or(payload.Get("turn_id").Str, r.nextID)
+	case "compacted":
+		r.compacted()
+	case "event_msg":
+		r.codexEvent(payload)
+	case "response_item", "message", "function_call", "function_call_output":
+		if !row.Get("metadata.compaction_output").Bool() {
+			r.setTime(row.Get("timestamp"))
+			r.codexItem(payload)
+		}
+	}
+}
+
+// codexEvent reads what Codex told its interface. Messages are there too, but only in some versions.
+func (r *reader) codexEvent(payload gjson.Result) {
+	switch payload.Get("type").Str {
+	case "task_started":
+		r.nextID = payload.Get("turn_id").Str
+	case "task_complete", "turn_aborted":
+		r.nextID = ""
+	case "thread_rolled_back":
+		r.Turns = r.Turns[:len(r.Turns)-min(max(int(payload.Get("num_turns").Int()), 0), len(r.Turns))]
+	case "item_completed":
+		if item := payload.Get("item"); item.Get("type").Str == "FileChange" && item.Get("status").Str == "completed" {
+			for _, file := range item.Get("changes.@keys").Array() {
+				r.call("", file.Str)
+			}
+		}
+	}
+}
+
+func (r *reader) codexItem(item gjson.Result) {
+	switch kind := item.Get("type").Str; {
+	case kind == "message":
+		r.codexMessage(item)
+	case strings.HasSuffix(kind, "_call_output"):
+		if id := item.Get("call_id").Str; len(r.edits[id]) > 0 {
+			r.callEnded(id, failedPatch().MatchString(item.Get("output").String()))
+		}
+	case strings.HasSuffix(kind, "_call"):
+		// A patch is the input of its own tool, or stands in a shell command.
+		arguments := gjson.Parse(item.Get("arguments").Str)
+		texts := []gjson.Result{item.Get("input"), item.Get("action.command"), arguments.Get("input"), arguments.Get("command"), arguments.Get("cmd")}
+		r.call(item.Get("call_id").Str, patchedFiles(texts)...)
+	}
+}
+
+func patchedFiles(texts []gjson.Result) (files []string) {
+	for _, words := range texts {
+		for _, text := range words.Array() {
+			if !strings.Contains(text.Str, "*** Begin Patch") {
+				continue
+			}
+			for _, match := range patchedFile().FindAllStringSubmatch(text.Str, -1) {
+				files = append(files, match[1])
+			}
+		}
+	}
+	return files
+}
+
+func (r *reader) codexMessage(item gjson.Result) {
+	content := item.Get("content")
+	switch item.Get("role").Str {
+	case "user":
+		r.Tool = Codex
+		if _, rest, found := strings.Cut(content.Get("0.text").Str, "<cwd>"); found && r.Dir == "" {
+			dir, _, _ := strings.Cut(rest, "</cwd>")
+			r.setDir(dir)
+		}
+		// Newer versions say where each part of a message came from.
+		kinds := item.Get("internal_chat_message_metadata_passthrough.content_item_kinds").Raw
+		if text := typedBlocks(content); text != "" && (kinds == "" || strings.Contains(kinds, `"user.`) || strings.Contains(kinds, `"unknown"`)) {
+			r.prompt(r.nextID, text)
+		}
+	case "assistant":
+		phase := item.Get("phase").Str
+		if phase == "final_answer" {
+			r.current().Finished = false
+		}
+		for _, block := range content.Array() {
+			r.say(cmp.Or(block.Str, block.Get("text").Str))
+		}
+		if phase == "commentary" {
+			r.current().Finished = false
+		}
+	}
+}
