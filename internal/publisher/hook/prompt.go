@@ -1,0 +1,114 @@
+package hook
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/publisher/history/transcript"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
+	"github.com/taskbrief/taskbrief/pipeline/client"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	// Both tools cut a hook's context at 10,000 characters, and the worker counts at most four bytes as a token.
+	maxTokens     = 2500
+	defaultTokens = 2000
+	// maxRestored leaves room for hits, since segments get the budget first, and need only two of a prompt's keywords.
+	maxRestored = 2
+	// minForeignScore is what a segment of another chat needs. Its turns are results too, which are ranked more strictly.
+	minForeignScore = 0.5
+	maxPromptBytes  = 32 << 10
+	// maxListed keeps the exclusions within what a task may have.
+	maxListed = 5000
+)
+
+// briefPrompt returns the part of a prompt's brief that is news to its chat.
+func (c *call) briefPrompt(ctx context.Context) (string, error) {
+	// Claude Code also calls the hook for its own messages, such as that a background task has ended.
+	prompt := transcript.Typed(c.field("prompt"))
+	if prompt == "" {
+		return "", nil
+	}
+	if c.chat.isNew {
+		c.noteOwn(c.readTranscript(resumedBytes).Turns) // a chat may be resumed or forked under a new id
+	}
+	turn := transcript.Turn{ID: transcript.TurnID(cmp.Or(c.turnName(), rand.Text())), Prompt: clip.Middle(prompt, maxPromptBytes)}
+	turn.Follow(&c.chat.Turn)
+	c.chat.Turn = turn
+	_ = c.chat.save() // a chat that cannot be remembered is still briefed
+
+	if name, arguments, _ := strings.Cut(prompt, " "); strings.HasPrefix(name, "/") && strings.Count(name, "/") == 1 {
+		prompt = cmp.Or(strings.TrimSpace(arguments), name) // a command's name says what to do, not what with
+	}
+	task := event.Task{ID: turn.ID, Scopes: c.Scopes, AutoSearch: c.Options}
+	task.Subject, task.Description = transcript.Split(prompt)
+	task.AutoSearch.TokenBudget = new(min(*cmp.Or(c.Options.TokenBudget, new(defaultTokens)), maxTokens))
+
+	worker, disconnect, err := c.Connect()
+	if err != nil {
+		return "", err
+	}
+	defer disconnect()
+	brief, err := c.askForNews(ctx, worker, task)
+	c.chat.Told = append(c.chat.Told, keysOf(slices.Concat(brief.Hits, brief.Restored))...)
+	return brief.Context, err
+}
+
+// askForNews gets a prompt's brief, and asks again without whatever part of it the chat should not get. Excluding all
+// that it was told from the start would bring ever weaker hits for as long as a chat stays on one subject.
+func (c *call) askForNews(ctx context.Context, worker *client.Client, task event.Task) (event.Brief, error) {
+	options := &task.AutoSearch
+	for _, id := range c.chat.Own {
+		options.Exclude = append(options.Exclude, event.Key{Kind: event.KindResult, ID: id})
+	}
+	ready, err := worker.Enrich(ctx, c.Session, task)
+	if err != nil {
+		return event.Brief{}, err
+	}
+	if wanted := c.wantedSegments(ready.Brief.Restored); len(wanted) < len(ready.Brief.Restored) {
+		// Others would take their place, so all are excluded that are not wanted.
+		segments, err := worker.List(ctx, c.Session, segmentSource)
+		if err != nil {
+			return event.Brief{}, err
+		}
+		unwanted := keysOf(ready.Brief.Restored)
+		for _, segment := range segments[:min(len(segments), maxListed)] {
+			unwanted = append(unwanted, segment.Key)
+		}
+		options.Exclude = append(options.Exclude, slices.DeleteFunc(unwanted, func(key event.Key) bool { return slices.Contains(wanted, key) })...)
+		if ready, err = worker.Enrich(ctx, c.Session, task); err != nil {
+			return event.Brief{}, err
+		}
+	}
+	if news := slices.DeleteFunc(slices.Clone(ready.Brief.Hits), c.wasTold); len(news) < len(ready.Brief.Hits) {
+		options.Exclude, options.MaxResults = append(options.Exclude, c.chat.Told...), new(len(news))
+		ready, err = worker.Enrich(ctx, c.Session, task)
+	}
+	return ready.Brief, err
+}
+
+// wantedSegments returns those of the best segments that the chat does not hold yet.
+func (c *call) wantedSegments(restored []event.Hit) []event.Key {
+	restored = slices.DeleteFunc(slices.Clone(restored), func(hit event.Hit) bool {
+		isForeign := strings.HasPrefix(hit.ID, segmentPrefix) && !strings.HasPrefix(hit.ID, segmentPrefix+c.chat.name)
+		return isForeign && hit.Score < minForeignScore
+	})
+	return keysOf(slices.DeleteFunc(restored[:min(len(restored), maxRestored)], c.wasTold))
+}
+
+func (c *call) wasTold(hit event.Hit) bool {
+	return slices.Contains(c.chat.Told, event.Key{Kind: hit.Kind, ID: hit.ID})
+}
+
+func keysOf(hits []event.Hit) (keys []event.Key) {
+	for _, hit := range hits {
+		for _, id := range append([]string{hit.ID}, hit.Turns...) {
+			keys = append(keys, event.Key{Kind: hit.Kind, ID: id})
+		}
+	}
+	return keys
+}
