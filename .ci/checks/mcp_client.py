@@ -31,7 +31,7 @@ async def expect(client, tool, arguments, *wanted, fails=False):
 async def use_every_tool(mode):
     async with connect(mode) as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-        assert set(tools) == {"search_learnings", "codebase_search", "search_knowledge", "get_document", "remember"}
+        assert set(tools) == {"brief_task", "search_learnings", "codebase_search", "search_knowledge", "get_document", "remember"}
         for name, tool in tools.items():
             assert name in client.instructions, f"the instructions leave out {name}"
             assert bool(tool.annotations.read_only_hint) == (name != "remember")

@@ -19,7 +19,7 @@ func (a *app) mcpCommand() *cobra.Command {
 		Use:   "mcp",
 		Short: "Serve a session to an agent, as MCP tools over standard input and output",
 		Long: `Serve a session to an agent, as MCP tools over standard input and output:
-search_learnings, codebase_search, search_knowledge, get_document and remember.
+brief_task, search_learnings, codebase_search, search_knowledge, get_document and remember.
 An agent tool starts this command itself, from its MCP configuration.`,
 		Example: `  claude mcp add taskbrief -- publisher mcp --session demo --scopes shared-api`,
 		Args:    cobra.NoArgs,

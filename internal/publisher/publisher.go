@@ -70,8 +70,12 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 no server or worker in time,
 		a.taskCommand(), a.resultCommand(), a.knowledgeCommand(), a.forgetCommand(), a.sendCommand(),
 		a.searchCommand(), a.getCommand(), a.learningsCommand(), a.watchCommand(), a.statusCommand(),
 		a.rejectedCommand(), a.exportCommand(), a.importCommand(), a.evalCommand(), a.syncCommand(), a.mcpCommand(),
+		a.historyCommand(), a.hookCommand(),
 	)
-	return cli.Execute(ctx, root, args)
+	if code := cli.Execute(ctx, root, args); !isHook(root, args) {
+		return code
+	}
+	return 0
 }
 
 // action adapts a command's body to cobra, and gives its error an exit code.

@@ -16,6 +16,7 @@ import (
 
 const instructions = `These tools hold what earlier work on this project found out.
 
+- When you take up a task or ticket, call brief_task with its whole text.
 - Before you start a task, and again when something fails, call search_learnings with a few keywords.
 - To find code by what it does, call codebase_search before you list folders or open files.
 - Before you decide something or ask the user, call search_knowledge: an earlier task, note or conversation may settle it.
@@ -35,9 +36,10 @@ type Config struct {
 	Timeout time.Duration
 }
 
-// New returns a server with the five tools.
+// New returns a server with all the tools.
 func New(config Config) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "taskbrief", Version: version.String()}, &mcp.ServerOptions{Instructions: instructions})
+	add(server, config, briefTaskTool, config.briefTask)
 	add(server, config, searchLearningsTool, config.searchLearnings)
 	add(server, config, codebaseSearchTool, config.codebaseSearch)
 	add(server, config, searchKnowledgeTool, config.searchKnowledge)
