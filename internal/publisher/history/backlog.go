@@ -33,7 +33,7 @@ func readBacklog(ctx context.Context, past *Past, path string) error {
 	// Backlog.md takes the last of a board's statuses to mean finished.
 	finished := []string{"done"}
 	if n := len(config.Statuses); n > 0 {
-		finished = append(finished, strings.ToLower(strings.TrimSpace(config.Statuses[n-1])))
+		finished = append(finished, keyword(config.Statuses[n-1]))
 	}
 	var tasks []task
 	seen := map[string]bool{}

@@ -64,8 +64,10 @@ func readBacklogTask(path string) (t task, status string, err error) {
 			TaskID: strings.TrimSpace(fields.ID), Subject: fields.Title, Output: cmp.Or(outcome, labelled("Plan", sections["plan"])),
 			Description: paragraphs(sections["description"], labelled("Acceptance criteria", checkbox().ReplaceAllString(sections["criteria"], "$1"))),
 		},
-		place: path, files: listOf(fields.Files), tags: listOf(fields.Labels), dates: []string{fields.Completed, fields.Updated, fields.Created},
-	}, strings.ToLower(strings.TrimSpace(fields.Status)), nil
+		// Every board had the prefix task before it could choose its own.
+		formerID: "task-" + fields.ID[strings.LastIndexByte(fields.ID, '-')+1:],
+		place:    path, files: listOf(fields.Files), tags: listOf(fields.Labels), dates: []string{fields.Completed, fields.Updated, fields.Created},
+	}, keyword(fields.Status), nil
 }
 
 // splitSections cuts a task's text at the headings that Backlog.md knows, except in code and between its own markers.

@@ -74,7 +74,7 @@ func findBeads(path string) (string, error) {
 type beadsIssue map[string]json.RawMessage
 
 func (i beadsIssue) text(name string) string { return textfile.String(i[name]) }
-func (i beadsIssue) word(name string) string { return strings.ToLower(strings.TrimSpace(i.text(name))) }
+func (i beadsIssue) word(name string) string { return keyword(i.text(name)) }
 
 func (i beadsIssue) whyNoise() string {
 	switch status := i.word("status"); {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/taskbrief/taskbrief/internal/publisher/history/jsonlines"
 	"github.com/taskbrief/taskbrief/internal/publisher/project"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -22,14 +24,16 @@ const (
 
 var (
 	taskID = pattern(`(?i)\b[a-z][a-z0-9_]*(?:-[a-z0-9]+)+(?:\.\d+)*\b`)
-	closes = pattern(`(?im)^\W*(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|implement(?:s|ed)?|complete[sd]?)\b:? +(\S+(?:, *\S+)*)`)
+	closes = pattern(`(?im)^\W*(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|implement(?:s|ed)?|complete[sd]?)\b:? +([^\s,]+(?:, *[^\s,]+)*)`)
 )
 
 // task is a finished task of a board.
 type task struct {
 	event.Result
 	// place names it in a message.
-	place       string
+	place string
+	// formerID is another name that commits may have for it.
+	formerID    string
 	files, tags []string
 	// dates holds its dates as they are written, the most telling first.
 	dates []string
@@ -38,10 +42,7 @@ type task struct {
 // addTasks adds a board's tasks, each with what the commits that name it tell: boards rarely list files, and often
 // close a task with a single word.
 func (p *Past) addTasks(ctx context.Context, board string, tasks []task) error {
-	commitsOf := map[string][]*commit{}
-	for _, t := range tasks {
-		commitsOf[strings.ToLower(t.TaskID)] = nil
-	}
+	var commitsOf map[string][]*commit
 	if repository := project.Find(board); repository.IsRepository && len(tasks) > 0 {
 		commits, err := readLog(ctx, repository.Root, p.progress)
 		if ctx.Err() != nil {
@@ -49,7 +50,7 @@ func (p *Past) addTasks(ctx context.Context, board string, tasks []task) error {
 		} else if err != nil {
 			p.Faults = append(p.Faults, fmt.Errorf("the tasks' commits: %w", err))
 		}
-		link(commits, commitsOf)
+		commitsOf = link(commits, tasks)
 	}
 	for _, t := range tasks {
 		var err error
@@ -57,34 +58,62 @@ func (p *Past) addTasks(ctx context.Context, board string, tasks []task) error {
 			p.Faults = append(p.Faults, fmt.Errorf("%s: %w", t.place, err))
 			continue
 		}
-		commits, saysLittle := commitsOf[strings.ToLower(t.TaskID)], len(t.Output) < minOutcomeBytes
-		for i, c := range commits {
-			t.files = append(t.files, c.changed()...)
-			if saysLittle && i < maxQuotedCommits {
-				t.Output = paragraphs(t.Output, c.subject, c.body)
-			}
-		}
+		t.absorb(commitsOf[t.TaskID])
 		p.add(t.place, t.Result, t.files, t.tags)
 	}
 	return nil
 }
 
-// link gives each task the commits that name it in their subject, or after a word such as "Closes", oldest first.
-func link(newestFirst []*commit, commitsOf map[string][]*commit) {
-	for _, c := range slices.Backward(newestFirst) {
-		names := c.subject
-		for _, match := range closes().FindAllStringSubmatch(c.body, -1) {
-			names += " " + match[1]
+// absorb takes over the files of a task's commits. If they are few, it also takes their messages and supersedes them,
+// or a session that has the git log too would tell of the same work twice.
+func (t *task) absorb(commits []*commit) {
+	var superseded []event.Key
+	areFew, saysLittle := len(commits) <= maxQuotedCommits, len(t.Output) < minOutcomeBytes
+	for i, c := range commits {
+		t.files = append(t.files, c.changed()...)
+		if areFew || saysLittle && i < maxQuotedCommits {
+			subject := c.subject
+			if strings.Contains(strings.ToLower(subject), strings.ToLower(t.Subject)) {
+				subject = ""
+			}
+			t.Output = paragraphs(t.Output, subject, c.body)
 		}
-		ids := slices.DeleteFunc(taskID().FindAllString(strings.ToLower(names), -1), func(id string) bool {
-			_, onBoard := commitsOf[id]
-			return !onBoard
-		})
-		slices.Sort(ids)
-		if ids = slices.Compact(ids); len(ids) > 0 && len(ids) <= maxTasksOfCommit && !c.isMerge && c.whyNoise() == "" {
-			for _, id := range ids {
+		if areFew && c.tasks == 1 {
+			superseded = append(superseded, event.Key{Kind: event.KindResult, ID: c.id})
+		}
+	}
+	t.Supersedes = &superseded
+}
+
+// keyword reads a status or a type, however it was typed.
+func keyword(text string) string {
+	return strings.ToLower(strings.Trim(norm.NFKC.String(text), " \t."))
+}
+
+// link gives each task the commits that name it in their subject, or after a word such as "Closes", oldest first.
+func link(newestFirst []*commit, tasks []task) map[string][]*commit {
+	named := map[string]string{}
+	for _, t := range tasks {
+		named[strings.ToLower(t.TaskID)], named[t.formerID] = t.TaskID, cmp.Or(named[t.formerID], t.TaskID)
+	}
+	commitsOf, undoneBy := map[string][]*commit{}, findReverts(newestFirst)
+	for _, c := range slices.Backward(newestFirst) {
+		text := c.subject
+		for _, match := range closes().FindAllStringSubmatch(c.body, -1) {
+			text += " " + match[1]
+		}
+		ids := map[string]bool{}
+		for _, name := range taskID().FindAllString(strings.ToLower(text), -1) {
+			if id := named[name]; id != "" {
+				ids[id] = true
+			}
+		}
+		if len(ids) > 0 && len(ids) <= maxTasksOfCommit && !c.isMerge && undoneBy[c.id] == nil && c.whyNoise() == "" {
+			c.tasks = len(ids)
+			for id := range ids {
 				commitsOf[id] = append(commitsOf[id], c)
 			}
 		}
 	}
+	return commitsOf
 }

@@ -29,13 +29,16 @@ type commit struct {
 	subject, body string
 	// files holds the paths that it added or changed, and deleted the others. A moved file is in both.
 	files, deleted []string
+	// changes is what git said, until [nameFiles] has made those two of it.
+	changes []change
+	// tasks counts the tasks of a board that it belongs to.
+	tasks int
 }
 
 // logArguments spell out what a user's git configuration could otherwise change.
 var logArguments = []string{
 	"-c", "log.follow=false", "log", "-z", "--format=%H%x00%P%x00%at%x00%an%x00%B", "--encoding=UTF-8", "--no-show-signature", "--no-color",
-	"--name-status", "--root", "--no-relative", "--diff-merges=first-parent",
-	"--no-renames", // which would read every file's contents, and in a partial clone download them
+	"--raw", "--no-abbrev", "--no-renames", "--root", "--no-relative", "--diff-merges=first-parent",
 }
 
 // readLog returns the commits of the checked-out branch that touch a folder, newest first.
@@ -78,8 +81,8 @@ func git(ctx context.Context, dir string, arguments ...string) (string, error) {
 	return strings.TrimSpace(string(output)), err
 }
 
-// parseLog reads fields that end in a zero byte, which no message or path can hold. A commit is five fields, and then a
-// status letter and a path for each file.
+// parseLog reads fields that end in a zero byte, which no message or path can hold. A commit is five fields, and then two
+// for each file: its modes and blobs before and after with a status letter, and its path.
 func parseLog(fields *bufio.Scanner, progress func(commits int)) (commits []*commit, err error) {
 	fields.Buffer(nil, maxFieldBytes)
 	fields.Split(func(data []byte, _ bool) (int, []byte, error) {
@@ -93,9 +96,9 @@ func parseLog(fields *bufio.Scanner, progress func(commits int)) (commits []*com
 		return strings.ToValidUTF8(fields.Text(), "\uFFFD")
 	}
 	for fields.Scan() {
-		switch first := strings.TrimSpace(fields.Text()); {
-		case len(first) > idLength:
-			c := &commit{id: first[:idLength], isMerge: strings.Contains(next(), " ")}
+		switch words := strings.Fields(fields.Text()); {
+		case len(words) == 1 && len(words[0]) > idLength:
+			c := &commit{id: words[0][:idLength], isMerge: strings.Contains(next(), " ")}
 			if seconds, err := strconv.ParseInt(next(), 10, 64); err == nil {
 				c.time = time.Unix(seconds, 0).UTC()
 			}
@@ -103,13 +106,15 @@ func parseLog(fields *bufio.Scanner, progress func(commits int)) (commits []*com
 			c.subject, c.body = splitMessage(next())
 			commits = append(commits, c)
 			progress(len(commits))
-		case first == "" || len(commits) == 0:
-		case first == "D":
-			commits[len(commits)-1].deleted = append(commits[len(commits)-1].deleted, next())
-		default:
-			commits[len(commits)-1].files = append(commits[len(commits)-1].files, next())
+		case len(words) == 5 && len(commits) > 0:
+			c, before, after, status := commits[len(commits)-1], words[2], words[3], words[4]
+			if status == "D" {
+				after = before
+			}
+			c.changes = append(c.changes, change{path: next(), blob: after, added: status == "A", deleted: status == "D"})
 		}
 	}
+	nameFiles(commits)
 	return commits, fields.Err()
 }
 

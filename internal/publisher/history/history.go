@@ -73,7 +73,7 @@ func (s Source) Read(ctx context.Context, path string, progress func(items int))
 	return past, nil
 }
 
-// add keeps a result as a worker will read it. Of two with one id, the later one stays.
+// add keeps a result as a worker will read it. A chat that was forked has its turns in two files, and the later version stays.
 func (p *Past) add(place string, result event.Result, files, tags []string) {
 	result.Subject = clip.Head(strings.Join(strings.Fields(result.Subject), " "), maxSubjectBytes)
 	result.Description, result.Output = clip.Middle(result.Description, maxTextBytes), clip.Middle(result.Output, maxTextBytes)
@@ -88,7 +88,7 @@ func (p *Past) add(place string, result event.Result, files, tags []string) {
 		p.Faults = append(p.Faults, fmt.Errorf("%s: %w", place, err))
 	case !known:
 		p.places[result.TaskID], p.Results = len(p.Results), append(p.Results, result)
-	case !result.Time.Before(p.Results[at].Time):
+	case result.Time.After(p.Results[at].Time):
 		p.Results[at] = result
 	}
 	p.progress(len(p.Results) + len(p.LeftOut))

@@ -49,8 +49,12 @@ func (p *Past) New(ctx context.Context, stream *journal.Journal, session string)
 	}), err
 }
 
-// digestOf leaves out the time of a turn: its hook stores it a moment before or after its transcript does.
+// digestOf leaves out the time of a turn, which its hook and its transcript give a moment apart. It only counts the
+// files: if a move sent old work again, the worker would take that for the most recent.
 func digestOf(result event.Result) [sha256.Size]byte {
+	if result.Files != nil {
+		result.Files = new(make([]string, len(*result.Files)))
+	}
 	if result.SessionID = ""; result.Tags != nil && slices.Contains(*result.Tags, transcript.Tag) {
 		result.Time = time.Time{}
 	}

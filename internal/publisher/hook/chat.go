@@ -22,9 +22,10 @@ const (
 // chat is what one run of the hook leaves for the next, in the user's cache folder. Without it, a chat is at worst told
 // something twice.
 type chat struct {
-	// Told lists what briefs have given the chat since its last compaction, and Own the ids of its turns since then.
-	Told []event.Key `json:"told"`
-	Own  []string    `json:"own"`
+	// Told and Pinned list what briefs have given the chat since its last compaction, and Own the ids of its turns since then.
+	Told   []event.Key `json:"told"`
+	Pinned []event.Key `json:"pinned"`
+	Own    []string    `json:"own"`
 	// Stored lists the ids of all its turns that the session has.
 	Stored []string `json:"stored"`
 	// Turn is the latest prompt. The event that ends a turn does not repeat it, and a transcript may be late or missing.
@@ -48,7 +49,7 @@ func (c *chat) save() error {
 	if c.path == "" {
 		return nil
 	}
-	c.Told, c.Own, c.Stored = newest(c.Told), newest(c.Own), newest(c.Stored)
+	c.Told, c.Pinned, c.Own, c.Stored = newest(c.Told), newest(c.Pinned), newest(c.Own), newest(c.Stored)
 	data, err := json.Marshal(c)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/taskbrief/taskbrief/internal/publisher/history/transcript"
 	"github.com/taskbrief/taskbrief/internal/text/clip"
@@ -22,7 +23,7 @@ const (
 
 // storePruned stores what a compaction is about to take out of the chat's context.
 func (c *call) storePruned(ctx context.Context) error {
-	c.chat.Told, c.chat.Own = nil, nil
+	c.chat.Told, c.chat.Pinned, c.chat.Own = nil, nil, nil
 	_ = c.chat.save() // the segments are stored all the same
 
 	groups := group(c.readTranscript(prunedBytes).Live)
@@ -36,6 +37,7 @@ func (c *call) storePruned(ctx context.Context) error {
 			// A compaction that failed is tried again, and then replaces its segments.
 			ID:   fmt.Sprintf("%s%s-%.6x", segmentPrefix, c.chat.name, sha256.Sum256(fmt.Append(nil, messages))),
 			Kind: event.KindSegment, Title: title, Messages: messages, Source: segmentSource, Tags: []string{transcript.Tag},
+			Expires: time.Now().Add(chatLifetime), // after that, the results of its turns stand for it
 		})
 	}
 	return c.publish(ctx, segments)

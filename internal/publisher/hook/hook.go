@@ -4,7 +4,9 @@ package hook
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -97,10 +99,10 @@ func (c *call) handle(ctx context.Context, in io.Reader) (brief string, err erro
 	case compactEvent:
 		return "", c.storePruned(ctx)
 	}
-	return "", nil
+	return "", fmt.Errorf("the hook has nothing to do for %.50q, only for %s", c.field("hook_event_name"), strings.Join(servedEvents, ", "))
 }
 
-func (c *call) field(name string) string { return c.input.Get(name).String() }
+func (c *call) field(name string) string { return strings.TrimSpace(c.input.Get(name).String()) }
 
 // publish stores events in the session.
 func (c *call) publish(ctx context.Context, inputs []event.Input) error {

@@ -34,7 +34,7 @@ func (c *call) briefPrompt(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	if c.chat.isNew {
-		c.noteOwn(c.readTranscript(resumedBytes).Turns) // a chat may be resumed or forked under a new id
+		c.noteOwn(c.readTranscript(recentBytes).Turns) // a chat may be resumed or forked under a new id
 	}
 	turn := transcript.Turn{ID: transcript.TurnID(cmp.Or(c.turnName(), rand.Text())), Prompt: clip.Middle(prompt, maxPromptBytes)}
 	turn.Follow(&c.chat.Turn)
@@ -46,6 +46,7 @@ func (c *call) briefPrompt(ctx context.Context) (string, error) {
 	}
 	task := event.Task{ID: turn.ID, Scopes: c.Scopes, AutoSearch: c.Options}
 	task.Subject, task.Description = transcript.Split(prompt)
+	task.AutoSearch.Explain = new(true)
 	task.AutoSearch.TokenBudget = new(min(*cmp.Or(c.Options.TokenBudget, new(defaultTokens)), maxTokens))
 
 	worker, disconnect, err := c.Connect()
@@ -55,6 +56,13 @@ func (c *call) briefPrompt(ctx context.Context) (string, error) {
 	defer disconnect()
 	brief, err := c.askForNews(ctx, worker, task)
 	c.chat.Told = append(c.chat.Told, keysOf(slices.Concat(brief.Hits, brief.Restored))...)
+	c.chat.Pinned = append(c.chat.Pinned, keysOf(brief.Pinned)...)
+	for _, miss := range brief.Dropped {
+		// The brief says what these say, so they must not take the place of what it holds next time.
+		if miss.Reason == "duplicate" || miss.Reason == "in_context" {
+			c.chat.Told = append(c.chat.Told, keysOf([]event.Hit{miss.Hit})...)
+		}
+	}
 	return brief.Context, err
 }
 
@@ -62,6 +70,7 @@ func (c *call) briefPrompt(ctx context.Context) (string, error) {
 // that it was told from the start would bring ever weaker hits for as long as a chat stays on one subject.
 func (c *call) askForNews(ctx context.Context, worker *client.Client, task event.Task) (event.Brief, error) {
 	options := &task.AutoSearch
+	options.Exclude = slices.Clone(c.chat.Pinned)
 	for _, id := range c.chat.Own {
 		options.Exclude = append(options.Exclude, event.Key{Kind: event.KindResult, ID: id})
 	}
@@ -84,11 +93,29 @@ func (c *call) askForNews(ctx context.Context, worker *client.Client, task event
 			return event.Brief{}, err
 		}
 	}
-	if news := slices.DeleteFunc(slices.Clone(ready.Brief.Hits), c.wasTold); len(news) < len(ready.Brief.Hits) {
-		options.Exclude, options.MaxResults = append(options.Exclude, c.chat.Told...), new(len(news))
+	if news, places := c.newsAmong(ready.Brief.Hits); len(news) < len(ready.Brief.Hits) {
+		wanted := keysOf(news)
+		told := slices.DeleteFunc(slices.Clone(c.chat.Told), func(key event.Key) bool { return slices.Contains(wanted, key) })
+		options.Exclude, options.MaxResults = append(options.Exclude, told...), &places
 		ready, err = worker.Enrich(ctx, c.Session, task)
 	}
 	return ready.Brief, err
+}
+
+// newsAmong returns the hits to give, and how many of them count against max_results. A hit that the chat knows is given
+// again only if a later document that may overrule it is new, since that comes only with it.
+func (c *call) newsAmong(hits []event.Hit) (news []event.Hit, places int) {
+	isOverruled := false
+	for _, hit := range slices.Backward(hits) {
+		isNews, isLink := !c.wasTold(hit), hit.Via == "link"
+		if isNews || isOverruled && !isLink {
+			if news = append(news, hit); !isLink && hit.Via != "exact" {
+				places++
+			}
+		}
+		isOverruled = isLink && (isOverruled || isNews)
+	}
+	return news, places
 }
 
 // wantedSegments returns those of the best segments that the chat does not hold yet.

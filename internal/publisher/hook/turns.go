@@ -14,9 +14,9 @@ import (
 
 // How much is read of the end of a transcript, which may have grown to hundreds of megabytes.
 const (
-	resumedBytes = 2 << 20
-	turnBytes    = 8 << 20
-	prunedBytes  = 16 << 20
+	recentBytes = 1 << 20
+	turnBytes   = 8 << 20
+	prunedBytes = 16 << 20
 )
 
 // maxCaughtUp bounds the earlier turns that are stored along with one that has just ended.
@@ -40,15 +40,19 @@ func (c *call) noteOwn(turns []*transcript.Turn) {
 
 // storeTurns stores the turn that has ended, and the earlier ones that were interrupted or ended while the server was away.
 func (c *call) storeTurns(ctx context.Context) error {
-	turns := c.withEndedTurn(c.readTranscript(turnBytes).Turns)
+	// Most often the very end reaches back to a turn that is stored already, and so holds all that is new.
+	turns := c.readTranscript(recentBytes).Turns
+	if at := slices.IndexFunc(turns, c.isStored); at < 0 || at == len(turns)-1 {
+		turns = c.readTranscript(turnBytes).Turns
+	}
+	turns = c.withEndedTurn(turns)
 	c.noteOwn(turns)
 	_ = c.chat.save() // the turn is stored all the same
 
 	var results []event.Input
 	for i, turn := range turns {
 		// The last turn may end again, if another hook makes the model go on.
-		isLast, isStored := i == len(turns)-1, slices.Contains(c.chat.Stored, turn.ID)
-		if result, worthy := turn.Result(); worthy && (isLast || !isStored && i >= len(turns)-1-maxCaughtUp) {
+		if result, worthy := turn.Result(); worthy && (i == len(turns)-1 || !c.isStored(turn) && i >= len(turns)-1-maxCaughtUp) {
 			results, c.chat.Stored = append(results, result), append(c.chat.Stored, turn.ID)
 		}
 	}
@@ -59,10 +63,12 @@ func (c *call) storeTurns(ctx context.Context) error {
 	return c.chat.save()
 }
 
+func (c *call) isStored(turn *transcript.Turn) bool { return slices.Contains(c.chat.Stored, turn.ID) }
+
 // withEndedTurn makes the last turn the one that the event reports. The tools write their transcripts in the
 // background, so it may lack its answer there, or be missing altogether.
 func (c *call) withEndedTurn(turns []*transcript.Turn) []*transcript.Turn {
-	ended, answer := c.chat.Turn, strings.TrimSpace(c.field("last_assistant_message"))
+	ended, answer := c.chat.Turn, c.field("last_assistant_message")
 	if name := c.turnName(); name != "" && ended.ID != transcript.TurnID(name) {
 		ended = transcript.Turn{ID: transcript.TurnID(name)} // no prompt of the user's started it
 	}
@@ -76,8 +82,8 @@ func (c *call) withEndedTurn(turns []*transcript.Turn) []*transcript.Turn {
 			ended, turns = *last, turns[:len(turns)-1]
 		}
 	}
-	if !ended.Finished || ended.Answer == "" || !strings.HasSuffix(ended.Answer, answer) {
-		ended.Answer, ended.Time = cmp.Or(answer, ended.Answer), time.Now()
+	if answer != "" && (!ended.Finished || !strings.HasSuffix(ended.Answer, answer)) {
+		ended.End(answer, time.Now())
 	}
 	ended.Finished, ended.Pruned, c.chat.Turn.Finished = true, false, true
 	return append(turns, &ended)

@@ -23,7 +23,7 @@ func (r *reader) claudeRow(kind string, row gjson.Result) {
 		return
 	case "attachment":
 		if queued := row.Get("attachment"); queued.Get("type").Str == "queued_command" && len(r.Turns) > 0 {
-			r.steer(typedBlocks(queued.Get("prompt")))
+			r.steer(typedBlocks(queued.Get("prompt").Array()))
 		}
 		return
 	}
@@ -35,28 +35,29 @@ func (r *reader) claudeRow(kind string, row gjson.Result) {
 	r.Tool = Claude
 	r.setTime(fields["timestamp"])
 	r.setDir(fields["cwd"].Str)
-	if content.IsArray() {
-		r.claudeTools(content)
-	}
+	blocks := content.Array()
+	r.claudeTools(blocks)
 	if agent := fields["toolUseResult"].Get("agentId").Str; agent != "" && !r.nested {
 		r.addSubagentEdits(agent)
 	}
 	switch {
 	case fields["isCompactSummary"].Bool():
 		r.compacted()
-	case fields["isSidechain"].Bool(), fields["isMeta"].Bool(), fields["isApiErrorMessage"].Bool():
+	case fields["isSidechain"].Bool(), fields["isApiErrorMessage"].Bool():
 	case kind == "user":
-		if text := typedBlocks(content); text != "" {
+		if text := typedBlocks(blocks); text != "" && !fields["isMeta"].Bool() {
 			r.prompt(cmp.Or(fields["promptId"].Str, fields["uuid"].Str), text)
+		} else {
+			r.nudge()
 		}
 	case fields["message"].Get("model").Str != "<synthetic>": // the tool's own words, such as of a usage limit
-		r.claudeSays(content)
+		r.claudeSays(blocks)
 	}
 }
 
 // claudeSays records the text of a row. Text that comes before a tool call in the same row is no answer.
-func (r *reader) claudeSays(content gjson.Result) {
-	for _, block := range content.Array() {
+func (r *reader) claudeSays(blocks []gjson.Result) {
+	for _, block := range blocks {
 		switch {
 		case block.Type == gjson.String:
 			r.say(block.Str)
@@ -69,8 +70,8 @@ func (r *reader) claudeSays(content gjson.Result) {
 	}
 }
 
-func (r *reader) claudeTools(content gjson.Result) {
-	for _, block := range content.Array() {
+func (r *reader) claudeTools(blocks []gjson.Result) {
+	for _, block := range blocks {
 		switch block.Get("type").Str {
 		case "tool_use":
 			if slices.Contains(claudeEditors, block.Get("name").Str) {
@@ -94,10 +95,10 @@ func (r *reader) addSubagentEdits(agent string) {
 	}
 }
 
-// typedBlocks returns what the user wrote of a message's content, which is a text or a list of blocks.
-func typedBlocks(content gjson.Result) string {
+// typedBlocks returns what the user wrote of a message. A content that is only a text counts as one block.
+func typedBlocks(blocks []gjson.Result) string {
 	var texts []string
-	for _, block := range content.Array() {
+	for _, block := range blocks {
 		if text := Typed(cmp.Or(block.Str, block.Get("text").Str)); text != "" {
 			texts = append(texts, text)
 		}

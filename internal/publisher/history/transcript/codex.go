@@ -104,8 +104,10 @@ func (r *reader) codexMessage(item gjson.Result) {
 		}
 		// Newer versions say where each part of a message came from.
 		kinds := item.Get("internal_chat_message_metadata_passthrough.content_item_kinds").Raw
-		if text := typedBlocks(content); text != "" && (kinds == "" || strings.Contains(kinds, `"user.`) || strings.Contains(kinds, `"unknown"`)) {
+		if text := typedBlocks(content.Array()); text != "" && (kinds == "" || strings.Contains(kinds, `"user.`) || strings.Contains(kinds, `"unknown"`)) {
 			r.prompt(r.nextID, text)
+		} else {
+			r.nudge()
 		}
 	case "assistant":
 		phase := item.Get("phase").Str

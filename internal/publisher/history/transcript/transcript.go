@@ -126,9 +126,17 @@ func (r *reader) say(text string) {
 	r.Live = append(r.Live, event.Message{Role: "assistant", Content: text})
 	turn := r.current()
 	if turn.Finished {
-		text = clip.Middle(turn.Answer+"\n\n"+text, maxAnswerBytes)
+		text = strings.TrimSpace(strings.TrimPrefix(turn.Answer, turn.earlier) + "\n\n" + text)
 	}
-	turn.Answer, turn.Finished, turn.Time, turn.Pruned = text, true, r.now, false
+	turn.End(text, r.now)
+}
+
+// nudge records a message that the tool sent in the user's name, such as that a background task has ended. The model's
+// reply to it must not take the place of its answer to the user.
+func (r *reader) nudge() {
+	if len(r.Turns) > 0 && r.current().Finished {
+		r.current().earlier = r.current().Answer
+	}
 }
 
 // call records a tool call. Its files count as edited until its outcome says otherwise, as that may not be written yet.

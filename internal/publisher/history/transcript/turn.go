@@ -39,6 +39,14 @@ type Turn struct {
 	Files []string
 	// Pruned says that a compaction has taken the turn out of the model's context.
 	Pruned bool
+
+	// earlier is what the model had answered before something other than the user made it go on.
+	earlier string
+}
+
+// End gives the turn its answer.
+func (t *Turn) End(answer string, at time.Time) {
+	t.Answer, t.Finished, t.Time, t.Pruned = clip.Middle(strings.TrimSpace(t.earlier+"\n\n"+answer), maxAnswerBytes), true, at, false
 }
 
 // Follow gives the turn the topic of the one before it, unless its prompt has its own.
