@@ -5,13 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/taskbrief/taskbrief/internal/worker/gate"
 )
 
 const (
@@ -23,8 +23,7 @@ const (
 // ownPage matches the addresses that a login may lead on to.
 var ownPage = regexp.MustCompile(`^/[a-z]*(\?[!-~]*)?$`)
 
-// guard sets the headers of every answer, and refuses a Host that is not ours: a web page whose name has been pointed
-// at this address could otherwise read every brief.
+// guard sets the headers of every answer, and refuses a Host that is not ours.
 func (i *inspector) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
@@ -33,7 +32,7 @@ func (i *inspector) guard(next http.Handler) http.Handler {
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store") // an erased text must not live on in a cache
-		if !i.knowsHost(r.Host) {
+		if !gate.KnowsHost(r.Host, i.Token, i.Hosts) {
 			http.Error(w, "The inspector does not answer to this host name. Use localhost, or start the worker with "+
 				"--inspector-token and the name in --inspector-hosts.", http.StatusForbidden)
 			return
@@ -42,29 +41,9 @@ func (i *inspector) guard(next http.Handler) http.Handler {
 	})
 }
 
-func (i *inspector) knowsHost(host string) bool {
-	name := hostName(host)
-	if address, err := netip.ParseAddr(name); err == nil {
-		return address.IsLoopback() || i.Token != ""
-	}
-	return name == "localhost" || i.Token != "" && slices.ContainsFunc(i.Hosts, func(known string) bool { return hostName(known) == name })
-}
-
-// hostName reads a host as it is typed or sent: with or without a scheme, a port or a final dot, in any case.
-func hostName(host string) string {
-	host = strings.TrimSpace(host)
-	if address, err := url.Parse(host); err == nil && strings.Contains(host, "://") {
-		host = address.Host
-	}
-	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: host}).Hostname(), "."))
-}
-
 // admits reports whether a request holds the token, or a pass that a login gave for it.
 func (i *inspector) admits(r *http.Request) bool {
-	if i.Token == "" {
-		return true
-	}
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") && i.isToken(token) {
+	if i.Token == "" || gate.Bears(r, i.Token) {
 		return true
 	}
 	cookie, err := r.Cookie(cookieName(r))
@@ -74,11 +53,6 @@ func (i *inspector) admits(r *http.Request) bool {
 	text, _, _ := strings.Cut(cookie.Value, ".")
 	expires, err := strconv.ParseInt(text, 10, 64)
 	return err == nil && time.Now().Unix() < expires && hmac.Equal([]byte(cookie.Value), []byte(i.pass(expires)))
-}
-
-func (i *inspector) isToken(given string) bool {
-	got, wanted := sha256.Sum256([]byte(strings.TrimSpace(given))), sha256.Sum256([]byte(i.Token))
-	return hmac.Equal(got[:], wanted[:])
 }
 
 // pass is signed with the token, so it holds on every worker that has it, and ends when the token is changed.
@@ -112,7 +86,7 @@ func (i *inspector) login(w http.ResponseWriter, r *http.Request) {
 	if !ownPage.MatchString(next) {
 		next = "/"
 	}
-	if i.Token == "" || !i.isToken(r.PostFormValue("token")) {
+	if i.Token == "" || !gate.IsToken(r.PostFormValue("token"), i.Token) {
 		i.askForToken(w, loginPage{Next: next, Wrong: true})
 		return
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/internal/worker/gate"
 )
 
 const (
@@ -55,7 +56,7 @@ type inspector struct {
 
 // New returns the pages. It samples the metrics until ctx ends.
 func New(ctx context.Context, config Config) (http.Handler, error) {
-	if address, _ := config.Listener.(*net.TCPAddr); config.Token == "" && (address == nil || !address.IP.IsLoopback()) {
+	if config.Token == "" && !gate.IsLoopback(config.Listener) {
 		return nil, ErrNeedsToken
 	}
 	i := &inspector{Config: config, history: &history{metrics: config.Metrics}, places: make(chan struct{}, pagesAtOnce)}
