@@ -23,6 +23,7 @@ type settings struct {
 	pipeline   pipeline.Config
 	embedder   embedderSettings
 	inspector  inspectorSettings
+	api        apiSettings
 
 	listen, http, data, sync, shard string
 	demo                            bool
@@ -46,6 +47,7 @@ func Command() *cobra.Command {
 	defaults := addSearchFlags(flags)
 	s.embedder.addFlags(flags)
 	s.inspector.addFlags(flags)
+	s.api.addFlags(flags)
 	s.connection.AddFlags(flags, "")
 	s.logging.AddFlags(flags)
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -79,7 +81,7 @@ func (s *settings) addServingFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.data, "data", "taskbrief-data", "`folder` for the indexes, and the embedded server's stream")
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:4222", "`address` of the embedded server, which runs unless --nats is given")
 	flags.StringVar(&s.sync, "sync", "always", "when the embedded server syncs to disk: always, or interval for every second")
-	flags.StringVar(&s.http, "http", "127.0.0.1:8090", "`address` of the inspector, /healthz, /readyz and /metrics, or off")
+	flags.StringVar(&s.http, "http", "127.0.0.1:8090", "`address` of the inspector, the API, /healthz, /readyz and /metrics, or off")
 	flags.StringVar(&s.shard, "shard", "1/1", "this worker's share of the sessions, as `i/n` with i from 1 to n")
 	flags.IntVar(&s.pipeline.Replicas, "replicas", 1, "copies of the stream in a cluster")
 	flags.Var(newSize(&s.pipeline.StreamMaxBytes, 0), "stream-max-bytes", "limit of a new stream, such as 20GiB; 0 for the server's")

@@ -34,6 +34,9 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 		return err
 	}
 	defer web.server.Close()
+	if err := s.api.check(web.address); err != nil {
+		return err
+	}
 	embedder, err := s.openEmbedder(ctx, logger)
 	if err != nil {
 		return err
@@ -68,6 +71,9 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 	}
 	mux := routes(worker, prometheus.Gatherers{metrics, runtimeMetrics})
 	inspectorErr := s.addInspector(ctx, mux, web.address, conn, metrics)
+	if err := s.addAPI(mux, conn); err != nil {
+		return err
+	}
 	web.routes.Store(mux)
 
 	go func() {

@@ -1,0 +1,79 @@
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/tidwall/gjson"
+)
+
+// resolve follows a reference within the document.
+func resolve(document, value gjson.Result) gjson.Result {
+	reference := value.Get("$ref").Str
+	if reference == "" {
+		return value
+	}
+	for name := range strings.SplitSeq(strings.TrimPrefix(reference, "#/"), "/") {
+		document = document.Get(gjson.Escape(name))
+	}
+	return document
+}
+
+func TestTheDocumentListsExactlyTheRoutes(t *testing.T) {
+	document := newBed(t, Config{}).get("/v1/openapi.json").is(200, "openapi", "3.1.0").body
+	var documented, served []string
+	for path, operations := range document.Get("paths").Map() {
+		for method := range operations.Map() {
+			documented = append(documented, strings.ToUpper(method)+" "+path)
+		}
+	}
+	for _, route := range routes {
+		served = append(served, route.method+" "+route.path)
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(documented)), slices.Sorted(slices.Values(served))) {
+		t.Errorf("openapi.json has %q, and the API %q", documented, served)
+	}
+	for _, reference := range regexp.MustCompile(`"\$ref": "[^"]*"`).FindAllString(document.Raw, -1) {
+		if !resolve(document, gjson.Parse("{"+reference+"}")).IsObject() {
+			t.Errorf("%s leads nowhere", reference)
+		}
+	}
+}
+
+func TestRequestsAndRepliesFitTheDocument(t *testing.T) {
+	b := newBed(t, Config{})
+	document := b.get("/v1/openapi.json").body
+	fits := func(what string, described gjson.Result, contentType, body string) {
+		t.Helper()
+		var schema jsonschema.Schema
+		var value any
+		raw := resolve(document, resolve(document, described).Get("content."+gjson.Escape(contentType)+".schema")).Raw
+		err := errors.Join(json.Unmarshal([]byte(raw), &schema), json.Unmarshal([]byte(body), &value))
+		if resolved, failure := schema.Resolve(nil); err != nil || failure != nil {
+			t.Errorf("%s: %v", what, errors.Join(err, failure))
+		} else if err := resolved.Validate(value); err != nil {
+			t.Errorf("%s: %v", what, err)
+		}
+	}
+	bodies := map[string]string{
+		"tasks": task, "results": `{"task_id":"t"}`, "knowledge": note, "forget": `{"id":"other"}`, "enrich": task,
+		"search": `{"query":"kanban"}`, "get": `{"id":"adr-7"}`, "learnings": `{}`, "list": `{"source":"sync"}`,
+	}
+	for _, route := range routes {
+		operation := document.Get("paths." + gjson.Escape(route.path) + "." + strings.ToLower(route.method))
+		path, body := strings.Replace(route.path, "{session}", "s", 1), bodies[strings.TrimPrefix(route.path, inSession)]
+		if route.method == http.MethodPost {
+			fits(path, operation.Get("requestBody"), "application/json", body)
+			fits(path+", refused", operation.Get("responses.default"), "application/problem+json", b.post(path, "[").is(400).body.Raw)
+		}
+		got := b.send(route.method, path+map[string]string{at + "tasks": "?wait=true"}[path], strings.NewReader(body))
+		fits(path+", its reply", operation.Get("responses."+strconv.Itoa(got.status)), "application/json", got.body.Raw)
+	}
+}
