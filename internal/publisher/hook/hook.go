@@ -2,10 +2,12 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 
@@ -87,7 +89,8 @@ func (c *call) handle(ctx context.Context, in io.Reader) (brief string, err erro
 		return "", errors.New("standard input is no hook event: it needs a JSON object with hook_event_name")
 	}
 	if c.Session == "" {
-		c.Session = project.Find(c.field("cwd")).Session()
+		// Claude Code's cwd follows its shell, also into a submodule.
+		c.Session = project.Find(cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), c.field("cwd"))).Session()
 	}
 	// A subagent of Codex has its parent's session_id, and a context of its own.
 	c.chat = loadChat(c.Server, c.Session, c.field("session_id"), c.field("agent_id"))
