@@ -162,7 +162,7 @@ func TestPagesAddUpToTheDocument(t *testing.T) {
 func TestALostServerFailsOnlyTheCall(t *testing.T) {
 	a := newAgent(t, func() (*client.Client, error) { return nil, errors.New("cannot connect") })
 	a.isRefused("search_learnings", nil, "cannot connect")
-	if tools, err := a.session.ListTools(t.Context(), nil); err != nil || len(tools.Tools) != 5 {
+	if tools, err := a.session.ListTools(t.Context(), nil); err != nil || len(tools.Tools) != 6 {
 		t.Errorf("got %v, %v", tools, err)
 	}
 }
