@@ -4,7 +4,7 @@ import "slices"
 
 var (
 	resultNames = newVocabulary("task_id", "id", "session_id", "status", "output", "error", "attempt", "subject",
-		"description", "time", "files", "tags", "supersedes", "pinned", "expires")
+		"description", "time", "files", "tags", "supersedes", "pinned", "expires", "final")
 	knowledgeNames = newVocabulary("id", "session_id", "kind", "title", "content", "text", "time", "part", "tags",
 		"thread", "role", "messages", "summary", "tool", "task_id", "source", "hash", "path", "tool_calls", "supersedes", "pinned", "expires")
 
@@ -28,6 +28,7 @@ func DecodeResult(data []byte) (Result, error) {
 		Subject:   read(&o, "subject", value.anyText),
 
 		Description: readIfUsable(&o, "description", value.text),
+		Final:       readIfUsable(&o, "final", parseSwitch),
 		Time:        readIfUsable(&o, "time", value.time),
 		Files:       listIfAny(distinct(readIfUsable(&o, "files", parsePaths))),
 		Tags:        listIfAny(distinct(readIfUsable(&o, "tags", parseWords))),

@@ -11,7 +11,7 @@ import (
 
 var (
 	taskNames = newVocabulary("id", "session_id", "subject", "description", "role", "context",
-		"depends_on", "attempt", "recent", "scopes", "remember", "auto_search")
+		"depends_on", waitKey, "attempt", "recent", "scopes", "remember", "auto_search")
 	optionList = []string{"enabled", "max_results", "min_score", "preset", "token_budget",
 		"kinds", "path_prefix", "tags", "exclude_tags", "since", "until", "exact", "exclude", "explain", "sections"}
 	optionNames  = newVocabulary(optionList...)
@@ -70,6 +70,7 @@ func readTask(o *object) Task {
 		Remember:    read(o, "remember", parseSwitch),
 		AutoSearch:  readAutoSearch(o),
 	}
+	task.WaitForDependencies = read(o, waitKey, value.wait)
 	task.Warnings = o.warnings()
 	task.origin = &origin{object: object{members: o.members}, decoded: task.snapshot()}
 	for _, m := range o.members {

@@ -40,6 +40,8 @@ type Task struct {
 	Context []ContextDocument `json:"context,omitempty"`
 	// DependsOn names the tasks whose results the brief includes.
 	DependsOn []string `json:"depends_on,omitempty"`
+	// WaitForDependencies holds the task back until they have ended. Default: it does not wait.
+	WaitForDependencies Wait `json:"wait_for_dependencies,omitzero"`
 	// Attempt counts from 1, and 0 means 1. From 2 on, the brief includes the earlier failures.
 	Attempt int `json:"attempt,omitempty"`
 	// Recent holds the latest conversation turns or tool output, which are mined for exact terms.
@@ -122,6 +124,8 @@ type Result struct {
 	Error  string `json:"error,omitempty"`
 	// Attempt is the attempt that ended. 0 means the task's newest.
 	Attempt int `json:"attempt,omitempty"`
+	// Final, when false, marks a failure that will be tried again, so tasks go on waiting for this one. Default: true.
+	Final *bool `json:"final,omitempty"`
 	// Subject and Description default to the task's. With them, a finished task is stored without being briefed.
 	Subject     string `json:"subject,omitempty"`
 	Description string `json:"description,omitempty"`

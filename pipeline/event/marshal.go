@@ -25,11 +25,12 @@ type taskField struct {
 	pointer any
 }
 
-func (t *Task) fields() [12]taskField {
+func (t *Task) fields() [13]taskField {
 	return [...]taskField{
 		{"id", &t.ID}, {"session_id", &t.SessionID}, {"subject", &t.Subject}, {"description", &t.Description},
 		{"role", &t.Role}, {"context", &t.Context}, {"depends_on", &t.DependsOn}, {"attempt", &t.Attempt},
 		{"recent", &t.Recent}, {"scopes", &t.Scopes}, {"remember", &t.Remember}, {"auto_search", &t.AutoSearch},
+		{waitKey, &t.WaitForDependencies},
 	}
 }
 
@@ -77,6 +78,7 @@ func (t *Task) UnmarshalJSON(data []byte) error {
 func (r Ready) MarshalJSON() ([]byte, error) {
 	b := &r.Brief
 	b.Keywords, b.Missing, b.Omitted = orEmpty(b.Keywords), orEmpty(b.Missing), orEmpty(b.Omitted)
+	b.Blocked = orEmpty(b.Blocked)
 	b.Pinned, b.Hits, b.Restored, b.Warnings = orEmpty(b.Pinned), orEmpty(b.Hits), orEmpty(b.Restored), orEmpty(b.Warnings)
 
 	var w objectWriter
@@ -126,7 +128,7 @@ type objectWriter struct {
 }
 
 func (w *objectWriter) task(t *Task) {
-	var decoded [12]taskField
+	var decoded [13]taskField
 	if t.origin != nil {
 		decoded = t.origin.decoded.fields()
 	}
@@ -143,7 +145,9 @@ func (w *objectWriter) task(t *Task) {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.Extra)) {
-		if key != briefKey && taskNames[string(fold(nil, []byte(key)))] != key || key == "" {
+		// A program that is older than the field has it here.
+		onlyHere := key == waitKey && t.WaitForDependencies == Wait{} && (t.origin == nil || t.origin.pick(key) == nil)
+		if key != briefKey && taskNames[string(fold(nil, []byte(key)))] != key || key == "" || onlyHere {
 			w.field(key, t.Extra[key])
 		}
 	}

@@ -75,6 +75,8 @@ type Status struct {
 	Workers []WorkerStatus `json:"workers"`
 	// Backlog counts the stored inputs that no worker has finished yet.
 	Backlog uint64 `json:"backlog"`
+	// Waiting counts the tasks that wait for their dependencies.
+	Waiting uint64 `json:"waiting"`
 	// Sessions is one page, in order of id. Next is empty on the last page.
 	Sessions []SessionStatus `json:"sessions"`
 	Next     string          `json:"next,omitempty"`
@@ -96,4 +98,6 @@ type SessionStatus struct {
 	Tasks     uint64 `json:"tasks"`
 	Results   uint64 `json:"results"`
 	Knowledge uint64 `json:"knowledge"`
+	// Waiting counts those of its tasks that wait for their dependencies.
+	Waiting uint64 `json:"waiting"`
 }

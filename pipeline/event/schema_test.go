@@ -37,6 +37,8 @@ var documented = map[string]struct {
 	"brief.learnings.reply": {reflect.TypeFor[LearningsReply](), unmarshal[LearningsReply]},
 	"brief.list":            {reflect.TypeFor[ListRequest](), errorOf(DecodeListRequest)},
 	"brief.list.reply":      {reflect.TypeFor[ListReply](), unmarshal[ListReply]},
+	"brief.graph":           {reflect.TypeFor[GraphRequest](), errorOf(DecodeGraphRequest)},
+	"brief.graph.reply":     {reflect.TypeFor[GraphReply](), unmarshal[GraphReply]},
 	"brief.status":          {reflect.TypeFor[StatusRequest](), errorOf(DecodeStatusRequest)},
 	"brief.status.reply":    {reflect.TypeFor[Status](), unmarshal[Status]},
 }
@@ -55,7 +57,10 @@ func decodeWithoutWarnings(body string) error {
 func schemaOf(t *testing.T, name string) *jsonschema.Schema {
 	t.Helper()
 	schema, err := jsonschema.ForType(documented[name].goType, &jsonschema.ForOptions{
-		TypeSchemas: map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[time.Time](): {Type: "string", Format: "date-time"}},
+		TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+			reflect.TypeFor[time.Time](): {Type: "string", Format: "date-time"},
+			reflect.TypeFor[Wait]():      {AnyOf: []*jsonschema.Schema{{Type: "boolean"}, {Type: "string"}}},
+		},
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -1,0 +1,71 @@
+package event
+
+import (
+	"bytes"
+	"time"
+)
+
+// The states of a [GraphTask].
+const (
+	// StateWaiting is a task that is held back for its dependencies.
+	StateWaiting = "waiting"
+	// StateReady is a task that has its brief, or is about to, and no result yet.
+	StateReady = "ready"
+	// StateRetrying is a task whose result is a failure that is not final.
+	StateRetrying  = "retrying"
+	StateSucceeded = "succeeded"
+	StateFailed    = "failed"
+	StateSkipped   = "skipped"
+	// StateRejected is a task that got task.rejected in place of its brief.
+	StateRejected = "rejected"
+	// StateUnknown is a dependency of which the session has neither a task nor a result.
+	StateUnknown = "unknown"
+)
+
+// GraphRequest is the body of brief.graph.
+type GraphRequest struct {
+	// After continues from an earlier reply's Next.
+	After string `json:"after,omitempty"`
+}
+
+// GraphReply answers a [GraphRequest] with one page of the session's tasks, in order of id.
+type GraphReply struct {
+	// Seq is the sequence up to which the reply takes the session's inputs into account.
+	Seq   uint64      `json:"seq"`
+	Tasks []GraphTask `json:"tasks"`
+	// Next is empty on the last page.
+	Next string `json:"next,omitempty"`
+}
+
+// GraphTask is a task id of a session: its newest publication, and how far it has come.
+type GraphTask struct {
+	ID string `json:"id"`
+	// Subject is the start of the task's subject or description, with secrets redacted.
+	Subject string `json:"subject,omitempty"`
+	// State is waiting, ready, retrying, succeeded, failed, skipped, rejected or unknown.
+	State string `json:"state"`
+	// Attempt is the highest that the task or a result has had.
+	Attempt   int      `json:"attempt,omitempty"`
+	DependsOn []string `json:"depends_on,omitempty"`
+	// WaitsFor lists the dependencies that hold a waiting task back, and Until is when its limit passes.
+	WaitsFor []string  `json:"waits_for,omitempty"`
+	Until    time.Time `json:"until,omitzero"`
+	// Seq is the sequence of its task.created, and ReadySeq that of its task.ready while the stream keeps it.
+	Seq      uint64 `json:"seq,omitempty"`
+	ReadySeq uint64 `json:"ready_seq,omitempty"`
+}
+
+var graphNames = newVocabulary("after")
+
+// DecodeGraphRequest reads the body of brief.graph, which may be empty.
+func DecodeGraphRequest(data []byte) (GraphRequest, error) {
+	if data = bytes.TrimSpace(asUTF8(data)); len(data) == 0 || string(data) == "null" {
+		return GraphRequest{}, nil
+	}
+	o, malformed := readObject(data, graphNames)
+	request := GraphRequest{After: read(&o, "after", value.id)}
+	if err := firstError("", "", malformed, o.refusal()); err != nil {
+		return GraphRequest{}, err
+	}
+	return request, nil
+}
