@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 )
@@ -24,11 +25,12 @@ type getReply struct {
 		Subject string    `json:"subject"`
 		Seq     uint64    `json:"seq"`
 		Time    time.Time `json:"time"`
+		Header  []byte    `json:"hdrs"`
 		Data    []byte    `json:"data"`
 	} `json:"message"`
 }
 
-// At returns the event with that sequence, without its headers, unless it has been removed.
+// At returns the event with that sequence, unless it has been removed.
 func (j *Journal) At(ctx context.Context, seq uint64) (Record, bool, error) {
 	return j.get(ctx, getRequest{Seq: seq})
 }
@@ -54,7 +56,7 @@ func (j *Journal) Last(ctx context.Context, filters ...string) (Record, error) {
 	return slices.MaxFunc(records, bySeq), nil
 }
 
-// Walk visits the events in a range, in order and without their headers, with one request each. For a handful that
+// Walk visits the events in a range, in order, with one request each. For a handful that
 // costs the server far less than the consumer that [Journal.Scan] needs. Give it literal subjects: among many
 // sessions, the server finds the next match of a wildcard by reading every event on the way.
 func (j *Journal) Walk(ctx context.Context, span Range, visit func(Record) error) error {
@@ -132,5 +134,9 @@ func (j *Journal) get(ctx context.Context, request getRequest) (Record, bool, er
 		return Record{}, false, fmt.Errorf("read stream %s: %w", j.Name, err)
 	}
 	stored := reply.Message
-	return Record{Position: Position{Seq: stored.Seq, Time: stored.Time}, Subject: stored.Subject, Data: stored.Data}, true, nil
+	record := Record{Position: Position{Seq: stored.Seq, Time: stored.Time}, Subject: stored.Subject, Data: stored.Data}
+	if len(stored.Header) > 0 {
+		record.Header, _ = nats.DecodeHeadersMsg(stored.Header) // an event is usable without them
+	}
+	return record, true, nil
 }

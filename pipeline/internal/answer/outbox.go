@@ -41,6 +41,8 @@ const (
 type Delivery struct {
 	journal.Record
 	Session string
+	// UnansweredAt, if set, is a time at which the input is known to have had no answer. A recent one saves looking.
+	UnansweredAt time.Time
 }
 
 // Outbox stores each input's answer exactly once.
@@ -70,8 +72,10 @@ func (o *Outbox) Send(ctx context.Context, d Delivery, kind string, encode func(
 	}
 	err = retry.For(ctx, sendPatience, func() error {
 		// Asked before each attempt: this worker may have been paused since the last.
-		if answered, err := o.Answered(ctx, d.Position); answered || err != nil {
-			return err
+		if !o.isRecent(d.UnansweredAt) {
+			if answered, err := o.Answered(ctx, d.Position); answered || err != nil {
+				return err
+			}
 		}
 		attempt, cancel := context.WithTimeout(ctx, attemptPatience)
 		defer cancel()

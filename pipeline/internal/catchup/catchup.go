@@ -43,6 +43,8 @@ type Config struct {
 	Logger *slog.Logger
 	// Replayed is called for each event that a back-fill reads.
 	Replayed func()
+	// Observe, if set, is shown each new input of a session, in order, before the follower passes it. It must be quick.
+	Observe func(session string, record journal.Record)
 	// BeforeApply lets a test make indexing slow.
 	BeforeApply func(journal.Record)
 }

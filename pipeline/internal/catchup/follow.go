@@ -71,6 +71,9 @@ func (s *Sessions) Position() journal.Position {
 // route hands one input to its session. It never waits for an index, so a slow session holds up no other.
 func (s *Sessions) route(record journal.Record) {
 	session := inbound.Session(s.journal.Namespace, record)
+	if session != "" && s.config.Observe != nil {
+		s.config.Observe(session, record)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if session != "" {
