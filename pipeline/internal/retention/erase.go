@@ -71,6 +71,9 @@ func (k *Keeper) eraseEvents(ctx context.Context, d answer.Delivery, briefs []re
 	if err != nil {
 		return err
 	}
+	if err := k.BeforeRemoval(ctx); err != nil {
+		return err
+	}
 	note, err := k.noteErasure(ctx, noteName, report.Briefed, len(targets))
 	if err != nil {
 		return err

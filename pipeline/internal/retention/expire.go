@@ -38,6 +38,9 @@ func (k *Keeper) expireOutputs(ctx context.Context, before time.Time) error {
 		if !found || oldest.Seq > through {
 			continue
 		}
+		if err := k.BeforeRemoval(ctx); err != nil {
+			return err
+		}
 		for _, q := range queues {
 			if err := q.NoteFinished(ctx, k.Journal, through); err != nil {
 				return err

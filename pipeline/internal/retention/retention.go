@@ -34,6 +34,9 @@ type Config struct {
 	// PruneAfter is how long an old version of a file stays for the queries that are under way.
 	PruneAfter time.Duration
 
+	// BeforeRemoval is called before answers leave the stream, for those who learn from them which tasks still wait.
+	BeforeRemoval func(context.Context) error
+
 	// Forgotten is called for each forget that is complete.
 	Forgotten func()
 	Logger    *slog.Logger
