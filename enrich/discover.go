@@ -32,6 +32,8 @@ type discovery struct {
 	sessions Sessions
 	// sources starts with the task's own session.
 	sources []*source
+	// upstream lists the tasks whose results are favoured.
+	upstream []string
 	// held is what the rest of the context holds.
 	held texts
 	// pinned is what the brief holds as pinned.
@@ -60,6 +62,9 @@ func (d *draft) addHits(ctx context.Context, sources []*source, sessions Session
 	}
 	for _, id := range slices.Concat([]string{d.task.ID}, d.finished) {
 		v.query.Exclude = append(v.query.Exclude, event.Key{Kind: event.KindTask, ID: id}, event.Key{Kind: event.KindResult, ID: id})
+	}
+	if v.upstream = d.waited.Upstream; len(v.upstream) > 0 {
+		v.query.MinScore = withOdds(v.query.MinScore, 1.0/upstreamOdds)
 	}
 	v.held.pending, v.pinned = d.heldTexts(), d.pinnedFrom
 	v.maxUnfinished = maxUnfinished
@@ -143,6 +148,7 @@ func (v *discovery) search(ctx context.Context, n *notes) (all candidates, err e
 	if err != nil {
 		return all, err
 	}
+	favourUpstream(found[0].Ranked, v.upstream)
 
 	for i, from := range v.sources {
 		if from.err != nil {

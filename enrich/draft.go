@@ -22,6 +22,7 @@ type draft struct {
 	notes
 	enricher    *Enricher
 	task        event.Task
+	waited      Waited
 	words       *wording.Locale
 	options     options
 	instruction string
@@ -99,6 +100,7 @@ func (d *draft) brief() event.Brief {
 		Restored: hitsOf(d.segments),
 		Notice:   notice(len(d.segments)),
 		Missing:  orEmpty(d.missing),
+		Blocked:  orEmpty(d.waited.Blocked),
 		Omitted:  []string{},
 		Tokens:   added.tokens(),
 		Degraded: d.degraded,

@@ -63,7 +63,15 @@ func New(config Config) (*Enricher, error) {
 // Brief builds the brief of a task in the session task.SessionID. It never fails, and returns by the deadline:
 // what could not be read is left out, and the brief is marked as degraded.
 func (e *Enricher) Brief(ctx context.Context, sessions Sessions, task event.Task) event.Brief {
+	return e.BriefAfter(ctx, sessions, task, Waited{})
+}
+
+// BriefAfter is [Enricher.Brief] for a task that waited for its dependencies.
+func (e *Enricher) BriefAfter(ctx context.Context, sessions Sessions, task event.Task, waited Waited) event.Brief {
 	d := e.newDraft(task)
+	if d.waited = waited; waited.Warning != nil {
+		d.adopt([]event.Warning{*waited.Warning})
+	}
 	ctx, cancel := context.WithTimeout(ctx, e.deadline)
 	defer cancel()
 	var saved atomic.Pointer[draft]

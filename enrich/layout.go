@@ -35,7 +35,7 @@ func (d *draft) context() (text string, added cost) {
 }
 
 func (d *draft) prompt(context string) string {
-	task := join(paragraph, d.words.Task, d.task.Subject, d.task.Description)
+	task := join(paragraph, d.words.Task, d.task.Subject, d.task.Description, d.missingNote())
 	return join(wording.Separator, d.words.Role+paragraph+d.instruction, context, task)
 }
 

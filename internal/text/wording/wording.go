@@ -35,7 +35,7 @@ type Locale struct {
 	Failed, Unfinished, Exact, NoOutput  string
 	ApplyLearnings, NoLearnings, NoMatch string
 	SupersedesF, NamesF, RewordsF        string
-	MoreF                                string
+	MoreF, MissingF                      string
 
 	// Roles holds each role's instruction, on one line.
 	Roles map[string]string
@@ -81,6 +81,7 @@ var english = Locale{
 	NoLearnings:    "No learnings found. The project is new, so there are no lessons to apply yet.",
 	NoMatch:        "None of the learnings matches these keywords. These are available:",
 	MoreF:          "and %d more",
+	MissingF:       "This task depends on tasks that have no result yet: %s. Do not assume that their work is done.",
 
 	Roles: map[string]string{
 		"worker":       "Carry out the task at the end of this prompt, then report what you did and what you found. " + quotedEnglish,
@@ -132,6 +133,7 @@ var korean = Locale{
 	NoLearnings:    "저장된 교훈이 없습니다 (No learnings found). 새 프로젝트이므로 아직 적용할 교훈이 없습니다.",
 	NoMatch:        "검색어와 일치하는 교훈이 없습니다. 사용할 수 있는 교훈은 다음과 같습니다:",
 	MoreF:          "외 %d개",
+	MissingF:       "다음 선행 작업은 아직 결과가 없습니다: %s. 해당 작업이 끝났다고 가정하지 마세요.",
 
 	Roles: map[string]string{
 		"worker":       "이 프롬프트 끝에 있는 작업을 수행한 뒤, 한 일과 알아낸 내용을 보고하세요. " + quotedKorean,
