@@ -40,6 +40,9 @@ type Config struct {
 	// EraseWait is how long an erasure waits for consumers to read the events that it removes. Default: 1 minute.
 	EraseWait time.Duration
 
+	// WaitLimit is how long a task waits for its dependencies if it names no limit. Default: 24 hours.
+	WaitLimit time.Duration
+
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 	// Metrics is where the worker registers its metrics. Default: nowhere.
@@ -58,6 +61,7 @@ func (c Config) withDefaults() Config {
 	c.Brief.Deadline = cmp.Or(c.Brief.Deadline, 2*time.Second)
 	c.OutputTTL = cmp.Or(c.OutputTTL, 7*24*time.Hour)
 	c.EraseWait = cmp.Or(c.EraseWait, time.Minute)
+	c.WaitLimit = cmp.Or(c.WaitLimit, 24*time.Hour)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.Index.Logger, c.Brief.Logger = cmp.Or(c.Index.Logger, c.Logger), cmp.Or(c.Brief.Logger, c.Logger)
 	c.ackWait = cmp.Or(c.ackWait, defaultAckWait)
@@ -79,6 +83,8 @@ func (c Config) validate() error {
 		return errors.New("the session TTL is negative: use 0 to keep sessions")
 	case c.EraseWait < 0:
 		return errors.New("the erase wait is negative")
+	case c.WaitLimit < 0:
+		return errors.New("the wait limit is negative")
 	}
 	return subject.Namespace(c.Namespace).Check()
 }

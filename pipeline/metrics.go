@@ -12,13 +12,14 @@ import (
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
+	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
 )
 
 const metricPrefix = "taskbrief_"
 
 // metrics has no session label anywhere: sessions are unbounded, and their names are users' data.
 type metrics struct {
-	inputs, rejected, queries                     *prometheus.CounterVec
+	inputs, rejected, queries, released           *prometheus.CounterVec
 	ready, degraded, forgotten, retries, replayed prometheus.Counter
 	latency, hits, tokens                         prometheus.Histogram
 }
@@ -43,18 +44,23 @@ func newMetrics(w *Worker, registry prometheus.Registerer) (*metrics, error) {
 		inputs:    counters("inputs_total", "Input events taken, redeliveries included.", "kind"),
 		rejected:  counters("rejected_total", "Inputs rejected.", "code"),
 		queries:   counters("queries_total", "Queries answered.", "query", "status"),
+		released:  counters("released_total", "Tasks that asked to wait and were published with a brief, by how the wait ended.", "cause"),
 		ready:     counter("ready_total", "Tasks published with a brief."),
 		degraded:  counter("degraded_total", "Tasks published with a degraded brief."),
 		forgotten: counter("forgotten_total", "Forgets completed."),
 		retries:   counter("retries_total", "Inputs handed back to the stream to be tried again."),
 		replayed:  counter("replayed_events_total", "Events read again to bring an index up to date."),
-		latency:   histogram("task_latency_seconds", "Time from a task being stored to its brief being stored.", prometheus.ExponentialBuckets(0.0005, 2, 18)),
+		latency:   histogram("task_latency_seconds", "Time from a task being stored, or from the end of its wait, to its brief being stored.", prometheus.ExponentialBuckets(0.0005, 2, 18)),
 		hits:      histogram("brief_hits", "Hits in a brief.", []float64{0, 1, 2, 3, 5, 8, 13, 30}),
 		tokens:    histogram("brief_tokens", "Estimated tokens that a brief adds.", []float64{0, 125, 250, 500, 1000, 2000, 4000, 8000, 16000}),
 	}
 	for _, kind := range subject.Inputs {
 		m.inputs.WithLabelValues(kind) // a rate needs the zero before the first event
 	}
+	for _, cause := range waiting.Causes {
+		m.released.WithLabelValues(string(cause))
+	}
+	gauge("waiting", "Tasks of this worker's shard that wait for their dependencies.", w.waitingGauge)
 	gauge("serving", "1 while tasks are being served.", w.servingGauge)
 	gauge("open_indexes", "Session indexes in memory.", func() float64 { return float64(w.status().OpenIndexes) })
 	gauge("backlog", "Stored inputs that this worker's shard has not finished; NaN if the server does not say.", w.backlogGauge)
@@ -83,6 +89,13 @@ func (w *Worker) servingGauge() float64 {
 		return 0
 	}
 	return 1
+}
+
+func (w *Worker) waitingGauge() float64 {
+	if current := w.current.Load(); current != nil {
+		return float64(current.waiting.Owned())
+	}
+	return math.NaN()
 }
 
 func (w *Worker) backlogGauge() float64 {

@@ -16,6 +16,7 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/internal/catchup"
 	"github.com/taskbrief/taskbrief/pipeline/internal/query"
 	"github.com/taskbrief/taskbrief/pipeline/internal/retention"
+	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
 )
 
 // drainPatience is how long a stopping worker spends on the events that it holds. The rest go to another.
@@ -29,6 +30,7 @@ type service struct {
 	sessions       *catchup.Sessions
 	outbox         *answer.Outbox
 	retention      *retention.Keeper
+	waiting        *waiting.Room
 	tasks, records *answer.Consumer
 	queries        *query.Server
 
@@ -55,6 +57,7 @@ func (w *Worker) openService(ctx context.Context) (_ *service, err error) {
 	s.sessions, err = catchup.Start(s.working, catchup.Config{
 		Journal: s.journal, Store: s.store, Dir: indexes.Dir, Owns: w.shard.Owns, Logger: w.logger,
 		Replayed: w.metrics.replayed.Inc, BeforeApply: w.config.beforeApply,
+		Observe: func(session string, record journal.Record) { s.waiting.Observe(session, record) },
 	})
 	w.addParts(s)
 	// Made here, so that a worker without the right to make them says so and exits.
@@ -78,11 +81,17 @@ func (w *Worker) addParts(s *service) {
 		Vectors: w.vectorCache, Semantic: w.config.Index.Semantic,
 		OutputTTL: w.config.OutputTTL, SessionTTL: w.config.SessionTTL, EraseWait: w.config.EraseWait, AckWait: w.config.ackWait,
 		PruneAfter: query.Patience, Forgotten: w.metrics.forgotten.Inc, Logger: w.logger,
+		BeforeRemoval: func(ctx context.Context) error { return s.waiting.Checkpoint(ctx) },
 	})
 	answers := &answerer{
 		briefer: w.briefer, journal: s.journal, outbox: s.outbox, sessions: s.sessions, retention: s.retention,
 		metrics: w.metrics, logger: w.logger, beforeHandle: w.config.beforeHandle,
 	}
+	s.waiting = waiting.New(waiting.Config{
+		Journal: s.journal, Sessions: s.sessions, Shard: w.shard, Limit: w.config.WaitLimit, OutputTTL: w.config.OutputTTL,
+		Answer: answers.serveReleased, Logger: w.logger,
+	})
+	answers.waiting = s.waiting
 	consumer := func(queue answer.Queue) *answer.Consumer {
 		return &answer.Consumer{Journal: s.journal, Queue: queue, Shard: w.shard, AckWait: w.config.ackWait, Settle: answers.settle, Logger: w.logger}
 	}
@@ -92,7 +101,7 @@ func (w *Worker) addParts(s *service) {
 		Answered: func(name, status string) { w.metrics.queries.WithLabelValues(name, status).Inc() },
 	}
 	s.queries.Answers = &query.Answers{
-		Journal: s.journal, Sessions: s.sessions, Enricher: w.briefer.enricher, Brief: w.briefer.brief,
+		Journal: s.journal, Sessions: s.sessions, Waiting: s.waiting, Enricher: w.briefer.enricher, Brief: w.briefer.brief,
 		Workers: s.queries.Workers, Shards: w.shard.Of, MaxBytes: func() int { return int(w.conn.MaxPayload()) }, Logger: w.logger,
 	}
 }
@@ -121,7 +130,7 @@ func (w *Worker) serve(ctx context.Context, s *service) error {
 	defer context.AfterFunc(working, stopTaking)()
 
 	var draining sync.WaitGroup
-	for _, intake := range []func(taking, working context.Context) error{s.queries.Run, s.tasks.Run, s.records.Run} {
+	for _, intake := range []func(taking, working context.Context) error{s.queries.Run, s.tasks.Run, s.records.Run, s.waiting.Run} {
 		draining.Add(1)
 		parts.Go(func() error {
 			defer draining.Done()

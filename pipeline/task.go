@@ -12,6 +12,7 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 	"github.com/taskbrief/taskbrief/pipeline/internal/catchup"
 	"github.com/taskbrief/taskbrief/pipeline/internal/retention"
+	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
 )
 
 // answerer answers the inputs that a consumer takes.
@@ -21,10 +22,20 @@ type answerer struct {
 	outbox    *answer.Outbox
 	sessions  *catchup.Sessions
 	retention *retention.Keeper
+	waiting   *waiting.Room
 	metrics   *metrics
 	logger    *slog.Logger
 	// beforeHandle lets a test make a handler slow, or panic.
 	beforeHandle func(journal.Record)
+}
+
+// readyTask is a task that is due its brief.
+type readyTask struct {
+	event.Task
+	// since is when it became due: when it was stored, or when its wait ended. The rest is set only after a wait.
+	since  time.Time
+	cause  waiting.Cause
+	waited enrich.Waited
 }
 
 // serveTask turns one task.created into its task.ready.
@@ -32,7 +43,7 @@ func (a *answerer) serveTask(ctx context.Context, d answer.Delivery, task event.
 	if answered, err := a.outbox.Answered(ctx, d.Position); answered || err != nil {
 		return err
 	}
-	return a.publishReady(ctx, d, task, a.brief(ctx, task, a.sessions.ReadAt(d.Position)))
+	return a.publishReady(ctx, d, readyTask{Task: task, since: d.Time}, a.brief(ctx, task, enrich.Waited{}, a.sessions.ReadAt(d.Position)))
 }
 
 // briefer builds the briefs of tasks and of queries.
@@ -42,32 +53,35 @@ type briefer struct {
 }
 
 // brief builds a task's brief. If an index turns out to be damaged, what is left of the deadline goes to its rebuild.
-func (b *briefer) brief(ctx context.Context, task event.Task, sessions *catchup.Reading) event.Brief {
+func (b *briefer) brief(ctx context.Context, task event.Task, waited enrich.Waited, sessions *catchup.Reading) event.Brief {
 	defer sessions.Release()
 	started := time.Now()
-	brief := b.enricher.Brief(ctx, sessions.Open, task)
+	brief := b.enricher.BriefAfter(ctx, sessions.Open, task, waited)
 	if brief.Degraded && sessions.AnyWasReset() {
 		ctx, cancel := context.WithDeadline(ctx, started.Add(b.deadline))
 		defer cancel()
-		if again := b.enricher.Brief(ctx, sessions.Open, task); !again.Degraded {
+		if again := b.enricher.BriefAfter(ctx, sessions.Open, task, waited); !again.Degraded {
 			return again
 		}
 	}
 	return brief
 }
 
-func (a *answerer) publishReady(ctx context.Context, d answer.Delivery, task event.Task, brief event.Brief) error {
+func (a *answerer) publishReady(ctx context.Context, d answer.Delivery, task readyTask, brief event.Brief) error {
 	if err := ctx.Err(); err != nil {
 		return err // the brief was cut short by a stop, not by its deadline
 	}
 	brief.Seq = d.Seq
 	sent, err := a.outbox.Send(ctx, d, subject.Ready, func(limit int) ([]byte, error) {
-		return answer.FitReady(event.Ready{Task: task, Brief: brief}, limit)
+		return answer.FitReady(event.Ready{Task: task.Task, Brief: brief}, limit)
 	})
 	if !sent {
 		return err
 	}
-	a.metrics.observeBrief(brief, a.journal.Now().Sub(d.Time))
+	a.metrics.observeBrief(brief, a.journal.Now().Sub(task.since))
+	if task.cause != "" {
+		a.metrics.released.WithLabelValues(string(task.cause)).Inc()
+	}
 	describeBrief(ctx, brief)
 	if brief.Degraded {
 		a.logger.Warn("a brief is degraded", "session", d.Session, "seq", d.Seq, "warnings", warningCodes(brief.Warnings))

@@ -20,21 +20,23 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 	"github.com/taskbrief/taskbrief/pipeline/internal/catchup"
+	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
 )
 
 // Patience bounds the time spent on one query.
 const Patience = 10 * time.Second
 
 // OfSession lists the queries that are about one session.
-var OfSession = []string{"enrich", "search", "get", "learnings", "list"}
+var OfSession = []string{"enrich", "search", "get", "learnings", "list", "graph"}
 
 // Answers answers queries. It is safe for concurrent use.
 type Answers struct {
 	Journal  *journal.Journal
 	Sessions *catchup.Sessions
+	Waiting  *waiting.Room
 	Enricher *enrich.Enricher
 	// Brief builds a task's brief, and releases the reading.
-	Brief func(context.Context, event.Task, *catchup.Reading) event.Brief
+	Brief func(context.Context, event.Task, enrich.Waited, *catchup.Reading) event.Brief
 	// Workers returns the status of every running worker, and Shards is how many shards this worker's layout has.
 	Workers func(context.Context) ([]event.WorkerStatus, error)
 	Shards  int
@@ -87,6 +89,8 @@ func (a *Answers) dispatch(ctx context.Context, name, session string, body []byt
 		return a.answerGet(ctx, session, body)
 	case "learnings":
 		return a.answerLearnings(ctx, session, body)
+	case "graph":
+		return a.answerGraph(ctx, session, body)
 	default:
 		return a.answerList(ctx, session, body)
 	}
@@ -98,7 +102,14 @@ func (a *Answers) answerEnrich(ctx context.Context, session string, body []byte)
 		return nil, refusal
 	}
 	task := input.(event.Task)
-	return answer.FitReady(event.Ready{Task: task, Brief: a.Brief(ctx, task, a.Sessions.ReadNow())}, a.MaxBytes())
+	var waited enrich.Waited
+	if task.Waits() {
+		var err error
+		if waited.Upstream, err = a.Waiting.Upstream(ctx, task); err != nil {
+			return nil, err
+		}
+	}
+	return answer.FitReady(event.Ready{Task: task, Brief: a.Brief(ctx, task, waited, a.Sessions.ReadNow())}, a.MaxBytes())
 }
 
 func (a *Answers) answerSearch(ctx context.Context, session string, body []byte) (any, error) {

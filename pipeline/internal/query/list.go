@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -41,16 +40,10 @@ func listPage(documents []event.Listed, after string, limit int) (event.ListRepl
 	documents = slices.DeleteFunc(documents, func(d event.Listed) bool { return inOrder(d, cursor) <= 0 })
 	slices.SortFunc(documents, inOrder)
 
-	size := len(`{"documents":[],"next":""}`)
-	for i, document := range documents {
-		encoded, err := plainjson.Marshal(document)
-		if err != nil {
-			return event.ListReply{}, err
-		}
-		// The last document is named once more, as the cursor.
-		if size += len(encoded) + len(","); i > 0 && size+len(encoded) > limit {
-			return event.ListReply{Documents: documents[:i], Next: documents[i-1].Kind + "/" + documents[i-1].ID}, nil
-		}
+	fitting, err := countFitting(documents, limit-len(`{"documents":[],"next":""}`))
+	page := event.ListReply{Documents: append([]event.Listed{}, documents[:fitting]...)}
+	if err == nil && fitting < len(documents) {
+		page.Next = documents[fitting-1].Kind + "/" + documents[fitting-1].ID
 	}
-	return event.ListReply{Documents: append([]event.Listed{}, documents...)}, nil
+	return page, err
 }

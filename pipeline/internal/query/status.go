@@ -40,6 +40,13 @@ func (a *Answers) answerStatus(ctx context.Context, body []byte) (any, error) {
 		return nil, err
 	}
 	status.Sessions, status.Next = page(sessions, request)
+	waiting := a.Waiting.Counts(ctx)
+	for _, tasks := range waiting {
+		status.Waiting += tasks
+	}
+	for i, session := range status.Sessions {
+		status.Sessions[i].Waiting = waiting[session.ID]
+	}
 	return status, nil
 }
 
