@@ -88,6 +88,7 @@ func (s *settings) addServingFlags(flags *pflag.FlagSet) {
 	flags.Var(cli.Duration(&s.pipeline.OutputTTL, 7*24*time.Hour), "output-ttl", "how long ready, rejected and forgotten events are kept; 0 for ever")
 	flags.Var(cli.Duration(&s.pipeline.SessionTTL, 0), "session-ttl", "forget a session that has been idle this long; 0 for never")
 	flags.Var(cli.Duration(&s.pipeline.EraseWait, time.Minute), "erase-wait", "how long an erasure waits for consumers to read what it removes")
+	flags.Var(cli.Duration(&s.pipeline.WaitLimit, 24*time.Hour), "wait-limit", "how long a task waits for its dependencies, if it names no limit")
 	flags.Var(newSize(&s.pipeline.Index.MaxMemoryBytes, 160<<20), "index-memory", "heap that open indexes may hold")
 	flags.Var(cli.Duration(&s.pipeline.Index.IdleAfter, 5*time.Minute), "index-idle", "close an index that has been unused this long")
 	flags.Var(cli.Duration(&s.pipeline.Brief.Deadline, 2*time.Second), "deadline", "longest a task waits for its brief")
@@ -145,7 +146,7 @@ func (s *settings) finish(flags *pflag.FlagSet) error {
 		return fmt.Errorf("--shard %s is not usable: write i/n with i from 1 to n, such as 2/4", s.shard)
 	}
 	// The pipeline would take 0 for its default.
-	for _, name := range []string{"replicas", "erase-wait", "index-memory", "index-idle", "deadline"} {
+	for _, name := range []string{"replicas", "erase-wait", "wait-limit", "index-memory", "index-idle", "deadline"} {
 		if flags.Lookup(name).Value.String() == "0" {
 			return fmt.Errorf("--%s 0 is not usable: give more, or leave it out for %s", name, flags.Lookup(name).DefValue)
 		}
