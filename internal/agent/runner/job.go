@@ -60,6 +60,10 @@ func (j *Job) Publish(ctx context.Context, name string, input event.Input) error
 
 // complete brings a task to a stored result, and a failed one to its next attempt. An error hands the task back.
 func (r *runner) complete(ctx context.Context, job *Job) error {
+	if job.warning(event.WarningWaitCancelled) != "" {
+		job.Logger.Info("the task was cancelled while it waited")
+		return nil
+	}
 	earlier, err := job.storedResult(ctx)
 	if err != nil {
 		return err
@@ -71,6 +75,10 @@ func (r *runner) complete(ctx context.Context, job *Job) error {
 			return r.tryAgain(ctx, job)
 		}
 		return nil
+	}
+
+	if reason := job.reasonToSkip(); reason != "" {
+		return job.skip(ctx, reason)
 	}
 
 	job.Logger.Info("task started", "delivery", job.Delivery)
@@ -118,9 +126,12 @@ func (r *runner) isStopping() bool {
 	}
 }
 
-// tryAgain publishes a failed task's next attempt. A subtask's failure is for its parent to act on.
+// isLastAttempt reports whether a failure would be final. A subtask's failure is for its parent to act on.
+func (j *Job) isLastAttempt() bool { return j.Attempt >= j.runner.MaxAttempts || j.Origin.Depth > 0 }
+
+// tryAgain publishes a failed task's next attempt.
 func (r *runner) tryAgain(ctx context.Context, job *Job) error {
-	if job.Attempt >= r.MaxAttempts || job.Origin.Depth > 0 {
+	if job.isLastAttempt() {
 		return nil
 	}
 	next := job.Task

@@ -65,6 +65,9 @@ func (j *Job) storeResult(ctx context.Context, output string, failure error) err
 	}
 	if failure != nil {
 		whole.Status, whole.Error = statusFailure, failure.Error()
+		if !j.isLastAttempt() {
+			whole.Final = new(false)
+		}
 	}
 	return j.insist(ctx, "store the result", func() error {
 		err := j.Publish(ctx, "result", whole)
