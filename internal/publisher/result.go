@@ -22,6 +22,7 @@ func (a *app) resultCommand() *cobra.Command {
 	body.value(flags, "status", "success, or any other `word` for a failure (default: success, unless there is an error)")
 	body.value(flags, "error", "what went wrong, as `text`")
 	body.value(flags, "attempt", "`number` of the attempt that ended (default: the task's newest)")
+	body.toggle(flags, "final", "with =false, the failure will be tried again, so other tasks go on waiting")
 	body.value(flags, "subject", "the task's subject, as `text`, if the session has not seen the task")
 	body.value(flags, "description", "the task's description, as `text`, likewise")
 	body.value(flags, "time", "`when` the task ended (default: now)")
