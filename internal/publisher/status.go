@@ -4,18 +4,20 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "status",
-		Short:   "Show the workers, the backlog and the sessions",
-		Example: `  publisher status --json`,
+		Short:   "Show the workers, the backlog, the sessions, and what waits",
+		Example: "  publisher status --json\n  publisher status -s demo   # also lists its waiting tasks",
 		Args:    cobra.NoArgs,
 		RunE: action(func(ctx context.Context, _ []string) error {
 			c, err := a.connect()
@@ -31,9 +33,65 @@ func (a *app) statusCommand() *cobra.Command {
 			if a.session != "" {
 				status.Sessions = slices.DeleteFunc(status.Sessions, func(s event.SessionStatus) bool { return s.ID != a.session })
 			}
-			return a.show(status, describeStatus(status))
+			report := statusReport{Status: status}
+			if report.WaitingTasks, err = waitingTasks(ctx, c, status.Sessions); err != nil {
+				a.note("cannot list the waiting tasks: %v", err)
+			}
+			return a.show(report, describeStatus(status)+describeWaiting(report.WaitingTasks))
 		}),
 	}
+}
+
+type statusReport struct {
+	event.Status
+	WaitingTasks []waitingTask `json:"waiting_tasks,omitempty"`
+}
+
+type waitingTask struct {
+	Session string `json:"session_id"`
+	event.GraphTask
+}
+
+// waitingTasks lists those of the first few sessions that have any, since a worker reads a whole session to answer.
+func waitingTasks(ctx context.Context, c *client.Client, sessions []event.SessionStatus) (tasks []waitingTask, err error) {
+	const maxSessions = 10
+	sessions = slices.DeleteFunc(slices.Clone(sessions), func(s event.SessionStatus) bool { return s.Waiting == 0 })
+	for _, session := range sessions[:min(len(sessions), maxSessions)] {
+		graph, err := c.Graph(ctx, session.ID)
+		if err != nil {
+			return tasks, err
+		}
+		for _, task := range graph.Tasks {
+			if task.State == event.StateWaiting {
+				tasks = append(tasks, waitingTask{session.ID, task})
+			}
+		}
+	}
+	return tasks, nil
+}
+
+func describeWaiting(tasks []waitingTask) string {
+	const maxRows = 50
+	if len(tasks) == 0 {
+		return ""
+	}
+	rows := [][]any{{"SESSION", "WAITING TASK", "WAITS FOR", "UNTIL"}}
+	for _, task := range tasks[:min(len(tasks), maxRows)] {
+		rows = append(rows, []any{task.Session, task.ID, someOf(task.WaitsFor), task.Until.Local().Format(time.DateTime)})
+	}
+	if len(tasks) > maxRows {
+		return fmt.Sprintf("\n%sand %d more, which --json lists\n", table(rows), len(tasks)-maxRows)
+	}
+	return "\n" + table(rows)
+}
+
+// someOf names the first few of some ids.
+func someOf(ids []string) string {
+	const named = 5
+	if len(ids) > named {
+		return fmt.Sprintf("%s and %d more", strings.Join(ids[:named], ", "), len(ids)-named)
+	}
+	return strings.Join(ids, ", ")
 }
 
 func describeStatus(status event.Status) string {
@@ -41,9 +99,9 @@ func describeStatus(status event.Status) string {
 	for _, w := range status.Workers {
 		workers = append(workers, []any{w.ID, w.Version, w.Shard, w.Ready, w.Started.Local().Format(time.DateTime), w.OpenIndexes})
 	}
-	sessions := [][]any{{"SESSION", "TASKS", "RESULTS", "KNOWLEDGE"}}
+	sessions := [][]any{{"SESSION", "TASKS", "RESULTS", "KNOWLEDGE", "WAITING"}}
 	for _, s := range status.Sessions {
-		sessions = append(sessions, []any{s.ID, s.Tasks, s.Results, s.Knowledge})
+		sessions = append(sessions, []any{s.ID, s.Tasks, s.Results, s.Knowledge, s.Waiting})
 	}
-	return fmt.Sprintf("%s\nBacklog: %d\n\n%s", table(workers), status.Backlog, table(sessions))
+	return fmt.Sprintf("%s\nBacklog: %d\nWaiting: %d\n\n%s", table(workers), status.Backlog, status.Waiting, table(sessions))
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -30,6 +31,7 @@ func (a *app) taskCommand() *cobra.Command {
 	body.value(flags, "role", "`name` of the role: worker, context_fill, code, architect, ask, debug or orchestrator")
 	contexts := flags.StringArray("context", nil, "`file` to include whole in the brief; may be repeated")
 	body.list(flags, "depends-on", "`ids` of the tasks whose results to include")
+	body.toggle(flags, "wait-for-dependencies", "hold the task back until they have ended; with =30m, for that long at most")
 	body.value(flags, "attempt", "`number` of this attempt; from 2, earlier failures are included")
 	recent := flags.StringArray("recent", nil, "recent conversation or tool output, as `text`; may be repeated")
 	body.list(flags, "scopes", "shared `sessions` to search too")
@@ -43,6 +45,9 @@ func (a *app) taskCommand() *cobra.Command {
 	key := addKeyFlag(flags)
 
 	command.RunE = action(func(ctx context.Context, args []string) error {
+		if body["wait_for_dependencies"] == "true" && len(args) > 0 && isLimit(args[0]) {
+			return cli.Usagef("to give a time limit, write --wait-for-dependencies=%s", args[0])
+		}
 		body["subject"], body["recent"], body["auto_search"] = strings.Join(args, " "), *recent, options
 		task, err := a.buildTask(body, *path, *contexts, *key)
 		if err != nil {
@@ -66,6 +71,9 @@ func (a *app) taskCommand() *cobra.Command {
 	return command
 }
 
+// isLimit catches a time limit that was typed after a space, and would become part of the subject.
+func isLimit(arg string) bool { return cli.Duration(new(time.Duration), 0).Set(arg) == nil }
+
 func (a *app) buildTask(body fields, descriptionPath string, contextPaths []string, key string) (event.Task, error) {
 	if _, given := body["id"]; !given { // from the key, so that a repeat has the same id
 		body["id"] = fmt.Sprintf("t-%.5x", sha256.Sum256([]byte(cmp.Or(key, rand.Text()))))
@@ -86,11 +94,14 @@ func (a *app) buildTask(body fields, descriptionPath string, contextPaths []stri
 	if err != nil {
 		return event.Task{}, err
 	}
+	if typed.WaitForDependencies.Enabled && !typed.Waits() {
+		return event.Task{}, cli.Usagef("--wait-for-dependencies has nothing to wait for: name the tasks with --depends-on")
+	}
 	// A decoded task is sent as it was written. This copy is sent in the documented spelling.
 	return event.Task{
 		ID: typed.ID, Subject: typed.Subject, Description: typed.Description, Role: typed.Role,
 		Context: typed.Context, DependsOn: typed.DependsOn, Attempt: typed.Attempt, Recent: typed.Recent,
-		Scopes: typed.Scopes, Remember: typed.Remember, AutoSearch: typed.AutoSearch,
+		Scopes: typed.Scopes, Remember: typed.Remember, AutoSearch: typed.AutoSearch, WaitForDependencies: typed.WaitForDependencies,
 	}, strictly(typed.Warnings)
 }
 
@@ -120,6 +131,9 @@ func describeBrief(brief event.Brief) string {
 	}
 	if len(brief.Missing) > 0 {
 		facts = append(facts, "no result yet of "+strings.Join(brief.Missing, " or "))
+	}
+	if len(brief.Blocked) > 0 {
+		facts = append(facts, "blocked by "+strings.Join(brief.Blocked, " and "))
 	}
 	if len(brief.Omitted) > 0 {
 		facts = append(facts, strings.Join(brief.Omitted, " and ")+" left out")
