@@ -100,7 +100,7 @@ func (d *draft) brief() event.Brief {
 		Restored: hitsOf(d.segments),
 		Notice:   notice(len(d.segments)),
 		Missing:  orEmpty(d.missing),
-		Blocked:  orEmpty(d.waited.Blocked),
+		Blocked:  d.waited.Blocked,
 		Omitted:  []string{},
 		Tokens:   added.tokens(),
 		Degraded: d.degraded,

@@ -78,7 +78,9 @@ func (t *Task) UnmarshalJSON(data []byte) error {
 func (r Ready) MarshalJSON() ([]byte, error) {
 	b := &r.Brief
 	b.Keywords, b.Missing, b.Omitted = orEmpty(b.Keywords), orEmpty(b.Missing), orEmpty(b.Omitted)
-	b.Blocked = orEmpty(b.Blocked)
+	if r.WaitForDependencies != (Wait{}) {
+		b.Blocked = orEmpty(b.Blocked)
+	}
 	b.Pinned, b.Hits, b.Restored, b.Warnings = orEmpty(b.Pinned), orEmpty(b.Hits), orEmpty(b.Restored), orEmpty(b.Warnings)
 
 	var w objectWriter

@@ -25,8 +25,8 @@ type Brief struct {
 	Notice   string `json:"notice"`
 	// Missing lists the dependencies that have no result yet.
 	Missing []string `json:"missing"`
-	// Blocked lists the dependencies whose final failure ended the task's wait.
-	Blocked []string `json:"blocked"`
+	// Blocked lists the dependencies whose final failure ended the task's wait. It is present if the task asks to wait.
+	Blocked []string `json:"blocked,omitzero"`
 	// Omitted names the fields that were emptied to fit the server's payload limit.
 	Omitted []string `json:"omitted"`
 	// Tokens estimates what the worker added to the context.
