@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -21,16 +22,22 @@ import (
 )
 
 // load sends pairs: a result with a word of its own, then a task with that word. So each brief has one right hit.
+//
+// Every fourth pair has two waiting tasks, which come first. The result frees w, and v waits for w, whose result only the
+// audit publishes. So some waits end in the middle of a fault, and others last through it.
 type load struct {
 	pairs int
 	// audited is how far the stream has been read. briefs counts the ready events of each task's sequence.
 	audited uint64
 	briefs  map[uint64]int
+	// finished holds the tasks whose results the audit has come to, and unfinished the sessions of those that are due one.
+	finished   map[string]bool
+	unfinished map[string]string
 	tally
 }
 
 type tally struct {
-	tasks, lost, repeated, stale, degraded int
+	tasks, waited, lost, repeated, early, stale, degraded int
 	// slowestSeconds is the longest that a task waited for its brief.
 	slowestSeconds float64
 }
@@ -64,6 +71,14 @@ func (f *fleet) send(pairs int, sessionOf func(n int) string) (wait func()) {
 			}
 			publishers.Go(func() error {
 				result, task := fmt.Sprint("r", n), fmt.Sprint("t", n)
+				for i := 0; i < 2 && n%4 == 0; i++ {
+					chain := []string{fmt.Sprint("v", n), fmt.Sprint("w", n), result}
+					waiting := waitingTask(chain[i], chain[i+1:]...)
+					waiting["session_id"], waiting["remember"] = session, false
+					if err := f.store("task.created"+suffix, chain[i], waiting); err != nil {
+						return err
+					}
+				}
 				if err := f.store("task.result"+suffix, result, object{"session_id": session, "task_id": result, "output": word}); err != nil {
 					return err
 				}
@@ -118,33 +133,70 @@ func (f *fleet) audit() {
 	f.awaitReady()
 	f.awaitAnswers()
 	if f.briefs == nil {
-		f.briefs = map[uint64]int{}
+		f.briefs, f.finished, f.unfinished = map[uint64]int{}, map[string]bool{}, map[string]string{}
 	}
-	created := map[uint64]time.Time{}
+	created, waiting := map[uint64]time.Time{}, map[uint64]bool{}
+	check(f.auditStream(created, waiting))
+	for seq := range created {
+		if f.tasks++; f.briefs[seq] == 0 && !waiting[seq] {
+			f.lost++
+		}
+	}
+	f.waited += len(waiting)
 	f.eventually(func() error {
+		for id, session := range f.unfinished {
+			check(f.store("task.result."+session, "result of "+id, object{"task_id": id, "output": "done"}))
+			delete(f.unfinished, id)
+		}
+		err := f.auditStream(created, waiting)
+		if maps.DeleteFunc(waiting, func(seq uint64, _ bool) bool { return f.briefs[seq] > 0 }); len(waiting) > 0 {
+			return errors.Join(err, fmt.Errorf("%d waiting tasks are lost, beside %+v", len(waiting), f.tally))
+		}
+		return err
+	})
+	if f.lost+f.repeated+f.early+f.stale > 0 || len(created) == 0 {
+		f.t.Fatalf("%+v", f.tally)
+	}
+	f.auditConsumers()
+}
+
+// auditStream reads on, and notes when each task was created, and which of them wait.
+func (f *fleet) auditStream(created map[uint64]time.Time, waiting map[uint64]bool) error {
+	return retry.For(context.Background(), testbed.Patience, func() error {
 		log, err := journal.Find(context.Background(), f.js.Conn(), "")
 		if err != nil {
 			return err
 		}
-		span := journal.Range{Subjects: []string{"task.created.*", "task.ready.*"}, After: f.audited}
+		span := journal.Range{Subjects: log.Namespace.Filters("created", "result", "ready"), After: f.audited}
 		return log.Scan(context.Background(), span, func(record journal.Record) error {
-			if f.audited = record.Seq; strings.HasPrefix(record.Subject, "task.created") {
-				created[record.Seq] = record.Time
-			} else {
+			switch f.audited = record.Seq; strings.Split(record.Subject, ".")[1] {
+			case "created":
+				if created[record.Seq] = record.Time; must(event.DecodeTask(record.Data)).Waits() {
+					waiting[record.Seq] = true
+				}
+			case "result":
+				f.finished[must(event.DecodeResult(record.Data)).TaskID] = true
+			default:
 				f.auditBrief(record, created)
 			}
 			return nil
 		})
 	})
-	for seq := range created {
-		if f.tasks++; f.briefs[seq] == 0 {
-			f.lost++
-		}
+}
+
+// auditRelease wants the results before the ready event in the stream, and in its brief.
+func (f *fleet) auditRelease(ready event.Ready) {
+	switch {
+	case slices.ContainsFunc(ready.DependsOn, func(id string) bool { return !f.finished[id] }):
+		f.early++
+	case ready.Brief.Degraded:
+		f.degraded++
+	case len(ready.Brief.Missing) > 0:
+		f.stale++
 	}
-	if f.lost+f.repeated+f.stale > 0 || len(created) == 0 {
-		f.t.Fatalf("%+v", f.tally)
+	if strings.HasPrefix(ready.ID, "w") {
+		f.unfinished[ready.ID] = ready.SessionID
 	}
-	f.auditConsumers()
 }
 
 func (f *fleet) auditBrief(record journal.Record, created map[uint64]time.Time) {
@@ -152,6 +204,10 @@ func (f *fleet) auditBrief(record journal.Record, created map[uint64]time.Time) 
 	check(json.Unmarshal(record.Data, &ready))
 	if f.briefs[ready.Brief.Seq]++; f.briefs[ready.Brief.Seq] > 1 {
 		f.repeated++
+		return
+	}
+	if ready.Waits() {
+		f.auditRelease(ready)
 		return
 	}
 	f.slowestSeconds = max(f.slowestSeconds, record.Time.Sub(created[ready.Brief.Seq]).Round(time.Millisecond).Seconds())

@@ -2,6 +2,7 @@ package waiting
 
 import (
 	"container/heap"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -70,6 +71,8 @@ type wait struct {
 	attempt, unmet int32
 	// place is its index among the deadlines, or -1 if it does not wait.
 	place int
+	// level serves the search for cycles.
+	level int
 }
 
 func newGraph(ended func(*wait, Cause, journal.Position)) *graph {
@@ -137,8 +140,10 @@ func (g *graph) begin(w *wait, at journal.Position, full bool) {
 		for _, dependency := range w.dependsOn {
 			dependency.dependents.add(w)
 		}
-		for _, member := range cycleThrough(w) {
-			g.end(member, Cycle, at)
+		if closesCycle(w, 8+int(math.Sqrt(float64(len(g.deadlines))))) {
+			for _, member := range cycleThrough(w) {
+				g.end(member, Cycle, at)
+			}
 		}
 	}
 }

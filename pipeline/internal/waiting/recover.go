@@ -3,7 +3,6 @@ package waiting
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"golang.org/x/sync/errgroup"
@@ -58,9 +57,9 @@ func (r *Room) recover(ctx context.Context) error {
 			return err
 		}
 	}
-	var expired map[uint64]bool
+	var answeredOnce map[uint64]bool
 	if from.Through == 0 || finished > from.Through {
-		if expired, err = r.answeredLongAgo(ctx, tasks); err != nil {
+		if answeredOnce, err = r.guessAnswered(ctx, tasks); err != nil {
 			return err
 		}
 	}
@@ -69,7 +68,7 @@ func (r *Room) recover(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, each := range tasks {
-		if task, waits := each.waitingTask(); waits && !expired[each.at.Seq] {
+		if task, waits := each.waitingTask(); waits && !answeredOnce[each.at.Seq] {
 			r.admit(each.at.Seq, each.session, task, each.at.Seq > from.Through)
 		}
 	}
@@ -103,46 +102,4 @@ func (r *Room) find(record journal.Record) found {
 		return found{}
 	}
 	return found{step: next, session: inbound.Session(r.Journal.Namespace, record)}
-}
-
-// answeredLongAgo stands in for a checkpoint that was lost, or that an earlier release did not keep while it expired answers.
-// It picks the tasks whose waits ended so long ago that their answers would have expired.
-func (r *Room) answeredLongAgo(ctx context.Context, tasks []found) (map[uint64]bool, error) {
-	if len(tasks) == 0 || r.OutputTTL <= 0 || r.Journal.Adopted {
-		return nil, nil
-	}
-	before, err := r.expiredBefore(ctx)
-	if err != nil {
-		return nil, err
-	}
-	finished, err := answer.Tasks.StartOf(ctx, r.Journal)
-	if err != nil {
-		return nil, err
-	}
-	sessions, ended := map[string]bool{}, map[uint64]bool{}
-	for _, task := range tasks {
-		if task.input != nil && task.at.Seq <= finished && task.at.Time.Before(before) {
-			sessions[task.session] = true
-		}
-	}
-	for id := range sessions {
-		g := newGraph(func(w *wait, _ Cause, by journal.Position) {
-			ended[w.seq] = w.seq <= finished && by.Time.Before(before)
-		})
-		if err := r.replay(ctx, id, r.started, func(next step) { g.apply(next, false) }); err != nil {
-			return nil, err
-		}
-		g.expire(before)
-	}
-	return ended, nil
-}
-
-// expiredBefore returns a time before which answers are old enough to have expired, and the stream holds none.
-func (r *Room) expiredBefore(ctx context.Context) (time.Time, error) {
-	oldest, stored, err := r.Journal.Next(ctx, r.Journal.Namespace.Event(subject.Ready, "*"), 0)
-	before := r.Journal.Now().Add(-r.OutputTTL)
-	if stored && oldest.Time.Before(before) {
-		before = oldest.Time
-	}
-	return before, err
 }

@@ -35,7 +35,7 @@ func (r *Room) reduce(record journal.Record, input event.Input) (step, bool) {
 		}
 		return step{record.Position, result}, true
 	case event.Forget:
-		return step{record.Position, event.Forget{ID: input.ID, Kind: input.Kind, All: input.All}}, true
+		return step{record.Position, event.Forget{ID: input.ID, Kind: input.Kind, All: input.All, Erase: input.Erase}}, true
 	}
 	return step{}, false
 }
