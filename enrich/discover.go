@@ -109,7 +109,11 @@ func (v *discovery) hasOwnPlaces(c candidate) bool {
 // run searches and selects. When copies use up the candidates before the list is full, it asks for more.
 // It fails only if the session itself does; a scope that fails keeps its error.
 func (v *discovery) run(ctx context.Context, n *notes) (*selection, error) {
-	for v.query.Limit = 2*v.options.maxResults + maxDropped; ; v.query.Limit = min(8*v.query.Limit, maxCandidates) {
+	limit := 2*v.options.maxResults + maxDropped
+	if len(v.upstream) > 0 {
+		limit += upstreamDepth
+	}
+	for v.query.Limit = limit; ; v.query.Limit = min(8*v.query.Limit, maxCandidates) {
 		found, err := v.search(ctx, n)
 		if err != nil {
 			return nil, err

@@ -12,9 +12,14 @@ import (
 )
 
 const (
-	// upstreamOdds multiplies the odds that a result helps, when the task's dependencies were built on it. It is set
-	// and not fitted: at the default min_score, such a result is shown from a score of 0.05.
-	upstreamOdds = 8
+	// A result that the task's dependencies were built on has its odds multiplied by upstreamOdds, so that one telling word
+	// in common can show it. It rises to upstreamScore at most, and only the best maxUpstream do, so that they push out no
+	// sure hit. These are set, not fitted.
+	upstreamOdds  = 100
+	upstreamScore = 0.5
+	maxUpstream   = 2
+	// upstreamDepth is how much further down the ranking they are looked for.
+	upstreamDepth = 100
 	// maxNamedMissing bounds the dependencies that a prompt names.
 	maxNamedMissing = 20
 )
@@ -32,19 +37,22 @@ type Waited struct {
 // withOdds returns a score with its odds multiplied.
 func withOdds(score, factor float64) float64 { return score * factor / (score*factor + 1 - score) }
 
+func logOdds(score float64) float64 { return math.Log(score / (1 - score)) }
+
 // favourUpstream raises the scores of the results further up the graph, and keeps the matches in order.
 func favourUpstream(ranked []search.Match, upstream []string) {
 	if len(upstream) == 0 {
 		return
 	}
+	raised := 0
 	for i, match := range ranked {
-		if match.Kind != event.KindResult || !slices.Contains(upstream, match.ID) {
+		if raised == maxUpstream || match.Score <= 0 || match.Score >= upstreamScore || match.Kind != event.KindResult || !slices.Contains(upstream, match.ID) {
 			continue
 		}
-		ranked[i].Score = withOdds(match.Score, upstreamOdds)
-		if match.Signals != nil {
+		score := min(withOdds(match.Score, upstreamOdds), upstreamScore)
+		if ranked[i].Score, raised = score, raised+1; match.Signals != nil {
 			ranked[i].Signals = func() []event.Signal {
-				return append(match.Signals(), event.Signal{Name: "upstream", Value: 1, Effect: math.Log(upstreamOdds)})
+				return append(match.Signals(), event.Signal{Name: "upstream", Value: 1, Effect: logOdds(score) - logOdds(match.Score)})
 			}
 		}
 	}
