@@ -134,15 +134,15 @@ func (r *graphRun) move(task *runTask, state string, attempt int, said string) e
 	if task.hasEnded() {
 		r.ended++
 	}
-	line := fmt.Sprintf("[%*d/%d] %-9s %s", len(fmt.Sprint(len(r.order))), r.ended, len(r.order), state, task.ID)
+	line := fmt.Sprintf("[%*d/%d] %-9s %s", len(fmt.Sprint(len(r.order))), r.ended, len(r.order), state, cli.Line(task.ID))
 	if task.Attempt > 1 {
 		line += fmt.Sprintf(" (attempt %d)", task.Attempt)
 	}
 	if said = strings.TrimSpace(said); said != "" && state != event.StateSucceeded {
 		task.Error = clip.Middle(strings.Join(strings.Fields(scrub.Secrets(said)), " "), maxErrorBytes)
-		line += ": " + task.Error
+		line += ": " + cli.Line(task.Error)
 	}
-	return r.show(task, cli.Line(line))
+	return r.show(task, line)
 }
 
 func (r *graphRun) in(states ...string) []string {

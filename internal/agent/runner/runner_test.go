@@ -35,6 +35,7 @@ func TestRunner(t *testing.T) {
 		"heartbeat": aLongTaskIsKeptUntilItsTimeOut,
 		"depends":   aQueuedTaskGetsItsDependency,
 		"delegate":  subtasksRunWithOneSlot,
+		"graph":     aGraphComesToAnEnd,
 		"poison":    aTaskThatKillsAgentsFails,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -247,4 +248,30 @@ func aTaskThatKillsAgentsFails(s scene) {
 	}
 	s.start(Config{Execute: echo})
 	s.expect("a 1 failure 10 agents took the task")
+}
+
+func aGraphComesToAnEnd(s scene) {
+	wait := func(id string, limit time.Duration, dependsOn ...string) {
+		task := event.Task{ID: id, Subject: "Step", DependsOn: dependsOn, WaitForDependencies: event.Wait{Enabled: true, Limit: limit}}
+		must(s.client.Publish(s.ctx, s.queue.Session, task))
+	}
+	wait("forgotten", 0, "never")
+	must(s.client.Forget(s.ctx, s.queue.Session, event.Forget{ID: "forgotten"}))
+	wait("announce", 0, "ship")
+	wait("ship", 0, "broken")
+	wait("broken", 0, "flaky")
+	wait("flaky", 0)
+	s.start(Config{MaxAttempts: 2, Execute: func(_ context.Context, job *Job) (string, error) {
+		if job.ID == "flaky" && job.Attempt == 2 {
+			return "done", nil
+		}
+		return "", errors.New("ran")
+	}})
+	s.results(6)
+	wait("late", time.Millisecond, "never")
+	s.results(7)
+	wait("loop", 0, "loop")
+	s.expect("flaky 1 failure ran", "flaky 2 success", "broken 1 failure ran", "broken 2 failure ran",
+		"ship 1 skipped Not run: it depends on broken", "announce 1 skipped Not run: it depends on ship",
+		"late 1 skipped Not run: the time limit", "loop 1 skipped Not run: the task waits for itself")
 }

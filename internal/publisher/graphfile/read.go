@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -20,6 +21,9 @@ const (
 	listKey = "tasks"
 	layout  = "write a list of tasks, alone or under " + listKey
 )
+
+// fence is a line around a graph that was copied from a chat. One within a task's text is indented.
+var fence = regexp.MustCompile("(?m)^```.*$")
 
 // objectsOf returns the tasks of a YAML or JSON file, each as a JSON object.
 func objectsOf(file textfile.File) ([]textfile.Object, error) {
@@ -54,7 +58,7 @@ func objectsOf(file textfile.File) ([]textfile.Object, error) {
 func isAside(key string) bool { return strings.HasPrefix(key, "x-") || strings.HasPrefix(key, "$") }
 
 func fromYAML(file textfile.File) (objects []textfile.Object, err error) {
-	for documents := yaml.NewDecoder(bytes.NewReader(file.Text)); ; {
+	for documents := yaml.NewDecoder(bytes.NewReader(fence.ReplaceAll(file.Text, nil))); ; {
 		var document yaml.Node
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			return objects, nil
