@@ -38,6 +38,7 @@ var measures = []struct {
 	{"rebuild", (*bench).rebuild},
 	{"sessions", (*bench).manySessions},
 	{"neighbour", (*bench).noisyNeighbour},
+	{"waiting", (*bench).waiting},
 	{"idle", (*bench).idle},
 }
 
