@@ -64,7 +64,7 @@ func (d *draft) addHits(ctx context.Context, sources []*source, sessions Session
 		v.query.Exclude = append(v.query.Exclude, event.Key{Kind: event.KindTask, ID: id}, event.Key{Kind: event.KindResult, ID: id})
 	}
 	if v.upstream = d.waited.Upstream; len(v.upstream) > 0 {
-		v.query.MinScore = withOdds(v.query.MinScore, 1.0/upstreamOdds)
+		v.query.MinScore = beforeRaising(v.query.MinScore)
 	}
 	v.held.pending, v.pinned = d.heldTexts(), d.pinnedFrom
 	v.maxUnfinished = maxUnfinished

@@ -12,12 +12,11 @@ import (
 )
 
 const (
-	// A result that the task's dependencies were built on has its odds multiplied by upstreamOdds, so that one telling word
-	// in common can show it. It rises to upstreamScore at most, and only the best maxUpstream do, so that they push out no
-	// sure hit. These are set, not fitted.
-	upstreamOdds  = 100
-	upstreamScore = 0.5
-	maxUpstream   = 2
+	// upstreamChance is how likely a result is taken to help just because the task's dependencies were built on it, if it
+	// matches at all. It is set, not fitted: enough for the default min_score, but not for high_precision. Only the best
+	// maxUpstream are raised, so that a long chain does not fill the brief.
+	upstreamChance = 0.35
+	maxUpstream    = 2
 	// upstreamDepth is how much further down the ranking they are looked for.
 	upstreamDepth = 100
 	// maxNamedMissing bounds the dependencies that a prompt names.
@@ -34,10 +33,13 @@ type Waited struct {
 	Upstream []string
 }
 
-// withOdds returns a score with its odds multiplied.
-func withOdds(score, factor float64) float64 { return score * factor / (score*factor + 1 - score) }
+// beforeRaising returns the score that a result further up the graph needs of its own, to reach some score.
+func beforeRaising(score float64) float64 { return max(0, (score-upstreamChance)/(1-upstreamChance)) }
 
-func logOdds(score float64) float64 { return math.Log(score / (1 - score)) }
+func logOdds(score float64) float64 {
+	const margin = 1e-12 // JSON has no infinity
+	return math.Log(max(score, margin) / max(1-score, margin))
+}
 
 // favourUpstream raises the scores of the results further up the graph, and keeps the matches in order.
 func favourUpstream(ranked []search.Match, upstream []string) {
@@ -46,10 +48,10 @@ func favourUpstream(ranked []search.Match, upstream []string) {
 	}
 	raised := 0
 	for i, match := range ranked {
-		if raised == maxUpstream || match.Score <= 0 || match.Score >= upstreamScore || match.Kind != event.KindResult || !slices.Contains(upstream, match.ID) {
+		if raised == maxUpstream || match.Kind != event.KindResult || !slices.Contains(upstream, match.ID) {
 			continue
 		}
-		score := min(withOdds(match.Score, upstreamOdds), upstreamScore)
+		score := match.Score + (1-match.Score)*upstreamChance
 		if ranked[i].Score, raised = score, raised+1; match.Signals != nil {
 			ranked[i].Signals = func() []event.Signal {
 				return append(match.Signals(), event.Signal{Name: "upstream", Value: 1, Effect: logOdds(score) - logOdds(match.Score)})

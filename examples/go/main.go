@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -20,11 +21,13 @@ import (
 
 const maxAttempts = 3
 
-// Each task comes after those it depends on: the worker does not wait for dependencies.
+var errDone = errors.New("every task has succeeded")
+
+// The worker holds each task back until those that it depends on have succeeded, so the order does not matter.
 var graph = []event.Task{
-	{ID: "schema", Subject: "Design the orders table"},
-	{ID: "import", Subject: "Import last year's orders", DependsOn: []string{"schema"}},
 	{ID: "report", Subject: "Write the revenue report", DependsOn: []string{"schema", "import"}},
+	{ID: "import", Subject: "Import last year's orders", DependsOn: []string{"schema"}},
+	{ID: "schema", Subject: "Design the orders table"},
 }
 
 var note = event.Knowledge{Title: "Revenue report", Content: "A revenue report must leave out refunds."}
@@ -45,26 +48,35 @@ func runAgent(id, prompt string) (string, error) {
 	return "", errors.New("the prompt lacks the orders or the rules")
 }
 
-func runTask(ctx context.Context, c *client.Client, session string, task event.Task) error {
-	for task.Attempt = 1; task.Attempt <= maxAttempts; task.Attempt++ {
-		ready, err := c.Brief(ctx, session, task)
-		if err != nil {
+// work runs each task that becomes ready, until all have succeeded.
+func work(ctx context.Context, c *client.Client, session string) error {
+	left := len(graph)
+	return c.Watch(ctx, client.WatchConfig{Session: session, Types: []string{"ready"}, From: 1}, func(e client.Event) error {
+		var ready event.Ready
+		if err := json.Unmarshal(e.Data, &ready); err != nil {
 			return err
 		}
-		result := event.Result{TaskID: task.ID, Attempt: task.Attempt, Status: "success"}
-		if result.Output, err = runAgent(task.ID, ready.Brief.Prompt); err != nil {
-			result.Status, result.Error = "failure", err.Error()
+		output, failure := runAgent(ready.ID, ready.Brief.Prompt)
+		result := event.Result{TaskID: ready.ID, Status: "success", Output: output}
+		if failure != nil { // one that is not final keeps the later tasks waiting
+			result.Status, result.Error, result.Final = "failure", failure.Error(), new(ready.Attempt == maxAttempts)
 		}
-		// Once this returns, every later brief can hold the result.
-		if _, err := c.Publish(ctx, session, result); err != nil {
-			return err
+		fmt.Printf("%s, attempt %d: %s: %s\n", ready.ID, ready.Attempt, result.Status, result.Output+result.Error)
+		_, err := c.Publish(ctx, session, result)
+		switch {
+		case err != nil:
+		case failure == nil:
+			if left--; left == 0 {
+				err = errDone
+			}
+		case result.IsFinal():
+			err = fmt.Errorf("task %s failed %d times", ready.ID, maxAttempts)
+		default:
+			ready.Attempt++
+			_, err = c.Publish(ctx, session, ready.Task)
 		}
-		fmt.Printf("%s, attempt %d: %s: %s\n", task.ID, task.Attempt, result.Status, result.Output+result.Error)
-		if !result.Failed() {
-			return nil
-		}
-	}
-	return fmt.Errorf("task %s failed %d times", task.ID, maxAttempts)
+		return err
+	})
 }
 
 func run() error {
@@ -85,15 +97,16 @@ func run() error {
 		return err
 	}
 	for _, task := range graph {
-		if err := runTask(ctx, c, session, task); err != nil {
+		task.Attempt, task.WaitForDependencies.Enabled = 1, true
+		if _, err := c.Publish(ctx, session, task); err != nil {
 			return err
 		}
 	}
-	return nil
+	return work(ctx, c, session)
 }
 
 func main() {
-	if err := run(); err != nil {
+	if err := run(); !errors.Is(err, errDone) {
 		log.Fatal(err)
 	}
 }

@@ -4,17 +4,17 @@ import { randomUUID } from "node:crypto";
 import { jetstream, jetstreamManager } from "@nats-io/jetstream";
 import { connect } from "@nats-io/transport-node";
 
-type Task = { id: string; subject: string; depends_on?: string[]; attempt?: number };
-type Brief = { seq: number; prompt: string };
+type Task = { id: string; subject: string; depends_on?: string[] };
+type Ready = Task & { attempt: number; brief: { prompt: string } };
 type Outcome = { status: "success"; output: string } | { status: "failure"; error: string };
 
 const maxAttempts = 3;
 
-// Each task comes after those it depends on: the worker does not wait for dependencies.
+// The worker holds each task back until its dependencies have succeeded, in any order.
 const graph: Task[] = [
-  { id: "schema", subject: "Design the orders table" },
-  { id: "import", subject: "Import last year's orders", depends_on: ["schema"] },
   { id: "report", subject: "Write the revenue report", depends_on: ["schema", "import"] },
+  { id: "import", subject: "Import last year's orders", depends_on: ["schema"] },
+  { id: "schema", subject: "Design the orders table" },
 ];
 const note = { title: "Revenue report", content: "A revenue report must leave out refunds." };
 
@@ -41,51 +41,37 @@ const session = `typescript-${randomUUID()}`;
 
 // A consumer, unlike a plain subscription, misses nothing across a reconnect.
 const manager = await jetstreamManager(connection);
-const answers = await js.consumers.get(await manager.streams.find("task.>"), {
-  filter_subjects: [`task.ready.${session}`, `task.rejected.${session}`],
+const ready = await js.consumers.get(await manager.streams.find("task.>"), {
+  filter_subjects: [`task.ready.${session}`],
 });
 
-/** Returns the event's sequence. From then on, every brief can hold it. */
-async function publish(kind: string, event: object): Promise<number> {
-  const ack = await js.publish(`task.${kind}.${session}`, JSON.stringify(event));
-  return ack.seq;
-}
-
-async function getBrief(task: Task): Promise<Brief> {
-  const seq = await publish("created", task);
-  for (;;) {
-    const answer = await answers.next({ expires: 60_000 });
-    if (answer === null) {
-      throw new Error("no worker answered");
-    }
-    if (answer.subject.startsWith("task.rejected.")) {
-      throw new Error(answer.json<{ message: string }>().message);
-    }
-    const { brief } = answer.json<{ brief: Brief }>();
-    if (brief.seq === seq) {
-      return brief;
-    }
-  }
-}
-
-async function runTask(task: Task): Promise<void> {
-  for (let attempt = 1; attempt <= maxAttempts; attempt++) {
-    const brief = await getBrief({ ...task, attempt });
-    const outcome = runAgent(task.id, brief.prompt);
-    await publish("result", { task_id: task.id, attempt, ...outcome });
-    const text = outcome.status === "success" ? outcome.output : outcome.error;
-    console.log(`${task.id}, attempt ${attempt}: ${outcome.status}: ${text}`);
-    if (outcome.status === "success") {
-      return;
-    }
-  }
-  throw new Error(`task ${task.id} failed ${maxAttempts} times`);
-}
+const publish = (kind: string, event: object) =>
+  js.publish(`task.${kind}.${session}`, JSON.stringify(event));
 
 try {
   await publish("knowledge", note);
   for (const task of graph) {
-    await runTask(task);
+    await publish("created", { ...task, attempt: 1, wait_for_dependencies: true });
+  }
+  for (let left = graph.length; left > 0; ) {
+    const message = await ready.next({ expires: 60_000 });
+    if (message === null) {
+      throw new Error("no task became ready");
+    }
+    const { brief, ...task } = message.json<Ready>();
+    const outcome = runAgent(task.id, brief.prompt);
+    const text = outcome.status === "success" ? outcome.output : outcome.error;
+    console.log(`${task.id}, attempt ${task.attempt}: ${outcome.status}: ${text}`);
+    // A failure that is not final keeps the later tasks waiting.
+    const final = outcome.status === "success" || task.attempt === maxAttempts;
+    await publish("result", { task_id: task.id, ...outcome, final });
+    if (outcome.status === "success") {
+      left--;
+    } else if (final) {
+      throw new Error(`task ${task.id} failed ${maxAttempts} times`);
+    } else {
+      await publish("created", { ...task, attempt: task.attempt + 1 });
+    }
   }
 } finally {
   await connection.close();
