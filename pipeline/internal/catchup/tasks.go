@@ -9,6 +9,7 @@ import (
 )
 
 // ReplayTasks is [Sessions.Replay] from the start, for a reader that needs no documents. Bare ones are still visited.
+// It may hold a consumer, so the caller bounds how many run at once.
 func (s *Sessions) ReplayTasks(ctx context.Context, session string, through uint64, visit func(journal.Record) error) error {
 	const askedSingly = 16
 	return s.replay(ctx, func(ctx context.Context, span journal.Range, visit func(journal.Record) error) error {
@@ -24,10 +25,6 @@ func (s *Sessions) ReplayTasks(ctx context.Context, session string, through uint
 		if !errors.Is(err, journal.ErrStop) {
 			return err
 		}
-		if err := s.replays.Acquire(ctx, 1); err != nil {
-			return err
-		}
-		defer s.replays.Release(1)
 		return s.journal.Scan(ctx, span, visit)
 	}, session, 0, through, visit)
 }
