@@ -16,6 +16,7 @@ func (a *answerer) serveReleased(ctx context.Context, released waiting.Release) 
 	ctx, span := startSpan(ctx, released.Delivery, subject.Created)
 	defer span.End()
 	task := readyTask{Task: released.Task, waited: waitedOf(released), cause: released.Cause, since: released.Ended}
+	task.AsOf = released.Ended // what expired while it waited no longer holds
 	return a.guard(ctx, span, released.Delivery, task, func() error {
 		if released.Refusal != nil {
 			return released.Refusal

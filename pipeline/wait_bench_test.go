@@ -3,12 +3,10 @@
 package pipeline_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"runtime"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -17,7 +15,7 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// BenchmarkWaitingMemory reports the live heap that 100,000 waiting tasks add, and how long a new worker takes to find them.
+// BenchmarkWaitingMemory reports the live heap that 100,000 waiting tasks add.
 func BenchmarkWaitingMemory(b *testing.B) {
 	const tasks = 100_000
 	for _, sessions := range []int{1, 1000} {
@@ -26,30 +24,22 @@ func BenchmarkWaitingMemory(b *testing.B) {
 				bed := testbed.Start(b, pipeline.Config{})
 				js, before := must(jetstream.New(bed.Conn, jetstream.WithPublishAsyncMaxPending(tasks))), liveHeapMiB()
 				for n := range tasks {
-					task := waitingTask(fmt.Sprint("step-", n), fmt.Sprint("step-", n-sessions), fmt.Sprint("step-", n-2*sessions))
+					task := waitingTask(fmt.Sprint("step-", n), fmt.Sprint("step-", n-1), fmt.Sprint("step-", n-2))
 					task["remember"] = false
-					if must(js.PublishAsync(fmt.Sprint("task.created.s", n%sessions), bodyOf(task))); n%500 == 0 {
+					if must(js.PublishAsync(fmt.Sprint("task.created.s", n*sessions/tasks), bodyOf(task))); n%500 == 0 {
 						<-js.PublishAsyncComplete()
 					}
 				}
-				settle := func() {
-					for status := (event.Status{}); status.Waiting != tasks || status.Backlog > 0; {
-						check(json.Unmarshal(must(bed.Conn.Request("brief.status", nil, testbed.Patience)).Data, &status))
-					}
-					for n := range sessions { // a forget is answered once its session's graph is level with the log
-						must(js.Publish(context.Background(), fmt.Sprint("task.forget.s", n), []byte(`{"id":"nothing"}`)))
-					}
-					for status := (event.Status{Backlog: 1}); status.Backlog > 0; {
-						check(json.Unmarshal(must(bed.Conn.Request("brief.status", nil, testbed.Patience)).Data, &status))
-					}
+				// A task whose limit has passed is answered once its session's graph is level with the log.
+				probe := waitingTask("probe", "never")
+				probe["wait_for_dependencies"], probe["remember"] = "1ns", false
+				for n := range sessions {
+					must(js.Publish(b.Context(), fmt.Sprint("task.created.s", n), bodyOf(probe)))
 				}
-				settle()
+				for status := (event.Status{}); status.Waiting != tasks || status.Backlog > 0; {
+					check(json.Unmarshal(must(bed.Conn.Request("brief.status", nil, testbed.Patience)).Data, &status))
+				}
 				b.ReportMetric(liveHeapMiB()-before, "MiB")
-				check(bed.Worker.Stop())
-				started := time.Now()
-				testbed.StartWorker(b, bed.Conn, pipeline.Config{})
-				settle()
-				b.ReportMetric(time.Since(started).Seconds(), "s/restart")
 			}
 		})
 	}

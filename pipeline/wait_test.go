@@ -3,7 +3,7 @@
 package pipeline_test
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -66,18 +66,23 @@ func (w *wire) states(session string) (states []string) {
 	return states
 }
 
-// forgetMessageIDs makes the stream take a repeated answer, so that only the worker can prevent one.
-func (w *wire) forgetMessageIDs() {
-	config := w.stream().CachedInfo().Config
-	config.Duplicates = 100 * time.Millisecond
-	must(w.js.UpdateStream(w.t.Context(), config))
+// startWithStream makes the worker's stream for it, with other limits.
+func startWithStream(t *testing.T, stream jetstream.StreamConfig, config pipeline.Config) (*wire, *testbed.Worker) {
+	w := dial(t, testbed.StartServer(t).ClientURL(), "")
+	stream.Name, stream.Subjects, stream.Metadata = "TASKS", []string{"task.>"}, map[string]string{"taskbrief.format": "1"}
+	must(w.js.CreateStream(t.Context(), stream))
+	return w, testbed.StartWorker(t, w.conn, config)
+}
+
+// awaitForgottenIDs waits until the stream would take a repeated answer, so that only a worker can prevent one.
+func (w *wire) awaitForgottenIDs() {
 	stored := 0
 	testbed.Eventually(w.t, func() error {
 		if ack := must(w.js.Publish(w.t.Context(), "task.clock", nil, jetstream.WithMsgID("clock"))); !ack.Duplicate {
 			stored++
 		}
 		if stored < 2 {
-			return fmt.Errorf("the stream remembers the id")
+			return errors.New("the stream remembers the id")
 		}
 		return nil
 	})
@@ -148,13 +153,16 @@ func TestATrapTwoStepsBackReachesTheBrief(t *testing.T) {
 	w.ask("brief.enrich.s", task, &asked)
 	same(t, "asked", ids(asked.Brief.Hits), []string{"survey"})
 	same(t, "published", ids(w.ready(w.publish("task.created.s", task)).Hits), []string{"survey"})
+	task["auto_search"] = object{"preset": "high_precision"}
+	same(t, "with high precision", ids(w.ready(w.publish("task.created.s", task)).Hits), none)
+	delete(task, "auto_search")
 	task["description"] = "Resize the logo"
 	same(t, "a task that has nothing to do with it", ids(w.ready(w.publish("task.created.s", task)).Hits), none)
 }
 
 func TestWaitingOutlastsWorkersAndTheirShards(t *testing.T) {
 	t.Parallel()
-	w, bed := start(t, pipeline.Config{})
+	w, first := startWithStream(t, jetstream.StreamConfig{Duplicates: 2 * time.Second}, pipeline.Config{})
 	const sessions = 12
 	for n := range sessions {
 		for _, id := range []string{"1", "2", "3"} {
@@ -162,15 +170,12 @@ func TestWaitingOutlastsWorkersAndTheirShards(t *testing.T) {
 		}
 	}
 	w.awaitWaiting(3 * sessions)
-	workers := []*testbed.Worker{bed.Worker}
+	workers := []*testbed.Worker{first}
 	for round, shards := range [][]int{{1, 2, 2}, {1, 2, 3}, {1}} {
 		for _, worker := range workers {
 			check(worker.Stop())
 		}
-		w.forgetMessageIDs()
-		config := w.stream().CachedInfo().Config
-		config.Duplicates = time.Minute // two workers of a shard may both answer
-		must(w.js.UpdateStream(t.Context(), config))
+		w.awaitForgottenIDs()
 		free := func(from, to int) {
 			for n := from; n < to; n++ {
 				w.succeed(fmt.Sprint("s", n), fmt.Sprint(round+1), "done")
@@ -179,7 +184,7 @@ func TestWaitingOutlastsWorkersAndTheirShards(t *testing.T) {
 		free(0, sessions/2) // while no worker runs
 		workers = nil
 		for _, shard := range shards {
-			workers = append(workers, testbed.StartWorker(t, bed.Conn, pipeline.Config{Shard: shard, Shards: slices.Max(shards)}))
+			workers = append(workers, testbed.StartWorker(t, w.conn, pipeline.Config{Shard: shard, Shards: slices.Max(shards)}))
 		}
 		free(sessions/2, sessions)
 		w.awaitWaiting(uint64((2 - round) * sessions))
@@ -193,7 +198,7 @@ func TestAnAnswerThatIsGoneIsNotRepeated(t *testing.T) {
 	for name, config := range map[string]pipeline.Config{"expired": {OutputTTL: 100 * time.Millisecond}, "erased": {}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w, bed := start(t, config)
+			w, worker := startWithStream(t, jetstream.StreamConfig{Duplicates: 500 * time.Millisecond}, config)
 			patient := w.wait("s", "patient", "last")
 			w.know("s", object{"id": "secret", "content": "Step b"})
 			task := waitingTask("b", "a")
@@ -207,12 +212,11 @@ func TestAnAnswerThatIsGoneIsNotRepeated(t *testing.T) {
 			w.awaitCount("task.ready.s", 0) // although an older task waits
 
 			repeats := must(w.conn.SubscribeSync("task.ready.s"))
-			worker := bed.Worker
 			for _, lose := range []func(){func() {}, func() { check(w.js.DeleteKeyValue(t.Context(), "TASKBRIEF")) }} {
 				check(worker.Stop())
-				w.forgetMessageIDs()
+				w.awaitForgottenIDs()
 				lose()
-				worker = testbed.StartWorker(t, bed.Conn, config)
+				worker = testbed.StartWorker(t, w.conn, config)
 				w.awaitWaiting(1)
 			}
 			w.succeed("s", "last", "done")
@@ -301,12 +305,7 @@ func TestARestoredStreamWaitsAgain(t *testing.T) {
 func TestOneResultFreesAllAndTheRestAreRejected(t *testing.T) {
 	t.Parallel()
 	const limit = 1024
-	s := testbed.StartServer(t)
-	w := dial(t, s.ClientURL(), "")
-	must(w.js.CreateStream(context.Background(), jetstream.StreamConfig{
-		Name: "TASKS", Subjects: []string{"task.>"}, MaxMsgSize: 4 * limit, Metadata: map[string]string{"taskbrief.format": "1"},
-	}))
-	testbed.StartWorker(t, w.conn, pipeline.Config{Brief: enrich.Config{Defaults: event.Options{Enabled: new(false)}}})
+	w, _ := startWithStream(t, jetstream.StreamConfig{MaxMsgSize: 4 * limit}, pipeline.Config{Brief: enrich.Config{Defaults: event.Options{Enabled: new(false)}}})
 	for n := range limit {
 		w.wait("s", fmt.Sprint(n), "a")
 	}

@@ -57,6 +57,10 @@ func (r *Room) recover(ctx context.Context) error {
 			return err
 		}
 	}
+	stirred, err := r.sessionsWithResults(ctx, tasks, from.Through)
+	if err != nil {
+		return err
+	}
 	var answeredOnce map[uint64]bool
 	if from.Through == 0 || finished > from.Through {
 		if answeredOnce, err = r.guessAnswered(ctx, tasks); err != nil {
@@ -70,9 +74,26 @@ func (r *Room) recover(ctx context.Context) error {
 	for _, each := range tasks {
 		if task, waits := each.waitingTask(); waits && !answeredOnce[each.at.Seq] {
 			r.admit(each.at.Seq, each.session, task, each.at.Seq > from.Through)
+			if s := r.sessions[each.session]; s.owned && (stirred[s.id] || deadlineOf(each.at, task).Before(r.Journal.Now())) {
+				r.schedule(s)
+			}
 		}
 	}
 	return nil
+}
+
+// sessionsWithResults finds the sessions that have had a result since a sequence. Their graphs are read first.
+func (r *Room) sessionsWithResults(ctx context.Context, tasks []found, after uint64) (map[string]bool, error) {
+	sessions, ns := map[string]bool{}, r.Journal.Namespace
+	if len(tasks) == 0 {
+		return nil, nil
+	}
+	results := journal.Range{Subjects: []string{ns.Event(subject.Result, "*")}, After: max(after, tasks[0].at.Seq), Through: r.started.Seq, HeadersOnly: true}
+	return sessions, r.Journal.Scan(ctx, results, func(record journal.Record) error {
+		_, session := ns.Split(record.Subject)
+		sessions[session] = true
+		return nil
+	})
 }
 
 func (r *Room) readTasks(ctx context.Context, seqs []uint64) ([]found, error) {

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// maxAdvancing bounds the graphs being worked on. Half are kept from those that a starting worker reads.
-	maxAdvancing = 16
+	// maxAdvancing bounds the graphs being worked on. A starting worker reads those that nothing has stirred a few at a time.
+	maxAdvancing  = 16
+	maxBackground = 2
 	// maxInbox bounds the inputs queued for a graph. Past it, the graph is read from the stream again.
 	maxInbox = 1 << 16
 	// linger keeps a graph after its last wait, since the next often follows soon.
@@ -87,7 +88,7 @@ func (r *Room) startAdvancing() {
 		switch {
 		case len(r.foreground) > 0:
 			s = pop(&r.foreground)
-		case len(r.background) > 0 && r.advancers < maxAdvancing/2:
+		case len(r.background) > 0 && r.advancers < maxBackground:
 			s = pop(&r.background)
 		default:
 			return
