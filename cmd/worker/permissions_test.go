@@ -72,6 +72,7 @@ func TestEverythingRunsWithTheDocumentedPermissions(t *testing.T) {
 		{"rejected"},
 		{"rejected", "show", "1"},
 		{"export"},
+		{"run", "--dry-run", writeFile(t, []byte("- {id: t-2, subject: Water the roses}"))},
 		{"sync", filepath.Dir(writeFile(t, []byte("Roses like sun")))},
 	} {
 		mustPublish(t, append(args, as("publisher")...)...)
