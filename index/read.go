@@ -34,12 +34,3 @@ func (ix *Index) List(_ context.Context, kind string) (ids []string, err error) 
 	slices.Sort(ids)
 	return ids, err
 }
-
-// FromSource returns the documents whose first part was published with a source, in no order.
-func (ix *Index) FromSource(source string) (listed []event.Listed, err error) {
-	err = ix.read(func(s *state) error {
-		listed = s.FromSource(source)
-		return nil
-	})
-	return listed, err
-}

@@ -102,7 +102,7 @@ func (w *Worker) addParts(s *service) {
 	}
 	s.queries.Answers = &query.Answers{
 		Journal: s.journal, Sessions: s.sessions, Waiting: s.waiting, Enricher: w.briefer.enricher, Brief: w.briefer.brief,
-		Workers: s.queries.Workers, Shards: w.shard.Of, MaxBytes: func() int { return int(w.conn.MaxPayload()) }, Logger: w.logger,
+		Workers: s.queries.Workers, AskOwner: s.queries.AskOwner, Shards: w.shard.Of, MaxBytes: func() int { return int(w.conn.MaxPayload()) }, Logger: w.logger,
 	}
 }
 

@@ -45,6 +45,10 @@ func (c *Connection) AddFlags(flags *pflag.FlagSet, defaultURL string) {
 	flags.StringVar(&c.caFile, "tls-ca", "", "PEM `file` with the authority that signed the server's certificate")
 	flags.StringVar(&c.certFile, "tls-cert", "", "PEM `file` with a client certificate, for mutual TLS")
 	flags.StringVar(&c.keyFile, "tls-key", "", "PEM `file` with the client certificate's key")
+	Rivals(flags, "creds", "nkey", "token", "user")
+	for _, other := range []string{"creds", "nkey", "token"} {
+		Overrides(flags, other, "password")
+	}
 }
 
 // Options checks the flags, and returns the options for authentication and TLS.
@@ -99,7 +103,7 @@ func (c *Connection) check() error {
 	}
 	switch {
 	case methods > 1:
-		return errors.New("give only one of --creds, --nkey, --token and --user (their TASKBRIEF_ variables count too)")
+		return errors.New("give only one of --creds, --nkey, --token and --user, or only one of their TASKBRIEF_ variables")
 	case c.Password != "" && c.User == "":
 		return errors.New("--password needs --user")
 	case (c.certFile == "") != (c.keyFile == ""):

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,7 @@ const (
 const (
 	variablePrefix     = "TASKBRIEF_"
 	variableAnnotation = "variable"
+	yieldsAnnotation   = "yields"
 )
 
 type exitError struct {
@@ -81,6 +83,9 @@ func Execute(ctx context.Context, root *cobra.Command, args []string) int {
 // prepare names each flag's variable, and has it read before the command's arguments are checked.
 func prepare(command *cobra.Command, prefix string, accepted *bool) {
 	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Annotations[variableAnnotation] != nil { // it is its parent's too
+			return
+		}
 		variable := prefix + upperSnake(flag.Name)
 		if flag.Name == "session" {
 			variable = variablePrefix + "SESSION"
@@ -111,8 +116,27 @@ func prepare(command *cobra.Command, prefix string, accepted *bool) {
 	}
 }
 
+// Overrides makes a flag on the command line switch off the variables of others, which would conflict with it.
+func Overrides(flags *pflag.FlagSet, name string, others ...string) {
+	for _, other := range others {
+		_ = flags.SetAnnotation(other, yieldsAnnotation, append(flags.Lookup(other).Annotations[yieldsAnnotation], name)) // the flag exists
+	}
+}
+
+// Rivals is [Overrides] for flags of which only one may be given.
+func Rivals(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		Overrides(flags, name, names...)
+	}
+}
+
 func readVariables(flags *pflag.FlagSet) (err error) {
+	given := map[string]bool{}
+	flags.VisitAll(func(flag *pflag.Flag) { given[flag.Name] = flag.Changed })
 	flags.VisitAll(func(flag *pflag.Flag) {
+		if slices.ContainsFunc(flag.Annotations[yieldsAnnotation], func(name string) bool { return given[name] }) {
+			return
+		}
 		for _, variable := range flag.Annotations[variableAnnotation] {
 			// An env file that was saved on Windows leaves a carriage return behind.
 			if text := strings.TrimSuffix(os.Getenv(variable), "\r"); text != "" && !flag.Changed && err == nil {

@@ -14,7 +14,6 @@ import (
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/client"
-	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 // maxRemarks bounds the faults and warnings that are printed for one batch.
@@ -30,6 +29,8 @@ type entry struct {
 	client.Outgoing
 	file string
 	line int
+	// unused names the fields of its object that no brief will show.
+	unused []string
 }
 
 func (e entry) place() string { return fmt.Sprintf("%s, line %d", e.file, e.line) }
@@ -62,7 +63,7 @@ func (a *app) readBatch(paths []string, parse func(textfile.Object) (client.Outg
 				faults = append(faults, file.Errorf(object.Line, "%w", err))
 			}
 			out.Traceparent = os.Getenv(traceVariable)
-			entries = append(entries, entry{out, file.Name, object.Line})
+			entries = append(entries, entry{out, file.Name, object.Line, unusedFields(object, out.Input)})
 		}
 	}
 	if len(faults) == 0 {
@@ -76,21 +77,6 @@ func (a *app) readBatch(paths []string, parse func(textfile.Object) (client.Outg
 		a.note("%v", fault)
 	}
 	return nil, cli.WithExit(exitInvalid, fmt.Errorf("%d of %d events are invalid; nothing was sent", len(faults), len(entries)))
-}
-
-func (a *app) noteIgnoredFields(entries []entry) {
-	warnings := 0
-	for _, e := range entries {
-		task, _ := e.Input.(event.Task)
-		for _, warning := range task.Warnings {
-			if warnings++; warnings <= maxRemarks {
-				a.note("%s: warning: %s", e.place(), warning.Message)
-			}
-		}
-	}
-	if warnings > maxRemarks {
-		a.note("and %s", count(warnings-maxRemarks, "more warning"))
-	}
 }
 
 // parseBody checks a body as a worker will. Without a session, the body must name one.

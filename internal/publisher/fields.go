@@ -57,17 +57,23 @@ func (f fields) addTuning(flags *pflag.FlagSet) {
 	f.value(flags, "max-results", "greatest `number` of hits")
 	f.value(flags, "min-score", "least `score` of a hit, from 0 to 1")
 	f.value(flags, "token-budget", "greatest `number` of tokens to add")
+	cli.Overrides(flags, "preset", "max-results", "min-score")
+}
+
+// addFilters adds the options that narrow a search or a list.
+func (f fields) addFilters(flags *pflag.FlagSet) {
+	f.list(flags, "kinds", "only documents of these `kinds`")
+	f.list(flags, "tags", "only documents with one of these `tags`")
+	f.list(flags, "exclude-tags", "leave out documents with one of these `tags`")
+	f.value(flags, "since", "only documents from this `time` on: a date, a time, or an age such as 30d")
+	f.value(flags, "until", "only documents up to this `time`")
 }
 
 // addOptions adds the options of a search.
 func (f fields) addOptions(flags *pflag.FlagSet) {
 	f.addTuning(flags)
-	f.list(flags, "kinds", "search only these `kinds`")
+	f.addFilters(flags)
 	f.value(flags, "path-prefix", "search only code under this `path`")
-	f.list(flags, "tags", "search only documents with one of these `tags`")
-	f.list(flags, "exclude-tags", "leave out documents with one of these `tags`")
-	f.value(flags, "since", "search only documents from this `time` on: a date, a time, or an age such as 30d")
-	f.value(flags, "until", "search only documents up to this `time`")
 	f.toggle(flags, "exact", "add hits for error codes, hashes and ids; on unless set to false")
 	f.list(flags, "exclude", "`ids` of documents to leave out")
 	f.toggle(flags, "explain", "show the near misses too")

@@ -84,7 +84,8 @@ func TestExportAndImport(t *testing.T) {
 		t.Fatalf("got %d lines, want 6:\n%s", lines, exported)
 	}
 	b.pipe(exported, "import").prints("Imported 0 events. The session already held 6.")
-	b.pipe(exported, "import", "-s", "copy").prints("Imported 5 events. Left out 1 task")
+	b.pipe(exported, "import", "-s", "copy").prints("Imported 6 events. 1 task can be found")
+	b.pipe(exported, "import", "-s", "copy").prints("Imported 0 events")
 	b.pipe(exported, "import", "-s", "copy", "--tasks").prints("Imported 1 event. The session already held 5.")
 	for _, id := range []string{"bare", "log"} {
 		original := b.run("get", "-s", "s", "--json", id).prints()

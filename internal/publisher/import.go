@@ -7,12 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/client"
@@ -22,8 +22,9 @@ import (
 var errNotAnExport = errors.New("this is not a line that export wrote: publish other events with send")
 
 type importReport struct {
-	Imported     int `json:"imported"`
-	AlreadyHeld  int `json:"already_held"`
+	Imported    int `json:"imported"`
+	AlreadyHeld int `json:"already_held"`
+	// TasksLeftOut counts the tasks that were stored without being asked for again.
 	TasksLeftOut int `json:"tasks_left_out"`
 }
 
@@ -34,14 +35,14 @@ func (a *app) importCommand() *cobra.Command {
 		Long: `Publish an export, into its own session or that of --session.
 
 It is safe to repeat: what the session already holds, or holds in a newer version, is not sent.
-Tasks are left out unless you give --tasks, because each would become ready and be run again.`,
+Tasks are stored to be found, and are not run again, unless you give --tasks.`,
 		Example: `  publisher export -s demo | publisher --nats nats://other:4222 import
   publisher import -s copy --tasks demo.jsonl`,
 	}
-	withTasks := command.Flags().Bool("tasks", false, "publish the tasks too; stop the session's agents first")
+	withTasks := command.Flags().Bool("tasks", false, "publish the tasks as new ones, which become ready and are run again")
 
 	command.RunE = action(func(ctx context.Context, paths []string) error {
-		entries, err := a.readBatch(paths, a.parseExported)
+		entries, err := a.readBatch(paths, func(object textfile.Object) (client.Outgoing, error) { return a.parseExported(object, *withTasks) })
 		if err != nil {
 			return err
 		}
@@ -52,12 +53,12 @@ Tasks are left out unless you give --tasks, because each would become ready and 
 		if err != nil {
 			return err
 		}
-		report := importReport{AlreadyHeld: len(entries) - len(fresh)}
-		fresh = slices.DeleteFunc(fresh, func(e entry) bool {
-			_, isTask := e.Input.(event.Task)
-			return isTask && !*withTasks
-		})
-		report.Imported, report.TasksLeftOut = len(fresh), len(entries)-report.AlreadyHeld-len(fresh)
+		report := importReport{Imported: len(fresh), AlreadyHeld: len(entries) - len(fresh)}
+		for _, e := range fresh {
+			if k, _ := e.Input.(event.Knowledge); k.Kind == event.KindTask {
+				report.TasksLeftOut++
+			}
+		}
 		if _, err := a.sendBatch(ctx, fresh, func(int) string { return "import again to send the rest" }); err != nil {
 			return err
 		}
@@ -72,19 +73,23 @@ func (r importReport) String() string {
 		text += fmt.Sprintf(" The session already held %d.", r.AlreadyHeld)
 	}
 	if r.TasksLeftOut > 0 {
-		text += fmt.Sprintf(" Left out %s, which agents would run again: --tasks publishes those too.", count(r.TasksLeftOut, "task"))
+		text += fmt.Sprintf(" %s can be found, but will not be run again: --tasks does that.", count(r.TasksLeftOut, "task"))
 	}
 	return text
 }
 
-func (a *app) parseExported(object textfile.Object) (client.Outgoing, error) {
+func (a *app) parseExported(object textfile.Object, asTasks bool) (client.Outgoing, error) {
 	kind, session, body, ok := unwrap(object.Fields())
 	if !ok || kind == subject.Forget || cmp.Or(a.session, session) == "" {
 		return client.Outgoing{}, errNotAnExport
 	}
 	out, err := parseBody(kind, cmp.Or(a.session, session), body)
-	if document, ok := out.Input.(event.Knowledge); ok && (document.ID == "" || document.Part > 0) {
+	if k, ok := out.Input.(event.Knowledge); ok && (k.ID == "" || k.Part > 0) {
 		return client.Outgoing{}, errNotAnExport
+	}
+	if task, isTask := out.Input.(event.Task); isTask && !asTasks {
+		stored, _ := time.Parse(time.RFC3339, textfile.String(object.Fields()["stored"])) // without it, the time is now
+		out.Input = document.DefinitionOf(task, stored)
 	}
 	return out, err
 }
@@ -123,9 +128,15 @@ type holdings struct {
 func newHoldings(events []envelope) holdings {
 	held := holdings{copies: map[[sha256.Size]byte]int{}, times: map[event.Key]time.Time{}}
 	for _, e := range events {
-		held.copies[fingerprint(e.Event.(event.Input))]++
-		if document, ok := e.Event.(event.Knowledge); ok {
-			held.times[event.Key{Kind: document.Kind, ID: document.ID}] = document.Time
+		if !e.imported {
+			held.copies[fingerprint(e.Event.(event.Input))]++
+		}
+		switch input := e.Event.(type) {
+		case event.Knowledge:
+			held.times[event.Key{Kind: input.Kind, ID: input.ID}] = input.Time
+		case event.Task:
+			held.times[event.Key{Kind: event.KindTask, ID: input.ID}] = e.Stored
+			held.copies[fingerprint(document.DefinitionOf(input, time.Time{}))]++
 		}
 	}
 	return held
@@ -146,6 +157,8 @@ func fingerprint(input event.Input) [sha256.Size]byte {
 	var essence any = withoutSession(input)
 	if task, ok := input.(event.Task); ok {
 		essence = []any{task.ID, task.Subject, task.Description, task.Attempt}
+	} else if k, _ := input.(event.Knowledge); k.Kind == event.KindTask {
+		essence = []any{k.ID, k.Title, k.Content}
 	}
 	body, _ := json.Marshal(essence) // it was decoded from JSON
 	return sha256.Sum256(body)

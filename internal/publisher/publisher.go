@@ -68,7 +68,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 no server or worker in time,
 	flags.Var(cli.Duration(&a.timeout, 30*time.Second), "timeout", "how long to wait for the server or a worker, at each step")
 	root.AddCommand(
 		a.taskCommand(), a.resultCommand(), a.knowledgeCommand(), a.forgetCommand(), a.sendCommand(), a.runCommand(),
-		a.searchCommand(), a.getCommand(), a.learningsCommand(), a.watchCommand(), a.statusCommand(),
+		a.searchCommand(), a.getCommand(), a.listCommand(), a.learningsCommand(), a.watchCommand(), a.statusCommand(),
 		a.rejectedCommand(), a.exportCommand(), a.importCommand(), a.evalCommand(), a.syncCommand(), a.mcpCommand(),
 		a.historyCommand(), a.hookCommand(),
 	)

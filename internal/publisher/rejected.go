@@ -124,7 +124,9 @@ func (a *app) showOriginal(ctx context.Context, args []string) error {
 		return err
 	}
 	if a.asJSON {
-		return a.printJSON(envelope{kind, inbound.Session(a.connection.Namespace, record), record.Seq, record.Time, asJSON(record.Data)})
+		return a.printJSON(envelope{
+			Type: kind, Session: inbound.Session(a.connection.Namespace, record), Seq: record.Seq, Stored: record.Time, Event: asJSON(record.Data),
+		})
 	}
 	return a.printVerbatim(string(record.Data))
 }

@@ -25,6 +25,8 @@ type snapshot struct {
 type storedInput struct {
 	journal.Position
 	input event.Input
+	// imported marks a task that was stored as a definition, and never asked for a brief.
+	imported bool
 }
 
 // readSnapshot returns the events that would make a session again, oldest first. They name no session.
@@ -46,6 +48,8 @@ func readSnapshot(ctx context.Context, stream *journal.Journal, session string) 
 }
 
 func (s *snapshot) apply(at journal.Position, input event.Input) {
+	_, imported := input.(event.Knowledge)
+	input, at.Time = document.Defined(input, at.Time)
 	key, _ := document.KeyOf(at.Seq, input)
 	removes := document.Removes(at.Seq, input)
 	replaced := s.held.Remove(removes)
@@ -71,7 +75,7 @@ func (s *snapshot) apply(at journal.Position, input event.Input) {
 			at.Seq = replaced[0][0].Seq // an edited turn keeps its place in the conversation
 		}
 	}
-	s.held.Put(key, append(s.held[key.Kind][key.ID], storedInput{at, input}))
+	s.held.Put(key, append(s.held[key.Kind][key.ID], storedInput{at, input, imported && key.Kind == event.KindTask}))
 }
 
 func (s *snapshot) events(session string) []envelope {
@@ -83,6 +87,7 @@ func (s *snapshot) events(session string) []envelope {
 		switch key.Kind {
 		case event.KindTask:
 			add("task", inputs[0].Position, inputs[0].input)
+			events[len(events)-1].imported = inputs[0].imported
 		case event.KindResult:
 			for _, stored := range inputs {
 				add(subject.Result, stored.Position, s.standalone(stored))

@@ -101,7 +101,11 @@ func describeStatus(status event.Status) string {
 	}
 	sessions := [][]any{{"SESSION", "TASKS", "RESULTS", "KNOWLEDGE", "WAITING"}}
 	for _, s := range status.Sessions {
-		sessions = append(sessions, []any{s.ID, s.Tasks, s.Results, s.Knowledge, s.Waiting})
+		about := ""
+		if s.Approximate {
+			about = "~"
+		}
+		sessions = append(sessions, []any{s.ID, fmt.Sprint(about, s.Tasks), fmt.Sprint(about, s.Results), fmt.Sprint(about, s.Knowledge), s.Waiting})
 	}
 	return fmt.Sprintf("%s\nBacklog: %d\nWaiting: %d\n\n%s", table(workers), status.Backlog, status.Waiting, table(sessions))
 }

@@ -30,6 +30,7 @@ ignore, nested worktrees, and what a .taskbriefignore file names.`,
 	flags.BoolVar(&config.DryRun, "dry-run", false, "list what would be published, forgotten and skipped, but send nothing")
 	watch := flags.Bool("watch", false, "keep syncing each change until interrupted")
 
+	cli.Rivals(command.Flags(), "watch", "dry-run")
 	command.RunE = action(func(ctx context.Context, args []string) (err error) {
 		if *watch && config.DryRun {
 			return cli.Usagef("give only one of --watch and --dry-run")

@@ -29,6 +29,8 @@ type envelope struct {
 	Seq     uint64    `json:"seq,omitempty"`
 	Stored  time.Time `json:"stored,omitzero"`
 	Event   any       `json:"event"`
+
+	imported bool
 }
 
 // asJSON returns a stored body for printing: as it is if it is JSON, or else as a string.
@@ -68,7 +70,7 @@ func (a *app) watchCommand() *cobra.Command {
 		seen := uint(0)
 		err = c.Watch(ctx, config, func(e client.Event) error {
 			line := fmt.Sprintf("%s %6d %-9s %s", e.Time.Local().Format(time.TimeOnly), e.Seq, e.Type, cli.Line(e.Session+" "+describeEvent(e)))
-			if err := a.show(envelope{e.Type, e.Session, e.Seq, e.Time, asJSON(e.Data)}, line); err != nil {
+			if err := a.show(envelope{Type: e.Type, Session: e.Session, Seq: e.Seq, Stored: e.Time, Event: asJSON(e.Data)}, line); err != nil {
 				return err
 			}
 			if seen++; seen == *limit {

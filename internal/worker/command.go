@@ -44,12 +44,19 @@ func Command() *cobra.Command {
 	flags := command.Flags()
 	flags.SortFlags = false
 	s.addServingFlags(flags)
-	defaults := addSearchFlags(flags)
-	s.embedder.addFlags(flags)
+	shared := pflag.NewFlagSet("", pflag.ContinueOnError)
+	shared.SortFlags = false
+	shared.StringVar(&s.pipeline.Brief.Locale, "locale", "en", "language of a brief's wording: en or ko")
+	defaults := addSearchFlags(shared)
+	s.embedder.addFlags(shared)
+	s.connection.AddFlags(shared, "")
+	flags.AddFlagSet(shared)
+	s.embedder.addStoreFlags(flags)
 	s.inspector.addFlags(flags)
 	s.api.addFlags(flags)
-	s.connection.AddFlags(flags, "")
 	s.logging.AddFlags(flags)
+	cli.Rivals(flags, "listen", "nats")
+	command.AddCommand(s.replayCommand(shared, defaults))
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		s.pipeline.Brief.Defaults = defaults()
 		if err := s.finish(flags); err != nil {
@@ -92,7 +99,6 @@ func (s *settings) addServingFlags(flags *pflag.FlagSet) {
 	flags.Var(newSize(&s.pipeline.Index.MaxMemoryBytes, 160<<20), "index-memory", "heap that open indexes may hold")
 	flags.Var(cli.Duration(&s.pipeline.Index.IdleAfter, 5*time.Minute), "index-idle", "close an index that has been unused this long")
 	flags.Var(cli.Duration(&s.pipeline.Brief.Deadline, 2*time.Second), "deadline", "longest a task waits for its brief")
-	flags.StringVar(&s.pipeline.Brief.Locale, "locale", "en", "language of a brief's wording: en or ko")
 }
 
 // addSearchFlags returns a reader of the options that were given. One that was not must stay unset, for --preset's sake.
@@ -111,6 +117,7 @@ func addSearchFlags(flags *pflag.FlagSet) func() event.Options {
 	exact := flags.Bool("exact", true, "add the documents that share an error code or a hash with a task, or that it names")
 	explain := flags.Bool("explain", false, "add the near misses to every brief")
 	sections := flags.Bool("sections", false, "add the context's parts as data to every brief")
+	cli.Overrides(flags, "preset", "max-results", "min-score")
 	return func() event.Options {
 		options := event.Options{
 			Enabled: enabled, Exact: exact, TokenBudget: tokenBudget, Kinds: *kinds, PathPrefix: *pathPrefix, Explain: explain, Sections: sections,

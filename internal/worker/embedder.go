@@ -49,6 +49,10 @@ func (e *embedderSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&e.URL, "embedder-url", "", "base `URL` of the embedder's API")
 	flags.StringVar(&e.Key, "embedder-key", "", "the embedder's API `key`, in place of its usual variable")
 	flags.IntVar(&e.Dimensions, "embedder-dimensions", 0, "length of vector to ask the provider for; 0 for the model's own")
+}
+
+// addStoreFlags adds the flags that say where vectors are kept.
+func (e *embedderSettings) addStoreFlags(flags *pflag.FlagSet) {
 	flags.Var(newSize(&e.cacheBytes, 1<<30), "vector-cache", "limit of a new cache of vectors in JetStream; 0 for no cache")
 	flags.StringVar(&e.qdrant, "qdrant", "", "keep vectors in Qdrant at this gRPC `URL`, not in memory")
 }

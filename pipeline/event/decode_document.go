@@ -11,6 +11,7 @@ var (
 	knowledgeKinds = []string{KindKnowledge, KindContext, KindLearning, KindMessage, KindSegment, KindToolResult, KindCode}
 
 	parseKnowledgeKind = oneOf(knowledgeKinds...)
+	parseImportedKind  = oneOf(slices.Concat(knowledgeKinds, []string{KindTask})...)
 	parseWords         = commaListOf(value.word)
 	parsePaths         = listOf(value.word)
 )
@@ -76,7 +77,7 @@ func DecodeKnowledge(data []byte) (Knowledge, error) {
 	k := Knowledge{
 		ID:        read(&o, "id", value.id),
 		SessionID: read(&o, "session_id", value.session),
-		Kind:      read(&o, "kind", parseKnowledgeKind),
+		Kind:      read(&o, "kind", kindParser(&o)),
 		Title:     read(&o, "title", value.text),
 		Content:   read(&o, o.either("content", "text"), value.content),
 		Time:      read(&o, "time", value.time),
@@ -110,6 +111,15 @@ func DecodeKnowledge(data []byte) (Knowledge, error) {
 		return Knowledge{}, err
 	}
 	return k, nil
+}
+
+// kindParser lets an import store a task's definition, which as a task would be run again. From any other source that kind
+// is a mistake.
+func kindParser(o *object) func(value) (string, error) {
+	if readIfUsable(o, "source", value.label) == SourceImport {
+		return parseImportedKind
+	}
+	return parseKnowledgeKind
 }
 
 func (k Knowledge) isEmpty() bool {

@@ -1,20 +1,43 @@
 package event
 
+import (
+	"reflect"
+	"time"
+)
+
 // SourceSync is the [Knowledge.Source] of the files that publisher sync looks after.
 const SourceSync = "sync"
 
+// SourceImport is the source of a task's definition that is stored as [Knowledge] of [KindTask], and gets no brief.
+const SourceImport = "import"
+
 // ListRequest is the body of brief.list.
 type ListRequest struct {
-	// Source names whose documents to list.
-	Source string `json:"source"`
+	// Source lists only that program's documents, and without their details. Default: every document.
+	Source string `json:"source,omitempty"`
 	// After continues from an earlier reply's Next.
 	After string `json:"after,omitempty"`
+	// Limit bounds a page. With 0, the reply has only its counts. Default: 1,000, or with a Source, as many as fit a message.
+	Limit *int `json:"limit,omitempty"`
+	// ListFilter may be nil. It is a pointer so that requests can be compared with ==.
+	*ListFilter
+}
+
+// ListFilter narrows a list as the [Options] of the same names narrow a search.
+type ListFilter struct {
+	Kinds       []string `json:"kinds,omitempty"`
+	Tags        []string `json:"tags,omitempty"`
+	ExcludeTags []string `json:"exclude_tags,omitempty"`
+	Since       Moment   `json:"since,omitempty"`
+	Until       Moment   `json:"until,omitempty"`
 }
 
 // ListReply answers a [ListRequest] with one page, in order of kind and id. Next is empty on the last page.
 type ListReply struct {
 	Documents []Listed `json:"documents"`
 	Next      string   `json:"next,omitempty"`
+	// Counts has the number of documents of each kind, on all pages.
+	Counts map[string]int `json:"counts,omitempty"`
 }
 
 // Listed is a document that a session holds.
@@ -22,17 +45,34 @@ type Listed struct {
 	Key
 	// Hash is that of its last part, and is empty while an earlier part is missing.
 	Hash string `json:"hash,omitempty"`
+	// Details is nil in the list of a source.
+	*Details
 }
 
-var listNames = newVocabulary("source", "after")
+// Details describes a listed document. One without a title has the start of its text instead.
+type Details struct {
+	Title        string    `json:"title,omitempty"`
+	Time         time.Time `json:"time,omitzero"`
+	Tags         []string  `json:"tags,omitempty"`
+	Pinned       bool      `json:"pinned,omitempty"`
+	Expires      time.Time `json:"expires,omitzero"`
+	SupersededBy []Key     `json:"superseded_by,omitempty"`
+}
+
+var listNames = newVocabulary("source", "after", "limit", "kinds", "tags", "exclude_tags", "since", "until")
 
 // DecodeListRequest reads the body of brief.list.
 func DecodeListRequest(data []byte) (ListRequest, error) {
 	o, malformed := readBody(data, listNames)
-	request := ListRequest{Source: read(&o, "source", value.word), After: read(&o, "after", value.text)}
-	err := firstError("", "", malformed, o.refusal(),
-		missing(request.Source == "", `source is missing: say whose documents to list, such as "sync"`))
-	if err != nil {
+	request := ListRequest{Source: read(&o, "source", value.word), After: read(&o, "after", value.text), Limit: read(&o, "limit", parseLimit)}
+	filter := ListFilter{
+		Kinds: distinct(read(&o, "kinds", parseKinds)), Tags: read(&o, "tags", parseWords), ExcludeTags: read(&o, "exclude_tags", parseWords),
+		Since: read(&o, "since", value.moment), Until: read(&o, "until", value.moment),
+	}
+	if !reflect.ValueOf(filter).IsZero() {
+		request.ListFilter = &filter
+	}
+	if err := firstError("", "", malformed, o.refusal()); err != nil {
 		return ListRequest{}, err
 	}
 	return request, nil

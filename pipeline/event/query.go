@@ -92,12 +92,14 @@ type WorkerStatus struct {
 	OpenIndexes int       `json:"open_indexes"`
 }
 
-// SessionStatus counts a session's stored inputs.
+// SessionStatus counts the documents that a session holds. Knowledge counts every kind but tasks and results.
 type SessionStatus struct {
 	ID        string `json:"id"`
 	Tasks     uint64 `json:"tasks"`
 	Results   uint64 `json:"results"`
 	Knowledge uint64 `json:"knowledge"`
+	// Approximate says that the session could not be read in time, so its stored events were counted instead.
+	Approximate bool `json:"approximate,omitempty"`
 	// Waiting counts those of its tasks that wait for their dependencies.
 	Waiting uint64 `json:"waiting"`
 }

@@ -106,6 +106,13 @@ func (b *Bounds) filter(d *store.Document) (reason string) {
 		return "path_prefix"
 	case b.excluded[d]:
 		return "exclude"
+	}
+	return b.ByTagOrTime(d)
+}
+
+// ByTagOrTime names the option, of those for tags and times, that a document fails, or returns "".
+func (b *Bounds) ByTagOrTime(d *store.Document) (reason string) {
+	switch {
 	case d.HasTag(b.excludeTags):
 		return "exclude_tags"
 	case len(b.tags) > 0 && !d.HasTag(b.tags):

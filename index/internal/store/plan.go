@@ -26,6 +26,7 @@ type Change struct {
 
 // Plan works out what an event changes, and changes nothing.
 func (s *State) Plan(at Position, input event.Input) (Change, error) {
+	input, at.Time = document.Defined(input, at.Time)
 	key, adds := document.KeyOf(at.Seq, input)
 	if adds && len(s.passages) >= maxPassages-maxPassagesPerEvent {
 		return Change{}, fmt.Errorf("the session has used up its %d passages: go on in a new one", maxPassages)

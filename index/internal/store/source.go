@@ -1,7 +1,5 @@
 package store
 
-import "github.com/taskbrief/taskbrief/pipeline/event"
-
 // provenance is who published a record, and the hash that they gave it. Most records have none.
 type provenance struct{ source, hash string }
 
@@ -19,20 +17,14 @@ func (p *provenance) fields() (source, hash string) {
 	return p.source, p.hash
 }
 
-// FromSource returns the documents whose first part was published with a source, in no order.
-func (s *State) FromSource(source string) (listed []event.Listed) {
-	for _, documents := range s.documents {
-		for _, d := range documents {
-			if from := d.records[0].from; from != nil && from.source == source {
-				listed = append(listed, event.Listed{Key: d.Key, Hash: d.hash()})
-			}
-		}
-	}
-	return listed
+// Source is who published the document's first part, or "".
+func (d *Document) Source() string {
+	source, _ := d.records[0].from.fields()
+	return source
 }
 
-// hash is that of the last part. It vouches for the whole, so it counts only when no part is missing.
-func (d *Document) hash() (hash string) {
+// Hash is that of the last part. It vouches for the whole, so it counts only when no part is missing.
+func (d *Document) Hash() (hash string) {
 	next := min(d.records[0].firstPart, 1) // part 0 is the event without a number, if there was one
 	for _, r := range d.records {
 		if r.firstPart != next {

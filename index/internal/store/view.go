@@ -132,6 +132,9 @@ func (d *Document) Records() []*Record {
 	return d.records
 }
 
+// Unlisted reports a task that is kept only for its attempt.
+func (d *Document) Unlisted() bool { return d.records[0].unlisted }
+
 // Finished reports whether the document defines a task that has a result.
 func (d *Document) Finished() bool { return d.finished }
 

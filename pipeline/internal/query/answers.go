@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/index/search"
@@ -42,7 +45,12 @@ type Answers struct {
 	Shards  int
 	// MaxBytes bounds a reply.
 	MaxBytes func() int
+	// AskOwner sends a query to the shard that owns its session. It returns false for this worker's own sessions.
+	AskOwner func(ctx context.Context, name, session string, body []byte) (reply []byte, asked bool, err error)
 	Logger   *slog.Logger
+
+	once   sync.Once
+	counts *lru.Cache[string, counted]
 }
 
 var errPanicked = errors.New("the worker failed on this query: report it with the worker's log")

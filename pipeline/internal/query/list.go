@@ -3,11 +3,18 @@ package query
 import (
 	"cmp"
 	"context"
+	"errors"
+	"math"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
+
+// defaultListed bounds a page with details, which are read from disk.
+const defaultListed = 1000
 
 func (a *Answers) answerList(ctx context.Context, session string, body []byte) (any, error) {
 	request, err := event.DecodeListRequest(body)
@@ -18,6 +25,15 @@ func (a *Answers) answerList(ctx context.Context, session string, body []byte) (
 	if err != nil {
 		return nil, err
 	}
+	size := math.MaxInt
+	if request.Limit != nil {
+		size = *request.Limit
+	}
+	// Status asks this of every session, and must not open the index of one that has not changed.
+	onlyCounts := size == 0 && request.Source == "" && request.ListFilter == nil
+	if known, _ := a.counted().Get(session); onlyCounts && known.counts != nil && known.at == at {
+		return event.ListReply{Documents: []event.Listed{}, Counts: known.counts}, nil
+	}
 	reader, err := a.Sessions.Read(ctx, session, at)
 	if reader.Index != nil {
 		defer reader.Release()
@@ -25,22 +41,62 @@ func (a *Answers) answerList(ctx context.Context, session string, body []byte) (
 	if err != nil {
 		return nil, err
 	}
-	documents, err := reader.FromSource(request.Source)
+	documents, err := reader.Holdings(request.Source, queryOf(request.ListFilter, a.Journal.Now()))
 	if err != nil {
 		return nil, err
 	}
-	return listPage(documents, request.After, a.MaxBytes())
+	counts := map[string]int{}
+	for _, d := range documents {
+		counts[d.Kind]++
+	}
+	if onlyCounts {
+		a.counted().Add(session, counted{at, counts})
+	}
+	if size == 0 {
+		return event.ListReply{Documents: []event.Listed{}, Counts: counts}, nil
+	}
+
+	documents = inOrderAfter(documents, request.After)
+	if request.Source == "" {
+		size = min(size, defaultListed)
+		for i := range documents[:min(len(documents), size)] {
+			details, err := reader.Details(documents[i].Key)
+			if err != nil && !errors.Is(err, search.ErrNotFound) {
+				return nil, err
+			}
+			documents[i].Details = &details
+		}
+	}
+	const roomForCounts = 256
+	page, err := listPage(documents, size, a.MaxBytes()-roomForCounts)
+	page.Counts = counts
+	return page, err
 }
 
-// listPage returns the documents after a cursor, which is a kind and an id, for as long as they fit the limit.
-func listPage(documents []event.Listed, after string, limit int) (event.ListReply, error) {
+func queryOf(filter *event.ListFilter, now time.Time) (query search.Query) {
+	if filter == nil {
+		return query
+	}
+	query.Kinds, query.Tags, query.ExcludeTags = filter.Kinds, filter.Tags, filter.ExcludeTags
+	// Decoding has checked both, and one that is not given reads as no time.
+	query.Since, _, _ = filter.Since.Span(now)
+	_, query.Until, _ = filter.Until.Span(now)
+	return query
+}
+
+// inOrderAfter returns the documents after a cursor, which is a kind and an id.
+func inOrderAfter(documents []event.Listed, after string) []event.Listed {
 	inOrder := func(a, b event.Listed) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID)) }
 	var cursor event.Listed
 	cursor.Kind, cursor.ID, _ = strings.Cut(after, "/")
 	documents = slices.DeleteFunc(documents, func(d event.Listed) bool { return inOrder(d, cursor) <= 0 })
 	slices.SortFunc(documents, inOrder)
+	return documents
+}
 
-	fitting, err := countFitting(documents, limit-len(`{"documents":[],"next":""}`))
+// listPage returns up to size documents, for as long as they fit maxBytes.
+func listPage(documents []event.Listed, size, maxBytes int) (event.ListReply, error) {
+	fitting, err := countFitting(documents[:min(len(documents), size)], maxBytes-len(`{"documents":[],"next":""}`))
 	page := event.ListReply{Documents: append([]event.Listed{}, documents[:fitting]...)}
 	if err == nil && fitting < len(documents) {
 		page.Next = documents[fitting-1].Kind + "/" + documents[fitting-1].ID

@@ -18,7 +18,7 @@ func TestListPagesFitAndLeaveNothingOut(t *testing.T) {
 		}
 	}
 	for after, more := "", true; more; more = after != "" {
-		page, err := listPage(slices.Clone(all), after, limit)
+		page, err := listPage(inOrderAfter(slices.Clone(all), after), 100, limit)
 		if body, _ := plainjson.Marshal(page); err != nil || len(body) > limit {
 			t.Fatalf("a page of %d bytes: %v", len(body), err)
 		}

@@ -158,3 +158,18 @@ func (s *Server) Workers(ctx context.Context) ([]event.WorkerStatus, error) {
 	slices.SortFunc(workers, func(a, b event.WorkerStatus) int { return strings.Compare(a.ID, b.ID) })
 	return workers, nil
 }
+
+// AskOwner is for [Answers].
+func (s *Server) AskOwner(ctx context.Context, name, session string, body []byte) (reply []byte, asked bool, err error) {
+	if s.Shard.Owns(session) {
+		return nil, false, nil
+	}
+	msg, err := s.Conn.RequestWithContext(ctx, s.Namespace.Query(name, session), body)
+	if err != nil {
+		return nil, true, err
+	}
+	if failure := msg.Header.Get(micro.ErrorHeader); failure != "" {
+		return nil, true, errors.New(failure)
+	}
+	return msg.Data, true, nil
+}

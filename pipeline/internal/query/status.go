@@ -40,6 +40,11 @@ func (a *Answers) answerStatus(ctx context.Context, body []byte) (any, error) {
 		return nil, err
 	}
 	status.Sessions, status.Next = page(sessions, request)
+	patience := firstPageCounting
+	if request.After != "" {
+		patience = laterPageCounting
+	}
+	a.countHoldings(ctx, status.Sessions, patience)
 	waiting := a.Waiting.Counts(ctx)
 	for _, tasks := range waiting {
 		status.Waiting += tasks

@@ -1,0 +1,81 @@
+package publisher
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/text/textfile"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// readElsewhere holds the fields, spelled as [textfile.Object.Fields] does, that are used under another name or by send itself.
+var readElsewhere = []string{"type", "sessionid", "id", "text", "path", "toolcalls"}
+
+// unusedFields returns the fields of an object that say something, and that its input does not keep for briefs.
+func unusedFields(object textfile.Object, input event.Input) (unused []string) {
+	if _, _, body, wrapped := unwrap(object.Fields()); wrapped {
+		object.Data = body
+	}
+	switch typed := input.(type) {
+	case nil, event.Forget: // a forget refuses what it does not know
+		return nil
+	case event.Task:
+		return slices.DeleteFunc(slices.Sorted(maps.Keys(typed.Extra)), func(name string) bool {
+			return name == "tags" || strings.EqualFold(name, "type") || saysNothing(typed.Extra[name])
+		})
+	}
+	encoded, _ := json.Marshal(input) // it was decoded from JSON
+	kept := textfile.Object{Data: encoded}.Fields()
+	for name, value := range object.Fields() {
+		if kept[name] == nil && !saysNothing(value) && !slices.Contains(readElsewhere, name) {
+			unused = append(unused, name)
+		}
+	}
+	slices.Sort(unused)
+	return unused
+}
+
+func saysNothing(value json.RawMessage) bool {
+	return slices.Contains([]string{"", "null", "false", "0", "[]", "{}"}, strings.Join(strings.Fields(textfile.String(value)), ""))
+}
+
+// noteIgnoredFields warns of each unusable field of a task, and once of each field that is not used.
+func (a *app) noteIgnoredFields(entries []entry) {
+	type field struct {
+		name   string
+		ofTask bool
+	}
+	var (
+		warnings []string
+		fields   []field
+	)
+	having := map[field][]int{}
+	for i, e := range entries {
+		task, isTask := e.Input.(event.Task)
+		for _, warning := range task.Warnings {
+			warnings = append(warnings, e.place()+": warning: "+warning.Message)
+		}
+		for _, name := range e.unused {
+			f := field{name, isTask}
+			if having[f] = append(having[f], i); len(having[f]) == 1 {
+				fields = append(fields, f)
+			}
+		}
+	}
+	for _, f := range fields {
+		fate := "is dropped, as it is unknown or its value cannot be used"
+		if f.ofTask {
+			fate = `only passes through to task.ready, and no brief will show it; a task's outcome goes in the "output" of a result`
+		}
+		warnings = append(warnings, fmt.Sprintf("%s: warning: the field %.50q, in %s, %s", entries[having[f][0]].place(), f.name, count(len(having[f]), "event"), fate))
+	}
+	for _, warning := range warnings[:min(len(warnings), maxRemarks)] {
+		a.note("%s", warning)
+	}
+	if len(warnings) > maxRemarks {
+		a.note("and %s", count(len(warnings)-maxRemarks, "more warning"))
+	}
+}
