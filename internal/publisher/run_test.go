@@ -2,8 +2,9 @@ package publisher
 
 import (
 	"fmt"
-	"strings"
 	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
 	"github.com/taskbrief/taskbrief/internal/testbed"
@@ -20,10 +21,15 @@ func (b *bed) runGraph(published int, args ...string) (end func() outcome) {
 	ended := make(chan outcome, 1)
 	go func() { ended <- b.run(append([]string{"run", "-s", "s"}, args...)...) }()
 	testbed.Eventually(b.t, func() error {
-		if status := b.run("status", "--json").stdout; !strings.Contains(status, fmt.Sprintf(`"tasks":%d,`, published)) {
-			return fmt.Errorf("the status is %s", status)
+		stream, err := b.js.Stream(b.t.Context(), "TASKS")
+		if err != nil {
+			return err
 		}
-		return nil
+		info, err := stream.Info(b.t.Context(), jetstream.WithSubjectFilter("task.created.s"))
+		if err == nil && info.State.Subjects["task.created.s"] != uint64(published) {
+			err = fmt.Errorf("the stream has %v", info.State.Subjects)
+		}
+		return err
 	})
 	return func() outcome { return <-ended }
 }
