@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	maxDependencies = 1000
-	maxRecent       = 1000
+	maxDependencies  = 1000
+	maxRecent        = 1000
+	searchedEndBytes = 32 << 10
 )
 
 // draft is a brief in the making.
@@ -77,8 +78,11 @@ func (e *Enricher) newDraft(task event.Task) *draft {
 }
 
 // searchable scrubs a text that is about to become a query. The mask goes too, or every task with a secret would
-// find every document that had one.
+// find every document that had one. Of a very long text it keeps both ends, which is all that a search reads.
 func searchable(text string) string {
+	if len(text) > 2*searchedEndBytes {
+		text = head(text, searchedEndBytes) + "\n" + tail(text, searchedEndBytes)
+	}
 	return strings.ReplaceAll(scrub.Text(text), scrub.Mask, " ")
 }
 

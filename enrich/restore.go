@@ -46,7 +46,7 @@ func (d *draft) restore(ctx context.Context, own search.Searcher) error {
 
 	held, room, misses := texts{pending: d.heldTexts()}, d.roomUnder(d.words.Restored), 0
 	for _, match := range found.Ranked {
-		segment, err := own.Get(ctx, match.Key)
+		segment, err := readSegment(ctx, own, match, d.room)
 		if errors.Is(err, search.ErrNotFound) {
 			continue
 		} else if err != nil {
@@ -78,6 +78,16 @@ func (d *draft) restore(ctx context.Context, own search.Searcher) error {
 	return nil
 }
 
+// wholeSegmentsFrom is the room from which even a long segment is read whole, as it may fit.
+const wholeSegmentsFrom = 16_000 * perToken
+
+func readSegment(ctx context.Context, own search.Searcher, match search.Match, room cost) (event.Document, error) {
+	if match.Stretches != nil && room < wholeSegmentsFrom {
+		return match.Stretches(ctx)
+	}
+	return own.Get(ctx, match.Key)
+}
+
 // spoken is the text that the rule for restoring looks at.
 func spoken(segment event.Knowledge) string {
 	parts := []string{segment.Summary}
@@ -104,7 +114,7 @@ func (d *draft) fitSegment(room cost, match search.Match, segment event.Knowledg
 		}
 		return entry{block: top + quote(text), section: section, hit: hit}
 	}
-	if whole := render(segment.Summary, segment.Messages, nil); costOf(whole.block) <= room {
+	if whole := render(segment.Summary, segment.Messages, nil); costOf(whole.block) <= room && !slices.Contains(segment.Messages, event.Message{}) {
 		return whole, true
 	}
 

@@ -2,8 +2,10 @@ package enrich_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
+	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -54,4 +56,30 @@ func TestALongSegmentGivesItsSummaryAndRelevantMessages(t *testing.T) {
 
 	w = newWorld(t, segment("huge", "", filler(1, 900)+" "+story+" "+filler(2, 900)))
 	holds(t, w.brief(event.Task{Subject: topic, AutoSearch: options}).Context, story, "[… truncated]")
+}
+
+func TestALongSegmentIsReadInStretches(t *testing.T) {
+	messages := make([]event.Message, 10_000)
+	for i := range messages {
+		messages[i] = event.Message{Role: "user", Content: filler(i, 6)}
+	}
+	messages[17].Content, messages[9000].Content = "The walrus is asleep.", filler(1, 3000)+" Feed the pelican. "+filler(2, 3000)
+	w := newWorld(t, event.Knowledge{Kind: event.KindSegment, ID: "long", Summary: "A day's work", Messages: messages})
+	brief := w.brief(event.Task{Subject: "Move the walrus and the pelican to new enclosures"})
+	for _, want := range []string{"Summary: A day's work", "> user: The walrus is asleep.\n> [… truncated]", "Feed the pelican."} {
+		same(t, want, strings.Contains(brief.Context, want), true)
+	}
+	same(t, "for one keyword of five", len(w.brief(event.Task{Subject: "Paint the walrus mural behind the kiosk today"}).Restored), 0)
+
+	found, _ := w.index(own).Search(t.Context(), search.Query{Subject: "walrus", Kinds: []string{event.KindSegment}, Limit: 1})
+	read, err := found.Ranked[0].Stretches(t.Context())
+	same(t, "only a stretch is read", err == nil && len(read.Messages) < 100, true)
+}
+
+func TestOnlyTheEndsOfAHugeTaskAreSearched(t *testing.T) {
+	huge := "walrus " + filler(1, 30_000) + " heron " + filler(2, 30_000) + " pelican"
+	w := newWorld(t, event.Task{ID: "t", Description: huge}, event.Result{TaskID: "t", Output: "egret"})
+	for word, hits := range map[string]int{"walrus": 1, "heron": 0, "pelican": 1, "egret": 1} {
+		same(t, word, len(w.brief(event.Task{Subject: word, AutoSearch: event.Options{MinScore: new(0.0)}}).Hits), hits)
+	}
 }

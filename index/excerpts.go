@@ -11,6 +11,7 @@ import (
 	"github.com/taskbrief/taskbrief/index/internal/rank"
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 const (
@@ -112,4 +113,24 @@ func (r *reading) exchange(context.Context) (turns []search.Turn, err error) {
 		return nil
 	})
 	return turns, err
+}
+
+// longSegment is the number of passages, some 70 KB of text, from which a segment is read in stretches.
+const longSegment = 24
+
+func (r *reading) stretches(context.Context) (segment event.Document, err error) {
+	err = r.ix.read(func(s *state) error {
+		view := s.View()
+		ordinal, err := view.Return(r.at)
+		if err != nil {
+			return err
+		}
+		d := view.Record(ordinal).Document()
+		best, err := rank.BestPassages(view, r.hit, d, longSegment/4)
+		if err == nil {
+			segment, err = view.Stretches(d, best)
+		}
+		return err
+	})
+	return segment, err
 }

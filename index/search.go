@@ -53,6 +53,9 @@ func (ix *Index) matches(view store.View, query search.Query, hits []rank.Hit) [
 		if hit.Replaces != "" && !slices.Contains(m.Supersedes, hit.Replaces) {
 			m.Supersedes = slices.Insert(m.Supersedes, 0, hit.Replaces)
 		}
+		if d.Kind == event.KindSegment && d.Passages(longSegment) == longSegment {
+			m.Stretches = r.stretches
+		}
 		if d.Kind == event.KindMessage {
 			m.Exchange = r.exchange
 		} else if record.Field() == store.Prose {

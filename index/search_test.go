@@ -167,3 +167,14 @@ func FuzzSearch(f *testing.F) {
 		}
 	})
 }
+
+func TestADumpOfIdentifiersIsFoundByWholeOnes(t *testing.T) {
+	var dump strings.Builder
+	for i := range 3000 {
+		fmt.Fprintf(&dump, "lease_table%d ", i)
+	}
+	s := newSession(t, note("dump", "walrus_count "+dump.String()+"pelican_count "+dump.String()))
+	s.finds("walrus", "dump")
+	s.finds("pelican")
+	s.finds("pelican_count", "dump")
+}

@@ -102,6 +102,9 @@ type Match struct {
 	Excerpt func(ctx context.Context) (Excerpt, error)
 	// Later finds the few later documents that name this one or reword it, the likeliest first. It may be nil.
 	Later func(ctx context.Context) ([]Match, error)
+	// Stretches reads a long segment's summary, and only the messages around its best passages, which hold each of the
+	// query's words that the segment has. A message without content stands for those left out. It is nil for any other match.
+	Stretches func(ctx context.Context) (event.Document, error)
 	// Exchange reads the turns around a message, in order, with the message itself. It is nil for any other match.
 	Exchange func(ctx context.Context) ([]Turn, error)
 }

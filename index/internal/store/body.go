@@ -56,6 +56,14 @@ func (b *body) text() string {
 	}
 }
 
+// definitionBytes is how much of the text, from its start, describes a task.
+func (b *body) definitionBytes() int {
+	if b.Kind == event.KindTask {
+		return len(b.ownText())
+	}
+	return len(b.Description)
+}
+
 // ownText starts with a heading that is too long to repeat.
 func (b *body) ownText() string {
 	if b.Readable != "" {

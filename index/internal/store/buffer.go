@@ -11,6 +11,8 @@ const (
 	// however small it is.
 	BatchPassages = 2048
 	batchBytes    = 8 << 20
+	// batchTerms flushes a buffer of identifiers sooner, since Bleve needs most of its memory for each distinct term.
+	batchTerms = 64_000
 	// MaxBufferedBatches bounds the fresh buffer while the one before it is being written.
 	MaxBufferedBatches = 2
 	// TinyBufferBytes is the size below which a buffer is cheaper to replay than to flush.
@@ -37,7 +39,7 @@ type buffer struct {
 type run struct{ start, length uint32 }
 
 func (b *buffer) holds(batches int) bool {
-	return b.passages >= batches*BatchPassages || b.bytes >= batches*batchBytes
+	return b.passages >= batches*BatchPassages || b.bytes >= batches*batchBytes || len(b.runs) >= batches*batchTerms
 }
 
 func (b *buffer) add(d draft) {

@@ -18,6 +18,8 @@ const (
 	maxWorkBytes    = excerpt.MaxBytes
 	// A text of up to maxOwnTitleBytes without a title is its own.
 	maxOwnTitleBytes = 160
+	// definitionEndBytes bounds what is indexed of each end of a task's description. Between them lies what was pasted.
+	definitionEndBytes = 32 << 10
 	// maxIndexedFiles bounds the paths by which a result is found. A sweeping change is about none of its files.
 	maxIndexedFiles = 50
 )
@@ -54,11 +56,22 @@ func (d *draft) addProse(b *body, analyzer *analysis.Analyzer) {
 	if readable, changed := analysis.Unescape(b.ownText()); changed && !b.isFile() {
 		b.Readable = scrub.Secrets(readable) // an escape may have hidden one
 	}
-	text, start, field := b.text(), 0, fieldOf(d.key, d.record)
+	text, start, field, definition := b.text(), 0, fieldOf(d.key, d.record), b.definitionBytes()
+	denseBytes := 0
 	for _, piece := range b.cut(text) {
 		passage := text[start:piece.End]
+		if start >= definitionEndBytes && piece.End <= definition-definitionEndBytes {
+			b.outlines = append(b.outlines, nil)
+			d.terms, d.extents, start = append(d.terms, nil), append(d.extents, extent{endByte: uint32(piece.End)}), piece.End
+			continue
+		}
 		// A text that shows no language gets the terms of every reading, so that any query can find it.
 		tokens, language := analyzer.Analyze(passage, analysis.Other)
+		if isDense(tokens, len(passage)) {
+			if denseBytes += len(passage); denseBytes > maxDenseBytes {
+				tokens = withoutParts(tokens)
+			}
+		}
 		c := counter{field: field, counts: make([]termCount, 0, len(tokens)+48)}
 		c.add(tokens, 1)
 		if len(passage) == len(text) && IsNote(b.Kind) && !b.isFile() && b.Part == 0 {

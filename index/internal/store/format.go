@@ -15,7 +15,7 @@ import (
 )
 
 // layoutVersion changes whenever the same events would be stored differently.
-const layoutVersion = 7
+const layoutVersion = 8
 
 // formatVersion covers all that shapes an index. One with another version is rebuilt.
 var formatVersion = fmt.Sprintf("layout %d, analysis %d, scrub %s, chunk %d", layoutVersion, analysis.Version, scrub.Version, chunk.Version)
@@ -48,14 +48,18 @@ func decodeCheckpoint(sealed []byte) (c checkpoint, err error) {
 	return c, nil
 }
 
-// encodeBody keeps the long texts and the outlines out of the JSON, which makes reading a large one cheap.
+// encodeBody keeps the long texts, the messages and the outlines out of the JSON, which makes reading a large one cheap.
 func encodeBody(b *body) ([]byte, error) {
 	details := *b
-	details.Content, details.Description, details.Readable = "", "", ""
+	details.Content, details.Description, details.Readable, details.Messages = "", "", "", nil
 	header, err := json.Marshal(details)
 	data := appendSized(make([]byte, 0, b.bytes()), header)
 	for _, text := range []string{b.Content, b.Description, b.Readable} {
 		data = appendSized(data, text)
+	}
+	data = binary.AppendUvarint(data, uint64(len(b.Messages)))
+	for _, m := range b.Messages {
+		data = appendSized(appendSized(data, m.Role), m.Content)
 	}
 	for _, o := range b.outlines {
 		data = appendSized(data, o)
@@ -73,6 +77,9 @@ func decodeBody(sealed []byte) (*body, error) {
 		return nil, err
 	}
 	b.Content, b.Description, b.Readable = in.text(), in.text(), in.text()
+	for left := in.number(); left > 0 && !in.failed; left-- {
+		b.Messages = append(b.Messages, event.Message{Role: in.text(), Content: in.text()})
+	}
 	for len(in.rest) > 0 {
 		b.outlines = append(b.outlines, in.bytes())
 	}
