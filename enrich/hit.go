@@ -143,12 +143,14 @@ func renderHit(words *wording.Locale, f finding, hit event.Hit, keepBytes int) e
 		if cut {
 			text = around(text, f.excerpt.Matched, keepBytes, words.Cut)
 		}
-		body = quote(join(": ", label(f.excerpt.Role), text))
+		if f.Kind != event.KindResult || !strings.HasSuffix(title, ": "+text) { // a commit may say no more than its heading
+			body = quote(join(": ", label(f.excerpt.Role), text))
+		}
 	}
 	remarks = append(remarks, f.remarks(words)...)
 	relevance := "\n> **" + words.Relevance + ": " + strconv.Itoa(int(math.Round(f.Score*100))) + "%**"
 	return entry{
-		block:   heading(f.Kind, title, strings.Join(remarks, ", ")) + details(words, f.excerpt.Time, f.excerpt.Files) + body + relevance,
+		block:   strings.TrimSuffix(heading(f.Kind, title, strings.Join(remarks, ", "))+details(words, f.excerpt.Time, f.excerpt.Files)+body, "\n") + relevance,
 		section: event.Section{Type: "hit", ID: hit.ID, Text: text, Truncated: cut || f.excerpt.Truncated},
 		hit:     hit,
 	}
