@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/taskbrief/taskbrief/internal/agent/external"
 	"github.com/taskbrief/taskbrief/internal/cli"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/client"
@@ -34,6 +36,7 @@ type settings struct {
 	model      modelSettings
 
 	exec                     bool
+	resultFrom               string
 	workspace, maxOutput     string
 	outputBytes              int
 	concurrency, maxAttempts int
@@ -47,9 +50,10 @@ func Command() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "agent [flags] --exec -- COMMAND...\n  agent [flags] --model NAME",
 		Short: "Runs each briefed task, and publishes its result for the next one to find",
-		Example: `  agent --exec -- claude -p                       give each prompt to a command
+		Example: `  agent --result-from claude --exec -- claude -p --output-format stream-json --verbose --permission-mode acceptEdits
+  agent --result-from codex --exec -- codex exec --json --sandbox workspace-write
   agent --max-attempts 3 --exec -- ./solve.sh     try again, with the failure in the brief
-  agent --model qwen3 --base-url http://127.0.0.1:11434/v1 --allow-commands`,
+  agent --provider ollama --model qwen3 --allow-commands`,
 		CompletionOptions:     cobra.CompletionOptions{HiddenDefaultCmd: true},
 		DisableFlagsInUseLine: true,
 	}
@@ -71,6 +75,7 @@ func Command() *cobra.Command {
 
 func (s *settings) addRunningFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.exec, "exec", false, "run the command after --, with each prompt on its standard input")
+	flags.StringVar(&s.resultFrom, "result-from", "text", "read the command's answer and outcome from its JSON output, in this `format`: text, claude or codex")
 	flags.StringVar(&s.workspace, "workspace", ".", "`folder` in which tasks run")
 	flags.StringVar(&s.queue.Session, "session", "", "take only this `session`'s tasks")
 	flags.StringVar(&s.queue.Name, "queue", "", "agents with the same queue `name` share its tasks (default \"agents\", or one for the session)")
@@ -87,9 +92,15 @@ func (s *settings) addRunningFlags(flags *pflag.FlagSet) {
 // finish checks the flags, and fills in what follows from them.
 func (s *settings) finish(args []string, flags *pflag.FlagSet) error {
 	size, err := humanize.ParseBytes(s.maxOutput)
+	s.resultFrom = strings.ToLower(strings.TrimSpace(s.resultFrom))
+	_, knownFormat := external.Formats[s.resultFrom]
 	switch {
 	case s.exec != (len(args) > 0) || s.exec == (s.model.endpoint.Model != ""):
 		return errors.New("say what runs the tasks: either --exec -- COMMAND, or --model NAME")
+	case !knownFormat:
+		return fmt.Errorf("--result-from %s: use text, claude or codex", s.resultFrom)
+	case !s.exec && s.resultFrom != "text":
+		return errors.New("--result-from reads a command's output: use it with --exec")
 	case err != nil || size < minOutputBytes || size > maxOutputBytes:
 		return fmt.Errorf("--max-output %s: use a size from 1KiB to 64MiB", s.maxOutput)
 	case s.concurrency < 1 || s.concurrency > maxConcurrency:

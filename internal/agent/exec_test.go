@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -19,6 +21,7 @@ func TestExec(t *testing.T) {
 		"retry":      aRetrySeesItsFailure,
 		"killed":     aKilledAgentsTaskIsFinishedByAnother,
 		"terminated": aTerminatedAgentHandsItsTaskBack,
+		"events":     aToolsEventsBecomeItsResult,
 		"limits":     timeAndOutputAreBounded,
 	})
 }
@@ -89,6 +92,22 @@ func timeAndOutputAreBounded(s scene) {
 	s.contains(s.run(event.Task{ID: "b", Subject: "hang once"}).Error, "timed out after 200ms")
 }
 
+func aToolsEventsBecomeItsResult(s scene) {
+	s.start("--result-from", "Claude", "--max-output", "1KiB", "--exec", "--", self(), "as-command")
+	edit := must(json.Marshal(with{"type": "assistant", "message": with{"content": []with{
+		{"type": "tool_use", "id": "1", "name": "Write", "input": with{"file_path": filepath.Join(s.workspace, "a.go"), "content": filler("long")}},
+	}}}))
+	s.write("events", string(edit)+"\n"+`{"type": "result", "subtype": "success", "result": "Done."}`)
+	if got := s.run(event.Task{ID: "a", Subject: "print events"}); got.Failed() || got.Output != "Done." || fmt.Sprint(got.Files) != "&[a.go]" {
+		s.Errorf("the result is %+v", got)
+	}
+	s.write("events", `{"type": "result", "subtype": "error_max_turns", "is_error": true}`)
+	s.contains(s.run(event.Task{ID: "b", Subject: "print events"}).Error, "error_max_turns")
+	if got := s.run(event.Task{ID: "c", Subject: "fail first"}).Error; got != "exit status 3\nthe ledger table is locked" {
+		s.Errorf("the error is %q", got)
+	}
+}
+
 func TestMistakesOnTheCommandLine(t *testing.T) {
 	for _, name := range []string{"OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"} {
 		t.Setenv(name, "")
@@ -100,6 +119,8 @@ func TestMistakesOnTheCommandLine(t *testing.T) {
 		"--exec -- no-such-program":         "separate words",
 		"--modes ask --exec -- go":          "cannot limit what a command does",
 		"--max-output lots --exec -- go":    "--max-output lots",
+		"--result-from json --exec -- go":   "use text, claude or codex",
+		local + "--result-from codex":       "use it with --exec",
 		"--concurrency 0 --exec -- go":      "--concurrency 0",
 		"--workspace nowhere --exec -- go":  "is not a folder",
 		"--session a.b --exec -- go":        "--session",

@@ -55,6 +55,8 @@ func actAsCommand() int {
 	case strings.HasSuffix(prompt, "fail first") && os.Getenv("TASKBRIEF_RUN_ATTEMPT") == "1":
 		fmt.Fprintln(os.Stderr, "the ledger table is locked")
 		return 3
+	case strings.HasSuffix(prompt, "print events"):
+		prompt = string(must(os.ReadFile("events")))
 	case strings.HasSuffix(prompt, "show settings"):
 		fmt.Print(os.Args[2:], secretsSeen(), " ", os.Getenv("TASKBRIEF_RUN_TASK"))
 		return 0

@@ -77,7 +77,7 @@ func (s *settings) program(args []string) (runner.Executor, error) {
 	// A command that calls the publisher must reach this server and tenant, not the default ones.
 	where := []string{"TASKBRIEF_NATS=" + s.connection.Address(), "TASKBRIEF_NAMESPACE=" + string(s.connection.Namespace)}
 	return external.Program{
-		Path: path, Args: args[1:], Dir: s.workspace, MaxOutputBytes: s.outputBytes,
+		Path: path, Args: args[1:], Dir: s.workspace, MaxOutputBytes: s.outputBytes, Format: external.Formats[s.resultFrom],
 		Environment: append(where, process.WithoutOwn(os.Environ(), s.passEnv)...),
 	}.Run, nil
 }

@@ -4,7 +4,9 @@ package external
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -24,11 +26,31 @@ type Program struct {
 	Dir            string
 	Environment    []string
 	MaxOutputBytes int
+	// Format is that of the program's standard output, or nil for plain text.
+	Format *Format
 }
 
-// Run is a [runner.Executor]. The output is the program's standard output; a failure quotes its standard error.
+// Run is a [runner.Executor]. The output is the program's standard output, or the answer in it.
 func (p Program) Run(ctx context.Context, job *runner.Job) (string, error) {
-	stdout, stderr := clip.NewBuffer(p.MaxOutputBytes), clip.NewBuffer(min(p.MaxOutputBytes, maxErrorBytes))
+	if p.Format == nil {
+		stdout := clip.NewBuffer(p.MaxOutputBytes)
+		err := p.run(ctx, job, stdout)
+		return stdout.String(), err
+	}
+	stdout := newReport(p.Format, p.Dir, p.MaxOutputBytes)
+	err := p.run(ctx, job, stdout)
+	answer, files, failure := stdout.outcome()
+	// A program that failed before its final event says why in its own error.
+	if failure != nil && (err == nil || stdout.failure != "" || stdout.ended) {
+		err = errors.Join(errors.New(clip.Middle(failure.Error(), maxErrorBytes)), err)
+	}
+	job.Files = files
+	return clip.Middle(answer, p.MaxOutputBytes), err
+}
+
+// run quotes the program's standard error if it fails.
+func (p Program) run(ctx context.Context, job *runner.Job, stdout io.Writer) error {
+	stderr := clip.NewBuffer(min(p.MaxOutputBytes, maxErrorBytes))
 	cmd := exec.CommandContext(ctx, p.Path, p.Args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(job.Brief.Prompt), stdout, stderr
 	cmd.Dir = p.Dir
@@ -46,5 +68,5 @@ func (p Program) Run(ctx context.Context, job *runner.Job) (string, error) {
 			err = fmt.Errorf("%w\n%s", err, said)
 		}
 	}
-	return stdout.String(), err
+	return err
 }

@@ -1,0 +1,165 @@
+package external
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/text/clip"
+)
+
+const (
+	// maxLineBytes bounds one event. A longer one, which can only be a tool's output, is passed over.
+	maxLineBytes = 64 << 20
+	// maxNoted bounds the edits, and the denied calls, that are kept of one run.
+	maxNoted     = 10_000
+	maxNameBytes = 1000
+)
+
+// Format is the JSON that a coding tool writes about its run.
+type Format struct {
+	// flags make the tool write it, and permission lets the tool edit.
+	flags, permission string
+	read              func(r *report, event []byte)
+}
+
+// Formats holds the formats by the names that --result-from takes. Plain text has none.
+var Formats = map[string]*Format{
+	"text":   nil,
+	"claude": {"-p --output-format stream-json --verbose", "--permission-mode acceptEdits, and --allowedTools for commands", readClaude},
+	"codex":  {"exec --json", "--sandbox workspace-write", readCodex},
+}
+
+// report gathers what a tool's events say of its run, while they are written to it.
+type report struct {
+	format *Format
+	// roots are the names by which the tool may know the workspace.
+	roots []string
+	line  []byte
+	// other keeps the lines that are not events.
+	other *clip.Buffer
+
+	answer string
+	// ended says that the event which ends a run has come. failure is the reason that the tool gave.
+	ended   bool
+	failure string
+	edits   []edit
+	// denied lists the calls that the tool was not allowed to make.
+	denied []denial
+}
+
+type edit struct{ callID, path string }
+
+// denial names a call. Only an edit has a path.
+type denial struct{ call, path string }
+
+func newReport(format *Format, workspace string, maxBytes int) *report {
+	resolved, _ := filepath.EvalSymlinks(workspace) // without it, fewer paths are made relative
+	return &report{format: format, roots: []string{workspace, resolved}, other: clip.NewBuffer(maxBytes)}
+}
+
+// Write never fails, so that the tool is not blocked or broken.
+func (r *report) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		r.line = append(r.line, piece[:min(len(piece), maxLineBytes-len(r.line))]...)
+		if piece[len(piece)-1] == '\n' {
+			r.endLine()
+		}
+	}
+	return len(p), nil
+}
+
+func (r *report) endLine() {
+	if len(r.line) < maxLineBytes && !r.readEvents(r.line) {
+		_, _ = r.other.Write(r.line)
+	}
+	r.line = r.line[:0]
+}
+
+// readEvents reads an event or a list of them, and reports whether the data was either.
+func (r *report) readEvents(data []byte) (found bool) {
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	var events []json.RawMessage
+	if json.Unmarshal(data, &events) != nil {
+		events = []json.RawMessage{data}
+	}
+	for _, event := range events {
+		var head struct{ Type string }
+		if json.Unmarshal(event, &head) == nil && head.Type != "" {
+			r.format.read(r, event)
+			found = true
+		}
+	}
+	return found
+}
+
+func (r *report) noteEdit(callID, path string) {
+	if path != "" && len(r.edits) < maxNoted {
+		r.edits = append(r.edits, edit{clip.Head(callID, maxNameBytes), r.relative(path)})
+	}
+}
+
+func (r *report) noteDenial(call, path string) {
+	if len(r.denied) < maxNoted {
+		r.denied = append(r.denied, denial{clip.Head(call, maxNameBytes), r.relative(path)})
+	}
+}
+
+// relative names a file of the workspace as the session's code does. Any other keeps its path.
+func (r *report) relative(path string) string {
+	for _, root := range r.roots {
+		if inside, err := filepath.Rel(root, path); err == nil && path != "" && filepath.IsLocal(inside) {
+			path = inside
+			break
+		}
+	}
+	return clip.Head(filepath.ToSlash(path), maxNameBytes)
+}
+
+// outcome is called once the tool has ended. It returns the answer, the files changed, and why the run failed.
+func (r *report) outcome() (answer string, files []string, err error) {
+	r.endLine()
+	other := r.other.String()
+	if !r.ended && r.readEvents([]byte(other)) { // one indented document
+		other = ""
+	}
+	for _, edit := range r.edits {
+		files = append(files, edit.path)
+	}
+	slices.Sort(files)
+	files = slices.Compact(files)
+
+	switch denied := r.deniedCalls(); {
+	case r.failure != "":
+		return r.answer, files, errors.New(r.failure)
+	case !r.ended:
+		return cmp.Or(r.answer, other), files, fmt.Errorf("the output has no final event: the tool was stopped, or was not run with %s", r.format.flags)
+	case r.wasBlocked(files):
+		return r.answer, files, fmt.Errorf("the tool was not allowed to do its work (%s): run it with %s", denied, r.format.permission)
+	case denied != "":
+		return r.answer + "\n\nCalls that were not allowed: " + denied, files, nil
+	}
+	return r.answer, files, nil
+}
+
+// wasBlocked reports whether a denial left the work undone. Both tools call such a run a success.
+func (r *report) wasBlocked(changed []string) bool {
+	return slices.ContainsFunc(r.denied, func(d denial) bool {
+		_, madeLater := slices.BinarySearch(changed, d.path)
+		return len(changed) == 0 || filepath.IsLocal(d.path) && !madeLater
+	})
+}
+
+func (r *report) deniedCalls() string {
+	var calls []string
+	for _, d := range r.denied {
+		calls = append(calls, strings.Join(strings.Fields(d.call+" "+d.path), " "))
+	}
+	slices.Sort(calls)
+	return clip.Middle(strings.Join(slices.Compact(calls), "; "), maxNameBytes)
+}
