@@ -67,15 +67,10 @@ func (s *server) addTools(ctx context.Context) error {
 }
 
 func (s *server) offer(listed *mcp.Tool) tools.Tool {
-	schema, _ := listed.InputSchema.(map[string]any)
-	if schema == nil {
-		schema = map[string]any{"type": "object"}
-	}
-	if schema["properties"] == nil { // some endpoints insist on it
-		schema["properties"] = map[string]any{}
-	}
+	schema, hint := plainObject(listed.InputSchema)
+	description := clip.Head(listed.Description, maxDescriptionBytes) + clip.Head(hint, maxDescriptionBytes/4)
 	tool := tools.Tool{
-		Tool:  chat.Tool{Name: s.nameOf(listed.Name), Description: clip.Head(listed.Description, maxDescriptionBytes), Schema: schema},
+		Tool:  chat.Tool{Name: s.nameOf(listed.Name), Description: description, Schema: schema},
 		Needs: tools.Act, Recorded: true,
 		Run: func(ctx context.Context, _ *tools.Task, arguments json.RawMessage) (string, error) {
 			return s.call(ctx, listed.Name, arguments)
