@@ -1,7 +1,10 @@
 package agent
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,7 +20,7 @@ import (
 
 type with = map[string]any
 
-// endpoint is a model server on loopback that speaks both APIs. A test plays the model, one request at a time.
+// endpoint is a model server on loopback that stands in for the [services]. A test plays the model, one request at a time.
 type endpoint struct {
 	scene
 	url      string
@@ -29,25 +32,53 @@ type endpoint struct {
 type request struct {
 	header http.Header
 	size   int
+	fields with
 	body   struct {
-		System   any
-		Messages []any
-		Tools    []struct {
-			Name     string
-			Function struct{ Name string }
-			Schema   with `json:"input_schema"`
-		}
+		Model                string
+		System, Instructions any
+		Messages, Input      []any
+		Tools                []tool
 	}
 	xml     bool
 	replies chan reply
 }
 
+// tool has the fields of every API.
+type tool struct {
+	Name       string
+	Strict     any
+	Schema     with `json:"input_schema"`
+	Parameters with
+	Function   *tool
+}
+
+func (t tool) schema() with {
+	switch {
+	case t.Function != nil:
+		return t.Function.Parameters
+	case t.Schema != nil:
+		return t.Schema
+	}
+	return t.Parameters
+}
+
+// ending is why a reply stops.
+type ending int
+
+const (
+	whole ending = iota
+	cut
+	refused
+	overflowed
+)
+
 type reply struct {
 	text  string
 	calls []chat.Call
-	// status refuses the request with the text. broken ends the stream early, and cut at the token limit.
-	status      int
-	broken, cut bool
+	// status refuses the request with the text. broken ends the stream early.
+	status int
+	broken bool
+	ending ending
 }
 
 // startModel starts an endpoint, and an agent that uses it.
@@ -61,20 +92,26 @@ func (s scene) startModel(args ...string) *endpoint {
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/api/version" {
+		fmt.Fprint(w, `{"version": "0.24.0"}`)
+		return
+	}
 	data, _ := io.ReadAll(r.Body)
 	asked := &request{header: r.Header, size: len(data), xml: e.xml, replies: make(chan reply, 1)}
-	if err := json.Unmarshal(data, &asked.body); err != nil {
+	if err := errors.Join(json.Unmarshal(data, &asked.body), json.Unmarshal(data, &asked.fields)); err != nil {
 		e.Error(err)
 	}
-	var answer reply
-	select {
-	case e.requests <- asked:
-	case <-r.Context().Done():
-	}
-	select {
-	case answer = <-asked.replies:
-	case <-r.Context().Done():
+	route := asked.body.Model + " " + r.URL.Path
+	service, known := services[route]
+	if !known {
+		http.NotFound(w, r)
 		return
+	}
+	answer := reply{status: http.StatusBadRequest, text: service.refuse(asked)}
+	if answer.text != "" {
+		e.Log("refused:", answer.text)
+	} else if answer.status = 0; route != "ollama /v1/chat/completions" { // that one has lost the task, so no test plays it
+		answer = e.play(r.Context(), asked)
 	}
 	if answer.status != 0 {
 		w.Header().Set("Retry-After-Ms", "1")
@@ -82,15 +119,33 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	events := map[string]func(reply) []with{"/v1/chat/completions": openAIEvents, "/v1/messages": anthropicEvents}[r.URL.Path](answer)
+	events := service.events(asked, answer)
 	if answer.broken {
 		events = events[:len(events)-2]
 	}
 	for _, event := range events {
+		if r.URL.Path == "/api/chat" {
+			fmt.Fprintf(w, "%s\n", must(json.Marshal(event)))
+			continue
+		}
 		if name, named := event["type"]; named {
 			fmt.Fprintf(w, "event: %s\n", name)
 		}
 		fmt.Fprintf(w, "data: %s\n\n", must(json.Marshal(event)))
+	}
+}
+
+// play hands a request to the test, and waits for the reply.
+func (e *endpoint) play(ctx context.Context, asked *request) reply {
+	select {
+	case e.requests <- asked:
+	case <-ctx.Done():
+	}
+	select {
+	case answer := <-asked.replies:
+		return answer
+	case <-ctx.Done():
+		return reply{status: http.StatusGone}
 	}
 }
 
@@ -99,40 +154,6 @@ func pieces(text string) (all []string) {
 		all = append(all, string(piece))
 	}
 	return all
-}
-
-func openAIEvents(r reply) (events []with) {
-	add := func(delta with) { events = append(events, with{"choices": []with{{"delta": delta}}}) }
-	for _, piece := range pieces(r.text) {
-		add(with{"content": piece})
-	}
-	for i, call := range r.calls {
-		add(with{"tool_calls": []with{{"index": i, "id": fmt.Sprint("id-", i), "function": with{"name": call.Name}}}})
-		for _, piece := range pieces(call.Arguments) {
-			add(with{"tool_calls": []with{{"index": i, "function": with{"arguments": piece}}}})
-		}
-	}
-	return append(events,
-		with{"choices": []with{{"finish_reason": map[bool]string{false: "stop", true: "length"}[r.cut]}}},
-		with{"usage": with{"prompt_tokens": 900, "completion_tokens": 100}})
-}
-
-func anthropicEvents(r reply) []with {
-	events := []with{{"type": "message_start", "message": with{"usage": with{"input_tokens": 400, "cache_read_input_tokens": 500}}}}
-	add := func(index int, block with, kind, field, text string) {
-		events = append(events, with{"type": "content_block_start", "index": index, "content_block": block})
-		for _, piece := range pieces(text) {
-			events = append(events, with{"type": "content_block_delta", "index": index, "delta": with{"type": kind, field: piece}})
-		}
-		events = append(events, with{"type": "content_block_stop", "index": index})
-	}
-	add(0, with{"type": "text", "text": ""}, "text_delta", "text", r.text)
-	for i, call := range r.calls {
-		add(i+1, with{"type": "tool_use", "id": fmt.Sprint("id-", i), "name": call.Name, "input": with{}}, "input_json_delta", "partial_json", call.Arguments)
-	}
-	return append(events,
-		with{"type": "message_delta", "delta": with{"stop_reason": map[bool]string{false: "end_turn", true: "max_tokens"}[r.cut]}, "usage": with{"output_tokens": 100}},
-		with{"type": "message_stop"})
 }
 
 // next waits for the agent's next request.
@@ -166,11 +187,13 @@ func (r *request) call(text, tool string, arguments with) {
 func (r *request) complete(result string) { r.call("", "attempt_completion", with{"result": result}) }
 
 // all returns the text of the whole request, and latest what follows the model's last reply.
-func (r *request) all() string { return textOf(r.body.System) + textOf(r.body.Messages) }
+func (r *request) all() string {
+	return textOf([]any{r.body.System, r.body.Instructions, r.body.Messages, r.body.Input})
+}
 
 func (r *request) latest() (text string) {
-	for _, message := range r.body.Messages {
-		if text += textOf(message); message.(with)["role"] == "assistant" {
+	for _, message := range list(slices.Concat(r.body.Messages, r.body.Input)) {
+		if text += textOf(message); message["role"] == "assistant" || message["type"] == "function_call" {
 			text = ""
 		}
 	}
@@ -180,7 +203,7 @@ func (r *request) latest() (text string) {
 func (r *request) toolNames() string {
 	var names []string
 	for _, tool := range r.body.Tools {
-		names = append(names, tool.Name+tool.Function.Name)
+		names = append(names, cmp.Or(tool.Function, &tool).Name)
 	}
 	return strings.Join(names, " ")
 }
@@ -202,11 +225,14 @@ func textOf(value any) (text string) {
 }
 
 func TestAProvidersKeyGoesOnlyToItsOwnHost(t *testing.T) {
+	t.Setenv("OLLAMA_HOST", "0.0.0.0:7")
 	environment := map[string]string{"OPENAI_API_KEY": "openai\r", "ANTHROPIC_API_KEY": "anthropic", "ANTHROPIC_BASE_URL": "https://gateway.example"}
 	for given, want := range map[provider.Config]string{
 		{Model: "gpt"}:      "openai https://api.openai.com/v1 openai",
 		{Model: "claude-x"}: "anthropic https://gateway.example anthropic",
 		{Model: "claude-x", BaseURL: "https://router.example/v1"}:         "openai https://router.example/v1 ",
+		{Model: "m", BaseURL: "http://gpu:11434/v1"}:                      "ollama http://gpu:11434/v1 ",
+		{Model: "m", Provider: "Ollama"}:                                  "ollama http://127.0.0.1:7 ",
 		{Model: "m", BaseURL: "https://router.example/v1", APIKey: "own"}: "openai https://router.example/v1 own",
 	} {
 		c, err := given.Resolve(func(name string) string { return environment[name] })

@@ -84,6 +84,11 @@ func mcpServer() *mcp.Server {
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, nil
 		})
 	}
+	// Anthropic and OpenAI refuse every request that offers this schema as it is.
+	either := with{"type": "object", "anyOf": []with{{"required": []string{"id"}}, {"required": []string{"name"}}}}
+	server.AddTool(&mcp.Tool{Name: "find", InputSchema: either}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return &mcp.CallToolResult{}, nil
+	})
 	return server
 }
 

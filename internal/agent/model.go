@@ -24,9 +24,8 @@ import (
 )
 
 const (
-	minWindowTokens    = 1000
-	maxWindowTokens    = 100_000_000
-	defaultReplyTokens = 8192
+	minWindowTokens = 1000
+	maxWindowTokens = 100_000_000
 )
 
 // modelSettings holds the flags of the built-in agent.
@@ -36,13 +35,12 @@ type modelSettings struct {
 	box      tools.Box
 	servers  []mcptools.Config
 
-	contextWindow                        int
 	toolCalls, instructionsFile, mcpFile string
 }
 
 func (m *modelSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&m.endpoint.Model, "model", "", "run the built-in agent with the model of this `name`")
-	flags.StringVar(&m.endpoint.Provider, "provider", "", "the endpoint's `API`: openai or anthropic (default by the model's name)")
+	flags.StringVar(&m.endpoint.Provider, "provider", "", "the endpoint's `API`: openai, anthropic or ollama (default by the model's name and the URL)")
 	flags.StringVar(&m.endpoint.BaseURL, "base-url", "", "`URL` of the endpoint (default the provider's own)")
 	flags.StringVar(&m.endpoint.APIKey, "api-key", "", "the endpoint's `key`; the variable keeps it out of process lists")
 	flags.StringVar(&m.toolCalls, "tool-calls", "native", "`form` of tool calls: native, or xml for a model without them")
@@ -50,8 +48,8 @@ func (m *modelSettings) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&m.box.AllowCommands, "allow-commands", false, "let the model run any command as this user, with no sandbox")
 	flags.StringVar(&m.instructionsFile, "instructions", "", "text `file` with your own instructions for the model")
 	flags.StringVar(&m.mcpFile, "mcp-config", "", "JSON `file` with MCP servers whose tools the model gets")
-	flags.IntVar(&m.contextWindow, "context-window", 100_000, "`tokens` that the model takes; older turns move to the memory")
-	flags.IntVar(&m.endpoint.MaxReplyTokens, "max-reply-tokens", 0, "`tokens` in one reply (default 8192, or a quarter of the window)")
+	flags.IntVar(&m.endpoint.WindowTokens, "context-window", 0, "`tokens` that the model takes; older turns move to the memory (default 100000, or 32768 for Ollama)")
+	flags.IntVar(&m.endpoint.MaxReplyTokens, "max-reply-tokens", 0, "`tokens` in one reply, with its reasoning (default 8192, or 16384 at OpenAI and Anthropic)")
 	flags.IntVar(&m.agent.MaxSteps, "max-steps", 100, "replies in one attempt")
 	flags.IntVar(&m.agent.MaxTokens, "max-tokens", 5_000_000, "`tokens` read and written in one attempt")
 	flags.Var(cli.Duration(&m.box.CallTimeout, 10*time.Minute), "tool-timeout", "time for one command or MCP call")
@@ -61,9 +59,10 @@ func (m *modelSettings) addFlags(flags *pflag.FlagSet) {
 
 // finish checks the flags, and reads the files that they name.
 func (m *modelSettings) finish() (err error) {
-	if m.endpoint.MaxReplyTokens == 0 {
-		m.endpoint.MaxReplyTokens = min(defaultReplyTokens, m.contextWindow/4)
+	if m.endpoint, err = m.endpoint.Resolve(os.Getenv); err != nil {
+		return err
 	}
+	window := m.endpoint.Window()
 	for i, mode := range m.agent.Modes {
 		m.agent.Modes[i] = strings.ToLower(strings.TrimSpace(mode))
 	}
@@ -73,18 +72,15 @@ func (m *modelSettings) finish() (err error) {
 		return fmt.Errorf("--tool-calls %s: use native or xml", m.toolCalls)
 	case len(m.agent.Modes) == 0 || slices.ContainsFunc(m.agent.Modes, unknown):
 		return fmt.Errorf("--modes %s: use any of %s", strings.Join(m.agent.Modes, ","), strings.Join(tools.ModeNames(), ","))
-	case m.contextWindow < minWindowTokens || m.contextWindow > maxWindowTokens:
-		return fmt.Errorf("--context-window %d: use %d to %d tokens", m.contextWindow, minWindowTokens, maxWindowTokens)
-	case m.endpoint.MaxReplyTokens < 1 || m.endpoint.MaxReplyTokens > m.contextWindow/2:
+	case window < minWindowTokens || window > maxWindowTokens:
+		return fmt.Errorf("--context-window %d: use %d to %d tokens", window, minWindowTokens, maxWindowTokens)
+	case m.endpoint.MaxReplyTokens < 1 || m.endpoint.MaxReplyTokens > window/2:
 		return fmt.Errorf("--max-reply-tokens %d: use at most half of --context-window", m.endpoint.MaxReplyTokens)
 	case min(m.agent.MaxSteps, m.agent.MaxTokens, m.box.MaxSubtasks, m.box.MaxDepth) < 1 || m.box.CallTimeout <= 0:
 		return errors.New("--max-steps, --max-tokens, --max-subtasks, --max-depth and --tool-timeout must be above 0")
 	}
 	m.agent.XML = m.toolCalls == "xml"
-	m.agent.WindowTokens = m.contextWindow - m.endpoint.MaxReplyTokens
-	if m.endpoint, err = m.endpoint.Resolve(os.Getenv); err != nil {
-		return err
-	}
+	m.agent.WindowTokens = window - m.endpoint.MaxReplyTokens
 	if m.instructionsFile != "" {
 		file, err := textfile.Open(m.instructionsFile)
 		if err != nil {

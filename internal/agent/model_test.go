@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,9 +28,17 @@ func TestModel(t *testing.T) {
 		"mcp":      mcpToolsKeepToTheMode,
 		"search":   theMemoryCanBeSearched,
 	}
-	for name, args := range map[string][]string{"openai": nil, "anthropic": {"--provider", "anthropic"}, "xml": {"--tool-calls", "xml"}} {
+	claude := []string{"--model", "claude", "--provider", "anthropic"}
+	tests["finding-xml"] = func(s scene) { aFindingReachesTheNextTask(s, []string{"--tool-calls", "xml"}) }
+	tests["finding-xml-claude"] = func(s scene) { aFindingReachesTheNextTask(s, append(claude, "--tool-calls", "xml")) }
+	for _, name := range []string{"scripted", "gpt", "claude", "deepseek", "gemini", "router", "mistral", "ollama"} {
+		args := []string{"--model", name}
+		if name == "claude" {
+			args = claude
+		}
 		tests["finding-"+name] = func(s scene) { aFindingReachesTheNextTask(s, args) }
-		if name != "xml" {
+		tests["endings-"+name] = func(s scene) { everyEndingOfAReplyIsRead(s, args) }
+		if name != "ollama" { // its server parses the calls, so none arrives malformed
 			tests["faults-"+name] = func(s scene) { faultsAreMendedOrNamed(s, args) }
 		}
 	}
@@ -45,16 +54,19 @@ func aFindingReachesTheNextTask(s scene, args []string) {
 	s.contains(asked.header.Get("Authorization")+asked.header.Get("X-Api-Key"), "the-key")
 	if model.xml {
 		s.contains(asked.all(), "<read_file>\n<paths>")
-	} else if schema := asked.body.Tools[0].Schema; schema != nil {
-		s.contains(string(must(json.Marshal(schema))), `"required":["paths"]`, `"type":"object"`, `"properties":{"paths"`)
+	} else {
+		s.contains(string(must(json.Marshal(asked.body.Tools[0].schema()))), `"required":["paths"]`, `"type":"object"`, `"properties":{"paths"`)
 	}
 
 	asked = model.step(asked, "Settings first.", "read_file", with{"paths": []string{"upload.conf:2"}})
 	s.contains(asked.latest(), "2 | chunk_size = 4096", "Step: 2 of")
 	asked = model.step(asked, "", "edit_file", with{"path": "upload.conf", "old_text": "4096", "new_text": "1024"})
 	s.contains(asked.latest(), "Files that you changed: upload.conf")
-	if all := asked.all(); strings.Count(all, "Workspace details") != 1 || strings.Contains(all, "invented") || strings.Contains(all, "Records that may") {
-		s.Errorf("the conversation has old details, an invented result, or its own output again:\n%s", all)
+	if all := asked.all(); strings.Count(all, "Files:") != 2 || strings.Contains(all, "invented") || strings.Contains(all, "Records that may") {
+		s.Errorf("the conversation has the same listing twice, an invented result, or its own output again:\n%s", all)
+	}
+	if n := strings.Count(asked.all(), thought); n < 2 && !model.xml && asked.body.Model != "scripted" {
+		s.Errorf("the model got back %d of its 2 thoughts", n)
 	}
 	asked.complete("Resumable uploads stall because the proxy drops chunks above 1024 bytes.")
 	result := s.result("a", 1)
@@ -63,6 +75,34 @@ func aFindingReachesTheNextTask(s scene, args []string) {
 
 	s.publish(event.Task{ID: "b", Subject: "Write a test for resumable uploads that stall"})
 	s.contains(model.next().all(), "the proxy drops chunks above 1024 bytes")
+}
+
+func everyEndingOfAReplyIsRead(s scene, args []string) {
+	model := s.startModel(args...)
+	s.publish(event.Task{ID: "a", Subject: "Survey the folder"})
+	asked := model.step(model.next(), "The walrus comes first.", "list_files", with{})
+	asked.replies <- reply{calls: slices.Repeat([]chat.Call{{Name: "list_files", Arguments: "{}"}}, 17)}
+	asked = model.next()
+	s.contains(asked.latest(), "this call was not run", "Only the first 16")
+	asked.replies <- reply{ending: cut}
+	asked = model.step(model.next(), "", "list_files", with{})
+	s.contains(asked.all(), "reached its length limit")
+
+	asked.replies <- reply{text: "And so", ending: overflowed}
+	asked = model.next()
+	s.contains(asked.all(), "Survey the folder", "were moved to the memory", "Step: 5 of")
+	asked = model.step(asked, "", "list_files", with{})
+	if asked.body.Model != "scripted" {
+		s.contains(asked.all(), thought)
+	}
+	if asked.body.Model == "ollama" { // it has no filter, and it leaves retries to its caller
+		asked.replies <- reply{status: http.StatusServiceUnavailable, text: "busy"}
+		model.next().replies <- reply{status: http.StatusNotFound, text: "no such model"}
+		s.contains(s.result("a", 1).Error, "no such model")
+		return
+	}
+	asked.replies <- reply{ending: refused}
+	s.contains(s.result("a", 1).Error, "the model refused the task")
 }
 
 func filler(word string) string { return strings.Repeat(word+" "+word+"\n", 300) }
@@ -222,7 +262,7 @@ func faultsAreMendedOrNamed(s scene, args []string) {
 	model.next().replies <- reply{}
 	asked := model.next()
 	s.contains(asked.latest(), "Your reply used no tool", "Step: 2 of at most 5")
-	asked.replies <- reply{cut: true, calls: []chat.Call{{Name: "write_file", Arguments: `{"path": "a", "content": "ha`}}}
+	asked.replies <- reply{ending: cut, calls: []chat.Call{{Name: "write_file", Arguments: `{"path": "a", "content": "ha`}}}
 	asked = model.next()
 	s.contains(asked.latest(), "reached its length limit")
 	model.step(asked, "", "list_files", with{}).replies <- reply{calls: []chat.Call{{Name: "list_files", Arguments: `{"path":`}}}

@@ -13,6 +13,8 @@ var (
 	ErrTooLong = errors.New("the conversation is too long for the model")
 	// ErrBroken says that a reply stopped midway, so the same request may well succeed.
 	ErrBroken = errors.New("the model's reply broke off")
+	// ErrRefused says that the model or its provider's filter declined, and would do so again.
+	ErrRefused = errors.New("the model refused the task")
 )
 
 // Model answers a conversation. It is safe for concurrent use.
@@ -35,12 +37,24 @@ type Message struct {
 	Text      string
 	Calls     []Call
 	Results   []Result
+	Original  Original
+}
+
+// Original is a reply as its endpoint wrote it, with the model's reasoning. Endpoints want that back unchanged.
+type Original struct {
+	// Form means something only to the [Model] that made it.
+	Form any
+	// ReasoningBytes is about how much of the window the reasoning takes.
+	ReasoningBytes int
+	// Displaced says that the messages before the reply have changed since it was written.
+	Displaced bool
 }
 
 // Reply is what a model answered.
 type Reply struct {
-	Text  string
-	Calls []Call
+	Text     string
+	Calls    []Call
+	Original Original
 	// Cut says that the reply reached its token limit.
 	Cut bool
 	// Tokens counts the request and the reply. It is 0 if the endpoint did not say.

@@ -22,30 +22,30 @@ var (
 )
 
 // act runs a reply's calls. It also returns the model's mistake, if nothing in the reply was of use.
+// A call that is not run gets a result too, so that the reply can go back to the endpoint whole.
 func (r *run) act(ctx context.Context, reply chat.Reply) (_ *turn, mistake error) {
-	t := &turn{reply: chat.Message{FromModel: true, Text: strings.TrimSpace(reply.Text)}}
+	t := &turn{reply: chat.Message{FromModel: true, Text: strings.TrimSpace(reply.Text), Original: reply.Original}}
 	r.job.Logger.Debug("the model replied", "step", r.step, "text", reply.Text, "calls", len(reply.Calls), "tokens", reply.Tokens)
-	if reply.Cut && len(reply.Calls) > 0 {
-		reply.Calls = reply.Calls[:len(reply.Calls)-1] // its arguments may be incomplete
+	for i, call := range reply.Calls {
+		reply.Calls[i].ID = cmp.Or(call.ID, fmt.Sprintf("c%05d%03d", r.step, i)) // Mistral's models want nine letters or digits
 	}
-	calls := reply.Calls[:min(len(reply.Calls), maxCalls)]
+	whole := len(reply.Calls)
 	switch {
 	case reply.Cut:
+		whole = max(whole-1, 0) // the last one's arguments may be incomplete
 		t.answer.Text, mistake = prompt.CutReply, errCut
-	case len(calls) == 0:
+	case whole == 0:
 		t.answer.Text, mistake = prompt.Reminder(r.XML), errNoTool
-	case len(calls) < len(reply.Calls):
+	case whole > maxCalls:
 		t.answer.Text = fmt.Sprintf("Only the first %d calls of a reply are run.", maxCalls)
 	}
-	if len(calls) == 0 {
+	if len(reply.Calls) == 0 {
 		t.reply.Text = cmp.Or(t.reply.Text, "(nothing)") // endpoints refuse an empty message
-		return t, mistake
 	}
-
-	r.task.Room = r.conversation.outputRoom() / len(calls)
+	calls := reply.Calls[:min(whole, maxCalls)]
+	r.task.Room = r.conversation.outputRoom() / max(len(calls), 1)
 	useful, failed := false, false
-	for i, call := range calls {
-		call.ID = cmp.Or(call.ID, fmt.Sprintf("call_%d_%d", r.step, i))
+	for _, call := range calls {
 		err := r.call(ctx, t, call, failed)
 		if failed = failed || err != nil; errors.Is(err, tools.ErrMistake) {
 			mistake = err
@@ -55,6 +55,10 @@ func (r *run) act(ctx context.Context, reply chat.Reply) (_ *turn, mistake error
 		if r.task.Completion != nil || ctx.Err() != nil {
 			break
 		}
+	}
+	for _, call := range reply.Calls[len(calls):] {
+		t.reply.Calls = append(t.reply.Calls, call)
+		t.answer.Results = append(t.answer.Results, chat.Result{Call: call, Text: "Error: this call was not run", Failed: true})
 	}
 	if useful {
 		return t, nil

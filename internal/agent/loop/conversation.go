@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 
@@ -24,12 +25,20 @@ type turn struct {
 	// recalled is what the memory added to the answer. It is in the memory already, so no segment repeats it.
 	recalled string
 	// holds names the documents whose text the turn has.
-	holds []event.Key
+	holds   []event.Key
+	details details
 }
 
-// conversation is what a model sees. The system prompt and the task always stay.
+// details is what a user's message says of the workspace. It has no files if an earlier message shows the same.
+type details struct{ status, files string }
+
+func (d details) String() string { return prompt.Details(d.status, d.files) }
+
+// conversation is what a model sees. The system prompt and the task always stay. Between prunings it only grows, since
+// an endpoint's cache and Claude's thinking hold only while all that came before is unchanged.
 type conversation struct {
 	system, opening string
+	openingDetails  details
 	tools           []chat.Tool
 	turns           []*turn
 	pruned          int
@@ -37,25 +46,40 @@ type conversation struct {
 	room int
 }
 
-func (c *conversation) request(details string) chat.Request {
-	messages := []chat.Message{{Text: c.opening}}
+// describe gives the newest message its details.
+func (c *conversation) describe(now details) {
+	if len(c.turns) == 0 {
+		c.openingDetails = now
+		return
+	}
+	shown, last := c.openingDetails.files, len(c.turns)-1
+	for _, t := range c.turns[:last] {
+		shown = cmp.Or(t.details.files, shown)
+	}
+	if now.files == shown {
+		now.files = ""
+	}
+	c.turns[last].details = now
+}
+
+// request puts details before a message's text, as a small model answers what it read last.
+func (c *conversation) request() chat.Request {
+	messages := []chat.Message{{Text: paragraphs(c.openingDetails.String(), c.opening)}}
 	if c.pruned > 0 {
-		messages[0].Text = paragraphs(c.opening, prompt.Pruned(c.pruned))
+		messages[0].Text = paragraphs(messages[0].Text, prompt.Pruned(c.pruned))
 	}
 	for _, t := range c.turns {
 		answer := t.answer
-		answer.Text = paragraphs(answer.Text, t.recalled)
+		answer.Text = paragraphs(t.details.String(), paragraphs(answer.Text, t.recalled))
 		messages = append(messages, t.reply, answer)
 	}
-	last := &messages[len(messages)-1]
-	last.Text = paragraphs(details, last.Text) // a small model answers what it read last
 	return chat.Request{System: c.system, Messages: messages, Tools: c.tools}
 }
 
 // prune removes and returns the oldest turns if the request would pass its room. It frees half of the turns' room
 // at once, since every pruning also empties the endpoint's cache. The newest turn stays.
-func (c *conversation) prune(reserved int) []*turn {
-	room := c.room - c.fixedSize() - reserved
+func (c *conversation) prune() []*turn {
+	room := c.room - c.fixedSize()
 	size := c.size() - c.fixedSize()
 	if size <= room {
 		return nil
@@ -63,6 +87,13 @@ func (c *conversation) prune(reserved int) []*turn {
 	count := 0
 	for ; count < len(c.turns)-1 && size > room/2; count++ {
 		size -= c.turns[count].size()
+	}
+	if count == 0 {
+		return nil
+	}
+	c.openingDetails.files = "" // it is out of date, and the newest message shows the files again
+	for _, t := range c.turns[count:] {
+		t.reply.Original.Displaced = true
 	}
 	old := c.turns[:count:count]
 	c.turns, c.pruned = append([]*turn(nil), c.turns[count:]...), c.pruned+count
@@ -102,14 +133,16 @@ func (c *conversation) size() int {
 
 func (c *conversation) fixedSize() int {
 	described, _ := json.Marshal(c.tools) // the schemas came from JSON
-	return len(c.system) + len(c.opening) + len(described)
+	return len(c.system) + len(c.opening) + len(c.openingDetails.String()) + len(described)
 }
 
-func (t *turn) size() int { return sizeOf(t.reply) + sizeOf(t.answer) + len(t.recalled) }
+func (t *turn) size() int {
+	return sizeOf(t.reply) + sizeOf(t.answer) + len(t.recalled) + len(t.details.String())
+}
 
 func sizeOf(message chat.Message) int {
 	const framing = 30
-	size := framing + len(message.Text)
+	size := framing + len(message.Text) + message.Original.ReasoningBytes
 	for _, call := range message.Calls {
 		size += framing + len(call.Name) + len(call.Arguments)
 	}

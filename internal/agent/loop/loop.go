@@ -97,14 +97,18 @@ func (r *run) work(ctx context.Context) error {
 
 // ask gets the model's next reply, with as much of the conversation as fits.
 func (r *run) ask(ctx context.Context) (chat.Reply, error) {
-	details := prompt.Details(r.task, r.step, r.MaxSteps)
+	now := details{prompt.Status(r.task, r.step, r.MaxSteps), prompt.Files(r.task)}
+	r.conversation.describe(now)
 	for repeats := 0; ; {
-		r.remember(ctx, r.conversation.prune(len(details)))
-		size := r.conversation.size() + len(details)
-		reply, err := r.Model.Reply(ctx, r.conversation.request(details))
+		if pruned := r.conversation.prune(); len(pruned) > 0 {
+			r.remember(ctx, pruned)
+			r.conversation.describe(now)
+		}
+		size := r.conversation.size()
+		reply, err := r.Model.Reply(ctx, r.conversation.request())
 		switch {
 		case err == nil:
-			estimate := (size + sizeOf(chat.Message{Text: reply.Text, Calls: reply.Calls})) / bytesPerToken
+			estimate := (size + sizeOf(chat.Message{Text: reply.Text, Calls: reply.Calls, Original: reply.Original})) / bytesPerToken
 			r.tokens += cmp.Or(reply.Tokens, estimate)
 			return reply, nil
 		case errors.Is(err, chat.ErrTooLong):

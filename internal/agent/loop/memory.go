@@ -36,9 +36,6 @@ func (r *run) record(ctx context.Context, t *turn, call chat.Call, output string
 
 // remember publishes pruned turns as a segment.
 func (r *run) remember(ctx context.Context, pruned []*turn) {
-	if len(pruned) == 0 {
-		return
-	}
 	first, last := r.conversation.pruned-len(pruned)+1, r.conversation.pruned
 	var titles []string
 	for _, t := range pruned {

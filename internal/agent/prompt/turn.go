@@ -20,19 +20,26 @@ const (
 // CutReply follows a reply that reached its token limit.
 const CutReply = "Your reply reached its length limit and was cut. Take a smaller step, such as writing a long file in several edits."
 
-// Details describes the workspace as it is now. Only the newest message carries it.
-func Details(task *tools.Task, step, maxSteps int) string {
-	lines := []string{
-		"Time: " + time.Now().Format(time.RFC3339),
-		fmt.Sprintf("Mode: %s\nStep: %d of at most %d", task.Mode.Name, step, maxSteps),
-	}
+// Status says where a task stands.
+func Status(task *tools.Task, step, maxSteps int) string {
+	return fmt.Sprintf("Time: %s\nMode: %s\nStep: %d of at most %d", time.Now().Format(time.RFC3339), task.Mode.Name, step, maxSteps)
+}
+
+// Files describes the workspace as it is now.
+func Files(task *tools.Task) string {
+	var lines []string
 	if len(task.Changed) > 0 {
 		lines = append(lines, "Files that you changed: "+clip.Middle(strings.Join(task.Changed, ", "), maxListingBytes))
 	}
 	if listing, err := task.Workspace.List(".", true, maxListed); err == nil {
 		lines = append(lines, "Files:", clip.Middle(listing, maxListingBytes))
 	}
-	return "Workspace details:\n" + chat.Fence(strings.Join(lines, "\n"))
+	return strings.Join(lines, "\n")
+}
+
+// Details presents a [Status], and [Files] or nothing.
+func Details(status, files string) string {
+	return "Workspace details:\n" + chat.Fence(strings.TrimSpace(status+"\n"+files))
 }
 
 // Reminder follows a reply that used no tool.

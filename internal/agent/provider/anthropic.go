@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/anthropics/anthropic-sdk-go"
@@ -13,10 +14,18 @@ import (
 
 type anthropicModel struct{ Config }
 
+// block is a part of a reply. Claude wants them back as it wrote them, and in their order.
+type block struct {
+	kind string
+	// text is the text, the thinking, or the data of redacted thinking.
+	text, signature strings.Builder
+	call            *partialCall
+}
+
 func (m anthropicModel) Reply(ctx context.Context, request chat.Request) (chat.Reply, error) {
 	e := newExchange(ctx, m.Config)
-	root := strings.TrimSuffix(strings.TrimRight(m.BaseURL, "/"), "/v1") // the SDK adds it
-	options := []option.RequestOption{option.WithBaseURL(root), option.WithHTTPClient(e.client()), option.WithMaxRetries(sdkRetries)}
+	defer e.close()
+	options := []option.RequestOption{option.WithBaseURL(rootOf(m.BaseURL)), option.WithHTTPClient(e.client()), option.WithMaxRetries(sdkRetries)}
 	if m.APIKey != "" {
 		options = append(options, option.WithAPIKey(m.APIKey))
 	}
@@ -24,28 +33,53 @@ func (m anthropicModel) Reply(ctx context.Context, request chat.Request) (chat.R
 	stream := service.NewStreaming(e.ctx, m.params(request))
 	defer stream.Close()
 
-	calls := map[int64]*partialCall{}
+	blocks := map[int64]*block{}
 	for !e.finished && stream.Next() {
 		switch event := stream.Current(); event.Type {
 		case "message_start":
 			usage := event.Message.Usage
 			e.tokens = usage.InputTokens + usage.CacheCreationInputTokens + usage.CacheReadInputTokens
 		case "content_block_start":
-			if event.ContentBlock.Type == "tool_use" {
-				calls[event.Index] = e.addCall(event.ContentBlock.ID)
-				calls[event.Index].name = event.ContentBlock.Name
+			start, b := event.ContentBlock, &block{kind: event.ContentBlock.Type}
+			b.text.WriteString(start.Data)
+			if blocks[event.Index] = b; b.kind == "tool_use" {
+				b.call = e.addCall(start.ID)
+				b.call.name = start.Name
 			}
 		case "content_block_delta":
-			if call := calls[event.Index]; call != nil {
-				call.arguments.WriteString(event.Delta.PartialJSON)
+			if b := blocks[event.Index]; b != nil {
+				b.add(event.Delta)
 			}
 			e.addText(event.Delta.Text, request)
 		case "message_delta":
 			e.tokens += event.Usage.OutputTokens
-			e.finished, e.cut = event.Delta.StopReason != "", event.Delta.StopReason == anthropic.StopReasonMaxTokens
+			if reason := event.Delta.StopReason; reason != "" {
+				e.declined.WriteString(event.Delta.StopDetails.Explanation)
+				e.stop(string(reason))
+			}
 		}
 	}
-	return e.end(stream.Err())
+	return e.end(stream.Err(), originalBlocks(blocks))
+}
+
+func (b *block) add(delta anthropic.MessageStreamEventUnionDelta) {
+	b.text.WriteString(delta.Text + delta.Thinking)
+	b.signature.WriteString(delta.Signature)
+	if b.call != nil {
+		b.call.arguments.WriteString(delta.PartialJSON)
+	}
+}
+
+func originalBlocks(blocks map[int64]*block) (original chat.Original) {
+	var ordered []*block
+	for _, index := range slices.Sorted(maps.Keys(blocks)) {
+		b := blocks[index]
+		if ordered = append(ordered, b); b.kind != "text" {
+			original.ReasoningBytes += max(b.text.Len(), b.signature.Len()) // a signature holds the whole of the thinking
+		}
+	}
+	original.Form = ordered
+	return original
 }
 
 func (m anthropicModel) params(request chat.Request) anthropic.MessageNewParams {
@@ -61,29 +95,52 @@ func (m anthropicModel) params(request chat.Request) anthropic.MessageNewParams 
 		}})
 	}
 	for i, message := range request.Messages {
-		blocks := anthropicBlocks(message)
-		// The last message carries details that the next request drops, so the cached prefix ends before it.
-		if i == len(request.Messages)-2 && len(blocks) > 0 {
+		if message.FromModel {
+			params.Messages = append(params.Messages, anthropic.NewAssistantMessage(assistantBlocks(message)...))
+			continue
+		}
+		blocks := userBlocks(message)
+		if i == len(request.Messages)-1 { // the next request starts with all of this one
 			*blocks[len(blocks)-1].GetCacheControl() = anthropic.NewCacheControlEphemeralParam()
 		}
-		if message.FromModel {
-			params.Messages = append(params.Messages, anthropic.NewAssistantMessage(blocks...))
-		} else {
-			params.Messages = append(params.Messages, anthropic.NewUserMessage(blocks...))
-		}
+		params.Messages = append(params.Messages, anthropic.NewUserMessage(blocks...))
 	}
 	return params
 }
 
-func anthropicBlocks(message chat.Message) (blocks []anthropic.ContentBlockParamUnion) {
-	for _, result := range message.Results {
+func userBlocks(message chat.Message) (blocks []anthropic.ContentBlockParamUnion) {
+	for _, result := range resultsWithText(message) {
 		blocks = append(blocks, anthropic.NewToolResultBlock(result.Call.ID, result.Text, result.Failed))
 	}
-	if strings.TrimSpace(message.Text) != "" {
+	if len(blocks) == 0 {
 		blocks = append(blocks, anthropic.NewTextBlock(message.Text))
 	}
-	for _, call := range message.Calls {
-		blocks = append(blocks, anthropic.NewToolUseBlock(call.ID, replayable(call), call.Name))
+	return blocks
+}
+
+// assistantBlocks leaves out the thinking that the API would refuse: what was cut before its signature, and what was
+// signed for messages that have changed since.
+func assistantBlocks(message chat.Message) (blocks []anthropic.ContentBlockParamUnion) {
+	original, _ := message.Original.Form.([]*block)
+	calls, signed := message.Calls, !message.Original.Displaced
+	for _, b := range original {
+		switch text := b.text.String(); {
+		case b.kind == "thinking" && signed && b.signature.Len() > 0:
+			blocks = append(blocks, anthropic.NewThinkingBlock(b.signature.String(), text))
+		case b.kind == "redacted_thinking" && signed:
+			blocks = append(blocks, anthropic.NewRedactedThinkingBlock(text))
+		case b.kind == "text" && strings.TrimSpace(text) != "":
+			blocks = append(blocks, anthropic.NewTextBlock(text))
+		case b.kind == "tool_use" && len(calls) > 0:
+			blocks, calls = append(blocks, anthropic.NewToolUseBlock(calls[0].ID, replayable(calls[0]), calls[0].Name)), calls[1:]
+		}
+	}
+	// A message can neither be empty nor end in thinking.
+	for len(blocks) > 0 && blocks[len(blocks)-1].OfText == nil && blocks[len(blocks)-1].OfToolUse == nil {
+		blocks = blocks[:len(blocks)-1]
+	}
+	if len(blocks) == 0 {
+		blocks = append(blocks, anthropic.NewTextBlock(message.Text))
 	}
 	return blocks
 }

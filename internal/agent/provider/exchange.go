@@ -33,6 +33,8 @@ type exchange struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	silence *time.Timer
+	// bearer is sent as a token, for an SDK that does not do so.
+	bearer  string
 	status  int
 	refusal string
 
@@ -41,6 +43,9 @@ type exchange struct {
 	// finished says that the endpoint or the caller ended the reply, and not a fault.
 	finished, cut bool
 	tokens        int64
+	// stopReason is the endpoint's word for why the reply ended, and declined the model's words for a refusal.
+	stopReason string
+	declined   strings.Builder
 }
 
 type partialCall struct {
@@ -55,6 +60,11 @@ func newExchange(ctx context.Context, config Config) *exchange {
 	return e
 }
 
+func (e *exchange) close() {
+	e.silence.Stop()
+	e.cancel(nil)
+}
+
 // client follows no redirect, which would carry the key to another host.
 func (e *exchange) client() *http.Client {
 	return &http.Client{Transport: e, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
@@ -62,6 +72,10 @@ func (e *exchange) client() *http.Client {
 
 func (e *exchange) RoundTrip(request *http.Request) (*http.Response, error) {
 	e.status, e.refusal = 0, ""
+	if e.bearer != "" {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", "Bearer "+e.bearer)
+	}
 	response, err := http.DefaultTransport.RoundTrip(request)
 	if err != nil {
 		return nil, err
@@ -102,14 +116,31 @@ func (e *exchange) addCall(id string) *partialCall {
 	return e.calls[len(e.calls)-1]
 }
 
-// end returns the reply, or explains the error with which its stream ended.
-func (e *exchange) end(err error) (chat.Reply, error) {
-	defer e.cancel(nil)
-	e.silence.Stop()
-	if !e.finished {
+func (e *exchange) addWholeCall(id, name, arguments string) {
+	call := e.addCall(id)
+	call.name = name
+	call.arguments.WriteString(arguments)
+}
+
+// stop takes a stop reason of any API. No two of them give one word different meanings.
+func (e *exchange) stop(reason string) {
+	e.finished, e.stopReason = true, reason
+	e.cut = reason == "length" || reason == "max_tokens" || reason == "max_output_tokens"
+}
+
+// end returns the reply, or explains why there is none.
+func (e *exchange) end(err error, original chat.Original) (chat.Reply, error) {
+	switch reason := e.stopReason; {
+	case !e.finished:
 		return chat.Reply{}, e.explain(err)
+	case reason == "refusal", reason == "content_filter", e.declined.Len() > 0:
+		return chat.Reply{}, fmt.Errorf("%w: %s", chat.ErrRefused, e.quote(e.declined.String(), fmt.Errorf("it stopped with %s", reason)))
+	case reason == "model_context_window_exceeded", reason == "model_length":
+		return chat.Reply{}, fmt.Errorf("%w: its window ended within the reply", chat.ErrTooLong)
+	case reason == "error", reason == "insufficient_system_resource":
+		return chat.Reply{}, fmt.Errorf("%w: it stopped with %s", chat.ErrBroken, reason)
 	}
-	reply := chat.Reply{Text: e.text.String(), Cut: e.cut, Tokens: int(e.tokens)}
+	reply := chat.Reply{Text: e.text.String(), Original: original, Cut: e.cut, Tokens: int(e.tokens)}
 	for _, call := range e.calls {
 		reply.Calls = append(reply.Calls, chat.Call{ID: call.id, Name: call.name, Arguments: call.arguments.String()})
 	}
@@ -136,6 +167,8 @@ func (e *exchange) explain(err error) error {
 	switch {
 	case e.status == http.StatusUnauthorized || e.status == http.StatusForbidden:
 		wayOut = ": give this endpoint's key in TASKBRIEF_API_KEY"
+	case e.status == http.StatusNotFound && e.config.Provider == "ollama":
+		wayOut = ": check --model, and fetch it with ollama pull"
 	case e.status == http.StatusNotFound || e.status < http.StatusBadRequest:
 		wayOut = ": check --model and --base-url, which ends in /v1 for most OpenAI-compatible servers"
 	case strings.Contains(e.refusal, "support tools") || strings.Contains(e.refusal, "--jinja"):

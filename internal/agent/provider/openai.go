@@ -1,98 +1,86 @@
 package provider
 
 import (
-	"cmp"
 	"context"
+	"errors"
+	"net/http"
 	"strings"
+	"sync/atomic"
 
-	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/shared"
 
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
 )
 
-type openAIModel struct{ Config }
+// errAdapted says that the endpoint wants requests in another form, which the model now uses.
+var errAdapted = errors.New("the endpoint wants another form of request")
 
-func (m openAIModel) Reply(ctx context.Context, request chat.Request) (chat.Reply, error) {
-	e := newExchange(ctx, m.Config)
-	options := []option.RequestOption{option.WithBaseURL(m.BaseURL), option.WithHTTPClient(e.client()), option.WithMaxRetries(sdkRetries)}
-	if m.APIKey != "" {
-		options = append(options, option.WithAPIKey(m.APIKey))
-	}
-	service := openai.NewChatCompletionService(options...)
-	stream := service.NewStreaming(e.ctx, m.params(request))
-	defer stream.Close()
-
-	calls := map[int64]*partialCall{}
-	for stream.Next() {
-		chunk := stream.Current()
-		e.tokens = max(e.tokens, chunk.Usage.PromptTokens+chunk.Usage.CompletionTokens)
-		if len(chunk.Choices) == 0 {
-			continue
-		}
-		choice := chunk.Choices[0]
-		for _, delta := range choice.Delta.ToolCalls {
-			call := calls[delta.Index]
-			if call == nil || delta.ID != "" && delta.ID != call.id { // some servers give every call index 0
-				call = e.addCall(delta.ID)
-				calls[delta.Index] = call
-			}
-			call.name = cmp.Or(call.name, delta.Function.Name)
-			call.arguments.WriteString(delta.Function.Arguments)
-		}
-		if choice.FinishReason != "" {
-			e.finished, e.cut = true, choice.FinishReason == "length"
-		}
-		if e.addText(choice.Delta.Content+choice.Delta.Refusal, request) {
-			break
-		}
-	}
-	return e.end(stream.Err())
+// openAIModel speaks Chat Completions, which every compatible server has, until it knows that this one needs more.
+type openAIModel struct {
+	Config
+	// responses is set for OpenAI's models, which cannot call tools through Chat Completions while they reason.
+	responses atomic.Bool
+	// ollama is set for Ollama, whose compatible API drops the oldest messages without a word.
+	ollama, askedIfOllama atomic.Bool
+	// noStreamOptions is set for Mistral and others, which refuse the field.
+	noStreamOptions atomic.Bool
 }
 
-func (m openAIModel) params(request chat.Request) openai.ChatCompletionNewParams {
-	params := openai.ChatCompletionNewParams{
-		Model:         m.Model,
-		Messages:      []openai.ChatCompletionMessageParamUnion{openai.SystemMessage(request.System)},
-		StreamOptions: openai.ChatCompletionStreamOptionsParam{IncludeUsage: openai.Bool(true)},
-	}
-	// OpenAI's newer models refuse max_tokens, and many compatible servers know nothing else.
-	limit := openai.Int(int64(m.MaxReplyTokens))
-	if host := hostOf(m.BaseURL); strings.HasSuffix(host, ".openai.com") || strings.HasSuffix(host, ".azure.com") {
-		params.MaxCompletionTokens = limit
-	} else {
-		params.MaxTokens = limit
-	}
-	for _, tool := range request.Tools {
-		params.Tools = append(params.Tools, openai.ChatCompletionFunctionTool(shared.FunctionDefinitionParam{
-			Name: tool.Name, Description: openai.String(tool.Description), Parameters: tool.Schema,
-		}))
-	}
-	for _, message := range request.Messages {
-		if message.FromModel {
-			params.Messages = append(params.Messages, openAIAssistant(message))
-			continue
-		}
-		for _, result := range message.Results {
-			params.Messages = append(params.Messages, openai.ToolMessage(result.Text, result.Call.ID))
-		}
-		if message.Text != "" {
-			params.Messages = append(params.Messages, openai.UserMessage(message.Text))
-		}
-	}
-	return params
+func newOpenAIModel(config Config) *openAIModel {
+	m := &openAIModel{Config: config}
+	m.responses.Store(isOpenAI(config.BaseURL))
+	// Ollama's own service gives each model its whole window.
+	m.askedIfOllama.Store(hostOf(config.BaseURL) == "ollama.com")
+	return m
 }
 
-func openAIAssistant(message chat.Message) openai.ChatCompletionMessageParamUnion {
-	assistant := openai.AssistantMessage(message.Text)
-	for _, call := range message.Calls {
-		assistant.OfAssistant.ToolCalls = append(assistant.OfAssistant.ToolCalls, openai.ChatCompletionMessageToolCallUnionParam{
-			OfFunction: &openai.ChatCompletionMessageFunctionToolCallParam{
-				ID:       call.ID,
-				Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Name, Arguments: string(replayable(call))},
-			},
-		})
+func isOpenAI(baseURL string) bool { return strings.HasSuffix(hostOf(baseURL), ".openai.com") }
+
+// Reply repeats a request at most twice, as each adaptation is made once and is kept.
+func (m *openAIModel) Reply(ctx context.Context, request chat.Request) (chat.Reply, error) {
+	for {
+		switch {
+		case m.responses.Load():
+			return responsesModel{m.Config}.Reply(ctx, request)
+		case m.ollama.Load():
+			return ollamaModel{m.Config}.Reply(ctx, request)
+		}
+		if reply, err := m.complete(ctx, request); !errors.Is(err, errAdapted) {
+			return reply, err
+		}
 	}
-	return assistant
+}
+
+// adapt takes the advice in a refusal, and reports whether there was any.
+func (m *openAIModel) adapt(e *exchange, sentStreamOptions bool) bool {
+	switch {
+	case e.status < http.StatusBadRequest || e.status >= http.StatusInternalServerError:
+		return false
+	case strings.Contains(e.refusal, "v1/responses"):
+		m.responses.Store(true)
+	case sentStreamOptions && strings.Contains(e.refusal, "stream_options"):
+		m.noStreamOptions.Store(true)
+	default:
+		return false
+	}
+	return true
+}
+
+// isOllama also asks the server, since a gateway may pass on Ollama's fingerprint without offering its API.
+func (m *openAIModel) isOllama(ctx context.Context, fingerprint string) bool {
+	if fingerprint == "fp_ollama" && !m.askedIfOllama.Load() {
+		if (ollamaModel{m.Config}).answers(ctx) {
+			m.ollama.Store(true)
+		}
+		m.askedIfOllama.Store(ctx.Err() == nil)
+	}
+	return m.ollama.Load()
+}
+
+func openAIOptions(e *exchange) []option.RequestOption {
+	options := []option.RequestOption{option.WithBaseURL(e.config.BaseURL), option.WithHTTPClient(e.client()), option.WithMaxRetries(sdkRetries)}
+	if e.config.APIKey != "" {
+		options = append(options, option.WithAPIKey(e.config.APIKey))
+	}
+	return options
 }

@@ -50,7 +50,7 @@ func (m model) Reply(ctx context.Context, request chat.Request) (chat.Reply, err
 	if err != nil {
 		return reply, err
 	}
-	reply.Calls = nil
+	reply.Calls, reply.Original = nil, chat.Original{} // the model gets its reply back as text alone
 	if call, start, found := parse(reply.Text, m.tools); found {
 		reply.Text, reply.Calls, reply.Cut = strings.TrimSuffix(strings.TrimSpace(reply.Text[:start]), "```xml"), []chat.Call{call}, false
 	}
