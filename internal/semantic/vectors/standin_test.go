@@ -34,7 +34,16 @@ type points struct {
 	*standIn
 }
 
-func startStandIn(t *testing.T) (url string) {
+type health struct {
+	qdrant.UnimplementedQdrantServer
+	version string
+}
+
+func (h health) HealthCheck(context.Context, *qdrant.HealthCheckRequest) (*qdrant.HealthCheckReply, error) {
+	return &qdrant.HealthCheckReply{Version: h.version}, nil
+}
+
+func startStandIn(t *testing.T, version string) (url string) {
 	s := &standIn{schema: map[string]*qdrant.PayloadSchemaInfo{}, points: map[string]*qdrant.PointStruct{}}
 	server := grpc.NewServer(grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 		if write, ok := request.(interface{ GetWait() bool }); ok && !write.GetWait() {
@@ -44,6 +53,7 @@ func startStandIn(t *testing.T) (url string) {
 		defer s.mu.Unlock()
 		return handle(ctx, request)
 	}))
+	qdrant.RegisterQdrantServer(server, health{version: version})
 	qdrant.RegisterCollectionsServer(server, collections{standIn: s})
 	qdrant.RegisterPointsServer(server, points{standIn: s})
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))

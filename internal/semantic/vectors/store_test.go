@@ -3,10 +3,14 @@ package vectors_test
 import (
 	"cmp"
 	"crypto/rand"
+	"crypto/tls"
+	"fmt"
 	"math"
 	mathrand "math/rand/v2"
+	"net/http/httptest"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tphakala/simd/f32"
@@ -97,12 +101,37 @@ func recall(t testing.TB, set vectors.Set, floats, queries [][]float32) float64 
 func qdrantWorkers(t *testing.T) func(namespace, worker string) vectors.Store {
 	url, run := os.Getenv("TASKBRIEF_TEST_QDRANT"), rand.Text()
 	if url == "" {
-		url = startStandIn(t)
+		url = startStandIn(t, "1.12.2")
 	}
 	return func(namespace, worker string) vectors.Store {
 		store := must(qdrant.New(qdrant.Config{URL: url, Key: os.Getenv("QDRANT_API_KEY"), Namespace: run + namespace, Worker: worker}))
 		t.Cleanup(func() { check(store.Close()) })
 		return store
+	}
+}
+
+func checkQdrant(t *testing.T, url string) string {
+	store := must(qdrant.New(qdrant.Config{URL: url}))
+	defer store.Close()
+	return fmt.Sprint(store.Check(t.Context()))
+}
+
+func TestAnOldQdrantIsNamed(t *testing.T) {
+	for version, want := range map[string]string{"1.12.1": "1.12.2 or later", "1.9.7": "1.12.2 or later", "1.12.2": "<nil>", "2.0.0-dev": "<nil>"} {
+		if got := checkQdrant(t, startStandIn(t, version)); !strings.Contains(got, want) {
+			t.Errorf("%s gives %s", version, got)
+		}
+	}
+}
+
+func TestQdrantMayBeBehindTLS12(t *testing.T) {
+	proxy := httptest.NewUnstartedServer(nil)
+	proxy.EnableHTTP2, proxy.TLS = true, &tls.Config{MaxVersion: tls.VersionTLS12}
+	proxy.StartTLS()
+	defer proxy.Close()
+	// Nothing trusts this certificate, but it is seen only once a version is agreed.
+	if got := checkQdrant(t, proxy.URL); !strings.Contains(got, "certificate") {
+		t.Error(got)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/url"
@@ -78,6 +79,7 @@ func New(config Config) (*Store, error) {
 	client, err := qdrant.NewClient(&qdrant.Config{
 		Host: strings.TrimSuffix(parsed.Host, ":"+parsed.Port()), Port: port, UseTLS: parsed.Scheme == "https",
 		APIKey: strings.TrimSpace(config.Key), PoolSize: 1, SkipCompatibilityCheck: true,
+		TLSConfig: &tls.Config{MinVersion: tls.VersionTLS12}, // the client's own minimum, 1.3, is more than many proxies have
 	})
 	if err != nil {
 		return nil, fmt.Errorf("connect to Qdrant: %w", err)
@@ -91,8 +93,22 @@ func (s *Store) Close() error { return s.client.Close() }
 // Check implements [vectors.Store].
 func (s *Store) Check(ctx context.Context) error {
 	s.client.GetConnection().ResetConnectBackoff() // the caller does the pacing
-	_, err := s.client.ListCollections(ctx)
+	health, err := s.client.HealthCheck(ctx)
+	if err != nil {
+		return err
+	}
+	if isTooOld(health.GetVersion()) {
+		return fmt.Errorf("this Qdrant is version %s, and cannot read the vectors as they are sent: upgrade it to 1.12.2 or later", health.GetVersion())
+	}
+	_, err = s.client.ListCollections(ctx) // unlike the health check, it needs the key
 	return err
+}
+
+// isTooOld knows that 1.12.2 added the dense field of a vector. A version that cannot be read may be a new one.
+func isTooOld(version string) bool {
+	var major, minor, patch int
+	_, err := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch)
+	return err == nil && slices.Compare([]int{major, minor, patch}, []int{1, 12, 2}) < 0
 }
 
 // NewSet implements [vectors.Store].
