@@ -20,6 +20,7 @@ const (
 type Model interface {
 	Traits() Traits
 	// Embed returns one vector a text, in order. It reads only as much of a long text as the model can take.
+	// With an error it may return the vectors of the first texts, which have been paid for.
 	Embed(ctx context.Context, purpose Purpose, texts []string) ([][]float32, error)
 }
 
@@ -44,6 +45,8 @@ type Throttled struct {
 	Wait  time.Duration
 	// Busy says that the provider blamed its load, and so not the texts.
 	Busy bool
+	// OverQuota says that the provider works, but has had all that it takes from this account for now.
+	OverQuota bool
 }
 
 func (t Throttled) Error() string { return t.Cause.Error() }
@@ -52,7 +55,7 @@ func (t Throttled) Unwrap() error { return t.Cause }
 // Prefixes holds, by purpose, the words that a model was trained to find before a text.
 type Prefixes [2]string
 
-// PrefixesOf recognises the families of open models that need prefixes.
+// PrefixesOf recognises the families of models that need prefixes.
 func PrefixesOf(model string) Prefixes {
 	name := strings.ToLower(model[strings.LastIndexAny(model, `/\`)+1:])
 	switch {
@@ -60,6 +63,8 @@ func PrefixesOf(model string) Prefixes {
 		return Prefixes{Document: "passage: ", Query: "query: "}
 	case strings.HasPrefix(name, "nomic-embed-text"):
 		return Prefixes{Document: "search_document: ", Query: "search_query: "}
+	case strings.HasPrefix(name, "gemini-embedding-2"), strings.HasPrefix(name, "embeddinggemma"):
+		return Prefixes{Document: "title: none | text: ", Query: "task: search result | query: "}
 	}
 	return Prefixes{}
 }

@@ -2,81 +2,82 @@ package remote
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	signer "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/taskbrief/taskbrief/internal/semantic/embed"
 )
 
-// bedrock speaks for Amazon's Titan models, which take one text a request. prepareBedrock adapts it to Cohere's.
+// bedrock has the limits of Amazon's Titan models, which take one text a request.
 var bedrock = provider{
 	model: "amazon.titan-embed-text-v2:0", urlVariable: "AWS_ENDPOINT_URL_BEDROCK_RUNTIME", keyVariables: []string{"AWS_BEARER_TOKEN_BEDROCK"},
-	maxTexts: 1, maxTokens: 8192, maxTextBytes: 8000, parallel: 8,
-	prepare: prepareBedrock,
-	request: func(c *Client, _ embed.Purpose, texts []string) (string, any) {
-		return invokePath(c), c.withDimensions("dimensions", object{"inputText": texts[0]})
-	},
-	parse: func(data []byte) ([][]float32, error) {
-		var reply struct{ Embedding []float32 }
-		err := json.Unmarshal(data, &reply)
-		return [][]float32{reply.Embedding}, err
-	},
-}
-
-var bedrockCohere = provider{
-	maxTexts: 96, maxTokens: 100_000, maxTextBytes: 2048, parallel: 2, knowsPurpose: true,
-	request: func(c *Client, purpose embed.Purpose, texts []string) (string, any) {
-		inputTypes := [...]string{embed.Document: "search_document", embed.Query: "search_query"}
-		return invokePath(c), c.withDimensions("output_dimension", object{"texts": texts, "input_type": inputTypes[purpose], "embedding_types": []string{"float"}})
-	},
-	parse: func(data []byte) ([][]float32, error) {
-		var reply struct{ Embeddings struct{ Float [][]float32 } }
-		err := json.Unmarshal(data, &reply)
-		return reply.Embeddings.Float, err
-	},
-}
-
-func invokePath(c *Client) string { return "model/" + url.PathEscape(c.config.Model) + "/invoke" }
-
-func prepareBedrock(ctx context.Context, c *Client) error {
-	if strings.Contains(c.config.Model, "cohere.") {
-		c.api = bedrockCohere
-	}
-	settings, err := awsconfig.LoadDefaultConfig(ctx)
-	if err != nil {
-		return fmt.Errorf("read the AWS configuration: %w", err)
-	}
-	if settings.Region == "" {
-		return errors.New("bedrock needs a region: set AWS_REGION")
-	}
-	if c.config.URL == "" {
-		c.config.URL = "https://bedrock-runtime." + settings.Region + ".amazonaws.com"
-	}
-	if c.config.Key == "" {
-		c.authorize = signWith(settings)
-	}
-	return nil
-}
-
-func signWith(settings aws.Config) func(*http.Request, []byte) error {
-	v4 := signer.NewSigner()
-	return func(request *http.Request, body []byte) error {
-		credentials, err := settings.Credentials.Retrieve(request.Context())
-		if err != nil {
-			return fmt.Errorf("get AWS credentials: %w", err)
+	maxTexts: 1, maxTokens: 8192, maxTextBytes: 8000, parallel: 8, findsURL: true,
+	prepare: func(c *Client) {
+		if isCohere(c) {
+			c.api.maxTexts, c.api.maxTokens, c.api.parallel, c.api.knowsPurpose = 96, 100_000, 2, true
 		}
-		sum := sha256.Sum256(body)
-		return v4.SignHTTP(request.Context(), credentials, request, hex.EncodeToString(sum[:]), "bedrock", settings.Region, time.Now())
+		if isCohereV3(c) {
+			c.api.maxTextBytes = 2048 // it refuses more characters than this, even when told to truncate
+		}
+	},
+	connect: connectBedrock,
+}
+
+func isCohere(c *Client) bool   { return strings.Contains(c.config.Model, "cohere.") }
+func isCohereV3(c *Client) bool { return isCohere(c) && strings.Contains(c.config.Model, "-v3") }
+
+func connectBedrock(ctx context.Context, c *Client) (sender, error) {
+	settings, err := awsconfig.LoadDefaultConfig(ctx)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("read the AWS configuration: %w", err)
+	case settings.Region == "":
+		return nil, errors.New("bedrock needs a region: set AWS_REGION")
+	case isCohereV3(c) && c.config.Dimensions > 0:
+		return nil, fmt.Errorf("%s has one length of vector: leave out --embedder-dimensions, or use cohere.embed-v4:0", c.config.Model)
 	}
+	client := bedrockruntime.NewFromConfig(settings, func(o *bedrockruntime.Options) {
+		o.HTTPClient, o.Retryer = c.httpClient(), aws.NopRetryer{}
+		if c.config.URL != "" {
+			o.BaseEndpoint = &c.config.URL
+		}
+		if c.config.Key != "" { // the transport sends it, as the SDK will not to a gateway without TLS
+			o.AuthSchemes = []smithyhttp.AuthScheme{smithyhttp.NewAnonymousScheme()}
+		}
+	})
+	return func(ctx context.Context, purpose embed.Purpose, texts []string) ([][]float32, error) {
+		reply, err := client.InvokeModel(ctx, &bedrockruntime.InvokeModelInput{
+			ModelId: &c.config.Model, ContentType: new("application/json"), Body: bedrockBody(c, purpose, texts),
+		})
+		if err != nil {
+			return nil, err
+		}
+		var vectors struct {
+			Embedding  []float32
+			Embeddings struct{ Float [][]float32 }
+		}
+		if err := json.Unmarshal(reply.Body, &vectors); err != nil || isCohere(c) {
+			return vectors.Embeddings.Float, err
+		}
+		return [][]float32{vectors.Embedding}, nil
+	}, nil
+}
+
+func bedrockBody(c *Client, purpose embed.Purpose, texts []string) []byte {
+	if !isCohere(c) {
+		return c.withDimensions("dimensions", object{"inputText": texts[0]})
+	}
+	inputTypes := [...]string{embed.Document: "search_document", embed.Query: "search_query"}
+	body := object{"texts": texts, "input_type": inputTypes[purpose], "embedding_types": []string{"float"}}
+	if isCohereV3(c) {
+		body["truncate"] = "END" // it reads 512 tokens; v4 reads more than any text has, and has other words for this
+	}
+	return c.withDimensions("output_dimension", body)
 }

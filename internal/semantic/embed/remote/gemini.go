@@ -2,47 +2,58 @@ package remote
 
 import (
 	"context"
-	"encoding/json"
-	"net/http"
-	"net/url"
 	"strings"
+
+	"google.golang.org/genai"
 
 	"github.com/taskbrief/taskbrief/internal/semantic/embed"
 )
 
 var gemini = provider{
 	model: "gemini-embedding-001", url: "https://generativelanguage.googleapis.com", urlVariable: "GOOGLE_GEMINI_BASE_URL",
-	keyVariables: []string{"GOOGLE_API_KEY", "GEMINI_API_KEY"},
-	maxTexts:     100, maxTokens: 20_000, maxTextBytes: 8000, parallel: 2, knowsPurpose: true,
-	prepare: func(_ context.Context, c *Client) error {
+	keyVariables: []string{"GOOGLE_API_KEY", "GEMINI_API_KEY"}, keyHeader: "X-Goog-Api-Key",
+	maxTexts: 100, maxTokens: 20_000, maxTextBytes: 8000, parallel: 2, knowsPurpose: true,
+	prepare: func(c *Client) {
 		c.config.Model = strings.TrimPrefix(c.config.Model, "models/")
 		c.config.URL = strings.TrimSuffix(strings.TrimRight(c.config.URL, "/"), "/v1beta")
-		c.authorize = func(request *http.Request, _ []byte) error {
-			request.Header.Set("X-Goog-Api-Key", c.config.Key)
-			return nil
-		}
-		return nil
 	},
-	request: geminiRequest,
-	parse:   parseGemini,
+	connect: connectGemini,
 }
 
-func geminiRequest(c *Client, purpose embed.Purpose, texts []string) (string, any) {
-	taskTypes := [...]string{embed.Document: "RETRIEVAL_DOCUMENT", embed.Query: "RETRIEVAL_QUERY"}
-	requests := make([]object, len(texts))
-	for i, text := range texts {
-		requests[i] = c.withDimensions("outputDimensionality", object{
-			"model": "models/" + c.config.Model, "taskType": taskTypes[purpose], "content": object{"parts": []object{{"text": text}}},
-		})
+func connectGemini(ctx context.Context, c *Client) (sender, error) {
+	client, err := genai.NewClient(ctx, &genai.ClientConfig{
+		// The SDK insists on a key, which a gateway may not need. The transport sends the real one.
+		Backend: genai.BackendGeminiAPI, APIKey: "none", HTTPClient: c.httpClient(),
+		HTTPOptions: genai.HTTPOptions{BaseURL: c.config.URL, APIVersion: "v1beta"},
+	})
+	if err != nil {
+		return nil, err
 	}
-	return "v1beta/models/" + url.PathEscape(c.config.Model) + ":batchEmbedContents", object{"requests": requests}
+	return func(ctx context.Context, purpose embed.Purpose, texts []string) (vectors [][]float32, _ error) {
+		var contents []*genai.Content
+		for _, text := range texts {
+			contents = append(contents, &genai.Content{Parts: []*genai.Part{{Text: text}}})
+		}
+		reply, err := client.Models.EmbedContent(ctx, c.config.Model, contents, geminiOptions(c, purpose))
+		if err != nil {
+			return nil, err
+		}
+		for _, embedding := range reply.Embeddings {
+			if embedding != nil {
+				vectors = append(vectors, embedding.Values)
+			}
+		}
+		return vectors, nil
+	}, nil
 }
 
-func parseGemini(data []byte) (vectors [][]float32, err error) {
-	var reply struct{ Embeddings []struct{ Values []float32 } }
-	err = json.Unmarshal(data, &reply)
-	for _, embedding := range reply.Embeddings {
-		vectors = append(vectors, embedding.Values)
+func geminiOptions(c *Client, purpose embed.Purpose) *genai.EmbedContentConfig {
+	var options genai.EmbedContentConfig
+	if c.prefixes == (embed.Prefixes{}) { // a model that takes prefixes ignores the task type
+		options.TaskType = [...]string{embed.Document: "RETRIEVAL_DOCUMENT", embed.Query: "RETRIEVAL_QUERY"}[purpose]
 	}
-	return vectors, err
+	if c.config.Dimensions > 0 {
+		options.OutputDimensionality = new(int32(c.config.Dimensions))
+	}
+	return &options
 }

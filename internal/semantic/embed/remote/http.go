@@ -3,12 +3,10 @@ package remote
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -29,74 +27,86 @@ const (
 	maxMessageBytes = 300
 )
 
-var httpClient = &http.Client{
-	Timeout:   requestTimeout,
-	Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute},
-	// A redirect would take the key and the texts to another host.
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+var network = &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute}
+
+// failure is a request's error, as the transport judged it. It is taken back out of an SDK's wrapping, which may quote
+// a URL with a key.
+type failure struct {
+	error
+	mayPass bool
 }
 
-// post sends JSON, and tries again after a failure that may pass.
-func (c *Client) post(ctx context.Context, path string, request any) ([]byte, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return nil, err
-	}
+// sendPatiently tries again after a failure that may pass.
+func (c *Client) sendPatiently(ctx context.Context, purpose embed.Purpose, texts []string) ([][]float32, error) {
 	pauses := backoff.WithMaxRetries(backoff.NewExponentialBackOff(backoff.WithInitialInterval(c.firstPause), backoff.WithMultiplier(3)), maxRetries)
 	for {
-		reply, passing, err := c.try(ctx, path, body)
-		throttled, _ := errors.AsType[embed.Throttled](err)
+		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
+		vectors, err := c.send(attempt, purpose, texts)
+		cancel()
+		failed, judged := errors.AsType[failure](err)
+		switch {
+		case err == nil:
+			return vectors, nil
+		case ctx.Err() != nil:
+			return nil, fmt.Errorf("call %s: %w", c.config.Provider, ctx.Err())
+		case !judged: // such as missing credentials, or a reply that is no answer of the API
+			return nil, fmt.Errorf("call %s: %s", c.config.Provider, c.quote([]byte(err.Error())))
+		}
+		throttled, _ := errors.AsType[embed.Throttled](failed.error)
 		pause := pauses.NextBackOff()
-		if !passing || pause == backoff.Stop || throttled.Wait > maxPause {
-			return reply, err
+		if !failed.mayPass || pause == backoff.Stop || throttled.Wait > maxPause {
+			return nil, failed.error
 		}
 		select {
 		case <-time.After(max(pause, throttled.Wait)):
 		case <-ctx.Done():
-			return nil, errors.Join(err, ctx.Err())
+			return nil, errors.Join(failed.error, ctx.Err())
 		}
 	}
 }
 
-func (c *Client) try(ctx context.Context, path string, body []byte) (reply []byte, passing bool, err error) {
-	address := c.base
-	if !strings.HasSuffix(address.Path, "/"+path) { // people give the base, or the whole address
-		address = address.JoinPath(path)
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
-	if err != nil {
-		return nil, false, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	if err := c.authorize(request, body); err != nil {
-		return nil, false, err
-	}
-	response, err := httpClient.Do(request)
-	if err == nil {
-		defer response.Body.Close()
-		reply, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	}
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err // its query may hold a key
-	}
-	if err != nil {
-		return nil, ctx.Err() == nil, fmt.Errorf("call %s: %w", c.base.Host, err)
-	}
+// httpClient is what every SDK sends through. It follows no redirect, which would take the key and the texts to another
+// host, as its transport makes an error of any status but 200.
+func (c *Client) httpClient() *http.Client { return &http.Client{Transport: transport{c}} }
 
-	status := response.StatusCode
-	if status == http.StatusOK {
-		return reply, false, nil
+type transport struct{ *Client }
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	if key := t.config.Key; t.api.keyHeader != "" {
+		request.Header.Set(t.api.keyHeader, key)
+	} else if key != "" {
+		request.Header.Set("Authorization", "Bearer "+key)
 	}
-	err = fmt.Errorf("%s answered %s: %s", c.base.Host, response.Status, c.quote(reply))
-	switch {
+	var reply []byte
+	response, err := t.network.RoundTrip(request)
+	if err == nil {
+		reply, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+		_ = response.Body.Close()
+	}
+	if err != nil {
+		return nil, failure{fmt.Errorf("call %s: %w", request.URL.Host, err), true}
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, judge(response, reply, fmt.Errorf("%s answered %s: %s", request.URL.Host, response.Status, t.quote(reply)))
+	}
+	response.Body = io.NopCloser(bytes.NewReader(reply))
+	return response, nil
+}
+
+func judge(response *http.Response, reply []byte, err error) failure {
+	switch status := response.StatusCode; {
 	case status == http.StatusBadRequest, status == http.StatusRequestEntityTooLarge, status == http.StatusUnprocessableEntity,
 		status == http.StatusInternalServerError && badInput.Match(reply):
-		return nil, false, fmt.Errorf("%w: %w", embed.ErrRefused, err)
+		return failure{fmt.Errorf("%w: %w", embed.ErrRefused, err), false}
 	case status == http.StatusRequestTimeout, status == http.StatusConflict, status == http.StatusTooManyRequests, status >= 500:
-		busy := status < 500 || status == http.StatusServiceUnavailable
-		return nil, true, embed.Throttled{Cause: err, Wait: requestedPause(response.Header, reply), Busy: busy}
+		return failure{embed.Throttled{
+			Cause: err, Wait: requestedPause(response.Header, reply), Busy: status < 500 || status == http.StatusServiceUnavailable,
+			// OpenAI gives an empty account the same status, but no wait mends that.
+			OverQuota: status == http.StatusTooManyRequests && !bytes.Contains(reply, []byte("insufficient_quota")),
+		}, true}
 	}
-	return nil, false, err
+	return failure{err, false}
 }
 
 var (

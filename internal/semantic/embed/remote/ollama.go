@@ -1,10 +1,13 @@
 package remote
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"net"
+	"net/url"
 	"strings"
+
+	"github.com/ollama/ollama/api"
 
 	"github.com/taskbrief/taskbrief/internal/semantic/embed"
 )
@@ -13,28 +16,44 @@ import (
 var ollama = provider{
 	model: "nomic-embed-text", url: "http://127.0.0.1:11434", urlVariable: "OLLAMA_HOST",
 	maxTexts: 8, maxTokens: 8000, maxTextBytes: 8000, parallel: 1,
-	prepare: func(_ context.Context, c *Client) error {
+	prepare: func(c *Client) {
 		c.config.URL, c.config.Model = ollamaURL(c.config.URL), strings.TrimSuffix(c.config.Model, ":latest")
-		return nil
 	},
-	request: func(c *Client, _ embed.Purpose, texts []string) (string, any) {
-		return "api/embed", c.withDimensions("dimensions", object{"model": c.config.Model, "input": texts, "truncate": true})
-	},
-	parse: func(data []byte) ([][]float32, error) {
-		var reply struct{ Embeddings [][]float32 }
-		err := json.Unmarshal(data, &reply)
-		return reply.Embeddings, err
+	connect: func(_ context.Context, c *Client) (sender, error) {
+		client := api.NewClient(c.base, c.httpClient())
+		return func(ctx context.Context, _ embed.Purpose, texts []string) ([][]float32, error) {
+			reply, err := client.Embed(ctx, &api.EmbedRequest{Model: c.config.Model, Input: texts, Truncate: new(true), Dimensions: c.config.Dimensions})
+			if err != nil {
+				return nil, err
+			}
+			return reply.Embeddings, nil
+		}, nil
 	},
 }
 
-// ollamaURL takes the short forms that OLLAMA_HOST does, and the address of Ollama's OpenAI API.
+// ollamaURL reads an address as Ollama reads OLLAMA_HOST, and also takes that of either of its APIs.
+// The SDK can read only the variable itself, and not a flag.
 func ollamaURL(address string) string {
-	address = strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1")
-	if strings.Contains(address, "://") {
-		return address
+	address = strings.TrimRight(strings.Trim(address, `"'`), "/")
+	address = strings.TrimSuffix(strings.TrimSuffix(address, "/v1"), "/api/embed")
+	if !strings.Contains(address, "://") {
+		host, path, _ := strings.Cut(address, "/")
+		if _, _, err := net.SplitHostPort(host); err != nil {
+			host = net.JoinHostPort(strings.Trim(host, "[]"), "11434")
+		}
+		address = strings.TrimSuffix("http://"+host+"/"+path, "/")
 	}
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		address = net.JoinHostPort(strings.Trim(address, "[]"), "11434")
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return address // for [New] to refuse
 	}
-	return "http://" + address
+	// The variable also tells the server where to listen, and an address for every interface cannot be dialled everywhere.
+	if ip := net.ParseIP(cmp.Or(parsed.Hostname(), "0.0.0.0")); ip.IsUnspecified() && parsed.Host != "" {
+		loopback := "127.0.0.1"
+		if ip.To4() == nil {
+			loopback = "::1"
+		}
+		parsed.Host = strings.TrimSuffix(net.JoinHostPort(loopback, parsed.Port()), ":")
+	}
+	return parsed.String()
 }

@@ -1,5 +1,5 @@
-// Package remote embeds through a provider's HTTP API. Each provider is a table of limits and a wire format; the
-// batching, retries and care of keys are shared.
+// Package remote embeds through a provider's API. Each provider is a table of limits and a way to send one request;
+// the batching, retries and care of keys are shared.
 package remote
 
 import (
@@ -42,11 +42,17 @@ type provider struct {
 	// knowsPurpose says that the API treats queries and documents differently.
 	knowsPurpose bool
 
-	// prepare, if set, completes a client before its URL is read.
-	prepare func(context.Context, *Client) error
-	request func(c *Client, purpose embed.Purpose, texts []string) (path string, body any)
-	parse   func(reply []byte) ([][]float32, error)
+	// findsURL says that the SDK needs none, and keyHeader names the key's header unless it is a bearer token.
+	findsURL  bool
+	keyHeader string
+
+	// prepare, if set, adapts a client to its model and to the forms that its URL may have.
+	prepare func(*Client)
+	connect func(context.Context, *Client) (sender, error)
 }
+
+// sender makes one request, through [Client.httpClient] and without retries.
+type sender func(ctx context.Context, purpose embed.Purpose, texts []string) ([][]float32, error)
 
 var providers = map[string]provider{
 	"openai": openAI, "openai-compatible": compatible, "mistral": mistral, "ollama": ollama, "gemini": gemini, "bedrock": bedrock,
@@ -61,10 +67,11 @@ type Client struct {
 	api      provider
 	base     *url.URL
 	prefixes embed.Prefixes
-	// firstPause is a field so that tests need not wait.
+	send     sender
+	size     batchSize
+	// firstPause and network are fields so that tests need not wait.
 	firstPause time.Duration
-	// authorize defaults to sending the key as a bearer token.
-	authorize func(request *http.Request, body []byte) error
+	network    http.RoundTripper
 }
 
 // New checks the configuration, and makes no request to the provider.
@@ -79,33 +86,28 @@ func New(ctx context.Context, config Config) (*Client, error) {
 		config.Key = cmp.Or(config.Key, os.Getenv(name))
 	}
 	config.Key = strings.TrimSpace(config.Key)
-	c := &Client{config: config, api: api, prefixes: embed.PrefixesOf(config.Model), firstPause: firstPause}
-	c.authorize = c.sendBearerToken
+	c := &Client{config: config, api: api, prefixes: embed.PrefixesOf(config.Model), firstPause: firstPause, network: network}
 	if api.prepare != nil {
-		if err := api.prepare(ctx, c); err != nil {
-			return nil, err
-		}
+		api.prepare(c)
 	}
+	c.size.texts, c.size.most = c.api.maxTexts, c.api.maxTexts
 
 	var err error
 	switch c.base, err = url.Parse(c.config.URL); {
+	case strings.ContainsFunc(config.Key, unicode.IsControl):
+		return nil, errors.New("the embedder's key holds a line break or another control character")
+	case c.config.URL == "" && api.findsURL:
 	case c.config.URL == "" || c.config.Model == "":
 		return nil, fmt.Errorf("%s needs --embedder-url and --embedder-model", config.Provider)
 	case err != nil || c.base.Host == "" || c.base.Scheme != "http" && c.base.Scheme != "https":
 		return nil, errors.New("the embedder's URL is not usable: write it as https://host/v1")
 	case config.Key == "" && c.config.URL == api.url && len(api.keyVariables) > 0:
 		return nil, fmt.Errorf("%s needs a key: set %s", config.Provider, strings.Join(api.keyVariables, " or "))
-	case strings.ContainsFunc(config.Key, unicode.IsControl):
-		return nil, errors.New("the embedder's key holds a line break or another control character")
+	}
+	if c.send, err = api.connect(ctx, c); err != nil {
+		return nil, err
 	}
 	return c, nil
-}
-
-func (c *Client) sendBearerToken(request *http.Request, _ []byte) error {
-	if c.config.Key != "" {
-		request.Header.Set("Authorization", "Bearer "+c.config.Key)
-	}
-	return nil
 }
 
 // Traits implements [embed.Model].
@@ -117,51 +119,44 @@ func (c *Client) Traits() embed.Traits {
 }
 
 // Embed implements [embed.Model].
-func (c *Client) Embed(ctx context.Context, purpose embed.Purpose, texts []string) (vectors [][]float32, err error) {
-	var (
-		batch  []string
-		tokens int
-	)
-	flush := func() error {
+func (c *Client) Embed(ctx context.Context, purpose embed.Purpose, texts []string) (vectors [][]float32, _ error) {
+	for len(vectors) < len(texts) {
+		batch := c.nextBatch(purpose, texts[len(vectors):])
 		found, err := c.embedBatch(ctx, purpose, batch)
-		vectors, batch, tokens = append(vectors, found...), nil, 0
-		return err
-	}
-	for _, text := range texts {
-		// No provider takes an empty text.
-		text = cut(cmp.Or(c.prefixes[purpose]+text, " "), c.api.maxTextBytes)
-		if len(batch) == c.api.maxTexts || len(batch) > 0 && tokens+mostTokens(text) > c.api.maxTokens {
-			if err := flush(); err != nil {
-				return nil, err
-			}
+		c.size.adapt(len(batch), err)
+		if err != nil {
+			return vectors, err
 		}
-		batch, tokens = append(batch, text), tokens+mostTokens(text)
-	}
-	if len(batch) > 0 {
-		err = flush()
-	}
-	if err != nil {
-		return nil, err
+		vectors = append(vectors, found...)
 	}
 	return vectors, nil
 }
 
+// nextBatch returns as many of the first texts as one request takes, as they are to be sent.
+func (c *Client) nextBatch(purpose embed.Purpose, texts []string) (batch []string) {
+	tokens := 0
+	for _, text := range texts[:min(len(texts), c.size.get())] {
+		// No provider takes an empty text.
+		text = cut(cmp.Or(c.prefixes[purpose]+text, " "), c.api.maxTextBytes)
+		if tokens += mostTokens(text); len(batch) > 0 && tokens > c.api.maxTokens {
+			break
+		}
+		batch = append(batch, text)
+	}
+	return batch
+}
+
 // embedBatch shortens a lone text until it is taken, since a server does not say how much its model reads.
 func (c *Client) embedBatch(ctx context.Context, purpose embed.Purpose, texts []string) ([][]float32, error) {
-	path, body := c.api.request(c, purpose, texts)
-	reply, err := c.post(ctx, path, body)
+	vectors, err := c.sendPatiently(ctx, purpose, texts)
 	if errors.Is(err, embed.ErrRefused) && len(texts) == 1 && len(texts[0]) > leastTextBytes {
 		return c.embedBatch(ctx, purpose, []string{cut(texts[0], len(texts[0])/2)})
 	}
 	if err != nil {
 		return nil, err
 	}
-	vectors, err := c.api.parse(reply)
-	if err != nil {
-		return nil, fmt.Errorf("the reply of %s is not an answer of its API: %w", c.base.Host, err)
-	}
 	if len(vectors) != len(texts) || slices.ContainsFunc(vectors, func(v []float32) bool { return len(v) == 0 }) {
-		return nil, fmt.Errorf("%s did not return one vector for each of %d texts", c.base.Host, len(texts))
+		return nil, fmt.Errorf("%s did not return one vector for each of %d texts", c.config.Provider, len(texts))
 	}
 	return vectors, nil
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/ollama/ollama/envconfig"
 	"github.com/tphakala/simd/f32"
 
 	"github.com/taskbrief/taskbrief/internal/semantic/embed"
@@ -40,14 +41,26 @@ var conformance = map[string]func(*testing.T, dialect){
 		}
 	},
 	"passes purpose and dimensions": func(t *testing.T, d dialect) {
-		d.config.Dimensions = 7
+		if d.refuses == nil || !d.refuses(wireRequest{OutputDimension: 7}) {
+			d.config.Dimensions = 7
+		}
 		s, client := serve(t, d)
 		vectors, err := client.Embed(t.Context(), embed.Query, []string{"1"})
-		if err != nil || len(vectors[0]) != 7 {
+		if err != nil || len(vectors[0]) != max(d.config.Dimensions, 2) {
 			t.Fatalf("got %v, %v", vectors, err)
 		}
 		if asked := strings.HasSuffix(strings.ToLower(s.purpose), "query"); asked == client.Traits().Symmetric {
 			t.Errorf("the purpose is %q, and the traits are %+v", s.purpose, client.Traits())
+		}
+	},
+	"sends a whole passage": func(t *testing.T, d dialect) {
+		s, client := serve(t, d)
+		want := 3000
+		if isCohereV3(client) {
+			want = 2048
+		}
+		if err := embedOne(t, client, strings.Repeat("a", 3000)); err != nil || s.requests != 1 || len(s.texts[0]) != want {
+			t.Errorf("%d requests, %v, and the last had %d bytes", s.requests, err, len(strings.Join(s.texts, "")))
 		}
 	},
 	"retries what may pass": func(t *testing.T, d dialect) {
@@ -123,15 +136,18 @@ func TestEveryProvider(t *testing.T) {
 
 func TestUnusableSettingsNameTheWayOut(t *testing.T) {
 	isolate(t)
-	t.Setenv("AWS_REGION", "")
 	for want, config := range map[string]Config{
 		"OPENAI_API_KEY":   {Provider: "openai"},
 		"GEMINI_API_KEY":   {Provider: "gemini"},
 		"AWS_REGION":       {Provider: "bedrock"},
 		"--embedder-model": {Provider: "openai-compatible", URL: "http://127.0.0.1:1"},
 		"https://host/v1":  {Provider: "openai", URL: "localhost:8080"},
+		"cohere.embed-v4":  {Provider: "bedrock", Model: "cohere.embed-english-v3", Dimensions: 256},
 		"line break":       {Provider: "mistral", Key: "two\nlines"},
 	} {
+		if t.Setenv("AWS_REGION", "eu-west-1"); want == "AWS_REGION" {
+			t.Setenv("AWS_REGION", "")
+		}
 		if _, err := New(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: %v", config, err)
 		}
@@ -144,6 +160,12 @@ func TestOllamaAddresses(t *testing.T) {
 	} {
 		if got := ollamaURL(given); got != want {
 			t.Errorf("%s gives %s, want %s", given, got, want)
+		}
+	}
+	for _, given := range []string{"0.0.0.0", "0.0.0.0:7", "http://0.0.0.0:7", "::", "[::]:7", `"gpu:7"`, "gpu:7/ollama", "gpu/ollama"} {
+		t.Setenv("OLLAMA_HOST", given)
+		if got, want := ollamaURL(given), envconfig.ConnectableHost().String(); got != want {
+			t.Errorf("%s gives %s, and Ollama's own client %s", given, got, want)
 		}
 	}
 }

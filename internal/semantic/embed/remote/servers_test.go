@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"unicode/utf8"
 )
 
 const testKey = "plain-words-that-look-like-no-key"
@@ -19,7 +21,8 @@ type wireRequest struct {
 	Model           string        `json:"model"`
 	Input           []string      `json:"input"`
 	Format          string        `json:"encoding_format"`
-	Truncate        bool          `json:"truncate"`
+	Truncate        any           `json:"truncate"`
+	Options         any           `json:"options"`
 	Dimensions      int           `json:"dimensions"`
 	OutputDimension int           `json:"output_dimension"`
 	Requests        []wireRequest `json:"requests"`
@@ -44,6 +47,8 @@ type dialect struct {
 	// read returns the texts, the dimensions asked for, and the purpose if the API has one.
 	read  func(wireRequest) (texts []string, dimensions int, purpose string)
 	write func(vectors [][]float32) any
+	// refuses, if set, says whether a request gets a 400.
+	refuses func(wireRequest) bool
 }
 
 func hasBearer(h http.Header) bool { return h.Get("Authorization") == "Bearer "+testKey }
@@ -110,7 +115,34 @@ var dialects = map[string]dialect{
 		keyVariable: "AWS_BEARER_TOKEN_BEDROCK", authorized: hasBearer, maxTexts: 96, maxTokens: 96 * 1024,
 		read:  func(r wireRequest) ([]string, int, string) { return r.Texts, r.OutputDimension, r.InputType },
 		write: func(vectors [][]float32) any { return object{"embeddings": object{"float": vectors}} },
+		refuses: func(r wireRequest) bool {
+			return r.OutputDimension != 0 || slices.ContainsFunc(r.Texts, func(text string) bool {
+				return utf8.RuneCountInString(text) > 2048 || len(text)/2 > 512 && r.Truncate != "END"
+			})
+		},
 	},
+}
+
+func init() {
+	v4 := dialects["bedrock cohere"]
+	v4.config.Model, v4.path, v4.maxTokens = "eu.cohere.embed-v4:0", "/model/eu.cohere.embed-v4:0/invoke", 128_000
+	v4.refuses = func(r wireRequest) bool { return r.Truncate == "END" }
+	dialects["bedrock cohere 4"] = v4
+
+	// This model ignores the task type, and reads the purpose from the start of a text.
+	first, second := dialects["gemini"], dialects["gemini"]
+	second.config.Model, second.path = "models/gemini-embedding-2", "/v1beta/models/gemini-embedding-2:batchEmbedContents"
+	second.read = func(r wireRequest) (texts []string, dimensions int, purpose string) {
+		texts, dimensions, _ = first.read(r)
+		for i, text := range texts {
+			if rest, found := strings.CutPrefix(text, "task: search result | query: "); found {
+				text, purpose = rest, "query"
+			}
+			texts[i] = cmp.Or(strings.TrimPrefix(text, "title: none | text: "), " ")
+		}
+		return texts, dimensions, purpose
+	}
+	dialects["gemini 2"] = second
 }
 
 // server speaks a dialect. A text's vector starts with the number that the text starts with.
@@ -129,7 +161,7 @@ type server struct {
 // isolate leaves no real credentials within reach, and keeps the AWS SDK from looking for a metadata service.
 func isolate(t *testing.T) {
 	for _, api := range providers {
-		for _, name := range append([]string{api.urlVariable, "AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_DEFAULT_REGION"}, api.keyVariables...) {
+		for _, name := range append([]string{api.urlVariable, "AWS_PROFILE", "OLLAMA_AUTH", "AWS_SESSION_TOKEN", "AWS_DEFAULT_REGION"}, api.keyVariables...) {
 			if name != "" {
 				t.Setenv(name, "")
 			}
@@ -174,6 +206,10 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&request); err != nil || r.URL.Path != s.path || !s.authorized(r.Header) {
 		s.t.Errorf("bad request to %s with %v: %v", r.URL.Path, r.Header, err)
+		return
+	}
+	if s.refuses != nil && s.refuses(request) {
+		http.Error(w, "malformed input request", http.StatusBadRequest)
 		return
 	}
 	texts, dimensions, purpose := s.read(request)
