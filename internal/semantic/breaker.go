@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -26,14 +27,17 @@ const (
 var errSilent = errors.New("no answer")
 
 // breaker keeps tasks away from a service that is failing. Only its own probe, in the background, finds out when
-// the service is back, so no task pays for the attempt.
+// the service is back, so no task pays for the attempt. After a quota's pause, the work itself goes on.
 type breaker struct {
 	engine *Engine
 	name   string
 	probe  func(context.Context) error
-	// pauses and recovered belong to the goroutine that probes.
+	// pauses, recovered and proven belong to the goroutine that probes.
 	pauses    *backoff.ExponentialBackOff
 	recovered time.Time
+	// proven says that a probe has passed. served says that work has got through since the last pause for a quota.
+	proven bool
+	served atomic.Bool
 
 	mu sync.Mutex
 	// working and failure are both unset until the first probe has ended.
@@ -117,7 +121,7 @@ func (b *breaker) trip(cause error) error {
 
 func (b *breaker) probeUntilWorking(cause error) {
 	ctx := b.engine.ctx
-	if time.Since(b.recovered) > steadyAfter {
+	if time.Since(b.recovered) > steadyAfter || isOverQuota(cause) && b.served.Swap(false) {
 		b.pauses.Reset()
 	}
 	for {
@@ -129,13 +133,16 @@ func (b *breaker) probeUntilWorking(cause error) {
 			case <-ctx.Done():
 			}
 		}
+		if b.proven && isOverQuota(cause) && ctx.Err() == nil {
+			break // a probe would spend the quota that the work waits for
+		}
 		attempt, cancel := context.WithTimeout(ctx, probeTimeout)
 		cause = b.probe(attempt)
 		cancel()
 		if ctx.Err() != nil {
 			return
 		}
-		if cause == nil {
+		if b.proven = cause == nil; b.proven {
 			break
 		}
 		_ = b.trip(cause)
@@ -143,7 +150,7 @@ func (b *breaker) probeUntilWorking(cause error) {
 	b.recovered = time.Now()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.failure != nil {
+	if b.failure != nil && cause == nil {
 		b.engine.config.Logger.Info(b.name + " answers again")
 	}
 	b.working, b.failure, b.probing = true, nil, false

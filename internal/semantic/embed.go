@@ -44,6 +44,9 @@ func (e *Engine) embed(ctx context.Context, p *profile, purpose embed.Purpose, e
 			return err
 		}
 		err := e.callModel(ctx, p, purpose, missing)
+		if missing[0].Vector.Dimensions() > 0 {
+			e.model.served.Store(true)
+		}
 		if err != nil && ctx.Err() == nil {
 			return e.model.trip(err)
 		}
@@ -58,6 +61,15 @@ func (e *Engine) callModel(ctx context.Context, p *profile, purpose embed.Purpos
 		texts[i] = entry.text
 	}
 	found, err := embedTexts(ctx, e.config.Model, purpose, texts)
+	for i, vector := range found {
+		if vector.Dimensions() != p.dimensions() {
+			return fmt.Errorf("its vectors went from %d to %d dimensions", p.dimensions(), vector.Dimensions())
+		}
+		entries[i].Vector = vector
+	}
+	if len(found) > 0 && len(found) < len(entries) && mayBeTheTexts(err) {
+		return e.callModel(ctx, p, purpose, entries[len(found):])
+	}
 	if errors.Is(err, embed.ErrRefused) || entries[0].suspect && mayBeTheTexts(err) && ctx.Err() == nil {
 		if half := len(entries) / 2; half > 0 {
 			if err := e.callModel(ctx, p, purpose, entries[:half]); err != nil {
@@ -73,12 +85,6 @@ func (e *Engine) callModel(ctx context.Context, p *profile, purpose embed.Purpos
 		e.config.Logger.Warn("the embedder refused a text, which is searched by keywords only", "bytes", len(texts[0]))
 		return nil
 	}
-	for i, vector := range found {
-		if vector.Dimensions() != p.dimensions() {
-			return fmt.Errorf("its vectors went from %d to %d dimensions", p.dimensions(), vector.Dimensions())
-		}
-		entries[i].Vector = vector
-	}
 	return err
 }
 
@@ -87,6 +93,7 @@ func mayBeTheTexts(err error) bool {
 	return err != nil && !throttled.Busy
 }
 
+// embedTexts may return the vectors of the first texts together with an error.
 func embedTexts(ctx context.Context, model embed.Model, purpose embed.Purpose, texts []string) (found []vectors.Vector, err error) {
 	var floats [][]float32
 	err = fault.Catch(func() (err error) {
@@ -96,14 +103,12 @@ func embedTexts(ctx context.Context, model embed.Model, purpose embed.Purpose, t
 	if fault.IsPanic(err) { // every start would meet the same text again
 		err = fmt.Errorf("%w: %w", embed.ErrRefused, err)
 	}
-	if err != nil {
-		return nil, err
-	}
-	found = make([]vectors.Vector, len(floats))
-	for i := range floats {
-		if found[i], err = vectors.New(floats[i]); err != nil {
-			return nil, fmt.Errorf("%w: %w", embed.ErrRefused, err)
+	for _, values := range floats {
+		vector, unusable := vectors.New(values)
+		if unusable != nil {
+			return nil, fmt.Errorf("%w: %w", embed.ErrRefused, unusable)
 		}
+		found = append(found, vector)
 	}
-	return found, nil
+	return found, err
 }

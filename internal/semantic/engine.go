@@ -57,6 +57,8 @@ type Engine struct {
 	traits  embed.Traits
 	profile atomic.Pointer[profile]
 	recent  *memo
+	// probed is the model as it is measured.
+	probed resumable
 
 	model, store *breaker
 	// Queries have their own slots, so that they never queue behind a bulk load.
@@ -111,7 +113,11 @@ func (e *Engine) Erase(ctx context.Context, session string, document event.Key, 
 func (e *Engine) ForgetRecent() { e.recent.latest.Purge() }
 
 func (e *Engine) measureModel(ctx context.Context) error {
-	measured, err := measure(ctx, e.config.Model)
+	e.probed.Model = e.config.Model
+	measured, err := measure(ctx, &e.probed)
+	if !isOverQuota(err) {
+		e.probed = resumable{}
+	}
 	if err != nil {
 		return err
 	}

@@ -103,7 +103,7 @@ func (m *memo) settle(entries []*Entry, succeeded bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, entry := range entries {
-		if succeeded {
+		if succeeded || entry.Vector.Dimensions() > 0 { // a failed call may have paid for some
 			m.latest.Add(entry.Key, entry.Vector)
 		}
 		close(m.underWay[entry.Key])
