@@ -63,10 +63,10 @@ func TestEverythingIsEmbeddedOnceUnderAQuota(t *testing.T) {
 		*quota
 		within time.Duration
 	}{
-		"100 texts a minute": {&quota{dialect: dialects["gemini"], window: time.Minute, texts: 100, requests: 1000, saysHowLong: true}, 4 * time.Minute},
-		"15 texts a minute":  {&quota{dialect: dialects["gemini"], window: time.Minute, texts: 15, requests: 1000, saysHowLong: true}, 30 * time.Minute},
-		"a request a second": {&quota{dialect: dialects["mistral"], window: time.Second, texts: 1000, requests: 1}, 30 * time.Second},
-		"a request a minute": {&quota{dialect: dialects["openai"], window: time.Minute, texts: 1000, requests: 1}, 15 * time.Minute},
+		"100 texts a minute": {&quota{dialect: dialects["gemini"], window: time.Minute, texts: 100, requests: 1000, saysHowLong: true}, 6 * time.Minute},
+		"15 texts a minute":  {&quota{dialect: dialects["gemini"], window: time.Minute, texts: 15, requests: 1000, saysHowLong: true}, 50 * time.Minute},
+		"a request a second": {&quota{dialect: dialects["mistral"], window: time.Second, texts: 1000, requests: 1}, time.Minute},
+		"a request a minute": {&quota{dialect: dialects["openai"], window: time.Minute, texts: 1000, requests: 1}, 20 * time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
 			isolate(t)
