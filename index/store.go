@@ -104,14 +104,27 @@ func (s *Store) pin(session string) (*slot, error) {
 	}
 	sl := s.slots[session]
 	if sl == nil {
-		// A hash is safe as a name on any file system, case-insensitive ones too.
-		sum := sha256.Sum256([]byte(session))
-		sl = &slot{store: s, session: session, dir: filepath.Join(s.config.Dir, hex.EncodeToString(sum[:16]))}
+		sl = &slot{store: s, session: session, dir: s.dirOf(session)}
 		sl.recency = s.recent.PushFront(sl)
 		s.slots[session] = sl
 	}
 	sl.pins++
 	return sl, nil
+}
+
+// dirOf uses a hash, which is safe as a name on any file system, case-insensitive ones too.
+func (s *Store) dirOf(session string) string {
+	sum := sha256.Sum256([]byte(session))
+	return filepath.Join(s.config.Dir, hex.EncodeToString(sum[:16]))
+}
+
+// Holds reports whether the store may have anything of a session, in memory or on disk.
+func (s *Store) Holds(session string) bool {
+	s.mu.Lock()
+	open := s.slots[session] != nil
+	s.mu.Unlock()
+	_, err := os.Stat(s.dirOf(session))
+	return open || !errors.Is(err, os.ErrNotExist)
 }
 
 // Release ends one [Store.Acquire]. A call that is still running on the index stays safe, but may fail.
