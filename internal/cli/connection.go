@@ -24,6 +24,7 @@ const reconnectWait = 250 * time.Millisecond
 type Connection struct {
 	URL       string
 	Namespace subject.Namespace
+	Domain    subject.Domain
 
 	Token    string
 	User     string
@@ -33,10 +34,11 @@ type Connection struct {
 	caFile, certFile, keyFile string
 }
 
-// AddFlags adds --nats, --namespace and the flags for authentication and TLS.
+// AddFlags adds --nats, --namespace, --js-domain and the flags for authentication and TLS.
 func (c *Connection) AddFlags(flags *pflag.FlagSet, defaultURL string) {
 	flags.StringVar(&c.URL, "nats", defaultURL, "`URL` of the NATS server, or several with commas between")
 	flags.StringVar((*string)(&c.Namespace), "namespace", "", "tenant `name` that prefixes every subject")
+	flags.StringVar((*string)(&c.Domain), "js-domain", "", "`name` of the JetStream domain that holds the stream, if it is behind a leaf node")
 	flags.StringVar(&c.credsFile, "creds", "", "NATS credentials `file`")
 	flags.StringVar(&c.nkeyFile, "nkey", "", "`file` with an NKey seed")
 	flags.StringVar(&c.Token, "token", "", "NATS `token`; the variable keeps it out of process lists")
@@ -116,7 +118,7 @@ func (c *Connection) check() error {
 			return fmt.Errorf("--%s: %w: give the path of a file", flag, errors.Unwrap(err))
 		}
 	}
-	return c.Namespace.Check()
+	return errors.Join(c.Namespace.Check(), c.Domain.Check())
 }
 
 // Connect connects once, and from then on reconnects for ever. The extra options are applied last.

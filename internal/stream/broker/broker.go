@@ -11,6 +11,9 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 )
 
 // startPatience allows for recovering a large stream after a crash.
@@ -23,8 +26,10 @@ type Config struct {
 	Dir    string
 	// SyncAlways acknowledges an event only once it is on disk. Otherwise the disk is synced every second.
 	SyncAlways bool
-	Access     Access
-	Logger     *slog.Logger
+	// Domain is the name by which clients may address the server's JetStream.
+	Domain subject.Domain
+	Access Access
+	Logger *slog.Logger
 }
 
 // Access says who may connect. With nothing set, anyone on loopback may.
@@ -47,6 +52,10 @@ func Start(config Config) (*server.Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := mendStreams(config.Dir, config.Logger); err != nil {
+		return nil, err
+	}
+	stored := storedConsumers(config.Dir)
 	s, err := server.NewServer(options)
 	if err != nil {
 		return nil, fmt.Errorf("set up the embedded NATS server: %w", err)
@@ -59,13 +68,16 @@ func Start(config Config) (*server.Server, error) {
 		select {
 		case err = <-log.fatal:
 		default:
-			if ready {
-				return s, nil
-			}
-			if time.Now().Before(deadline) {
+			switch {
+			case ready:
+				if err = checkRecovered(s, config.Dir, stored, config.Logger); err == nil {
+					return s, nil
+				}
+			case time.Now().Before(deadline):
 				continue
+			default:
+				err = errors.New("it did not get ready")
 			}
-			err = errors.New("it did not get ready")
 		}
 		Stop(s)
 		return nil, fmt.Errorf("start the embedded NATS server with its data in %s: %w", config.Dir, err)
@@ -95,18 +107,19 @@ func serverOptions(config Config) (*server.Options, error) {
 
 	host, _, _ := net.SplitHostPort(address.String())
 	options := &server.Options{
-		ServerName:    "taskbrief-" + strconv.Itoa(address.Port),
-		Host:          host,
-		Port:          address.Port,
-		NoSigs:        true,
-		JetStream:     true,
-		StoreDir:      config.Dir,
-		SyncAlways:    config.SyncAlways,
-		SyncInterval:  time.Second,
-		Authorization: config.Access.Token,
-		Username:      config.Access.User,
-		Password:      config.Access.Password,
-		TLSConfig:     config.Access.TLS,
+		ServerName:      journal.EmbeddedPrefix + strconv.Itoa(address.Port),
+		Host:            host,
+		Port:            address.Port,
+		NoSigs:          true,
+		JetStream:       true,
+		JetStreamDomain: string(config.Domain),
+		StoreDir:        config.Dir,
+		SyncAlways:      config.SyncAlways,
+		SyncInterval:    time.Second,
+		Authorization:   config.Access.Token,
+		Username:        config.Access.User,
+		Password:        config.Access.Password,
+		TLSConfig:       config.Access.TLS,
 	}
 	if address.Port == 0 {
 		options.Port = server.RANDOM_PORT

@@ -14,9 +14,14 @@ import (
 // ErrMissing says that no stream holds the namespace's events.
 var ErrMissing = errors.New("no stream holds the events")
 
-// Find opens the namespace's stream for a client to read. Unlike [Open], it makes and changes nothing.
+// Find is [FindIn] for the connected server's own JetStream. A command must use that, and pass on its --js-domain.
 func Find(ctx context.Context, conn *nats.Conn, ns subject.Namespace) (*Journal, error) {
-	js, err := jetstream.New(conn)
+	return FindIn(ctx, conn, "", ns)
+}
+
+// FindIn opens the namespace's stream for a client to read. Unlike [Open], it makes and changes nothing.
+func FindIn(ctx context.Context, conn *nats.Conn, domain subject.Domain, ns subject.Namespace) (*Journal, error) {
+	js, err := API(conn, domain)
 	if err != nil {
 		return nil, err
 	}
@@ -34,5 +39,5 @@ func Find(ctx context.Context, conn *nats.Conn, ns subject.Namespace) (*Journal,
 	case err != nil:
 		return nil, fmt.Errorf("look for the stream: %w", err)
 	}
-	return &Journal{Namespace: ns, Stream: stream, Name: name, Epoch: epochOf(stream.CachedInfo()), conn: conn, js: js}, nil
+	return newJournal(js, domain, ns, stream), nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 )
@@ -21,8 +22,7 @@ const (
 	formatKey     = "taskbrief.format"
 	formatVersion = "1"
 
-	duplicateWindow = 2 * time.Minute
-	requestTimeout  = 5 * time.Second
+	requestTimeout = 5 * time.Second
 )
 
 // ErrReplaced says that the stream was deleted, recreated or cut short, so its sequences mean something else now.
@@ -31,6 +31,7 @@ var ErrReplaced = errors.New("the stream was replaced")
 // Config says which stream to open, and how to make it if there is none.
 type Config struct {
 	Namespace subject.Namespace
+	Domain    subject.Domain
 	// Replicas raises a stream of the worker's own to that many copies. 0 leaves it alone.
 	Replicas int
 	// MaxBytes bounds a new stream. 0 means the server's limit.
@@ -50,7 +51,35 @@ type Journal struct {
 
 	conn        *nats.Conn
 	js          jetstream.JetStream
+	domain      subject.Domain
 	clockOffset time.Duration
+
+	// erasing is held while events are overwritten, and guards restUntil.
+	erasing   *semaphore.Weighted
+	restUntil time.Time
+}
+
+// API returns JetStream's API in a domain.
+func API(conn *nats.Conn, domain subject.Domain, options ...jetstream.JetStreamOpt) (jetstream.JetStream, error) {
+	if domain == "" {
+		return jetstream.New(conn, options...)
+	}
+	return jetstream.NewWithDomain(conn, string(domain), options...)
+}
+
+func newJournal(js jetstream.JetStream, domain subject.Domain, ns subject.Namespace, stream jetstream.Stream) *Journal {
+	info := stream.CachedInfo()
+	return &Journal{
+		Namespace: ns,
+		Stream:    stream,
+		Name:      info.Config.Name,
+		Epoch:     epochOf(info),
+		Adopted:   info.Config.Metadata[formatKey] == "",
+		conn:      js.Conn(),
+		js:        js,
+		domain:    domain,
+		erasing:   semaphore.NewWeighted(1),
+	}
 }
 
 // Position is an event's place in the stream. The time tells it from another event that once had the same sequence.
@@ -72,7 +101,7 @@ func Open(ctx context.Context, conn *nats.Conn, config Config) (*Journal, error)
 	if err := checkServer(conn); err != nil {
 		return nil, err
 	}
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout))
+	js, err := API(conn, config.Domain, jetstream.WithDefaultTimeout(requestTimeout))
 	if err != nil {
 		return nil, err
 	}
@@ -84,25 +113,22 @@ func Open(ctx context.Context, conn *nats.Conn, config Config) (*Journal, error)
 	if err := checkStream(info.Config, config.Namespace); err != nil {
 		return nil, err
 	}
-	j := &Journal{
-		Namespace: config.Namespace,
-		Stream:    stream,
-		Name:      info.Config.Name,
-		Epoch:     epochOf(info),
-		Adopted:   info.Config.Metadata[formatKey] == "",
-		conn:      conn,
-		js:        js,
-	}
+	j := newJournal(js, config.Domain, config.Namespace, stream)
 	if !info.TimeStamp.IsZero() {
 		j.clockOffset = time.Until(info.TimeStamp)
 	}
 	if j.Adopted {
 		warnOfLimits(config.Logger, info.Config)
-	} else if raised := info.Config; config.Replicas > raised.Replicas {
+		return j, nil
+	}
+	if raised := info.Config; config.Replicas > raised.Replicas {
 		raised.Replicas = config.Replicas
-		if _, err := js.UpdateStream(ctx, raised); err != nil {
+		if j.Stream, err = js.UpdateStream(ctx, raised); err != nil {
 			return nil, explain(err, config)
 		}
+	}
+	if err := j.reserveNotes(ctx, config.Logger); err != nil {
+		return nil, err
 	}
 	return j, nil
 }
@@ -116,6 +142,7 @@ func findOrCreate(ctx context.Context, js jetstream.JetStream, config Config) (j
 	if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, err
 	}
+	// The duplicate window is left to the server: two minutes, or its limit if that is less.
 	return js.CreateStream(ctx, jetstream.StreamConfig{
 		Name:        config.Namespace.Stream(streamName),
 		Description: "taskbrief events; indexes are rebuilt from them",
@@ -125,7 +152,6 @@ func findOrCreate(ctx context.Context, js jetstream.JetStream, config Config) (j
 		Discard:     jetstream.DiscardNew, // a full stream refuses events; it never drops old ones
 		MaxBytes:    config.MaxBytes,
 		Replicas:    max(config.Replicas, 1),
-		Duplicates:  duplicateWindow,
 		Metadata:    map[string]string{formatKey: formatVersion},
 	})
 }
@@ -203,4 +229,14 @@ func (j *Journal) Append(ctx context.Context, msg *nats.Msg, options ...jetstrea
 		return false, fmt.Errorf("publish to stream %s: %w", j.Name, err)
 	}
 	return ack.Duplicate, nil
+}
+
+// Overhear hands over what is published on a subject until ctx ends, whether or not the stream takes it. Of those who
+// share a queue, one gets each message.
+func (j *Journal) Overhear(ctx context.Context, filter, queue string, hear nats.MsgHandler) error {
+	subscription, err := j.conn.QueueSubscribe(filter, queue, hear)
+	if err == nil {
+		context.AfterFunc(ctx, func() { _ = subscription.Unsubscribe() })
+	}
+	return err
 }

@@ -42,7 +42,7 @@ func TestAScanOutlastsItsPrefetchAndTheLossOfItsLastEvent(t *testing.T) {
 	var seen []uint64
 	err := log.Scan(t.Context(), journal.Range{Subjects: []string{"task.result.*"}, After: 10}, func(record journal.Record) error {
 		if seen = append(seen, record.Seq); len(seen) == 1 {
-			return log.Erase(t.Context(), events) // meanwhile the prefetch fills
+			return log.Erase(t.Context(), "s", "test", events) // meanwhile the prefetch fills
 		}
 		return nil
 	})

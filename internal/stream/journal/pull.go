@@ -46,6 +46,9 @@ type Puller struct {
 // if a whole batch is handled before the goroutine that asked for it runs again. Messages drops some when heartbeats
 // fill its buffer. Fetch cannot hand back those on their way when it is cancelled.
 func (j *Journal) Pull(ctx context.Context, consumer jetstream.Consumer, puller Puller) error {
+	if limit := consumer.CachedInfo().Config.MaxRequestBatch; limit > 0 { // the server's max_request_batch
+		puller.Prefetch = min(puller.Prefetch, limit)
+	}
 	inbox := make(chan *nats.Msg, puller.Prefetch+roomForStatuses)
 	subscription, err := j.conn.ChanSubscribe(j.conn.NewInbox(), inbox)
 	if err != nil {
@@ -89,7 +92,7 @@ func (j *Journal) readError(err error) error { return fmt.Errorf("read stream %s
 func (j *Journal) ask(consumer jetstream.Consumer, inbox string, count int) error {
 	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d,"idle_heartbeat":%d}`,
 		count, max(prefetchBytes, 2*j.MaxEventBytes()), pullExpiry, pullHeartbeat)
-	return j.conn.PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.MSG.NEXT."+j.Name+"."+consumer.CachedInfo().Name, inbox, request)
+	return j.conn.PublishRequest(j.domain.API()+"CONSUMER.MSG.NEXT."+j.Name+"."+consumer.CachedInfo().Name, inbox, request)
 }
 
 // isStatus goes by the subject for acknowledgements, which every event has. Its headers are the publisher's to choose.
@@ -129,14 +132,14 @@ func (p Puller) handle(msg *nats.Msg) error {
 	return fault.Catch(func() error { return p.Handle(msg) })
 }
 
-// Delivered reads a consumer's message, and its number among that consumer's deliveries.
-func Delivered(msg *nats.Msg) (record Record, delivery uint64, err error) {
+// Delivered reads a consumer's message, and what the server says of its delivery.
+func Delivered(msg *nats.Msg) (Record, *nats.MsgMetadata, error) {
 	meta, err := msg.Metadata()
 	if err != nil {
-		return Record{}, 0, err
+		return Record{}, nil, err
 	}
 	at := Position{Seq: meta.Sequence.Stream, Time: meta.Timestamp.UTC()}
-	return Record{Position: at, Subject: msg.Subject, Header: msg.Header, Data: msg.Data}, meta.Sequence.Consumer, nil
+	return Record{Position: at, Subject: msg.Subject, Header: msg.Header, Data: msg.Data}, meta, nil
 }
 
 // UntilReconnect returns a context that ends when the connection comes back from a break. Deliveries may have been

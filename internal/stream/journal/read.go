@@ -119,7 +119,7 @@ func (j *Journal) get(ctx context.Context, request getRequest) (Record, bool, er
 	if err != nil {
 		return Record{}, false, err
 	}
-	msg, err := j.conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+j.Name, body)
+	msg, err := j.conn.RequestWithContext(ctx, j.domain.API()+"STREAM.MSG.GET."+j.Name, body)
 	var reply getReply
 	if err == nil {
 		err = json.Unmarshal(msg.Data, &reply)

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 
@@ -10,21 +9,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Erase overwrites an event's bytes and removes it. Deleting or purging would leave them in the server's block file.
-// An event that is already gone is no error.
-func (j *Journal) Erase(ctx context.Context, seq uint64) error {
-	return j.removed(ctx, seq, j.Stream.SecureDeleteMsg(ctx, seq))
-}
-
-// removed settles a failed removal by looking: the server words "already gone" in several ways.
-func (j *Journal) removed(ctx context.Context, seq uint64, failure error) error {
-	if failure == nil {
-		return nil
-	}
-	if _, found, err := j.At(ctx, seq); found || err != nil {
-		return fmt.Errorf("remove event %d: %w", seq, failure)
-	}
-	return nil
+// Delete removes an event, and leaves its bytes until the server compacts their block.
+func (j *Journal) Delete(ctx context.Context, seq uint64) error {
+	return j.removed(ctx, seq, j.Stream.DeleteMsg(ctx, seq))
 }
 
 // Purge removes the events on a subject up to and including a sequence.
@@ -35,17 +22,20 @@ func (j *Journal) Purge(ctx context.Context, filter string, through uint64) erro
 	return nil
 }
 
-// AppendIfQuiet stores an event unless something newer than last has come on the filter's subjects.
+// IsUnexpected reports whether an event was refused because of [Journal.ExpectLast].
+func IsUnexpected(err error) bool { return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) }
+
+// ExpectLast has the server refuse an event unless last is the newest on the filter's subjects. 0 stands for none.
 // Servers before 2.11 cannot check that, and store it regardless.
-func (j *Journal) AppendIfQuiet(ctx context.Context, msg *nats.Msg, filter string, last uint64) error {
-	if atLeast(j.conn.ConnectedServerVersion(), 11) {
+func (j *Journal) ExpectLast(msg *nats.Msg, filter string, last uint64) {
+	if j.ChecksOtherSubjects() {
 		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(last, 10))
 		msg.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, filter)
 	}
-	_, err := j.Append(ctx, msg)
-	var refusal *jetstream.APIError
-	if errors.As(err, &refusal) && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
-		return nil
-	}
-	return err
+}
+
+// ChecksOtherSubjects reports whether [Journal.ExpectLast] has any effect. It asks the stream, which servers mark with
+// their level since 2.11, because the connected server may be a leaf node of another version.
+func (j *Journal) ChecksOtherSubjects() bool {
+	return j.Stream.CachedInfo().Config.Metadata["_nats.level"] != "" && atLeast(j.conn.ConnectedServerVersion(), 11)
 }

@@ -14,8 +14,9 @@ import (
 
 const (
 	readAheadEvents = 512
-	// readerLifetime is how long the server keeps the consumer of a reader that died before deleting it.
-	readerLifetime = 5 * time.Second
+	walkedBySkim    = 16
+	// ReaderLifetime is how long the server keeps the consumer of a reader that died before deleting it.
+	ReaderLifetime = 5 * time.Second
 	// scanPatience is how long a scan waits for its next event before checking that the event still exists.
 	scanPatience = time.Second
 )
@@ -66,19 +67,42 @@ func (j *Journal) Scan(ctx context.Context, span Range, visit func(Record) error
 		if errors.Is(err, errEnd) {
 			return nil
 		}
+		if hasCode(err, codeTooManyConsumers) {
+			return j.Walk(ctx, span, visit)
+		}
 		if !errors.Is(err, errIdle) && !errors.Is(err, errNoConsumer) {
 			return err
 		}
 	}
 }
 
+// Skim is [Journal.Scan] for literal subjects that mostly hold few events in the range, and so seldom need a consumer.
+func (j *Journal) Skim(ctx context.Context, span Range, visit func(Record) error) error {
+	left := walkedBySkim
+	err := j.Walk(ctx, span, func(record Record) error {
+		if left--; left < 0 {
+			return errEnd
+		}
+		span.After = record.Seq
+		return visit(record)
+	})
+	if errors.Is(err, errEnd) {
+		return j.Scan(ctx, span, visit)
+	}
+	return err
+}
+
 // Follow visits the events on the subjects after a sequence, in order, as they come. It calls started once it is
 // listening. It returns at the first doubt that it has seen them all: the caller verifies the stream and follows again.
 func (j *Journal) Follow(ctx context.Context, subjects []string, after uint64, started func(), visit func(Record)) error {
-	return j.read(ctx, Range{Subjects: subjects, After: after}, math.MaxInt64, started, func(record Record) error {
+	err := j.read(ctx, Range{Subjects: subjects, After: after}, math.MaxInt64, started, func(record Record) error {
 		visit(record)
 		return nil
 	})
+	if hasCode(err, codeTooManyConsumers) {
+		return j.tooManyConsumers()
+	}
+	return err
 }
 
 // read is a consumer that never mends itself. The client's ordered consumer does, and so silently skips the start of
@@ -88,6 +112,10 @@ func (j *Journal) read(ctx context.Context, span Range, patience time.Duration, 
 	defer stop()
 	name := "taskbrief-reader-" + nuid.Next()
 	defer j.deleteReader(ctx, name) // also when the reply to its creation was lost
+	lifetime := ReaderLifetime
+	if limit := j.Stream.CachedInfo().Config.ConsumerLimits.InactiveThreshold; limit > 0 {
+		lifetime = min(lifetime, limit)
+	}
 	consumer, err := j.Stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		Name:              name,
 		FilterSubjects:    span.Subjects,
@@ -95,7 +123,7 @@ func (j *Journal) read(ctx context.Context, span Range, patience time.Duration, 
 		OptStartSeq:       span.After + 1,
 		AckPolicy:         jetstream.AckNonePolicy,
 		HeadersOnly:       span.HeadersOnly,
-		InactiveThreshold: readerLifetime,
+		InactiveThreshold: lifetime,
 		MemoryStorage:     true,
 		Replicas:          1,
 	})
@@ -114,7 +142,7 @@ func (j *Journal) read(ctx context.Context, span Range, patience time.Duration, 
 		if err != nil {
 			return err
 		}
-		if expected++; delivery != expected {
+		if expected++; delivery.Sequence.Consumer != expected {
 			return j.readError(fmt.Errorf("a delivery was lost before sequence %d", record.Seq))
 		}
 		return visit(record)

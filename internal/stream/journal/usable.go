@@ -13,18 +13,14 @@ import (
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 )
 
-// Server error codes that the client has no name for.
-const (
-	codeReplicasNeedCluster jetstream.ErrorCode = 10074
-	codeMaxBytesRequired    jetstream.ErrorCode = 10113
-)
-
 // UnusableError says why the server or the stream cannot keep the worker's promises, and what to change.
 type UnusableError string
 
 func (e UnusableError) Error() string { return string(e) }
 
 func unusable(format string, args ...any) error { return UnusableError(fmt.Sprintf(format, args...)) }
+
+const errTooManyStreams = UnusableError("this NATS account takes no more streams: raise its max_streams; the worker uses two, and a third with --embedder")
 
 // checkServer refuses servers before 2.10, which silently ignore the settings that they do not know.
 func checkServer(conn *nats.Conn) error {
@@ -45,18 +41,28 @@ func atLeast(version string, minorOfV2 int) bool {
 
 // explain turns the refusals that an operator can mend into the way out.
 func explain(err error, config Config) error {
-	var refusal *jetstream.APIError
-	errors.As(err, &refusal)
+	absent := errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
 	switch {
-	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
-		return unusable("JetStream is not enabled for this server or account: start the server with -js, or leave out --nats to use the embedded server")
+	case absent && config.Domain != "":
+		// Not final: the leaf node may be connecting.
+		return fmt.Errorf("no JetStream answers in the domain %q: check --js-domain, and the leaf node's connection", config.Domain)
+	case absent:
+		return unusable("JetStream is not enabled for this server or account: start the server with -js, name the hub's domain with --js-domain if this is a leaf node, or leave out --nats to use the embedded server")
 	case errors.Is(err, jetstream.ErrStreamNameAlreadyInUse):
 		// Not final: another worker may have just made it with other flags.
 		return fmt.Errorf("a stream named %s holds other subjects: remove it, or choose another --namespace", config.Namespace.Stream(streamName))
-	case refusal != nil && refusal.ErrorCode == codeReplicasNeedCluster:
+	case hasCode(err, codeReplicasNeedCluster):
 		return unusable("--replicas %d needs a NATS cluster: join one with --nats, or leave the flag out", config.Replicas)
-	case refusal != nil && refusal.ErrorCode == codeMaxBytesRequired:
+	case hasCode(err, codeMaxBytesRequired):
 		return unusable("this NATS account requires a size limit on streams: set --stream-max-bytes")
+	case hasCode(err, codeNoStorage):
+		return unusable("the server has too little storage left for the stream: lower --stream-max-bytes or --replicas, or raise max_file for the account or the server")
+	case hasCode(err, codeStreamTooLarge):
+		return unusable("this NATS account allows no stream that large: lower --stream-max-bytes to its disk_max_stream_bytes")
+	case hasCode(err, codeTooManyStreams):
+		return errTooManyStreams
+	case hasCode(err, codeNoTier):
+		return unusable("this NATS account has no limits for streams with %d replicas: choose another --replicas", max(config.Replicas, 1))
 	}
 	return fmt.Errorf("open the stream over %s: %w", config.Namespace.Event(">", ""), err)
 }

@@ -27,6 +27,9 @@ const (
 	// ScopePrefix starts the id of every session that other sessions may search.
 	ScopePrefix = "shared-"
 
+	// MakeRoomHeader marks an erasure that a full stream has refused, and that a worker should make room for.
+	MakeRoomHeader = "Taskbrief-Make-Room"
+
 	maxSessionBytes = 128
 )
 

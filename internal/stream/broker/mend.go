@@ -1,0 +1,173 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// damagedFolder keeps the bytes that were cut out of damaged blocks, for the operator to read and remove.
+const damagedFolder = "damaged"
+
+// Damaged counts the pieces that have been cut out of the streams under a data folder, and not yet dealt with.
+func Damaged(dir string) int {
+	pieces, _ := os.ReadDir(filepath.Join(dir, damagedFolder)) // there is mostly no such folder
+	return len(pieces)
+}
+
+func streamsFolder(dir string) string { return filepath.Join(dir, "jetstream", "$G", "streams") }
+
+// mendStreams does what the server does not do for its files, before it opens them.
+//
+// At a damaged record the server drops the rest of the block, up to 8 MiB of sound events, and hands out their sequences
+// again; one whose text alone is damaged, it skips. It says neither. And if it was killed during an erasure, it never
+// overwrites that event.
+func mendStreams(dir string, logger *slog.Logger) error {
+	streams, _ := os.ReadDir(streamsFolder(dir)) // the server reports a folder that cannot be read
+	for _, stream := range streams {
+		m := &mender{stream: stream.Name(), dir: dir, logger: logger.With("stream", stream.Name())}
+		if err := m.mend(); err != nil {
+			return fmt.Errorf("check the files of stream %s: %w", m.stream, err)
+		}
+	}
+	if pieces := Damaged(dir); pieces > 0 {
+		logger.Error("events were lost to damage: publish them again or restore a backup, and then remove this folder",
+			"folder", filepath.Join(dir, damagedFolder), "pieces", pieces)
+	}
+	return nil
+}
+
+// mender mends one stream.
+type mender struct {
+	stream, dir string
+	logger      *slog.Logger
+	// removedLast is the event whose removal is the last thing that the server wrote, or 0.
+	removedLast uint64
+	// lostEnd says that the newest block's last record is damaged.
+	lostEnd bool
+}
+
+func (m *mender) path(names ...string) string {
+	return filepath.Join(streamsFolder(m.dir), m.stream, filepath.Join(names...))
+}
+
+// blocks lists the numbers of the stream's block files, the newest first.
+func (m *mender) blocks() (numbers []int) {
+	files, _ := os.ReadDir(m.path("msgs"))
+	for _, file := range files {
+		if name, isBlock := strings.CutSuffix(file.Name(), ".blk"); isBlock {
+			if number, err := strconv.Atoi(name); err == nil {
+				numbers = append(numbers, number)
+			}
+		}
+	}
+	slices.Sort(numbers)
+	slices.Reverse(numbers)
+	return numbers
+}
+
+func (m *mender) mend() error {
+	if _, err := os.Stat(m.path("meta.key")); err == nil {
+		return nil // another server encrypted it
+	}
+	files, _ := os.ReadDir(m.path("msgs"))
+	for _, file := range files {
+		// A half-written copy of a block would keep the text of events that are erased later.
+		if strings.HasSuffix(file.Name(), ".blk.tmp") || strings.HasSuffix(file.Name(), ".new") {
+			if err := os.Remove(m.path("msgs", file.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	for i, number := range m.blocks() {
+		if err := m.mendBlock(number, i == 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *mender) mendBlock(number int, isNewest bool) error {
+	path := m.path("msgs", strconv.Itoa(number)+".blk")
+	data, err := os.ReadFile(path)
+	b := newBlock(m.stream, number, data)
+	if err != nil || len(data) == 0 || b.isCompressed() {
+		return err
+	}
+	records := slices.Collect(b.records)
+	last := records[len(records)-1]
+	if isNewest && last.whole && last.seq()&tombstoneBit != 0 {
+		m.removedLast = last.seq() &^ tombstoneBit
+	}
+	m.lostEnd = m.lostEnd || isNewest && !last.whole
+
+	changed, after := false, uint64(0)
+	for i, r := range records {
+		switch {
+		case r.whole && r.seq() == m.removedLast:
+			b.erase(r)
+			changed = true
+		case r.whole && r.seq()&tombstoneBit == 0:
+			after = r.seq() &^ erasedBit
+		case !r.whole && isNewest && i == len(records)-1 && r.isCutShort():
+			m.logger.Warn("the stream ends in an incomplete event, as after a crash; the server drops it", "after_seq", after)
+		case !r.whole:
+			if err := m.setAside(r, number, after); err != nil {
+				return err
+			}
+			records[i].data, changed = nil, true
+		}
+	}
+	if !changed {
+		return nil
+	}
+	mended := make([]byte, 0, len(data))
+	for _, r := range records {
+		mended = append(mended, r.data...)
+	}
+	return replaceFile(path, mended)
+}
+
+func (m *mender) setAside(r record, number int, after uint64) error {
+	folder := filepath.Join(m.dir, damagedFolder)
+	path := filepath.Join(folder, fmt.Sprintf("%s-block-%d-after-%d-%d-bytes", m.stream, number, after, len(r.data)))
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	if err := replaceFile(path, r.data); err != nil {
+		return err
+	}
+	m.logger.Error("a damaged part of the stream was cut out, and its events are lost",
+		"after_seq", after, "first_subject", r.subject(), "bytes", len(r.data), "kept_in", path)
+	if m.lostEnd {
+		return nil // the server sees that its summary of the blocks is outdated, and learns from it which sequences are taken
+	}
+	return os.RemoveAll(m.path("msgs", "index.db")) // it would pass for current
+}
+
+// replaceFile leaves either the old content or the new, through a power cut.
+func replaceFile(path string, data []byte) error {
+	temporary := path + ".tmp"
+	err := writeSynced(temporary, data)
+	if err == nil {
+		err = os.Rename(temporary, path)
+	}
+	if err != nil {
+		_ = os.Remove(temporary)
+	}
+	return err
+}
+
+func writeSynced(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Sync(), file.Close())
+}

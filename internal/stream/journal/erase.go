@@ -1,0 +1,156 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// The server first marks an event as removed, and then overwrites it. If it is killed between the two, the text stays
+// in its files, where no request can reach it. So workers note when they are overwriting, to be able to say so.
+const (
+	overwritesNote = "overwrites"
+	// EmbeddedPrefix starts the name of the embedded server, which finishes such an erasure when it next starts.
+	EmbeddedPrefix = "taskbrief-embedded-"
+
+	// erasedPerTurn is how many events one job erases before the next has its turn.
+	erasedPerTurn = 16
+	// abandonedAfter is longer than a turn can take.
+	abandonedAfter = 2 * erasedPerTurn * requestTimeout
+	// maxDoubted bounds the sessions that are listed. Beyond it, every session is in doubt.
+	maxDoubted = 200
+)
+
+type overwrites struct {
+	// Open holds the turns that have begun and not ended, by job.
+	Open map[string]overwrite `json:"open,omitempty"`
+	// Doubted lists the sessions of the turns that the server may not have lived through.
+	Doubted []string `json:"doubted,omitempty"`
+}
+
+type overwrite struct {
+	Session string    `json:"session"`
+	Server  string    `json:"server,omitempty"`
+	Began   time.Time `json:"began"`
+}
+
+// Erase overwrites the bytes of a session's events, and removes them. Deleting or purging would leave them in the
+// server's block file. An event that is already gone is no error. A job that is resumed must keep its name.
+//
+// The server stores nothing while it overwrites. So jobs take turns, and rest between events.
+func (j *Journal) Erase(ctx context.Context, session, job string, seqs ...uint64) error {
+	for turn := range slices.Chunk(seqs, erasedPerTurn) {
+		if err := j.eraseTurn(ctx, session, job, turn); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *Journal) eraseTurn(ctx context.Context, session, job string, seqs []uint64) error {
+	if err := j.erasing.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer j.erasing.Release(1)
+	toTheEnd := context.WithoutCancel(ctx) // a stopping worker must not leave a doubt
+	err := j.noteOverwrites(toTheEnd, func(note *overwrites) {
+		note.settle(job, j.serverRun(), j.Now())
+		note.Open[job] = overwrite{Session: session, Server: j.serverRun(), Began: j.Now()}
+	})
+	for i := 0; err == nil && i < len(seqs) && ctx.Err() == nil; i++ {
+		time.Sleep(time.Until(j.restUntil))
+		started := time.Now()
+		err = j.removed(toTheEnd, seqs[i], j.Stream.SecureDeleteMsg(toTheEnd, seqs[i]))
+		j.restUntil = time.Now().Add(min(time.Since(started)/2, time.Second))
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(ctx.Err(), j.noteOverwrites(toTheEnd, func(note *overwrites) { delete(note.Open, job) }))
+}
+
+// removed settles a refused removal by looking: the server words "already gone" in several ways. A request that got no
+// answer stays a failure.
+func (j *Journal) removed(ctx context.Context, seq uint64, failure error) error {
+	if errors.Is(failure, jetstream.ErrMsgDeleteUnsuccessful) {
+		if _, found, err := j.At(ctx, seq); !found && err == nil {
+			return nil
+		}
+	}
+	if failure != nil {
+		return fmt.Errorf("remove event %d: %w", seq, failure)
+	}
+	return nil
+}
+
+// noteOverwrites goes without the note if there is no room for it, since erasing is how room is made.
+func (j *Journal) noteOverwrites(ctx context.Context, change func(*overwrites)) error {
+	if j.isEmbedded() {
+		return nil
+	}
+	var note overwrites
+	err := j.UpdateNote(ctx, overwritesNote, &note, func() {
+		if note.Open == nil {
+			note.Open = map[string]overwrite{}
+		}
+		change(&note)
+	})
+	if IsOutOfRoom(err) {
+		return nil
+	}
+	return err
+}
+
+// settle closes the turns that were abandoned, which those of a job that asks were.
+func (o *overwrites) settle(askingJob, server string, now time.Time) {
+	for job, turn := range o.Open {
+		known := server != "" && turn.Server != ""
+		restarted := known && turn.Server != server
+		if !restarted && job != askingJob && now.Sub(turn.Began) < abandonedAfter {
+			continue
+		}
+		delete(o.Open, job)
+		if (restarted || !known) && !o.doubts(turn.Session) {
+			o.Doubted = append(o.Doubted, turn.Session)
+		}
+	}
+}
+
+func (o *overwrites) doubts(session string) bool {
+	return len(o.Doubted) >= maxDoubted || slices.Contains(o.Doubted, session)
+}
+
+// Interrupted reports whether the server may ever have stopped in the middle of erasing one of a session's events. If
+// so, it returns the command that makes workers forget that.
+func (j *Journal) Interrupted(ctx context.Context, session, job string) (reset string, err error) {
+	var note overwrites
+	if err := j.Note(ctx, overwritesNote, &note); err != nil {
+		return "", err
+	}
+	if note.settle(job, j.serverRun(), j.Now()); !note.doubts(session) {
+		return "", nil
+	}
+	return fmt.Sprintf("nats kv del %s %s", j.bucketName(), j.noteKey(overwritesNote)), nil
+}
+
+// serverRun names the process that holds the stream. It is empty if that may not be the one that we are connected to.
+func (j *Journal) serverRun() string {
+	if !j.isLocal() {
+		return ""
+	}
+	return j.conn.ConnectedServerId()
+}
+
+func (j *Journal) isEmbedded() bool {
+	return j.isLocal() && strings.HasPrefix(j.conn.ConnectedServerName(), EmbeddedPrefix)
+}
+
+func (j *Journal) isLocal() bool {
+	hasJetStream, _ := j.conn.ConnectedServerJetStream()
+	return hasJetStream && j.conn.ConnectedClusterName() == "" && (j.domain == "" || string(j.domain) == j.conn.ConnectedDomain())
+}
