@@ -63,7 +63,7 @@ func TestOnlyTheTraceIsCopiedFromATasksHeaders(t *testing.T) {
 	}}
 	ready := w.answer("ready", must(w.js.PublishMsg(t.Context(), msg)).Sequence, new(event.Ready))
 	same(t, "traceparent", ready.Header.Get("traceparent"), parent)
-	same(t, "headers", len(ready.Header), 2)
+	same(t, "the task's own headers", []any{ready.Header.Get(jetstream.ExpectedLastSeqHeader), ready.Header.Get(jetstream.MsgIDHeader) == "mine"}, []any{"", false})
 }
 
 func TestAStuckSessionDegradesAndHoldsUpNoOther(t *testing.T) {

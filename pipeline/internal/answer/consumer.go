@@ -85,7 +85,7 @@ func (c *Consumer) take(taking, working context.Context) error {
 
 // dispatch is the one place where an input is acknowledged, or handed back.
 func (c *Consumer) dispatch(taking, working context.Context, msg *nats.Msg) error {
-	record, _, err := journal.Delivered(msg)
+	record, meta, err := journal.Delivered(msg)
 	if err != nil {
 		return err
 	}
@@ -99,12 +99,14 @@ func (c *Consumer) dispatch(taking, working context.Context, msg *nats.Msg) erro
 	}
 	c.handlers.Go(func() {
 		defer c.held.release(msg)
-		err := c.Settle(working, taking, Delivery{Record: record, Session: session})
+		err := c.Settle(working, taking, Delivery{
+			Record: record, Session: session, Redelivered: meta.NumDelivered > 1, StepAside: func() bool { return c.held.stepAside(msg) },
+		})
 		if err == nil {
 			_ = msg.Ack() // if it is lost, the input comes again and its answer is recognised
 			return
 		}
-		if taking.Err() == nil {
+		if taking.Err() == nil && !errors.Is(err, ErrBusy) {
 			c.Logger.Warn("an event will be tried again", "session", session, "seq", record.Seq, "error", err)
 		}
 		_ = msg.NakWithDelay(c.redeliveryPause(taking))
@@ -119,12 +121,15 @@ func (c *Consumer) Durable(ctx context.Context) (jetstream.Consumer, error) {
 	}
 	name := c.Queue.DurableName(c.Shard)
 	durable, err := c.Journal.Stream.Consumer(ctx, name)
+	if err == nil {
+		err = c.vet(ctx, durable.CachedInfo())
+	}
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		var start uint64
 		if start, err = c.Queue.StartOf(ctx, c.Journal); err != nil {
 			return nil, err
 		}
-		durable, err = c.Journal.Stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		durable, err = c.Journal.CreateDurable(ctx, jetstream.ConsumerConfig{
 			Durable:        name,
 			FilterSubjects: c.Journal.Namespace.Filters(c.Queue.Kinds...),
 			DeliverPolicy:  jetstream.DeliverByStartSequencePolicy,
@@ -138,6 +143,29 @@ func (c *Consumer) Durable(ctx context.Context) (jetstream.Consumer, error) {
 		return nil, fmt.Errorf("open the consumer %s: %w", name, err)
 	}
 	return durable, nil
+}
+
+// vet deals with a durable whose state cannot be right, and then fails so that it is looked up again.
+func (c *Consumer) vet(ctx context.Context, durable *jetstream.ConsumerInfo) error {
+	tail, err := c.Journal.Tail(ctx)
+	if err != nil {
+		return err
+	}
+	if durable.Delivered.Stream > tail.Seq {
+		return errors.Join(errors.New("it was past the end of the stream"), rewindTo(ctx, c.Journal, tail.Seq, c.Logger))
+	}
+	if durable.Delivered.Consumer > 0 {
+		return nil
+	}
+	// With an emptied state file it starts from its beginning, among inputs whose answers may have expired.
+	var noted uint64
+	if err := c.Journal.Note(ctx, c.Queue.Name, &noted); err != nil || noted > tail.Seq {
+		return err
+	}
+	if passed, err := c.Journal.Passed(ctx, durable, noted); err != nil || passed == noted {
+		return err
+	}
+	return errors.Join(errors.New("it had lost its state"), remake(ctx, c.Journal, durable.Config, noted))
 }
 
 // redeliveryPause keeps an event that cannot be answered now from coming straight back.

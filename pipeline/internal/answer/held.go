@@ -20,6 +20,9 @@ const (
 	// maxHeld and maxHeldBytes bound the events held, stalled sessions' included.
 	maxHeld      = 4096
 	maxHeldBytes = 64 << 20
+	// Events that have stepped aside to wait are not active, and may take half of that.
+	maxAside      = maxHeld / 2
+	maxAsideBytes = maxHeldBytes / 2
 )
 
 // held is the set of events that one consumer's handlers have. One goroutine admits them.
@@ -30,6 +33,9 @@ type held struct {
 	events   map[*nats.Msg]*share
 	sessions map[string]*share
 	bytes    int
+	// aside is the share of the events that have stepped aside, whatever their session.
+	aside      share
+	asideBytes int
 }
 
 // share is what one session holds.
@@ -85,15 +91,44 @@ func (h *held) active() (events int) {
 	return events
 }
 
-func (h *held) release(msg *nats.Msg) {
+func (h *held) stepAside(msg *nats.Msg) bool {
+	defer h.signal()
 	h.mu.Lock()
-	own := h.events[msg]
-	if own.events, own.movedAt = own.events-1, time.Now(); own.events == 0 {
-		delete(h.sessions, own.session)
+	defer h.mu.Unlock()
+	if h.events[msg] == &h.aside {
+		return true
 	}
+	if h.aside.events >= maxAside || h.asideBytes >= maxAsideBytes {
+		return false
+	}
+	h.leaveShare(msg)
+	h.events[msg] = &h.aside
+	h.aside.events++
+	h.asideBytes += len(msg.Data)
+	return true
+}
+
+func (h *held) release(msg *nats.Msg) {
+	defer h.signal()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.leaveShare(msg)
 	delete(h.events, msg)
 	h.bytes -= len(msg.Data)
-	h.mu.Unlock()
+}
+
+func (h *held) leaveShare(msg *nats.Msg) {
+	own := h.events[msg]
+	own.events, own.movedAt = own.events-1, time.Now()
+	if own == &h.aside {
+		h.asideBytes -= len(msg.Data)
+	} else if own.events == 0 {
+		delete(h.sessions, own.session)
+	}
+}
+
+// signal tells admit that there may be room.
+func (h *held) signal() {
 	select {
 	case h.released <- struct{}{}:
 	default:

@@ -5,6 +5,7 @@ package answer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -37,8 +38,17 @@ const (
 	CodeInternal = "internal_error"
 )
 
+// ErrBusy hands an input back to the stream, because too many are waiting already.
+var ErrBusy = errors.New("too many inputs are waiting")
+
 // Delivery is an input that is being answered. Its Session is empty if it names no usable one.
 type Delivery struct {
+	// Redelivered says that another handler may have tried to answer it.
+	Redelivered bool
+	// StepAside gives the input's place among those being handled to another, before a long wait. It reports false if
+	// too many have done so.
+	StepAside func() bool
+
 	journal.Record
 	Session string
 	// UnansweredAt, if set, is a time at which the input is known to have had no answer. A recent one saves looking.
@@ -65,7 +75,12 @@ func (o *Outbox) Send(ctx context.Context, d Delivery, kind string, encode func(
 	// No header is copied from the input but its trace: a Nats-* header would act again.
 	msg := nats.NewMsg(o.journal.Namespace.Event(kind, cmp.Or(d.Session, subject.NoSession)))
 	// The time keeps the id unique when a recreated stream hands out the same sequence.
-	msg.Header.Set(jetstream.MsgIDHeader, answerIDPrefix+strconv.FormatUint(d.Seq, 10)+"-"+strconv.FormatInt(d.Time.UnixNano(), 36))
+	input := strconv.FormatUint(d.Seq, 10) + "-" + strconv.FormatInt(d.Time.UnixNano(), 36)
+	msg.Header.Set(jetstream.MsgIDHeader, answerIDPrefix+input)
+	fence, hasRival := fenceOf(o.journal.Namespace, input), d.Redelivered
+	if o.usesFences() {
+		o.journal.ExpectLast(msg, fence, 0)
+	}
 	propagation.TraceContext{}.Inject(ctx, Carrier(msg.Header))
 	if msg.Data, err = encode(o.journal.MaxEventBytes() - (&nats.Msg{Header: msg.Header}).Size()); err != nil {
 		return false, err
@@ -79,8 +94,9 @@ func (o *Outbox) Send(ctx context.Context, d Delivery, kind string, encode func(
 		}
 		attempt, cancel := context.WithTimeout(ctx, attemptPatience)
 		defer cancel()
-		repeated, err := o.journal.Append(attempt, msg)
+		repeated, err := o.appendUnlessFenced(attempt, msg, fence)
 		if err != nil {
+			hasRival = hasRival || mayBeUnderWay(err)
 			o.refusal.Store(&refusal{err: err, at: time.Now()})
 			return err
 		}
@@ -88,6 +104,9 @@ func (o *Outbox) Send(ctx context.Context, d Delivery, kind string, encode func(
 		sent = !repeated
 		return nil
 	})
+	if err == nil && hasRival && o.usesFences() {
+		o.putUpFence(ctx, fence)
+	}
 	return sent, err
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 )
@@ -43,6 +45,11 @@ func (q Queue) Finished(ctx context.Context, stream *journal.Journal, limit uint
 	if err != nil {
 		return 0, err
 	}
+	return q.FinishedAmong(ctx, stream, durables, limit)
+}
+
+// FinishedAmong is [Queue.Finished] for a caller that has listed the durables, after limit was stored.
+func (q Queue) FinishedAmong(ctx context.Context, stream *journal.Journal, durables []*jetstream.ConsumerInfo, limit uint64) (uint64, error) {
 	layouts := map[int][]uint64{}
 	for _, durable := range durables {
 		if shard, member := q.shardOf(durable.Name); member {

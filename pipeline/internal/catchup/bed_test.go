@@ -85,6 +85,7 @@ func (b *bed) follow(config catchup.Config) *follower {
 	store := must(index.Open(index.Config{Dir: filepath.Join(b.dir, "indexes"), Logger: quiet}))
 	f := &follower{t: b.T, store: store, ended: make(chan error, 1)}
 	config.Journal, config.Store, config.Dir, config.Logger = b.journal, store, b.dir, quiet
+	config.Rewound = func(context.Context, journal.Position) error { return nil }
 	config.Replayed = func() { f.replayed.Add(1) }
 	if config.Owns == nil {
 		config.Owns = func(string) bool { return true }

@@ -4,7 +4,7 @@
 // queue reaches is back-filled from the stream by subject. A reader waits until both have passed its sequence.
 //
 // A feed is one session's queue. A round empties it into the index, after any back-fill. A round takes one or more
-// turns, between which it gives its place to other sessions.
+// turns, between which it gives its place to other sessions. A cleanup takes erased bytes out of an index's files.
 package catchup
 
 import (
@@ -36,11 +36,13 @@ const (
 type Config struct {
 	Journal *journal.Journal
 	Store   *index.Store
-	// Dir is where to note which erasures the stored indexes have honoured.
+	// Dir is the store's folder. A file there notes how far this worker has come.
 	Dir string
 	// Owns says which sessions to index as their events come. Others are indexed only when read.
 	Owns   func(session string) bool
 	Logger *slog.Logger
+	// Rewound is called at the start if the stream no longer passes through the last event that this worker saw.
+	Rewound func(ctx context.Context, seen journal.Position) error
 	// Replayed is called for each event that a back-fill reads.
 	Replayed func()
 	// Observe, if set, is shown each new input of a session, in order, before the follower passes it. It must be quick.
@@ -61,6 +63,10 @@ type Sessions struct {
 	following atomic.Bool
 	// replaced ends Follow when a reader is the first to find that the stream was replaced.
 	replaced chan struct{}
+	// surveyed says that the start is complete, and marked is what the mark on disk says.
+	surveyed       bool
+	marked         mark
+	removedAtStart uint64
 
 	mu sync.Mutex
 	// position is the last input that the follower has passed.
@@ -70,25 +76,26 @@ type Sessions struct {
 	queuedBytes int
 	scheduled   []*feed
 	schedulers  int
-	bare        map[string]*bareEvents
-	erasures    map[string][]Erasure
-	lastForget  map[string]uint64
+	bare        map[string]bareEvents
+	bareCount   uint64
+	unclean     map[string]*cleanup
+	toClean     []string
+	cleaners    int
 }
 
-// Start learns what cannot be looked up by session: which bare events are whose, and what has been erased.
+// Start removes the indexes of the sessions that were erased while the worker was away, and learns which bare events are whose.
 // Sessions are fed until ctx ends. The caller then runs [Sessions.Follow], and at last [Sessions.Wait].
 func Start(ctx context.Context, config Config) (*Sessions, error) {
 	s := &Sessions{
-		config:     config,
-		journal:    config.Journal,
-		ctx:        ctx,
-		turns:      semaphore.NewWeighted(maxTurns),
-		replays:    semaphore.NewWeighted(maxReplays),
-		replaced:   make(chan struct{}, 1),
-		feeds:      map[string]*feed{},
-		bare:       map[string]*bareEvents{},
-		erasures:   map[string][]Erasure{},
-		lastForget: map[string]uint64{},
+		config:   config,
+		journal:  config.Journal,
+		ctx:      ctx,
+		turns:    semaphore.NewWeighted(maxTurns),
+		replays:  semaphore.NewWeighted(maxReplays),
+		replaced: make(chan struct{}, 1),
+		feeds:    map[string]*feed{},
+		bare:     map[string]bareEvents{},
+		unclean:  map[string]*cleanup{},
 	}
 	return s, s.survey(ctx)
 }
@@ -99,6 +106,7 @@ func (s *Sessions) Following() bool { return s.following.Load() }
 // Wait returns once no index is being written. The context given to Start must have ended.
 func (s *Sessions) Wait() {
 	s.mu.Lock() // a feed starts only under the lock, and not once the context has ended
+	defer s.writeMark()
 	defer s.feeding.Wait()
 	s.mu.Unlock()
 }

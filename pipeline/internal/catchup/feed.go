@@ -27,10 +27,14 @@ type feed struct {
 	failedAt time.Time
 	// skipped holds the events that panicked while being indexed.
 	skipped map[uint64]bool
-
-	// purged is the newest erasure that the index has been dropped for. Only the running round uses it.
-	purged uint64
+	// lastForget is the sequence of the session's newest forget. It is known for certain once the index is trusted.
+	lastForget uint64
+	// emptied says that the session's newest event forgot all of it.
+	emptied bool
+	usedAt  time.Time
 }
+
+func (f *feed) isIdle() bool { return !f.running && !f.wanted && f.skipped == nil }
 
 // last is a sequence that the session has no event above, as far as the follower has read.
 func (f *feed) last() uint64 {
@@ -47,6 +51,7 @@ func (s *Sessions) feedOf(session string) *feed {
 		f = &feed{session: session, from: s.position.Seq}
 		s.feeds[session] = f
 	}
+	f.usedAt = time.Now()
 	return f
 }
 
@@ -58,7 +63,7 @@ func (s *Sessions) dropIdleFeeds() {
 		if len(s.feeds) < maxIdleFeeds*9/10 {
 			return
 		}
-		if !f.running && !f.wanted && f.skipped == nil {
+		if f.isIdle() {
 			delete(s.feeds, session)
 		}
 	}
@@ -148,19 +153,19 @@ func (s *Sessions) run(f *feed) {
 }
 
 // beginRound takes the feed's queue. If no round is wanted, it marks the feed as no longer running.
-func (s *Sessions) beginRound(f *feed) (_ round, wanted bool) {
+func (s *Sessions) beginRound(f *feed) (_ *round, wanted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if f.running = f.wanted && s.ctx.Err() == nil; !f.running {
-		return round{}, false
+		return nil, false
 	}
-	next := round{Sessions: s, feed: f, from: f.from, erasures: s.erasures[f.session]}
+	next := &round{Sessions: s, feed: f, from: f.from}
 	next.batch = s.takeQueue(f)
 	next.through, f.wanted = f.from, false
 	return next, true
 }
 
-func (s *Sessions) endRound(r round, reached uint64, err error) {
+func (s *Sessions) endRound(r *round, reached uint64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f := r.feed

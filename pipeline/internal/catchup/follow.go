@@ -3,6 +3,8 @@ package catchup
 import (
 	"context"
 	"errors"
+	"sync"
+	"time"
 
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
@@ -10,32 +12,13 @@ import (
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 )
 
-// survey reads the bare events and the forgets stored so far, and puts the follower at the stream's tail.
-func (s *Sessions) survey(ctx context.Context) error {
-	tail, err := s.journal.Tail(ctx)
-	if err != nil || tail.Seq == 0 {
-		return err
-	}
-	ns := s.journal.Namespace
-	subjects := append(ns.Events(subject.Inputs, ""), ns.Event(subject.Forget, "*"))
-	err = s.journal.Scan(ctx, journal.Range{Subjects: subjects, Through: tail.Seq}, func(record journal.Record) error {
-		if session := inbound.Session(ns, record); session != "" {
-			s.note(session, record)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	s.position = tail
-	s.honourMissedErasures()
-	return nil
-}
-
-// Follow reads new inputs until ctx ends, or returns [journal.ErrReplaced].
+// Follow reads new inputs until ctx ends, or returns [journal.ErrReplaced], or why the server never let it begin.
 func (s *Sessions) Follow(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
+	var tidying sync.WaitGroup
+	defer tidying.Wait()
 	defer cancel(nil)
+	tidying.Go(func() { s.tidyUntilDone(ctx) })
 	go func() {
 		select {
 		case <-s.replaced:
@@ -44,13 +27,25 @@ func (s *Sessions) Follow(ctx context.Context) error {
 		}
 	}()
 	inputs := s.journal.Namespace.Filters(subject.Inputs...)
+	// The consumer of a worker that has just been killed may still take a place.
+	refusedAfter := time.Now().Add(2 * journal.ReaderLifetime)
 	return retry.Forever(ctx, s.config.Logger, "follow the stream", func() error {
 		defer s.following.Store(false)
 		position := s.Position()
 		if err := s.journal.Verify(ctx, position); err != nil {
 			return final(err)
 		}
-		return s.journal.Follow(ctx, inputs, position.Seq, func() { s.following.Store(true) }, s.route)
+		if err := s.checkRemoved(ctx, position.Seq); err != nil {
+			return final(err)
+		}
+		err := s.journal.Follow(ctx, inputs, position.Seq, func() { s.following.Store(true) }, s.route)
+		if s.following.Load() {
+			refusedAfter = time.Time{}
+		}
+		if errors.As(err, new(journal.UnusableError)) && !refusedAfter.IsZero() && time.Now().After(refusedAfter) {
+			return retry.Final(err)
+		}
+		return err
 	})
 }
 
@@ -77,29 +72,29 @@ func (s *Sessions) route(record journal.Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if session != "" {
-		erases := s.note(session, record)
-		if s.feeds[session] != nil || erases || s.config.Owns(session) {
-			s.enqueue(s.feedOf(session), record)
-		}
-		if erases {
-			s.hurry(s.feeds[session]) // the bytes should be gone before another worker reports so
-		}
+		s.note(session, record)
 	}
 	s.position = record.Position
 	s.behind.wake(record.Seq)
 }
 
-// note remembers what a back-fill cannot find by subject, and reports whether the record is an erasure.
-func (s *Sessions) note(session string, record journal.Record) (erases bool) {
+// note queues an input if its session is indexed here, and remembers what a back-fill could not find by subject.
+func (s *Sessions) note(session string, record journal.Record) {
 	kind, named := s.journal.Namespace.Split(record.Subject)
 	if named == "" {
 		s.noteBare(session, kind, record.Seq)
 	}
-	if kind != subject.Forget {
-		return false
+	forget, isForget := asForget(s.journal.Namespace, record)
+	if s.feeds[session] != nil || s.config.Owns(session) {
+		f := s.feedOf(session)
+		if f.emptied = forget.All; isForget {
+			f.lastForget = record.Seq
+		}
+		s.enqueue(f, record)
 	}
-	s.lastForget[session] = record.Seq
-	return s.noteErasure(session, record)
+	if forget.Erase || forget.All {
+		s.noteCleanup(session, record.Position, forget)
+	}
 }
 
 // Reach waits until the follower has passed a stored event.

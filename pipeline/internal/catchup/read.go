@@ -63,7 +63,7 @@ func (s *Sessions) Read(ctx context.Context, session string, at journal.Position
 // It returns none if a forget is among what it lacks.
 func (s *Sessions) readBehind(f *feed) Reader {
 	s.mu.Lock()
-	trusted, lastForget := f.trusted, s.lastForget[f.session]
+	trusted, lastForget := f.trusted, f.lastForget
 	s.mu.Unlock()
 	if !trusted {
 		return Reader{}

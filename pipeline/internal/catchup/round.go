@@ -10,6 +10,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/fault"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 )
 
 const (
@@ -28,11 +29,13 @@ type round struct {
 	// The batch holds the session's events after from, up to through. What the index lacks before it comes from the stream.
 	from, through uint64
 	batch         []journal.Record
-	erasures      []Erasure
+	// forgets holds those of the session above forgetsAfter.
+	forgets      *forgets
+	forgetsAfter uint64
 }
 
 // play returns the sequence that the index has reached.
-func (r round) play(ctx context.Context) (reached uint64, err error) {
+func (r *round) play(ctx context.Context) (reached uint64, err error) {
 	for range maxRestarts {
 		if reached, err = r.attempt(ctx); !errors.Is(err, index.ErrReset) {
 			break
@@ -41,7 +44,7 @@ func (r round) play(ctx context.Context) (reached uint64, err error) {
 	return reached, err
 }
 
-func (r round) attempt(ctx context.Context) (reached uint64, err error) {
+func (r *round) attempt(ctx context.Context) (reached uint64, err error) {
 	// Most sessions that are behind are new or small, and need no consumer.
 	reached, err = r.turn(ctx, r.turns, r.journal.Walk, walkSlice)
 	for errors.Is(err, journal.ErrStop) {
@@ -51,7 +54,7 @@ func (r round) attempt(ctx context.Context) (reached uint64, err error) {
 }
 
 // turn back-fills the index and applies the batch, or returns [journal.ErrStop] after a slice of the back-fill.
-func (r round) turn(ctx context.Context, limit *semaphore.Weighted, read rangeReader, slice int) (reached uint64, err error) {
+func (r *round) turn(ctx context.Context, limit *semaphore.Weighted, read rangeReader, slice int) (reached uint64, err error) {
 	if err := limit.Acquire(ctx, 1); err != nil {
 		return 0, err
 	}
@@ -70,7 +73,15 @@ func (r round) turn(ctx context.Context, limit *semaphore.Weighted, read rangeRe
 		reached = max(reached, record.Seq)
 		return r.apply(ctx, ix, record)
 	}
-	err = r.replay(ctx, read, r.feed.session, reached, r.from, func(record journal.Record) error {
+	after, err := r.backFillStart(ctx, reached)
+	// Nothing before a forget of everything counts, and that part of the stream may be being removed.
+	if err == nil && r.forgets.whole.Seq > after {
+		after, err = r.forgets.whole.Seq, apply(r.forgets.whole)
+	}
+	if err != nil {
+		return 0, err
+	}
+	err = r.replayKinds(ctx, read, r.feed.session, subject.Inputs, after, r.from, func(record journal.Record) error {
 		if slice--; slice < 0 {
 			return journal.ErrStop
 		}
@@ -83,42 +94,38 @@ func (r round) turn(ctx context.Context, limit *semaphore.Weighted, read rangeRe
 	return reached, err
 }
 
-// vet drops an index that may hold erased bytes, or that was built from events that the stream no longer has.
-func (r round) vet(ctx context.Context, ix *index.Index) error {
+// backFillStart returns the sequence after which an index at reached lacks events, and looks for the forgets among them.
+func (r *round) backFillStart(ctx context.Context, reached uint64) (after uint64, err error) {
+	if after = reached; reached == 0 {
+		if after, err = r.beforeFirst(ctx, r.feed.session, r.from); err != nil {
+			return 0, err
+		}
+	}
+	return after, r.lookAhead(ctx, after, reached == 0 && after == r.from)
+}
+
+// vet drops an index that was built from events that the stream no longer has.
+func (r *round) vet(ctx context.Context, ix *index.Index) error {
 	at := journal.Position(ix.Position())
-	drop := false
-	if n := len(r.erasures); n > 0 && r.erasures[n-1].Seq > r.feed.purged {
-		drop = at.Seq < r.erasures[n-1].Seq
+	if r.feed.trusted || at.Seq == 0 {
+		return nil
 	}
-	if !drop && !r.feed.trusted && at.Seq > 0 {
-		err := r.journal.Verify(ctx, at)
-		if drop = errors.Is(err, journal.ErrReplaced); err != nil && !drop {
-			return err
-		}
+	if err := r.journal.Verify(ctx, at); !errors.Is(err, journal.ErrReplaced) {
+		return err
 	}
-	var outcome error
-	if drop {
-		if err := r.config.Store.Drop(r.feed.session); err != nil {
-			return indexError{err}
-		}
-		outcome = index.ErrReset // start again with the empty one
+	if err := r.config.Store.Drop(r.feed.session); err != nil {
+		return indexError{err}
 	}
-	if n := len(r.erasures); n > 0 {
-		r.feed.purged = r.erasures[n-1].Seq
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.feed.trusted = true
-	return outcome
+	return index.ErrReset // start again with the empty one
 }
 
 // apply indexes one event. An invalid, erased or skipped one only moves the position.
-func (r round) apply(ctx context.Context, ix *index.Index, record journal.Record) error {
+func (r *round) apply(ctx context.Context, ix *index.Index, record journal.Record) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	input, _ := inbound.Parse(r.journal.Namespace, record)
-	if r.feed.skipped[record.Seq] || erased(r.erasures, record.Seq, input) {
+	if r.feed.skipped[record.Seq] || r.forgets.covers(record.Seq, input) {
 		input = nil
 	} else if r.config.BeforeApply != nil {
 		r.config.BeforeApply(record)
@@ -138,7 +145,7 @@ func (r round) apply(ctx context.Context, ix *index.Index, record journal.Record
 }
 
 // skip leaves an event out of its session's index, until the worker restarts.
-func (r round) skip(record journal.Record, cause error) {
+func (r *round) skip(record journal.Record, cause error) {
 	r.config.Logger.Error("indexing an event panicked, so it is left out", "session", r.feed.session, "seq", record.Seq, fault.Attr(cause))
 	r.mu.Lock()
 	defer r.mu.Unlock()

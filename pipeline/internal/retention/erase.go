@@ -4,27 +4,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
-	"github.com/taskbrief/taskbrief/internal/fault/retry"
-	"github.com/taskbrief/taskbrief/internal/stream/inbound"
-	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
-	"github.com/taskbrief/taskbrief/pipeline/internal/catchup"
 )
 
-// maxNotedBriefedBytes keeps an erasure's note well within a small payload limit.
-const maxNotedBriefedBytes = 256 << 10
+const (
+	// erasePrefix and the request's sequence name an erasure, and its note.
+	erasePrefix = "erase."
+	// maxNotedBriefedBytes keeps an erasure's note well within a small payload limit, and a small bucket.
+	maxNotedBriefedBytes = 32 << 10
+	// maxWorking bounds the erasures that make requests at once. Those that wait do not count.
+	maxWorking = 16
+)
 
-// target is an event to erase.
-type target struct {
-	seq     uint64
-	subject string
+// erasure is one request being carried out. It stays unacknowledged until its report is stored, so any worker resumes it
+// after a crash, by finding what is left.
+type erasure struct {
+	*Keeper
+	request answer.Delivery
+	report  event.Forgotten
+	// noted says that the erasure has a note.
+	noted bool
 }
 
 // eraseNote is what a resumed erasure could not work out again, once its events are going.
@@ -34,197 +40,158 @@ type eraseNote struct {
 	Events  int      `json:"events"`
 }
 
-// erase removes the bytes of what a forget names. Its request stays unacknowledged until the report is stored, so
-// any worker resumes it after a crash, by finding what is left.
-func (k *Keeper) erase(ctx context.Context, d answer.Delivery, report event.Forgotten) error {
-	// Reading the session at the request makes this worker drop its index. The others do as they pass the request.
-	if err := k.Sessions.Reach(ctx, d.Position); err != nil {
-		return err
-	}
-	if reader, err := k.Sessions.Read(ctx, d.Session, d.Position); reader.Index != nil {
-		reader.Release()
-	} else if ctx.Err() == nil {
-		report.NotErased = notErased(nil, "index", "worker %s could not remove its index (%v): mend its disk, and restart it", k.WorkerID, err)
-	}
-	briefs, err := k.briefsHolding(ctx, d, report.Forget)
-	if err != nil {
-		return err
-	}
-	report.Briefed = taskIDs(briefs)
-	if k.Journal.Adopted {
-		report.NotErased = notErased(report.NotErased, "adopted_stream", "the worker did not make the stream %s, so its events were left as they are; only the indexes were erased", k.Journal.Name)
-		return k.finishErasure(ctx, d, report)
-	}
+func (e *erasure) name() string { return erasePrefix + strconv.FormatUint(e.request.Seq, 10) }
 
-	noteName := "erase." + strconv.FormatUint(d.Seq, 10)
-	if err := k.eraseEvents(ctx, d, briefs, noteName, &report); err != nil {
-		return err
-	}
-	if err := k.finishErasure(ctx, d, report); err != nil {
-		return err
-	}
-	return k.Journal.DeleteNote(ctx, noteName)
+func (e *erasure) notErased(code, format string, args ...any) {
+	e.report.NotErased = append(e.report.NotErased, event.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
 }
 
-func (k *Keeper) eraseEvents(ctx context.Context, d answer.Delivery, briefs []retainedBrief, noteName string, report *event.Forgotten) error {
-	targets, err := k.findTargets(ctx, d, report.Forget, briefs)
+// run removes the bytes of what a forget names.
+func (e *erasure) run(ctx context.Context) error {
+	d := e.request
+	if !d.StepAside() {
+		return answer.ErrBusy
+	}
+	if err := e.Sessions.Reach(ctx, d.Position); err != nil {
+		return err
+	}
+	briefs, briefed, err := e.holders(ctx, d, e.report.Forget)
+	e.report.Briefed = briefed
+	switch {
+	case err != nil:
+	case e.Journal.Adopted:
+		e.notErased("adopted_stream", "the worker did not make the stream %s, so its events were left as they are; only the indexes were erased", e.Journal.Name)
+	default:
+		err = e.eraseEvents(ctx, briefs)
+	}
 	if err != nil {
 		return err
 	}
-	if err := k.BeforeRemoval(ctx); err != nil {
+	// The other workers do the same as they pass the request.
+	if err := e.Sessions.AwaitErased(ctx, d.Session, d.Seq); err != nil {
+		e.notErased("index", "worker %s could not remove its index (%v): mend its disk, and restart it", e.WorkerID, err)
+	}
+	// The vectors come last, when other workers have stopped adding to them.
+	if err := e.work(ctx, func() error { return e.eraseVectors(ctx, d, e.report.Forget) }); err != nil {
 		return err
 	}
-	note, err := k.noteErasure(ctx, noteName, report.Briefed, len(targets))
-	if err != nil {
+	if err := e.publishForgotten(ctx, d, e.report); err != nil || !e.noted {
 		return err
 	}
-	if note.Events != len(targets) {
-		report.Briefed, report.BriefedOmitted = note.Briefed, note.Omitted
-	}
-	free, laggards, err := k.awaitConsumers(ctx, d, targets)
-	if err != nil {
-		return err
-	}
-	for _, each := range free {
-		if err := k.Journal.Erase(ctx, each.seq); err != nil {
-			return err
-		}
-	}
-	left := len(targets) - len(free)
-	report.Erased = max(note.Events, len(targets)) - left
-	if left > 0 {
-		report.NotErased = notErased(report.NotErased, "unread", "%d events have not been read yet by %s: erase again when they have, or delete those consumers", left, strings.Join(laggards, ", "))
-	}
-	if report.Erased > 0 && k.Journal.Stream.CachedInfo().Config.Replicas > 1 {
-		report.NotErased = notErased(report.NotErased, "replication_log", "the servers' replication logs may hold copies until they next compact them")
-	}
-	var expired uint64
-	if err := k.Journal.Note(ctx, expiredNote, &expired); err != nil {
-		return err
-	}
-	if len(targets) > 0 && targets[0].seq < expired {
-		report.NotErased = notErased(report.NotErased, "expired_outputs", "briefs that have expired may have quoted it, and the server keeps their bytes until it compacts their block")
-	}
+	_ = e.Journal.DeleteNote(ctx, e.name()) // the sweep removes it otherwise
 	return nil
 }
 
-func notErased(list []event.Warning, code, format string, args ...any) []event.Warning {
-	return append(list, event.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
-}
-
-// findTargets lists the events that hold the bytes, oldest first.
-func (k *Keeper) findTargets(ctx context.Context, d answer.Delivery, forget event.Forget, briefs []retainedBrief) ([]target, error) {
-	subjects := map[uint64]string{}
-	for _, brief := range briefs {
-		subjects[brief.seq] = brief.subject
-	}
-	erasure := catchup.Erasure{Forget: forget, Seq: d.Seq}
-	err := k.Sessions.Replay(ctx, d.Session, 0, d.Seq, func(record journal.Record) error {
-		input, fault := inbound.Parse(k.Journal.Namespace, record)
-		// A rejected version of the document holds its text too.
-		kind, _ := k.Journal.Namespace.Split(record.Subject)
-		rejected := fault != nil && fault.ID != "" && fault.ID == forget.ID && record.Seq < d.Seq && carries(kind, forget.Kind)
-		if rejected || erasure.Covers(record.Seq, input) {
-			subjects[record.Seq] = record.Subject
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	rejections := journal.Range{Subjects: []string{k.Journal.Namespace.Event(subject.Rejected, d.Session)}, HeadersOnly: true}
-	err = k.Journal.Scan(ctx, rejections, func(record journal.Record) error {
-		if input, _ := answer.InputOf(record); subjects[input] != "" || forget.All && input < d.Seq {
-			subjects[record.Seq] = record.Subject
-		}
-		return nil
-	})
-	var targets []target
-	for _, seq := range slices.Sorted(maps.Keys(subjects)) {
-		targets = append(targets, target{seq: seq, subject: subjects[seq]})
-	}
-	return targets, err
-}
-
-// carries reports whether an input of one kind can hold a document of another. An empty document kind is any.
-func carries(input, document string) bool {
-	switch document {
-	case "":
-		return true
-	case event.KindTask:
-		return input == subject.Created
-	case event.KindResult:
-		return input == subject.Result
-	}
-	return input == subject.Knowledge
-}
-
-// noteErasure stores the plan of a first attempt, and returns it to every attempt.
-func (k *Keeper) noteErasure(ctx context.Context, name string, briefed []string, events int) (eraseNote, error) {
-	note := eraseNote{Events: -1}
-	err := k.Journal.UpdateNote(ctx, name, &note, func() {
-		if note.Events >= 0 {
-			return
-		}
-		kept, size := 0, 0
-		for ; kept < len(briefed) && size < maxNotedBriefedBytes; kept++ {
-			size += len(briefed[kept]) + len(`"",`)
-		}
-		note = eraseNote{Briefed: briefed[:kept], Omitted: len(briefed) - kept, Events: events}
-	})
-	return note, err
-}
-
-// awaitConsumers waits for the stream's durable consumers to pass the targets, so that erasing loses nobody a task.
-// After EraseWait it returns the targets that they all have passed, and the names of those that lag.
-func (k *Keeper) awaitConsumers(ctx context.Context, d answer.Delivery, targets []target) (free []target, laggards []string, err error) {
-	err = retry.For(ctx, k.EraseWait, func() error {
-		if free, laggards, err = k.freeTargets(ctx, d, targets); err == nil && len(laggards) > 0 {
-			return errNotYet
-		}
+func (k *Keeper) work(ctx context.Context, step func() error) error {
+	if err := k.working.Acquire(ctx, 1); err != nil {
 		return err
-	})
-	if errors.Is(err, errNotYet) {
-		err = nil
 	}
-	return free, laggards, err
+	defer k.working.Release(1)
+	return step()
 }
 
-func (k *Keeper) freeTargets(ctx context.Context, d answer.Delivery, targets []target) (free []target, laggards []string, err error) {
-	if len(targets) == 0 {
-		return nil, nil, nil
-	}
-	free = slices.Clone(targets)
-	withhold := func(consumer string, unread func(target) bool) {
-		if slices.ContainsFunc(targets, unread) {
-			free, laggards = slices.DeleteFunc(free, unread), append(laggards, consumer)
-		}
-	}
-	finished, err := answer.Tasks.Finished(ctx, k.Journal, d.Seq)
+func (e *erasure) eraseEvents(ctx context.Context, briefs []target) error {
+	targets, err := e.findTargets(ctx, e.request.Session, e.report.Forget, e.request.Seq, briefs)
 	if err == nil {
-		err = answer.Tasks.NoteFinished(ctx, k.Journal, finished)
+		err = e.work(ctx, func() error { return e.plan(ctx, len(targets)) })
 	}
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	withhold(answer.Tasks.Name, func(t target) bool {
-		kind, _ := k.Journal.Namespace.Split(t.subject)
-		return finished < d.Seq && t.seq > finished && (kind == subject.Created || kind == subject.Ready)
-	})
+	left, laggards, err := e.eraseAsRead(ctx, targets)
+	if err != nil {
+		return err
+	}
+	if e.report.Erased -= len(left); len(left) > 0 {
+		e.notErased("unread", "%d events have not been read yet by %s: erase again when they have, or delete those consumers", len(left), strings.Join(laggards, ", "))
+	}
+	return e.work(ctx, func() error { return e.listRemains(ctx, targets) })
+}
 
-	durables, err := k.Journal.Durables(ctx)
-	if err != nil {
-		return nil, nil, err
+// plan stores what a first attempt has found, and gives it to every later one.
+func (e *erasure) plan(ctx context.Context, events int) (err error) {
+	var note eraseNote
+	if events == 0 {
+		err = e.Journal.Note(ctx, e.name(), &note)
+	} else {
+		err = e.Journal.UpdateNote(ctx, e.name(), &note, func() {
+			if briefed := e.report.Briefed; note.Events == 0 {
+				kept := 0
+				for size := 0; kept < len(briefed) && size < maxNotedBriefedBytes; kept++ {
+					size += len(briefed[kept]) + len(`"",`)
+				}
+				note = eraseNote{Briefed: briefed[:kept], Omitted: len(briefed) - kept, Events: events}
+			}
+		})
 	}
-	for _, durable := range durables {
-		if answer.IsWorkers(durable.Name) {
-			continue
-		}
-		passed, err := k.Journal.Passed(ctx, durable, targets[len(targets)-1].seq)
+	if note.Events > events {
+		e.report.Briefed, e.report.BriefedOmitted = note.Briefed, note.Omitted
+	}
+	e.report.Erased, e.noted = max(note.Events, events), err == nil && note.Events > 0
+	return unlessOutOfRoom(err)
+}
+
+// eraseAsRead erases each target once the stream's durable consumers have passed it, so that nobody loses a task. After
+// EraseWait it returns those that are left, and the names of the consumers that lag.
+func (e *erasure) eraseAsRead(ctx context.Context, targets []target) (left []target, laggards []string, err error) {
+	const longestPause = 500 * time.Millisecond
+	giveUp := time.Now().Add(e.EraseWait)
+	for pause := progressLifetime; len(targets) > 0; pause = min(2*pause, longestPause) {
+		p, err := e.lookout.look(ctx, e.request.Seq)
 		if err != nil {
 			return nil, nil, err
 		}
-		withhold(durable.Name, func(t target) bool { return t.seq > passed && journal.Reads(durable, t.subject) })
+		var free []target
+		free, targets, laggards = p.sort(e.Journal.Namespace, e.request.Seq, targets)
+		if err := e.overwrite(ctx, e.request.Session, e.name(), p, free); err != nil || len(targets) == 0 || p.at.After(giveUp) {
+			return targets, laggards, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, nil, ctx.Err()
+		case <-time.After(pause):
+		}
 	}
-	return free, laggards, nil
+	return nil, nil, nil
+}
+
+func (k *Keeper) overwrite(ctx context.Context, session, job string, p progress, targets []target) error {
+	seqs := make([]uint64, len(targets))
+	for i, t := range targets {
+		seqs[i] = t.seq
+	}
+	erase := func() error { return k.Journal.Erase(ctx, session, job, seqs...) }
+	if !slices.ContainsFunc(targets, k.isAnswer) {
+		return erase()
+	}
+	return removeNoted(func() error {
+		return k.work(ctx, func() error { return k.noteFinished(ctx, p.briefed, answer.Tasks) })
+	}, erase)
+}
+
+func (k *Keeper) isAnswer(t target) bool {
+	kind, _ := k.Journal.Namespace.Split(t.subject)
+	return slices.Contains(subject.Outputs, kind)
+}
+
+// listRemains adds to the report what the server may still hold, out of every request's reach.
+func (e *erasure) listRemains(ctx context.Context, targets []target) error {
+	if e.report.Erased > 0 && e.Journal.Stream.CachedInfo().Config.Replicas > 1 {
+		e.notErased("replication_log", "the servers' replication logs may hold copies until they next compact them")
+	}
+	var expired, purged uint64
+	reset, err := e.Journal.Interrupted(ctx, e.request.Session, e.name())
+	if err = errors.Join(err, e.Journal.Note(ctx, expiredNote, &expired), e.Journal.Note(ctx, purgedNote, &purged)); err != nil {
+		return err
+	}
+	if reset != "" {
+		e.notErased("interrupted", "the server may have stopped while it overwrote an event of this session, whose text then stays in its files: back the stream up and restore it, and then run: %s", reset)
+	}
+	if len(targets) > 0 && targets[0].seq < expired {
+		e.notErased("expired_outputs", "briefs that have expired may have quoted it, and the server keeps their bytes until it compacts their block")
+	}
+	if purged > 0 {
+		e.notErased("purged", "if --purge-after has removed earlier events of this session, the server keeps their bytes until it compacts their block")
+	}
+	return nil
 }

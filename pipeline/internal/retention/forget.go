@@ -3,7 +3,6 @@ package retention
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
@@ -20,13 +19,13 @@ func (k *Keeper) Forget(ctx context.Context, d answer.Delivery, forget event.For
 	forget.SessionID = d.Session
 	report := event.Forgotten{Forget: forget, Seq: d.Seq}
 	if forget.Erase {
-		return k.erase(ctx, d, report)
+		return (&erasure{Keeper: k, request: d, report: report}).run(ctx)
 	}
-	briefs, err := k.briefsHolding(ctx, d, forget)
+	_, briefed, err := k.holders(ctx, d, forget)
 	if err != nil {
 		return err
 	}
-	report.Briefed = taskIDs(briefs)
+	report.Briefed = briefed
 	return k.publishForgotten(ctx, d, report)
 }
 
@@ -48,16 +47,4 @@ func (k *Keeper) publishForgotten(ctx context.Context, d answer.Delivery, report
 		k.Forgotten()
 	}
 	return err
-}
-
-// taskIDs lists the briefs' tasks once each, in the order of their first brief.
-func taskIDs(briefs []retainedBrief) []string {
-	ids, seen := []string{}, map[string]bool{}
-	for _, brief := range briefs {
-		if !seen[brief.taskID] && !brief.onlyOwn {
-			seen[brief.taskID] = true
-			ids = append(ids, brief.taskID)
-		}
-	}
-	return slices.Clip(ids)
 }

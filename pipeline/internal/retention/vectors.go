@@ -19,11 +19,3 @@ func (k *Keeper) eraseVectors(ctx context.Context, d answer.Delivery, forget eve
 	}
 	return nil
 }
-
-// finishErasure leaves the vectors for last, when other workers have stopped adding to them.
-func (k *Keeper) finishErasure(ctx context.Context, d answer.Delivery, report event.Forgotten) error {
-	if err := k.eraseVectors(ctx, d, report.Forget); err != nil {
-		return err
-	}
-	return k.publishForgotten(ctx, d, report)
-}

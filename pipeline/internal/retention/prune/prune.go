@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"strconv"
 	"sync"
 	"time"
 
@@ -24,8 +25,9 @@ const (
 	maxWaiting = 4096
 	// maxHistories bounds the sessions whose history is kept. Another's is read from the start again.
 	maxHistories = 32
-	// restFactor is how much longer to rest than a removal took, since the server stores nothing during one.
-	restFactor = 3
+	// restFactor is how much longer to rest than some removals took, since the server stores nothing during one.
+	restFactor    = 2
+	removedAtOnce = 4
 )
 
 // Config holds what a [Pruner] needs.
@@ -115,12 +117,13 @@ func (p *Pruner) pruneSession(ctx context.Context, session string, limit uint64)
 	if err := h.read(ctx, p.config.Journal, session, reached); err != nil {
 		return 0, err
 	}
-	for ; len(h.superseded) > 0; h.superseded = h.superseded[1:] {
-		started := time.Now()
+	for len(h.superseded) > 0 {
+		started, some := time.Now(), h.superseded[:min(len(h.superseded), removedAtOnce)]
 		// A plain deletion would leave the text in the server's files, where no later erasure could reach it.
-		if err := p.config.Journal.Erase(ctx, h.superseded[0]); err != nil {
+		if err := p.config.Journal.Erase(ctx, session, "prune."+strconv.FormatUint(some[0], 10), some...); err != nil {
 			return 0, err
 		}
+		h.superseded = h.superseded[len(some):]
 		select {
 		case <-time.After(restFactor * time.Since(started)):
 		case <-ctx.Done():

@@ -1,0 +1,99 @@
+package retention
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/taskbrief/taskbrief/internal/stream/inbound"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// forgetIdleSessions publishes an ordinary forget for each. It looks at a session when one of its inputs has become old
+// enough. Shared sessions are spared: they are read, not written.
+func (k *Keeper) forgetIdleSessions(ctx context.Context, before time.Time) error {
+	through, err := k.Journal.SeqAt(ctx, before)
+	if err != nil {
+		return err
+	}
+	var waiting map[string]uint64
+	if k.Waiting != nil {
+		waiting = k.Waiting(ctx)
+	}
+	ns := k.Journal.Namespace
+	through = min(through, k.Sessions.Position().Seq) // the follower knows whose the bare events are
+	keep := func(session string, _ journal.Record) bool { return !strings.HasPrefix(session, subject.ScopePrefix) }
+	handle := func(page []sighting) (done int, err error) {
+		lastOf := map[string]uint64{}
+		for _, record := range page {
+			lastOf[record.session] = record.Seq
+		}
+		done = len(page)
+		for i, record := range page {
+			if session := record.session; lastOf[session] == record.Seq {
+				settled, err := k.forgetIfIdle(ctx, session, record.Seq, before, waiting[session] > 0)
+				if err != nil {
+					return min(done, i), err
+				}
+				if !settled {
+					done = min(done, i)
+				}
+			}
+		}
+		return done, nil
+	}
+	// Only a bare event needs its body read.
+	if err := k.idle.advance(ctx, journal.Range{Subjects: ns.Events(subject.Inputs, "*"), Through: through, HeadersOnly: true}, keep, handle); err != nil {
+		return err
+	}
+	return k.idleBare.advance(ctx, journal.Range{Subjects: ns.Events(subject.Inputs, ""), Through: through}, keep, handle)
+}
+
+// forgetIfIdle forgets a session whose last input is the one at seq. It is not settled if it must be looked at again
+// without a new input, because it has tasks that wait or a recent answer.
+func (k *Keeper) forgetIfIdle(ctx context.Context, session string, seq uint64, before time.Time, waits bool) (settled bool, err error) {
+	ns := k.Journal.Namespace
+	anyEvent := ns.Event("*", session)
+	newest, err := k.Journal.Last(ctx, anyEvent)
+	if err != nil {
+		return false, err
+	}
+	last, err := k.Journal.Last(ctx, ns.Events(subject.Inputs, session)...)
+	if bare := k.Sessions.LastBare(session); err == nil && bare > last.Seq {
+		last, _, err = k.Journal.At(ctx, bare)
+	}
+	if err != nil || last.Seq != seq {
+		return true, err
+	}
+	input, _ := inbound.Parse(ns, last)
+	if forget, _ := input.(event.Forget); forget.All {
+		return true, nil
+	}
+	if waits || newest.Time.After(before) {
+		return false, nil
+	}
+	k.Logger.Info("forgetting an idle session", "session", session)
+	request := func() *nats.Msg {
+		id := fmt.Sprintf("idle-%s-%d", k.Journal.Epoch, seq)
+		return &nats.Msg{Subject: ns.Event(subject.Forget, session), Header: nats.Header{jetstream.MsgIDHeader: {id}}, Data: []byte(`{"all":true}`)}
+	}
+	unlessStirred := request()
+	k.Journal.ExpectLast(unlessStirred, anyEvent, newest.Seq)
+	switch _, err = k.Journal.Append(ctx, unlessStirred); {
+	case journal.IsUnexpected(err):
+		return false, nil
+	case journal.IsOutOfRoom(err) && k.PurgeAfter > 0:
+		// Its events are about to go for good, and nothing else will make room.
+		if err = k.storeInFullStream(ctx, session, event.Forget{All: true}, request()); errors.Is(err, errTooSmall) {
+			return false, nil
+		}
+	}
+	return err == nil, err
+}

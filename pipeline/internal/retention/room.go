@@ -1,0 +1,113 @@
+package retention
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/stream/inbound"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// A full stream refuses every event, also the erasure that would make room. Raising its limit for a moment is no way out,
+// since the server drops the oldest events when the limit comes down again. So a publisher repeats the request with a
+// header, and a worker that overhears it erases just enough of what it names for the request to be stored.
+
+// maxOverheard bounds the requests that wait for room. Their publishers repeat any more.
+const maxOverheard = 64
+
+var errTooSmall = errors.New("what it names, and every consumer has read, is smaller than the request itself")
+
+func (k *Keeper) makeRoomForErasures(ctx context.Context) {
+	ns, refused := k.Journal.Namespace, make(chan *nats.Msg, maxOverheard)
+	queue := fmt.Sprintf("shard-%d-of-%d", k.Shard.Index, k.Shard.Of)
+	_ = retry.Forever(ctx, k.Logger, "listen for refused erasures", func() error {
+		return k.Journal.Overhear(ctx, ns.Event(subject.Forget, "*"), queue, func(msg *nats.Msg) {
+			if msg.Header.Get(subject.MakeRoomHeader) != "" {
+				select {
+				case refused <- msg:
+				default:
+				}
+			}
+		})
+	})
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case msg := <-refused:
+			k.makeRoomFor(ctx, msg)
+		}
+	}
+}
+
+func (k *Keeper) makeRoomFor(ctx context.Context, msg *nats.Msg) {
+	ns, id := k.Journal.Namespace, msg.Header.Get(jetstream.MsgIDHeader)
+	_, session := ns.Split(msg.Subject)
+	input, _ := inbound.ParseBody(subject.Forget, session, msg.Data)
+	forget, _ := input.(event.Forget)
+	if !forget.Erase || id == "" || !k.Shard.Owns(session) { // without an id, it could be stored twice
+		return
+	}
+	request := &nats.Msg{Subject: msg.Subject, Header: nats.Header{jetstream.MsgIDHeader: {id}}, Data: msg.Data}
+	if err := k.storeInFullStream(ctx, session, forget, request); err != nil && ctx.Err() == nil {
+		k.Logger.Warn("could not make room for an erasure in the full stream", "session", session, "error", err)
+	}
+}
+
+// storeInFullStream stores a forget, and erases the oldest of the inputs that it names until there is room for it.
+func (k *Keeper) storeInFullStream(ctx context.Context, session string, forget event.Forget, request *nats.Msg) error {
+	store := func() error {
+		_, err := k.Journal.Append(ctx, request)
+		return err
+	}
+	if err := store(); !journal.IsOutOfRoom(err) {
+		return err
+	}
+	free, p, err := k.freeInputs(ctx, session, forget)
+	if err != nil {
+		return err
+	}
+	// Nothing is erased unless that will do: the indexes would keep what the stream has lost.
+	const framingBytes = 4
+	needed := request.Size() + framingBytes
+	for _, t := range free {
+		needed -= t.bytes
+	}
+	if needed > 0 {
+		return errTooSmall
+	}
+	for _, t := range free {
+		if err := k.overwrite(ctx, session, "room."+session, p, []target{t}); err != nil {
+			return err
+		}
+		if err := store(); !journal.IsOutOfRoom(err) {
+			return err
+		}
+	}
+	// Other publishers have taken the room. The request must still be stored, now that its events are gone.
+	return retry.For(ctx, k.EraseWait, store)
+}
+
+// freeInputs lists the inputs that a forget stored now would name, and that nobody still needs.
+func (k *Keeper) freeInputs(ctx context.Context, session string, forget event.Forget) (free []target, p progress, err error) {
+	newest, err := k.Sessions.Newest(ctx, session)
+	if err == nil {
+		err = k.Sessions.Reach(ctx, newest)
+	}
+	if err == nil {
+		free, err = k.findTargets(ctx, session, forget, newest.Seq+1, nil)
+	}
+	if err == nil {
+		p, err = k.lookout.look(ctx, newest.Seq)
+	}
+	free, _, _ = p.sort(k.Journal.Namespace, newest.Seq+1, slices.DeleteFunc(free, k.isAnswer))
+	return free, p, err
+}
