@@ -26,6 +26,8 @@ type Config struct {
 
 	// Namespace goes before every subject, and has its own stream. Default: none.
 	Namespace string
+	// Domain is the JetStream domain that holds the stream, for a worker on a leaf node. Default: the server's own.
+	Domain string
 	// Shard and Shards give this worker a share of the sessions: Shard counts from 1. Default: 1 of 1.
 	Shard, Shards int
 	// Replicas is the least number of copies of a stream that the worker made. Default: 1.
@@ -37,6 +39,8 @@ type Config struct {
 	OutputTTL time.Duration
 	// SessionTTL forgets a session that has been idle for that long. Default: never.
 	SessionTTL time.Duration
+	// PurgeAfter removes a session's events from the stream, that long after all of it was forgotten. Default: never.
+	PurgeAfter time.Duration
 	// EraseWait is how long an erasure waits for consumers to read the events that it removes. Default: 1 minute.
 	EraseWait time.Duration
 
@@ -81,10 +85,12 @@ func (c Config) validate() error {
 		return errors.New("the stream's size limit is negative: use 0 for the server's limit")
 	case c.SessionTTL < 0:
 		return errors.New("the session TTL is negative: use 0 to keep sessions")
+	case c.PurgeAfter < 0:
+		return errors.New("the time to purge after is negative: use 0 to keep forgotten sessions' events")
 	case c.EraseWait < 0:
 		return errors.New("the erase wait is negative")
 	case c.WaitLimit < 0:
 		return errors.New("the wait limit is negative")
 	}
-	return subject.Namespace(c.Namespace).Check()
+	return errors.Join(subject.Namespace(c.Namespace).Check(), subject.Domain(c.Domain).Check())
 }

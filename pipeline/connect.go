@@ -32,6 +32,9 @@ func (g pauseGuard) Dial(network, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // or the system would go on sending answers after we have given up on a silent link
+	}
 	closed := make(chan struct{})
 	guarded := &guardedConn{Conn: conn, longest: g.longest, closed: closed, markClosed: sync.OnceFunc(func() { close(closed) })}
 	guarded.awake.Store(time.Now().UnixNano())

@@ -12,6 +12,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/index"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 	"github.com/taskbrief/taskbrief/pipeline/internal/catchup"
 	"github.com/taskbrief/taskbrief/pipeline/internal/query"
@@ -42,7 +43,7 @@ type service struct {
 func (w *Worker) openService(ctx context.Context) (_ *service, err error) {
 	s := &service{}
 	s.journal, err = journal.Open(ctx, w.conn, journal.Config{
-		Namespace: w.ns, Replicas: w.config.Replicas, MaxBytes: w.config.StreamMaxBytes, Logger: w.logger,
+		Namespace: w.ns, Domain: subject.Domain(w.config.Domain), Replicas: w.config.Replicas, MaxBytes: w.config.StreamMaxBytes, Logger: w.logger,
 	})
 	if err != nil {
 		return nil, err
@@ -55,6 +56,9 @@ func (w *Worker) openService(ctx context.Context) (_ *service, err error) {
 	s.working, s.stopWorking = context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, s.stopWorking)() // there is nothing to drain yet
 	s.sessions, err = catchup.Start(s.working, catchup.Config{
+		Rewound: func(ctx context.Context, seen journal.Position) error {
+			return answer.Rewind(ctx, s.journal, seen.Time, w.logger)
+		},
 		Journal: s.journal, Store: s.store, Dir: indexes.Dir, Owns: w.shard.Owns, Logger: w.logger,
 		Replayed: w.metrics.replayed.Inc, BeforeApply: w.config.beforeApply,
 		Observe: func(session string, record journal.Record) { s.waiting.Observe(session, record) },
@@ -78,7 +82,7 @@ func (w *Worker) addParts(s *service) {
 	s.outbox = answer.NewOutbox(s.journal)
 	s.retention = retention.New(retention.Config{
 		Journal: s.journal, Sessions: s.sessions, Outbox: s.outbox, Shard: w.shard, WorkerID: w.id,
-		Vectors: w.vectorCache, Semantic: w.config.Index.Semantic,
+		Vectors: w.vectorCache, Semantic: w.config.Index.Semantic, PurgeAfter: w.config.PurgeAfter,
 		OutputTTL: w.config.OutputTTL, SessionTTL: w.config.SessionTTL, EraseWait: w.config.EraseWait, AckWait: w.config.ackWait,
 		PruneAfter: query.Patience, Forgotten: w.metrics.forgotten.Inc, Logger: w.logger,
 		BeforeRemoval: func(ctx context.Context) error { return s.waiting.Checkpoint(ctx) },

@@ -60,7 +60,7 @@ func New(conn *nats.Conn, config Config) (*Worker, error) {
 		started: time.Now().UTC(),
 	}
 	// Only for erasing, which a worker without an embedder must do too.
-	if w.vectorCache, err = vectorcache.New(conn, vectorcache.Config{Namespace: w.ns, Logger: w.logger}); err != nil {
+	if w.vectorCache, err = vectorcache.New(conn, vectorcache.Config{Namespace: w.ns, Domain: subject.Domain(config.Domain), Logger: w.logger}); err != nil {
 		return nil, err
 	}
 	w.metrics, err = newMetrics(w, config.Metrics)

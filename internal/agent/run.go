@@ -29,7 +29,7 @@ func (s *settings) run(ctx context.Context, args []string, logger *slog.Logger) 
 		return err
 	}
 	defer conn.Close() // also sends the hand-backs that are still buffered
-	tasks, err := client.New(conn, client.Config{Namespace: string(s.connection.Namespace)})
+	tasks, err := client.New(conn, client.Config{Namespace: string(s.connection.Namespace), Domain: string(s.connection.Domain)})
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (s *settings) program(args []string) (runner.Executor, error) {
 		return nil, cli.Usagef("%w: give a program and its arguments as separate words, or use sh -c '...' for a shell line", err)
 	}
 	// A command that calls the publisher must reach this server and tenant, not the default ones.
-	where := []string{"TASKBRIEF_NATS=" + s.connection.Address(), "TASKBRIEF_NAMESPACE=" + string(s.connection.Namespace)}
+	where := []string{"TASKBRIEF_NATS=" + s.connection.Address(), "TASKBRIEF_NAMESPACE=" + string(s.connection.Namespace), "TASKBRIEF_JS_DOMAIN=" + string(s.connection.Domain)}
 	return external.Program{
 		Path: path, Args: args[1:], Dir: s.workspace, MaxOutputBytes: s.outputBytes, Format: external.Formats[s.resultFrom],
 		Environment: append(where, process.WithoutOwn(os.Environ(), s.passEnv)...),

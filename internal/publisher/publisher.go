@@ -124,7 +124,7 @@ func (a *app) connect() (c *client.Client, err error) {
 			return nil, err
 		}
 	}
-	return client.New(a.conn, client.Config{Namespace: string(a.connection.Namespace), RetryFor: min(a.timeout, longestRetry)})
+	return client.New(a.conn, client.Config{Namespace: string(a.connection.Namespace), Domain: string(a.connection.Domain), RetryFor: min(a.timeout, longestRetry)})
 }
 
 // connectToSession is connect for the commands that need --session.
@@ -150,7 +150,7 @@ func (a *app) openStream(ctx context.Context) (*journal.Journal, error) {
 	if _, err := a.connect(); err != nil {
 		return nil, err
 	}
-	stream, err := journal.Find(ctx, a.conn, a.connection.Namespace)
+	stream, err := journal.FindIn(ctx, a.conn, a.connection.Domain, a.connection.Namespace)
 	if errors.Is(err, journal.ErrMissing) {
 		return nil, client.ErrNoStream
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/stream/broker"
 	"github.com/taskbrief/taskbrief/pipeline"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -24,6 +25,8 @@ type settings struct {
 	embedder   embedderSettings
 	inspector  inspectorSettings
 	api        apiSettings
+	// embedded is set once the embedded server runs.
+	embedded *broker.Supervisor
 
 	listen, http, data, sync, shard string
 	demo                            bool
@@ -94,6 +97,7 @@ func (s *settings) addServingFlags(flags *pflag.FlagSet) {
 	flags.Var(newSize(&s.pipeline.StreamMaxBytes, 0), "stream-max-bytes", "limit of a new stream, such as 20GiB; 0 for the server's")
 	flags.Var(cli.Duration(&s.pipeline.OutputTTL, 7*24*time.Hour), "output-ttl", "how long ready, rejected and forgotten events are kept; 0 for ever")
 	flags.Var(cli.Duration(&s.pipeline.SessionTTL, 0), "session-ttl", "forget a session that has been idle this long; 0 for never")
+	flags.Var(cli.Duration(&s.pipeline.PurgeAfter, 0), "purge-after", "remove a session's events for good, this long after all of it was forgotten; 0 for never")
 	flags.Var(cli.Duration(&s.pipeline.EraseWait, time.Minute), "erase-wait", "how long an erasure waits for consumers to read what it removes")
 	flags.Var(cli.Duration(&s.pipeline.WaitLimit, 24*time.Hour), "wait-limit", "how long a task waits for its dependencies, if it names no limit")
 	flags.Var(newSize(&s.pipeline.Index.MaxMemoryBytes, 160<<20), "index-memory", "heap that open indexes may hold")
@@ -161,6 +165,6 @@ func (s *settings) finish(flags *pflag.FlagSet) error {
 	if config.OutputTTL == 0 {
 		config.OutputTTL = -1
 	}
-	config.Namespace = string(s.connection.Namespace)
+	config.Namespace, config.Domain = string(s.connection.Namespace), string(s.connection.Domain)
 	return nil
 }

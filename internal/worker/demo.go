@@ -49,7 +49,7 @@ func (s *settings) runDemo(ctx context.Context, out, log io.Writer) error {
 	}
 	defer os.RemoveAll(dir)
 	s.connection, s.listen, s.http, s.data, s.sync = cli.Connection{}, "127.0.0.1:0", "off", dir, "interval"
-	s.pipeline.Namespace, s.pipeline.Shard, s.pipeline.Shards, s.pipeline.Replicas = "", 1, 1, 1
+	s.pipeline.Namespace, s.pipeline.Domain, s.pipeline.Shard, s.pipeline.Shards, s.pipeline.Replicas = "", "", 1, 1, 1
 
 	problems := slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	err = s.run(ctx, problems, func(ctx context.Context, conn *nats.Conn) error { return playDemo(ctx, conn, out) })

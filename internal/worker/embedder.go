@@ -98,6 +98,7 @@ func (s *settings) openEmbedder(ctx context.Context, logger *slog.Logger) (confi
 func (s *settings) startEngine(config semantic.Config, conn *nats.Conn) (_ *semantic.Engine, err error) {
 	if s.embedder.cacheBytes > 0 {
 		config.Cache, err = vectorcache.New(conn, vectorcache.Config{
+			Domain:    s.connection.Domain,
 			Namespace: subject.Namespace(s.pipeline.Namespace), Replicas: s.pipeline.Replicas, MaxBytes: s.embedder.cacheBytes, Logger: config.Logger,
 		})
 	}

@@ -47,7 +47,7 @@ func (s *settings) addInspector(ctx context.Context, mux *http.ServeMux, address
 	}
 	defaults := s.pipeline.Brief.Defaults
 	pages, err := inspector.New(ctx, inspector.Config{
-		Conn: conn, Namespace: s.connection.Namespace, Metrics: metrics, TokenBudget: *defaults.TokenBudget, SearchOff: !*defaults.Enabled,
+		Conn: conn, Namespace: s.connection.Namespace, Domain: s.connection.Domain, Metrics: metrics, TokenBudget: *defaults.TokenBudget, SearchOff: !*defaults.Enabled,
 		Listener: address, Token: strings.TrimSpace(s.inspector.token), Hosts: s.inspector.hosts,
 	})
 	if err == nil {

@@ -48,7 +48,7 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 	addSpareThreads()
 	go paceCollector(ctx)
 	slog.SetDefault(logger) // Bleve writes to the standard log
-	conn, disconnect, err := s.connect(logger, stop)
+	conn, disconnect, err := s.connect(logger)
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,12 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 	if err != nil {
 		return cli.WithExit(cli.ExitUsage, err)
 	}
-	mux := routes(worker, prometheus.Gatherers{metrics, runtimeMetrics})
+	if s.embedded != nil {
+		runtimeMetrics.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "taskbrief_damaged_pieces", Help: "Damaged pieces that were cut out of the embedded server's streams, and are still in the data folder.",
+		}, func() float64 { return float64(broker.Damaged(s.data)) }))
+	}
+	mux := routes(func() error { return cmp.Or(s.embeddedHealth(), worker.Ready()) }, prometheus.Gatherers{metrics, runtimeMetrics})
 	inspectorErr := s.addInspector(ctx, mux, web.address, conn, metrics)
 	if err := s.addAPI(mux, conn); err != nil {
 		return err
@@ -103,7 +108,7 @@ type outcome struct{ err error }
 func (o outcome) Error() string { return fmt.Sprint("stopped: ", o.err) }
 
 // connect joins the server at --nats, or starts the embedded one.
-func (s *settings) connect(logger *slog.Logger, stop context.CancelCauseFunc) (conn *nats.Conn, disconnect func(), err error) {
+func (s *settings) connect(logger *slog.Logger) (conn *nats.Conn, disconnect func(), err error) {
 	options := append(pipeline.ConnectOptions(),
 		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { logger.Warn("lost the connection to NATS", "error", err) }),
@@ -122,18 +127,23 @@ func (s *settings) connect(logger *slog.Logger, stop context.CancelCauseFunc) (c
 	if access.NKey, access.TLS, err = s.connection.ServerSide(); err != nil {
 		return nil, nil, err
 	}
-	server, err := broker.Start(broker.Config{Listen: s.listen, Dir: s.data, SyncAlways: s.sync == "always", Access: access, Logger: logger})
+	s.embedded, err = broker.Supervise(broker.Config{
+		Listen: s.listen, Dir: s.data, SyncAlways: s.sync == "always", Domain: s.connection.Domain, Access: access, Logger: logger,
+	})
 	if err != nil {
 		return nil, nil, err
 	}
-	if conn, err = s.connection.Connect(name, append(options, cli.InProcess(server))...); err != nil {
-		broker.Stop(server)
+	if conn, err = s.connection.Connect(name, append(options, cli.InProcess(s.embedded))...); err != nil {
+		s.embedded.Stop()
 		return nil, nil, err
 	}
-	s.connection.URL = server.ClientURL()
-	go func() {
-		server.WaitForShutdown()
-		stop(outcome{errors.New("the embedded NATS server stopped: see the log above")})
-	}()
-	return conn, func() { conn.Close(); broker.Stop(server) }, nil
+	s.connection.URL = s.embedded.ClientURL()
+	return conn, func() { conn.Close(); s.embedded.Stop() }, nil
+}
+
+func (s *settings) embeddedHealth() error {
+	if s.embedded == nil {
+		return nil
+	}
+	return s.embedded.Health()
 }

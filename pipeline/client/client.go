@@ -38,6 +38,8 @@ var (
 type Config struct {
 	// Namespace is the workers' namespace. Default: none.
 	Namespace string
+	// Domain is the JetStream domain that holds the stream, for a client on a leaf node. Default: the server's own.
+	Domain string
 	// RetryFor is how long a publish or a query is retried. Keep it below the stream's
 	// duplicate window of two minutes, or a retry may be stored twice. Default: 30 s.
 	RetryFor time.Duration
@@ -48,20 +50,21 @@ type Client struct {
 	conn     *nats.Conn
 	js       jetstream.JetStream
 	ns       subject.Namespace
+	domain   subject.Domain
 	retryFor time.Duration
 }
 
 // New returns a client that uses conn. Connect with nats.MaxReconnects(-1), or it gives up after 60 tries.
 func New(conn *nats.Conn, config Config) (*Client, error) {
-	ns := subject.Namespace(config.Namespace)
-	if err := ns.Check(); err != nil {
+	ns, domain := subject.Namespace(config.Namespace), subject.Domain(config.Domain)
+	if err := errors.Join(ns.Check(), domain.Check()); err != nil {
 		return nil, err
 	}
-	js, err := jetstream.New(conn)
+	js, err := journal.API(conn, domain)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{conn: conn, js: js, ns: ns, retryFor: cmp.Or(config.RetryFor, defaultRetryFor)}, nil
+	return &Client{conn: conn, js: js, ns: ns, domain: domain, retryFor: cmp.Or(config.RetryFor, defaultRetryFor)}, nil
 }
 
 // retry repeats an operation until it succeeds, fails for good, or has had its time. No patience means for ever.
@@ -107,7 +110,7 @@ func (c *Client) attempt(ctx context.Context, timeout time.Duration) (context.Co
 
 // findStream looks the stream up by subject, since an adopted one may have any name.
 func (c *Client) findStream(ctx context.Context) (*journal.Journal, error) {
-	stream, err := journal.Find(ctx, c.conn, c.ns)
+	stream, err := journal.FindIn(ctx, c.conn, c.domain, c.ns)
 	if errors.Is(err, journal.ErrMissing) {
 		return nil, ErrNoStream
 	}

@@ -10,16 +10,13 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// The server's error codes that its HTTP-like code misleads about.
-const (
-	errCodeStoreFailed        jetstream.ErrorCode = 10077 // 503, but the stream is full
-	errCodeAccountFull        jetstream.ErrorCode = 10002
-	errCodeServerFull         jetstream.ErrorCode = 10023
-	errCodeDuplicateInProcess jetstream.ErrorCode = 10158 // 409, but it passes
-)
+// errCodeDuplicateInProcess comes with the HTTP-like code 409, but it passes.
+const errCodeDuplicateInProcess jetstream.ErrorCode = 10158
 
 // Receipt says what became of an event.
 type Receipt struct {
@@ -57,6 +54,12 @@ func (c *Client) store(ctx context.Context, msg *nats.Msg) (Receipt, error) {
 			receipt = Receipt{Seq: ack.Sequence, Duplicate: ack.Duplicate}
 			return nil
 		}
+		if journal.IsOutOfRoom(err) && c.isErasure(msg) {
+			// A worker that hears this erases enough for the request to fit, and stores it if we are not quicker.
+			msg.Header.Set(subject.MakeRoomHeader, "true")
+			receipt.Uncertain = true
+			return fmt.Errorf("%w, and no worker has made room: start one, or erase more at once", err)
+		}
 		receipt.Uncertain = receipt.Uncertain || mayBeStored(err)
 		return c.judge(attempt, err)
 	})
@@ -64,6 +67,12 @@ func (c *Client) store(ctx context.Context, msg *nats.Msg) (Receipt, error) {
 		return receipt, fmt.Errorf("publish to %s: %w", msg.Subject, err)
 	}
 	return receipt, nil
+}
+
+func (c *Client) isErasure(msg *nats.Msg) bool {
+	kind, _ := c.ns.Split(msg.Subject)
+	forget, _ := event.DecodeForget(msg.Data)
+	return kind == subject.Forget && forget.Erase
 }
 
 // judge marks the failures of a publish that retrying cannot mend.
@@ -84,8 +93,8 @@ func (c *Client) judge(ctx context.Context, err error) error {
 	switch {
 	case !refused || refusal.ErrorCode == errCodeDuplicateInProcess:
 		return err
-	case refusal.ErrorCode == errCodeStoreFailed || refusal.ErrorCode == errCodeAccountFull || refusal.ErrorCode == errCodeServerFull:
-		return backoff.Permanent(fmt.Errorf("%w: give the stream more room", err))
+	case journal.IsOutOfRoom(err):
+		return backoff.Permanent(fmt.Errorf("%w: give the stream more room, or erase a session", err))
 	case refusal.Code < http.StatusInternalServerError && refusal.Code != http.StatusTooManyRequests:
 		return backoff.Permanent(err)
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/semantic"
 	"github.com/taskbrief/taskbrief/internal/semantic/vectors"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 )
 
@@ -35,6 +36,7 @@ const (
 // Config says where the cache is, and how to make it.
 type Config struct {
 	Namespace subject.Namespace
+	Domain    subject.Domain
 	// MaxBytes bounds a new stream. When it is full, the oldest vectors go.
 	MaxBytes int64
 	Replicas int
@@ -53,7 +55,7 @@ type Cache struct {
 
 // New makes no request.
 func New(conn *nats.Conn, config Config) (*Cache, error) {
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout))
+	js, err := journal.API(conn, config.Domain, jetstream.WithDefaultTimeout(requestTimeout))
 	return &Cache{config: config, js: js}, err
 }
 

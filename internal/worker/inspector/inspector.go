@@ -33,6 +33,7 @@ var ErrNeedsToken = errors.New("the inspector needs a token off loopback")
 type Config struct {
 	Conn      *nats.Conn
 	Namespace subject.Namespace
+	Domain    subject.Domain
 	// Metrics gathers the worker's own metrics, for the charts.
 	Metrics prometheus.Gatherer
 	// TokenBudget and SearchOff are the worker's defaults, which a ready event does not repeat.

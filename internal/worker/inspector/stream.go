@@ -28,7 +28,7 @@ func (i *inspector) openStream(ctx context.Context) (*journal.Journal, error) {
 	if !i.Conn.IsConnected() {
 		return nil, nats.ErrConnectionReconnecting
 	}
-	return journal.Find(ctx, i.Conn, i.Namespace)
+	return journal.FindIn(ctx, i.Conn, i.Domain, i.Namespace)
 }
 
 // walk reads the events on a subject newest first. JetStream only reads forwards, so it steps back in windows.
