@@ -9,7 +9,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
@@ -54,13 +53,7 @@ func newMetrics(w *Worker, registry prometheus.Registerer) (*metrics, error) {
 		hits:      histogram("brief_hits", "Hits in a brief.", []float64{0, 1, 2, 3, 5, 8, 13, 30}),
 		tokens:    histogram("brief_tokens", "Estimated tokens that a brief adds.", []float64{0, 125, 250, 500, 1000, 2000, 4000, 8000, 16000}),
 	}
-	for _, kind := range subject.Inputs {
-		m.inputs.WithLabelValues(kind) // a rate needs the zero before the first event
-	}
-	for _, cause := range waiting.Causes {
-		m.released.WithLabelValues(string(cause))
-	}
-	gauge("waiting", "Tasks of this worker's shard that wait for their dependencies.", w.waitingGauge)
+	m.startAtZero()
 	gauge("serving", "1 while tasks are being served.", w.servingGauge)
 	gauge("open_indexes", "Session indexes in memory.", func() float64 { return float64(w.status().OpenIndexes) })
 	gauge("backlog", "Stored inputs that this worker's shard has not finished; NaN if the server does not say.", w.backlogGauge)
