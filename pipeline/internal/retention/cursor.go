@@ -1,18 +1,26 @@
 package retention
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 )
 
-// pageEvents is how many events a chore reads before it acts on them, and notes how far it has come.
-const pageEvents = 5000
+const (
+	// pageSessions is how many sessions a chore deals with before it notes how far it has come.
+	pageSessions   = 5000
+	sessionsAtOnce = 4
+)
 
 // cursor takes a shard's chore through the stream once, so that it costs nothing for the sessions that it has dealt with.
 // It keeps a time, which still means the same after the stream has been restored.
@@ -24,8 +32,8 @@ type cursor struct {
 	done time.Time
 }
 
-func (k *Keeper) cursor(chore string) *cursor {
-	return &cursor{journal: k.Journal, shard: k.Shard, note: fmt.Sprintf("%s.%d-of-%d", chore, k.Shard.Index, k.Shard.Of)}
+func (k *Keeper) cursor(name string) *cursor {
+	return &cursor{journal: k.Journal, shard: k.Shard, note: fmt.Sprintf("%s.%d-of-%d", name, k.Shard.Index, k.Shard.Of)}
 }
 
 // sighting is an event of a session.
@@ -34,45 +42,85 @@ type sighting struct {
 	session string
 }
 
-// advance hands pages of the span's new, wanted events to handle, which returns how many of them it is done with. From the
-// first that it is not, they are handed to it again next time.
-func (c *cursor) advance(ctx context.Context, span journal.Range, wanted func(session string, record journal.Record) bool, handle func([]sighting) (done int, err error)) error {
+// chore is what a cursor does with the events that it passes.
+type chore struct {
+	span   journal.Range
+	wanted func(session string, record journal.Record) bool
+	// around, if set, is given each page, and must call handle.
+	around func(page []sighting, handle func() error) error
+	// handle is given a session's last wanted event of a page. Unless it is done, it is given that event again next time.
+	handle func(sighting) (done bool, err error)
+}
+
+// advance does a chore for the events of its span that are new.
+func (c *cursor) advance(ctx context.Context, chore chore) error {
 	var noted time.Time
 	err := c.journal.Note(ctx, c.note, &noted)
 	if noted.After(c.done) {
 		c.done = noted
 	}
 	if err == nil && !c.done.IsZero() {
-		span.After, err = c.journal.SeqAt(ctx, c.done.Add(time.Nanosecond))
+		chore.span.After, err = c.journal.SeqAt(ctx, c.done.Add(time.Nanosecond))
 	}
-	for more, held := true, false; err == nil && more && span.After < span.Through; {
+	for held := false; err == nil && chore.span.After < chore.span.Through; {
 		var (
 			page []sighting
-			last time.Time
+			end  journal.Position
 		)
-		err = c.journal.Scan(ctx, span, func(record journal.Record) error {
-			span.After, last = record.Seq, record.Time
-			if session := inbound.Session(c.journal.Namespace, record); session != "" && c.shard.Owns(session) && wanted(session, record) {
-				page = append(page, sighting{record.Position, session})
-			}
-			if len(page) == pageEvents {
-				return journal.ErrStop
-			}
-			return nil
-		})
-		if more = errors.Is(err, journal.ErrStop); err != nil && !more {
+		if page, end, err = c.readPage(ctx, chore); err != nil || end.Seq == 0 {
 			return err
 		}
-		done, failure := handle(page)
-		if done < len(page) {
-			last = page[done].Time.Add(-time.Nanosecond)
+		undone, failure := chore.do(page)
+		if chore.span.After = end.Seq; undone >= 0 {
+			end.Time = page[undone].Time.Add(-time.Nanosecond)
 		}
 		if err = failure; !held {
-			err = errors.Join(failure, c.moveTo(ctx, last))
+			err = errors.Join(failure, c.moveTo(ctx, end.Time))
 		}
-		held = held || done < len(page)
+		held = held || undone >= 0
 	}
 	return err
+}
+
+// readPage returns each session's last wanted event, in order, and how far it has read.
+func (c *cursor) readPage(ctx context.Context, chore chore) (page []sighting, end journal.Position, err error) {
+	last := map[string]sighting{}
+	err = c.journal.Scan(ctx, chore.span, func(record journal.Record) error {
+		end = record.Position
+		if session := inbound.Session(c.journal.Namespace, record); session != "" && c.shard.Owns(session) && chore.wanted(session, record) {
+			last[session] = sighting{record.Position, session}
+		}
+		if len(last) == pageSessions {
+			return journal.ErrStop
+		}
+		return nil
+	})
+	if errors.Is(err, journal.ErrStop) {
+		err = nil
+	}
+	return slices.SortedFunc(maps.Values(last), func(a, b sighting) int { return cmp.Compare(a.Seq, b.Seq) }), end, err
+}
+
+// do returns the place of the first event that is not done, or -1.
+func (c chore) do(page []sighting) (undone int, err error) {
+	done := make([]bool, len(page))
+	handle := func() error {
+		group, failed := errgroup.WithContext(context.Background())
+		group.SetLimit(sessionsAtOnce)
+		for i := 0; i < len(page) && failed.Err() == nil; i++ {
+			group.Go(func() (err error) {
+				done[i], err = c.handle(page[i])
+				return err
+			})
+		}
+		return group.Wait()
+	}
+	if c.around != nil && len(page) > 0 {
+		err = c.around(page, handle)
+	} else {
+		err = handle()
+	}
+	return slices.Index(done, false), err
 }
 
 func (c *cursor) moveTo(ctx context.Context, done time.Time) error {

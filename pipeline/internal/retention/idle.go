@@ -29,31 +29,18 @@ func (k *Keeper) forgetIdleSessions(ctx context.Context, before time.Time) error
 	}
 	ns := k.Journal.Namespace
 	through = min(through, k.Sessions.Position().Seq) // the follower knows whose the bare events are
-	keep := func(session string, _ journal.Record) bool { return !strings.HasPrefix(session, subject.ScopePrefix) }
-	handle := func(page []sighting) (done int, err error) {
-		lastOf := map[string]uint64{}
-		for _, record := range page {
-			lastOf[record.session] = record.Seq
-		}
-		done = len(page)
-		for i, record := range page {
-			if session := record.session; lastOf[session] == record.Seq {
-				settled, err := k.forgetIfIdle(ctx, session, record.Seq, before, waiting[session] > 0)
-				if err != nil {
-					return min(done, i), err
-				}
-				if !settled {
-					done = min(done, i)
-				}
-			}
-		}
-		return done, nil
+	idle := chore{
+		span:   journal.Range{Subjects: ns.Events(subject.Inputs, "*"), Through: through, HeadersOnly: true},
+		wanted: func(session string, _ journal.Record) bool { return !strings.HasPrefix(session, subject.ScopePrefix) },
+		handle: func(input sighting) (bool, error) {
+			return k.forgetIfIdle(ctx, input.session, input.Seq, before, waiting[input.session] > 0)
+		},
 	}
-	// Only a bare event needs its body read.
-	if err := k.idle.advance(ctx, journal.Range{Subjects: ns.Events(subject.Inputs, "*"), Through: through, HeadersOnly: true}, keep, handle); err != nil {
+	if err := k.idle.advance(ctx, idle); err != nil {
 		return err
 	}
-	return k.idleBare.advance(ctx, journal.Range{Subjects: ns.Events(subject.Inputs, ""), Through: through}, keep, handle)
+	idle.span = journal.Range{Subjects: ns.Events(subject.Inputs, ""), Through: through} // their sessions are in their bodies
+	return k.idleBare.advance(ctx, idle)
 }
 
 // forgetIfIdle forgets a session whose last input is the one at seq. It is not settled if it must be looked at again
@@ -70,7 +57,7 @@ func (k *Keeper) forgetIfIdle(ctx context.Context, session string, seq uint64, b
 		last, _, err = k.Journal.At(ctx, bare)
 	}
 	if err != nil || last.Seq != seq {
-		return true, err
+		return err == nil, err
 	}
 	input, _ := inbound.Parse(ns, last)
 	if forget, _ := input.(event.Forget); forget.All {

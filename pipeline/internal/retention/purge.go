@@ -3,7 +3,12 @@ package retention
 import (
 	"context"
 	"errors"
+	"maps"
+	"math"
+	"slices"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
@@ -13,57 +18,94 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/internal/catchup"
 )
 
-// purgedNote holds the sequence up to which sessions have been purged.
-const purgedNote = "purged"
-
-// documentKinds are the inputs that can hold a document.
-var documentKinds = []string{subject.Created, subject.Result, subject.Knowledge}
+const (
+	// purgedNote holds the sequence up to which sessions have been purged.
+	purgedNote = "purged"
+	// maxDeletedSingly is the size up to which a session's events are deleted one by one. After a purge, the server counts
+	// every consumer's events again, which takes as long as the stream has subjects.
+	maxDeletedSingly = 256
+)
 
 // purgeForgotten removes every event of the sessions that were forgotten as a whole before a time, up to that forget.
 func (k *Keeper) purgeForgotten(ctx context.Context, before time.Time) error {
-	return k.eachEnding(ctx, k.purged, before, func(event.Forget) bool { return true }, func(end sighting, limit uint64) error {
-		// The forget goes last: an index that is being rebuilt meanwhile must not see the documents without it.
-		ns := k.Journal.Namespace
-		if err := k.deleteBare(ctx, end, documentKinds); err != nil {
-			return err
-		}
-		if err := k.Journal.Purge(ctx, ns.Event("*", end.session), end.Seq); err != nil {
-			return err
-		}
-		if err := k.deleteBare(ctx, end, []string{subject.Forget}); err != nil {
-			return err
-		}
-		return k.Journal.Purge(ctx, ns.Event(subject.Forgotten, end.session), limit)
+	return k.eachEnding(ctx, k.purged, before, func(event.Forget) bool { return true }, func(end sighting, limit uint64) (bool, error) {
+		return k.removeSession(ctx, end, limit)
 	})
 }
 
 // expireErasures removes the forgets of the sessions that were erased as a whole before a time, which are all that is left
 // of them. If an erasure had to leave events, its request stays to hide them.
 func (k *Keeper) expireErasures(ctx context.Context, before time.Time) error {
-	return k.eachEnding(ctx, k.erased, before, func(forget event.Forget) bool { return forget.Erase }, func(end sighting, _ uint64) error {
-		ns := k.Journal.Namespace
+	return k.eachEnding(ctx, k.erased, before, func(forget event.Forget) bool { return forget.Erase }, func(end sighting, limit uint64) (bool, error) {
 		err := k.Sessions.Replay(ctx, end.session, 0, end.Seq, func(record journal.Record) error {
-			if kind, _ := ns.Split(record.Subject); kind != subject.Forget {
+			if kind, _ := k.Journal.Namespace.Split(record.Subject); kind != subject.Forget {
 				return journal.ErrStop
 			}
 			return nil
 		})
-		if errors.Is(err, journal.ErrStop) {
-			return nil
+		switch {
+		case errors.Is(err, journal.ErrStop):
+			return true, nil
+		case err != nil:
+			return false, err
 		}
-		if err == nil {
-			err = k.Journal.Purge(ctx, ns.Event(subject.Forget, end.session), end.Seq)
-		}
-		if err == nil {
-			err = k.deleteBare(ctx, end, []string{subject.Forget})
-		}
-		return err
+		return k.removeSession(ctx, end, limit)
 	})
+}
+
+// removeSession removes a forget of a whole session, its report, and the session's events before it. It does nothing while
+// the report is above limit. The forget goes last, so that an interrupted removal is resumed, and an index that is rebuilt
+// meanwhile does not see the documents without it.
+func (k *Keeper) removeSession(ctx context.Context, end sighting, limit uint64) (done bool, err error) {
+	ns := k.Journal.Namespace
+	var seqs []uint64
+	reports := journal.Range{Subjects: []string{ns.Event(subject.Forgotten, end.session)}, After: end.Seq, Through: math.MaxUint64}
+	err = k.Journal.Skim(ctx, reports, func(report journal.Record) error {
+		if input, _ := answer.InputOf(report); input <= end.Seq {
+			seqs = append(seqs, report.Seq)
+		}
+		return nil
+	})
+	if err != nil || len(seqs) > 0 && slices.Max(seqs) > limit {
+		return false, err
+	}
+	earlier, err := k.fewBefore(ctx, end)
+	if err != nil {
+		return false, err
+	}
+	for _, seq := range slices.Concat(k.Sessions.BareBetween(end.session, subject.Inputs, 0, end.Seq-1), earlier, seqs, []uint64{end.Seq}) {
+		if err := k.Journal.Delete(ctx, seq); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// fewBefore lists the events on a session's subjects before its end. If they are many, it purges them instead.
+func (k *Keeper) fewBefore(ctx context.Context, end sighting) (seqs []uint64, err error) {
+	every := k.Journal.Namespace.Event("*", end.session)
+	info, err := k.Journal.Info(ctx, jetstream.WithSubjectFilter(every))
+	if err != nil || end.Seq == 1 {
+		return nil, err
+	}
+	var stored uint64
+	for _, count := range info.State.Subjects {
+		stored += count
+	}
+	if stored > maxDeletedSingly {
+		return nil, k.Journal.Purge(ctx, every, end.Seq-1)
+	}
+	span := journal.Range{Subjects: slices.Collect(maps.Keys(info.State.Subjects)), Through: end.Seq - 1, HeadersOnly: true}
+	err = k.Journal.Skim(ctx, span, func(record journal.Record) error {
+		seqs = append(seqs, record.Seq)
+		return nil
+	})
+	return seqs, err
 }
 
 // eachEnding calls remove for the wanted forgets of whole sessions, once every worker has had time to see them. All inputs
 // up to limit have been answered.
-func (k *Keeper) eachEnding(ctx context.Context, c *cursor, before time.Time, wanted func(event.Forget) bool, remove func(end sighting, limit uint64) error) error {
+func (k *Keeper) eachEnding(ctx context.Context, c *cursor, before time.Time, wanted func(event.Forget) bool, remove func(end sighting, limit uint64) (done bool, err error)) error {
 	// A worker that is silent for longer has been cut off, and finds out what it missed when it returns.
 	if recent := k.Journal.Now().Add(-k.AckWait); recent.Before(before) {
 		before = recent
@@ -73,39 +115,23 @@ func (k *Keeper) eachEnding(ctx context.Context, c *cursor, before time.Time, wa
 		return err
 	}
 	ns := k.Journal.Namespace
-	forgets := journal.Range{Subjects: []string{ns.Event(subject.Forget, ""), ns.Event(subject.Forget, "*")}, Through: min(limit, k.Sessions.Position().Seq)}
-	return c.advance(ctx, forgets, func(_ string, record journal.Record) bool {
-		input, _ := inbound.Parse(ns, record)
-		forget, _ := input.(event.Forget)
-		return forget.All && wanted(forget)
-	}, func(page []sighting) (done int, err error) {
-		if len(page) == 0 {
-			return 0, nil
-		}
-		err = removeNoted(func() error {
-			last := page[len(page)-1].Seq
-			err := errors.Join(k.noteFinished(ctx, limit, answer.Tasks, answer.Records), catchup.NoteRemoved(ctx, k.Journal, last))
-			if err == nil && c == k.purged {
-				err = k.raiseNote(ctx, purgedNote, last)
-			}
-			return err
-		}, func() error {
-			for ; done < len(page); done++ {
-				if err := remove(page[done], limit); err != nil {
-					return err
+	return c.advance(ctx, chore{
+		span: journal.Range{Subjects: []string{ns.Event(subject.Forget, ""), ns.Event(subject.Forget, "*")}, Through: min(limit, k.Sessions.Position().Seq)},
+		wanted: func(_ string, record journal.Record) bool {
+			input, _ := inbound.Parse(ns, record)
+			forget, _ := input.(event.Forget)
+			return forget.All && wanted(forget)
+		},
+		around: func(page []sighting, handle func() error) error {
+			return removeNoted(func() error {
+				last := page[len(page)-1].Seq
+				err := errors.Join(k.noteFinished(ctx, limit, answer.Tasks, answer.Records), catchup.NoteRemoved(ctx, k.Journal, last))
+				if err == nil && c == k.purged {
+					err = k.raiseNote(ctx, purgedNote, last)
 				}
-			}
-			return nil
-		})
-		return done, err
+				return err
+			}, handle)
+		},
+		handle: func(end sighting) (bool, error) { return remove(end, limit) },
 	})
-}
-
-func (k *Keeper) deleteBare(ctx context.Context, end sighting, kinds []string) error {
-	for _, seq := range k.Sessions.BareBetween(end.session, kinds, 0, end.Seq) {
-		if err := k.Journal.Delete(ctx, seq); err != nil {
-			return err
-		}
-	}
-	return nil
 }
