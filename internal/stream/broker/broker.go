@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -30,6 +31,8 @@ type Config struct {
 	Domain subject.Domain
 	Access Access
 	Logger *slog.Logger
+
+	writeFailed func(error)
 }
 
 // Access says who may connect. With nothing set, anyone on loopback may.
@@ -60,7 +63,7 @@ func Start(config Config) (*server.Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("set up the embedded NATS server: %w", err)
 	}
-	log := &serverLog{logger: config.Logger.With("part", "nats"), fatal: make(chan error, 1)}
+	log := &serverLog{logger: config.Logger.With("part", "nats"), fatal: make(chan error, 1), writeFailed: config.writeFailed}
 	s.SetLogger(log, false, false)
 	s.Start()
 	for deadline := time.Now().Add(startPatience); ; {
@@ -132,15 +135,24 @@ func serverOptions(config Config) (*server.Options, error) {
 
 // serverLog passes the server's log to ours. Its notices are chatty, so they count as debug.
 type serverLog struct {
-	logger *slog.Logger
-	fatal  chan error
+	logger      *slog.Logger
+	fatal       chan error
+	writeFailed func(error)
 }
 
 func (l *serverLog) Noticef(format string, args ...any) { l.logger.Debug(fmt.Sprintf(format, args...)) }
 func (l *serverLog) Warnf(format string, args ...any)   { l.logger.Warn(fmt.Sprintf(format, args...)) }
-func (l *serverLog) Errorf(format string, args ...any)  { l.logger.Error(fmt.Sprintf(format, args...)) }
 func (l *serverLog) Debugf(string, ...any)              {}
 func (l *serverLog) Tracef(string, ...any)              {}
+
+// Errorf is the only place where the server tells of every failed write. Its health check misses those of an erasure.
+func (l *serverLog) Errorf(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	l.logger.Error(text)
+	if l.writeFailed != nil && strings.Contains(strings.ToLower(text), "critical write error") {
+		l.writeFailed(errors.New(text))
+	}
+}
 
 func (l *serverLog) Fatalf(format string, args ...any) {
 	select {

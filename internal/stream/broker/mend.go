@@ -126,6 +126,13 @@ func (m *mender) mendBlock(number int, isNewest bool) error {
 	if !changed {
 		return nil
 	}
+	// The server's summary of the blocks would pass for current. Once the newest block's end has changed it does not, and
+	// it then keeps the server from using the lost sequences again.
+	if !m.lostEnd {
+		if err := os.RemoveAll(m.path("msgs", "index.db")); err != nil {
+			return err
+		}
+	}
 	mended := make([]byte, 0, len(data))
 	for _, r := range records {
 		mended = append(mended, r.data...)
@@ -144,10 +151,7 @@ func (m *mender) setAside(r record, number int, after uint64) error {
 	}
 	m.logger.Error("a damaged part of the stream was cut out, and its events are lost",
 		"after_seq", after, "first_subject", r.subject(), "bytes", len(r.data), "kept_in", path)
-	if m.lostEnd {
-		return nil // the server sees that its summary of the blocks is outdated, and learns from it which sequences are taken
-	}
-	return os.RemoveAll(m.path("msgs", "index.db")) // it would pass for current
+	return nil
 }
 
 // replaceFile leaves either the old content or the new, through a power cut.

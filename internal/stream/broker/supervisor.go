@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,15 +24,18 @@ const (
 // Supervisor keeps a server running. After one failed write, such as to a full disk, the server stores nothing until it
 // is started again. So the supervisor stops it, and starts it once the disk takes writes.
 type Supervisor struct {
-	config   Config
-	current  atomic.Pointer[server.Server]
-	trouble  atomic.Pointer[error]
-	stop     context.CancelFunc
-	watching sync.WaitGroup
+	config  Config
+	current atomic.Pointer[server.Server]
+	// writeFailure is the running server's first, and trouble is set while it is stopped.
+	writeFailure, trouble atomic.Pointer[error]
+	stop                  context.CancelFunc
+	watching              sync.WaitGroup
 }
 
 // Supervise returns once the server takes connections.
 func Supervise(config Config) (*Supervisor, error) {
+	s := &Supervisor{}
+	config.writeFailed = func(failure error) { s.writeFailure.CompareAndSwap(nil, &failure) }
 	first, err := Start(config)
 	if err != nil {
 		return nil, err
@@ -42,7 +44,7 @@ func Supervise(config Config) (*Supervisor, error) {
 	_, port, _ := net.SplitHostPort(first.Addr().String())
 	config.Listen = net.JoinHostPort(host, port) // port 0 must not pick another
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Supervisor{config: config, stop: stop}
+	s.config, s.stop = config, stop
 	s.current.Store(first)
 	s.watching.Go(func() {
 		for failure := s.awaitFailure(ctx); failure != nil; failure = s.awaitFailure(ctx) {
@@ -78,35 +80,17 @@ func (s *Supervisor) Stop() {
 	Stop(s.current.Load())
 }
 
-// awaitFailure returns nil when ctx ends. A complaint counts if it is made twice running, since a stream that is being
-// made or deleted may cause one too.
+// awaitFailure returns nil when ctx ends.
 func (s *Supervisor) awaitFailure(ctx context.Context) error {
-	running := s.current.Load()
-	var previous []string
-	for sleep(ctx, checkInterval) {
+	for running := s.current.Load(); sleep(ctx, checkInterval); {
+		if failure := s.writeFailure.Load(); failure != nil {
+			return *failure
+		}
 		if !running.Running() || !running.JetStreamEnabled() {
 			return errors.New("it has stopped storing events; see the log")
 		}
-		now := complaints(running)
-		for _, complaint := range now {
-			if slices.Contains(previous, complaint) {
-				return errors.New(complaint)
-			}
-		}
-		previous = now
 	}
 	return nil
-}
-
-// complaints leaves out the streams that the server never opened, as starting it again would not help them.
-func complaints(running *server.Server) (texts []string) {
-	for _, failure := range running.Healthz(&server.HealthzOptions{Details: true}).Errors {
-		known, _ := knownConsumers(running)
-		if _, opened := known[failure.Stream]; opened {
-			texts = append(texts, failure.Error)
-		}
-	}
-	return texts
 }
 
 func (s *Supervisor) restart(ctx context.Context, failure error) {
@@ -120,6 +104,7 @@ func (s *Supervisor) restart(ctx context.Context, failure error) {
 		var next *server.Server
 		err := probe(s.config.Dir)
 		if err == nil {
+			s.writeFailure.Store(nil)
 			next, err = Start(s.config)
 		}
 		if err == nil {

@@ -65,7 +65,7 @@ func (j *Journal) eraseTurn(ctx context.Context, session, job string, seqs []uin
 	for i := 0; err == nil && i < len(seqs) && ctx.Err() == nil; i++ {
 		time.Sleep(time.Until(j.restUntil))
 		started := time.Now()
-		err = j.removed(toTheEnd, seqs[i], j.Stream.SecureDeleteMsg(toTheEnd, seqs[i]))
+		err = j.overwrite(toTheEnd, session, seqs[i])
 		j.restUntil = time.Now().Add(min(time.Since(started)/2, time.Second))
 	}
 	if err != nil {
@@ -74,18 +74,16 @@ func (j *Journal) eraseTurn(ctx context.Context, session, job string, seqs []uin
 	return errors.Join(ctx.Err(), j.noteOverwrites(toTheEnd, func(note *overwrites) { delete(note.Open, job) }))
 }
 
-// removed settles a refused removal by looking: the server words "already gone" in several ways. A request that got no
-// answer stays a failure.
-func (j *Journal) removed(ctx context.Context, seq uint64, failure error) error {
-	if errors.Is(failure, jetstream.ErrMsgDeleteUnsuccessful) {
-		if _, found, err := j.At(ctx, seq); !found && err == nil {
-			return nil
-		}
+func (j *Journal) overwrite(ctx context.Context, session string, seq uint64) error {
+	err := removal(seq, j.Stream.SecureDeleteMsg(ctx, seq))
+	if !errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {
+		return err
 	}
-	if failure != nil {
-		return fmt.Errorf("remove event %d: %w", seq, failure)
+	// If the server's write failed, the event looks gone, though its text is not.
+	if _, found, _ := j.At(ctx, seq); !found {
+		return errors.Join(err, j.noteOverwrites(ctx, func(note *overwrites) { note.doubt(session) }))
 	}
-	return nil
+	return err
 }
 
 // noteOverwrites goes without the note if there is no room for it, since erasing is how room is made.
@@ -115,9 +113,15 @@ func (o *overwrites) settle(askingJob, server string, now time.Time) {
 			continue
 		}
 		delete(o.Open, job)
-		if (restarted || !known) && !o.doubts(turn.Session) {
-			o.Doubted = append(o.Doubted, turn.Session)
+		if restarted || !known {
+			o.doubt(turn.Session)
 		}
+	}
+}
+
+func (o *overwrites) doubt(session string) {
+	if !o.doubts(session) {
+		o.Doubted = append(o.Doubted, session)
 	}
 }
 

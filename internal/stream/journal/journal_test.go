@@ -123,3 +123,12 @@ func TestAPullHandsBackWhatItPrefetched(t *testing.T) {
 		t.Errorf("got %v, want 1 to 50", seen)
 	}
 }
+
+func TestRemovingAnEventThatIsGoneIsNoError(t *testing.T) {
+	log, _ := open(t, 3)
+	for _, seq := range []uint64{2, 2, 1, 1, 3, 3, 4} {
+		if err := errors.Join(log.Erase(t.Context(), "s", "test", seq), log.Delete(t.Context(), seq)); err != nil {
+			t.Errorf("event %d: %v", seq, err)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -17,7 +18,6 @@ const (
 	codeNoStorage           jetstream.ErrorCode = 10047
 	codeReplicasNeedCluster jetstream.ErrorCode = 10074
 	codeStreamFull          jetstream.ErrorCode = 10077
-	codeConsumerUnreadable  jetstream.ErrorCode = 10104
 	codeMaxBytesRequired    jetstream.ErrorCode = 10113
 	codeNoTier              jetstream.ErrorCode = 10120
 	codeTooManyAcksPending  jetstream.ErrorCode = 10121
@@ -43,7 +43,7 @@ func (j *Journal) CreateDurable(ctx context.Context, config jetstream.ConsumerCo
 			config.MaxAckPending /= 2 // a client is told the limit only in prose
 		case hasCode(err, codeTooManyConsumers):
 			return nil, j.tooManyConsumers()
-		case hasCode(err, codeConsumerUnreadable):
+		case err != nil && strings.Contains(err.Error(), "error creating store for consumer"): // it comes with a general code
 			return nil, unusable("the server cannot use the files of consumer %s (%v): check its disk, or stop it, remove the folder streams/%s/obs/%[1]s from its store, and start it again; no task is lost by that",
 				config.Durable, err, j.Name)
 		default:
