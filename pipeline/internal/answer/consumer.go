@@ -99,8 +99,10 @@ func (c *Consumer) dispatch(taking, working context.Context, msg *nats.Msg) erro
 	}
 	c.handlers.Go(func() {
 		defer c.held.release(msg)
+		// One that is back well within AckWait was handed back, by a worker that the server could still hear.
+		abandoned := meta.NumDelivered > 1 && c.Journal.Now().Sub(record.Time) > c.AckWait/2
 		err := c.Settle(working, taking, Delivery{
-			Record: record, Session: session, Redelivered: meta.NumDelivered > 1, StepAside: func() bool { return c.held.stepAside(msg) },
+			Record: record, Session: session, HasRival: abandoned, StepAside: func() bool { return c.held.stepAside(msg) },
 		})
 		if err == nil {
 			_ = msg.Ack() // if it is lost, the input comes again and its answer is recognised

@@ -43,8 +43,8 @@ var ErrBusy = errors.New("too many inputs are waiting")
 
 // Delivery is an input that is being answered. Its Session is empty if it names no usable one.
 type Delivery struct {
-	// Redelivered says that another handler may have tried to answer it.
-	Redelivered bool
+	// HasRival says that another worker's answer to it may be under way.
+	HasRival bool
 	// StepAside gives the input's place among those being handled to another, before a long wait. It reports false if
 	// too many have done so.
 	StepAside func() bool
@@ -77,7 +77,7 @@ func (o *Outbox) Send(ctx context.Context, d Delivery, kind string, encode func(
 	// The time keeps the id unique when a recreated stream hands out the same sequence.
 	input := strconv.FormatUint(d.Seq, 10) + "-" + strconv.FormatInt(d.Time.UnixNano(), 36)
 	msg.Header.Set(jetstream.MsgIDHeader, answerIDPrefix+input)
-	fence, hasRival := fenceOf(o.journal.Namespace, input), d.Redelivered
+	fence, hasRival := fenceOf(o.journal.Namespace, input), d.HasRival
 	if o.usesFences() {
 		o.journal.ExpectLast(msg, fence, 0)
 	}
