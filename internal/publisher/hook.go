@@ -76,7 +76,7 @@ func (a *app) connectBriefly() (*client.Client, func(), error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	c, err := client.New(conn, client.Config{Namespace: string(a.connection.Namespace)})
+	c, err := client.New(conn, client.Config{Namespace: string(a.connection.Namespace), Domain: string(a.connection.Domain)})
 	return c, conn.Close, err
 }
 

@@ -21,7 +21,7 @@ import (
 
 // The flags that an installed hook is given: as they are, or as absolute paths. Secrets are not among them.
 var (
-	hookFlags     = []string{"session", "nats", "namespace", "user"}
+	hookFlags     = []string{"session", "nats", "namespace", "js-domain", "user"}
 	hookFileFlags = []string{"creds", "nkey", "tls-ca", "tls-cert", "tls-key"}
 )
 

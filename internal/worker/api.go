@@ -49,7 +49,7 @@ func (s *settings) addAPI(mux *http.ServeMux, conn *nats.Conn) error {
 		return nil
 	}
 	handler, err := api.New(api.Config{
-		Conn: conn, Namespace: s.connection.Namespace, Token: strings.TrimSpace(s.api.token), Hosts: slices.Concat(s.api.hosts, s.inspector.hosts),
+		Conn: conn, Namespace: s.connection.Namespace, Domain: s.connection.Domain, Token: strings.TrimSpace(s.api.token), Hosts: slices.Concat(s.api.hosts, s.inspector.hosts),
 	})
 	if err == nil {
 		mux.Handle(api.Prefix, handler)

@@ -32,6 +32,7 @@ const (
 type Config struct {
 	Conn      *nats.Conn
 	Namespace subject.Namespace
+	Domain    subject.Domain
 	// Token, if set, is asked of every request. Hosts lists more names that its Host header may then hold.
 	Token string
 	Hosts []string
@@ -73,7 +74,7 @@ var routes = []route{
 // New returns the handler of every path under [Prefix].
 func New(config Config) (http.Handler, error) {
 	config.Wait, config.MaxWaiting = cmp.Or(config.Wait, defaultWait), cmp.Or(config.MaxWaiting, defaultMaxWaiting)
-	c, err := client.New(config.Conn, client.Config{Namespace: string(config.Namespace), RetryFor: patience})
+	c, err := client.New(config.Conn, client.Config{Namespace: string(config.Namespace), Domain: string(config.Domain), RetryFor: patience})
 	if err != nil {
 		return nil, err
 	}
