@@ -74,8 +74,15 @@ func TestProbesFollowTheConnection(t *testing.T) {
 func TestMetricsAreDocumentedAndNameNoSession(t *testing.T) {
 	t.Parallel()
 	worker := start(t)
+	_, metrics := worker.get(t, "/metrics")
+	_, codes, _ := strings.Cut(readDoc("events.md"), "| `code` | |\n|---|---|\n")
+	codes, _, _ = strings.Cut(codes, "\n\n")
+	for _, code := range append(matches("`([a-z_]+)`(?:,| \\|)", codes), `search",status="503`) {
+		if !strings.Contains(metrics, `="`+code+`"} 0`) {
+			t.Errorf("the series for %s does not start at zero, so an alert on its rate would miss the first event", code)
+		}
+	}
 	exercise(t, worker.NATS)
-	var metrics string
 	testbed.Eventually(t, func() error { // an answer is counted after it is stored
 		_, metrics = worker.get(t, "/metrics")
 		for _, want := range []string{
