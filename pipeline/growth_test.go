@@ -22,8 +22,8 @@ var shortSessions = flag.Int("sessions", 60, "how many sessions come and go in T
 
 const moment = 200 * time.Millisecond
 
-// awaitCount waits until the stream holds that many events on a subject.
-func (w *wire) awaitCount(filter string, want uint64) {
+// awaitStored waits until the stream holds that many events on a subject.
+func (w *wire) awaitStored(filter string, want uint64) {
 	w.t.Helper()
 	testbed.Eventually(w.t, func() error {
 		if got := w.count(filter); got != want {
@@ -52,7 +52,7 @@ func TestIdleSessionsArePurgedForGood(t *testing.T) {
 			w.publish("task.result."+session, object{"task_id": "t", "output": "done"})
 		}
 	}
-	w.awaitCount(">", 1)
+	w.awaitStored(">", 1)
 	same(t, "a shared session", w.found("shared-kept", "Webhook signatures"), []string{"webhooks"})
 
 	check(bed.Worker.Stop())
@@ -71,7 +71,7 @@ func TestPurgeKeepsWhatCameAfterTheForget(t *testing.T) {
 	w.forget("partly", object{"id": "webhooks"})
 	w.forget("s", object{"all": true})
 	w.know("s", backups)
-	w.awaitCount("task.*.s", 1)
+	w.awaitStored("task.*.s", 1)
 	same(t, "found", w.found("s", "Nightly backups"), []string{"backups"})
 	same(t, "a session that is only partly forgotten", w.count("task.*.partly"), 4)
 	same(t, "not erased", codes(w.forget("s", object{"all": true, "erase": true}).NotErased), []string{"purged"})
@@ -97,7 +97,7 @@ func TestAWorkerThatMissedARemovedForgetServesNothingOfItsSession(t *testing.T) 
 
 			remover := testbed.StartWorker(t, bed.Conn, c.remover.WithAckWait(moment))
 			w.forget("s", c.request)
-			w.awaitCount("task.*.s", 0)
+			w.awaitStored("task.*.s", 0)
 			check(remover.Stop())
 
 			testbed.StartWorker(t, bed.Conn, absent)

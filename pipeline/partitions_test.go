@@ -102,6 +102,9 @@ func (f *fleet) killServers() {
 
 // strikeLeader stops the leader without a word to the other servers, or to the worker that is connected to it.
 func (f *fleet) strikeLeader(signal syscall.Signal) {
+	if signal == syscall.SIGSTOP && *longRun == 0 {
+		f.t.Skip("clients take half a minute to give up on a silent server, so only the long run has this fault")
+	}
 	n, victim := f.random.IntN(len(f.servers)), f.anyWorker()
 	name := f.options[n].ServerName
 	process, moveBack := f.moveOut(n)

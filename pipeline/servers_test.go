@@ -182,7 +182,7 @@ func TestAConsumerThatLostItsStateRepeatsNoTask(t *testing.T) {
 	s := startOwnServer(t, "jetstream {}")
 	worker, w := s.startWorker(pipeline.Config{OutputTTL: moment}), s.dial()
 	w.brief("s", "Answered long ago")
-	w.awaitCount("task.ready.s", 0)
+	w.awaitStored("task.ready.s", 0)
 	check(worker.Stop())
 	damage := func(size int64) {
 		s.stop()
@@ -286,5 +286,5 @@ func TestIdleSessionsArePurgedFromAFullStream(t *testing.T) {
 	}
 	check(bed.Worker.Stop())
 	testbed.StartWorker(t, bed.Conn, pipeline.Config{SessionTTL: moment, PurgeAfter: moment}.WithAckWait(moment))
-	w.awaitCount(">", 0)
+	w.awaitStored(">", 0)
 }

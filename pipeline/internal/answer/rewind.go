@@ -23,7 +23,8 @@ const (
 // What is left of the old events was stored no later than seen. One worker does this for all.
 func Rewind(ctx context.Context, stream *journal.Journal, seen time.Time, logger *slog.Logger) error {
 	var done time.Time
-	if err := stream.Note(ctx, rewoundNote, &done); err != nil || done.After(seen) {
+	// Without a time there is no telling where the loss began, and only a consumer past the stream's end is moved.
+	if err := stream.Note(ctx, rewoundNote, &done); err != nil || seen.IsZero() || done.After(seen) {
 		return err
 	}
 	kept, err := stream.SeqAt(ctx, seen.Add(time.Nanosecond))
