@@ -162,3 +162,15 @@ func TestErasuresLeaveNothingInTheBucket(t *testing.T) {
 		return nil
 	})
 }
+
+func TestASessionWithAWaitingTaskIsNotIdle(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{SessionTTL: moment})
+	seq := w.publish("task.created.waits", object{"id": "t", "subject": "Later", "depends_on": []string{"first"}, "wait_for_dependencies": true})
+	w.know("idle", webhooks)
+	w.awaitStored("task.forgotten.idle", 1)
+	same(t, "forgets", w.count("task.forget.waits"), 0)
+	w.publish("task.result.waits", object{"task_id": "first", "output": "done"})
+	same(t, "warnings", codes(w.ready(seq).Warnings), none)
+	w.awaitStored("task.forgotten.waits", 1)
+}

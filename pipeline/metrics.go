@@ -11,7 +11,6 @@ import (
 
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
-	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
 )
 
 const metricPrefix = "taskbrief_"
@@ -54,6 +53,7 @@ func newMetrics(w *Worker, registry prometheus.Registerer) (*metrics, error) {
 		tokens:    histogram("brief_tokens", "Estimated tokens that a brief adds.", []float64{0, 125, 250, 500, 1000, 2000, 4000, 8000, 16000}),
 	}
 	m.startAtZero()
+	gauge("waiting", "Tasks of this worker's shard that wait for their dependencies.", w.waitingGauge)
 	gauge("serving", "1 while tasks are being served.", w.servingGauge)
 	gauge("open_indexes", "Session indexes in memory.", func() float64 { return float64(w.status().OpenIndexes) })
 	gauge("backlog", "Stored inputs that this worker's shard has not finished; NaN if the server does not say.", w.backlogGauge)

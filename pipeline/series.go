@@ -6,11 +6,13 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/internal/query"
+	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
 )
 
 var (
 	rejectionCodes = []string{
 		"invalid_json", "missing_field", "invalid_field", "over_limit", "invalid_session", "session_mismatch", "too_large", "internal_error",
+		"too_many_waiting",
 	}
 	queryStatuses = []int{
 		http.StatusOK, http.StatusBadRequest, http.StatusNotFound, http.StatusRequestEntityTooLarge,
@@ -25,6 +27,9 @@ func (m *metrics) startAtZero() {
 	}
 	for _, code := range rejectionCodes {
 		m.rejected.WithLabelValues(code)
+	}
+	for _, cause := range waiting.Causes {
+		m.released.WithLabelValues(string(cause))
 	}
 	for _, name := range append([]string{"status"}, query.OfSession...) {
 		for _, status := range queryStatuses {

@@ -86,6 +86,7 @@ func (w *Worker) addParts(s *service) {
 		OutputTTL: w.config.OutputTTL, SessionTTL: w.config.SessionTTL, EraseWait: w.config.EraseWait, AckWait: w.config.ackWait,
 		PruneAfter: query.Patience, Forgotten: w.metrics.forgotten.Inc, Logger: w.logger,
 		BeforeRemoval: func(ctx context.Context) error { return s.waiting.Checkpoint(ctx) },
+		Waiting:       func(ctx context.Context) map[string]uint64 { return s.waiting.Counts(ctx) },
 	})
 	answers := &answerer{
 		briefer: w.briefer, journal: s.journal, outbox: s.outbox, sessions: s.sessions, retention: s.retention,

@@ -250,7 +250,7 @@ func TestWhatAnEarlierReleaseAnsweredDoesNotWait(t *testing.T) {
 	w, bed := start(t, pipeline.Config{})
 	check(bed.Worker.Stop())
 	expired := w.wait("s", "expired", "a")
-	notes := must(w.js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "TASKBRIEF"}))
+	notes := must(w.js.KeyValue(t.Context(), "TASKBRIEF"))
 	epoch := strconv.FormatInt(w.stream().CachedInfo().Created.UnixNano(), 36)
 	must(notes.PutString(t.Context(), epoch+".taskbrief-tasks", fmt.Sprint(expired)))
 	check(w.stream().DeleteConsumer(t.Context(), "taskbrief-tasks"))

@@ -46,6 +46,8 @@ type release struct {
 	deadline time.Time
 	cause    Cause
 	by       journal.Position
+	// hasRival says that another worker may have sent an answer that has not arrived.
+	hasRival bool
 
 	dependencies, upstream []string
 }
@@ -105,7 +107,7 @@ func (r *Room) ended(s *session, w *wait, cause Cause, by journal.Position) {
 	} else {
 		rel.dependencies = w.where(isUnmet)
 	}
-	r.leaving[w.seq] = rel
+	r.leaving[w.seq], rel.hasRival = rel, by.Seq <= r.started.Seq
 	// Nobody is handed a limit that passes, nor an input from before this worker started.
 	if by.Seq <= r.started.Seq || r.taken[0][by.Seq] || r.taken[1][by.Seq] {
 		r.send(rel)
@@ -151,6 +153,9 @@ func (r *Room) stepIn(ctx context.Context) error {
 	for _, seq := range overdue {
 		if left := r.deferred[seq]; left != nil {
 			delete(r.deferred, seq)
+			for _, rel := range left.releases {
+				rel.hasRival = true
+			}
 			slices.Reverse(left.releases) // the other worker may be alive, and busy at the start of a long list
 			r.send(left.releases...)
 		}
@@ -221,7 +226,7 @@ func (r *Room) answer(ctx context.Context, rel *release) error {
 		return journal.ErrReplaced // another event has its sequence, as the follower is about to find
 	}
 	out := Release{
-		Delivery: answer.Delivery{Record: record, Session: rel.session.id, UnansweredAt: readAt},
+		Delivery: answer.Delivery{Record: record, Session: rel.session.id, UnansweredAt: readAt, HasRival: rel.hasRival},
 		Task:     input.(event.Task), Cause: rel.cause, Dependencies: rel.dependencies, Upstream: rel.upstream, Ended: rel.by.Time, Sees: observed,
 	}
 	if rel.cause == refused {
