@@ -72,7 +72,7 @@ func (s *settings) replay(ctx context.Context, session string, log io.Writer) (n
 	}
 	defer conn.Close()
 	config := replay.Config{Session: session, Brief: s.pipeline.Brief}
-	if config.Journal, err = journal.Find(ctx, conn, s.connection.Namespace); err != nil {
+	if config.Journal, err = journal.FindIn(ctx, conn, s.connection.Domain, s.connection.Namespace); err != nil {
 		return none, err
 	}
 	if s.data, err = os.MkdirTemp("", "taskbrief-replay-"); err != nil {
