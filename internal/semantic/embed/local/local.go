@@ -64,7 +64,7 @@ func load(dir string) (_ *Model, err error) {
 	if m.weights, err = openTensors(filepath.Join(dir, weightsFile)); err != nil {
 		return nil, err
 	}
-	if m.encoder, err = newEncoder(m.weights, s); err != nil {
+	if m.encoder, err = newEncoder(m.weights, s, fastestKernels(s)); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil

@@ -25,9 +25,10 @@ import (
 	"github.com/taskbrief/taskbrief/internal/semantic/embed"
 )
 
-// tinyModel has random weights, and sizes that suit no vector instruction.
-func tinyModel() fstest.MapFS {
-	const width, inner = 18, 27
+// tinyModel has sizes that suit no vector instruction.
+func tinyModel() fstest.MapFS { return randomModel(18, 27, 3, 12) }
+
+func randomModel(width, inner, heads, positions int) fstest.MapFS {
 	var numbers bytes.Buffer
 	header, random := map[string]tensorEntry{}, rand.New(rand.NewPCG(1, 1))
 	add := func(name string, shape ...int) {
@@ -39,7 +40,7 @@ func tinyModel() fstest.MapFS {
 	}
 	addLayer := func(name string, shape ...int) { add(name+".weight", shape...); add(name+".bias", shape[0]) }
 	add("embeddings.word_embeddings.weight", 9, width)
-	add("embeddings.position_embeddings.weight", 12, width)
+	add("embeddings.position_embeddings.weight", positions, width)
 	add("embeddings.token_type_embeddings.weight", 2, width)
 	addLayer("embeddings.LayerNorm", width)
 	for _, name := range []string{"self.query", "self.key", "self.value", "output.dense"} {
@@ -53,8 +54,8 @@ func tinyModel() fstest.MapFS {
 	return fstest.MapFS{
 		weightsFile:    {Data: slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(encoded))), encoded, numbers.Bytes())},
 		vocabularyFile: {Data: []byte("[UNK]\n[CLS]\n[SEP]\nlog\n##in\nin\ncafe\n!\n数\n")},
-		configFile: {Data: []byte(`{"model_type": "bert", "hidden_size": 18, "intermediate_size": 27, "num_attention_heads": 3,
-			"num_hidden_layers": 1, "max_position_embeddings": 12, "vocab_size": 9}`)},
+		configFile: {Data: fmt.Appendf(nil, `{"model_type": "bert", "hidden_size": %d, "intermediate_size": %d, "num_attention_heads": %d,
+			"num_hidden_layers": 1, "max_position_embeddings": %d, "vocab_size": 9}`, width, inner, heads, positions)},
 	}
 }
 

@@ -7,25 +7,48 @@ import (
 	"github.com/tphakala/simd/f32"
 )
 
-// linear holds one row of weights an output.
-type linear struct{ weights, bias []float32 }
+// matrix is a view of rows of numbers, whose starts are stride apart.
+type matrix struct {
+	values                []float32
+	rows, columns, stride int
+}
 
-// apply writes the layer's output for each row of in.
-func (l linear) apply(out, in []float32) {
-	// A block of weights stays in the first-level cache while every token passes it, which triples the speed.
-	// The library multiplies four rows at a time.
-	const blockFloats = 6 << 10
-	outputs := len(l.bias)
-	inputs := len(l.weights) / outputs
-	block := max(4, blockFloats/inputs&^3)
-	for first := 0; first < outputs; first += block {
-		weights, rows := l.weights[first*inputs:], min(block, outputs-first)
-		for from, to := 0, first; from < len(in); from, to = from+inputs, to+outputs {
-			f32.DotProductStrided(out[to:], weights, in[from:from+inputs], rows, inputs, inputs)
+func (m matrix) row(i int) []float32 { return m.values[i*m.stride:][:m.columns] }
+
+func (m matrix) rowsFrom(first, count int) matrix {
+	return matrix{m.values[first*m.stride:], count, m.columns, m.stride}
+}
+
+func (m matrix) columnsFrom(first, count int) matrix {
+	return matrix{m.values[first:], m.rows, count, m.stride}
+}
+
+// resize reuses the matrix's memory, and leaves any numbers in it.
+func (m *matrix) resize(rows, columns int) {
+	*m = matrix{resized(m.values, rows*columns), rows, columns, columns}
+}
+
+func resized[T any](values []T, size int) []T { return slices.Grow(values[:0], size)[:size] }
+
+func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
+
+// transposeTo writes each row as a column of out.
+func (m matrix) transposeTo(out matrix) {
+	i := 0
+	// Four rows at a time visit each of out's cache lines a quarter as often.
+	for ; i+4 <= m.rows; i += 4 {
+		a, b, c, d := m.row(i), m.row(i+1), m.row(i+2), m.row(i+3)
+		for j := range a {
+			to := out.values[j*out.stride+i:][:4]
+			to[0], to[1], to[2], to[3] = a[j], b[j], c[j], d[j]
 		}
 	}
-	for row := range slices.Chunk(out, outputs) {
-		f32.Add(row, row, l.bias)
+	for ; i < m.rows; i++ {
+		at := i
+		for _, value := range m.row(i) {
+			out.values[at] = value
+			at += out.stride
+		}
 	}
 }
 
@@ -35,45 +58,13 @@ type layerNorm struct {
 }
 
 // addAndApply adds to a matrix, and then normalises each of its rows.
-func (n layerNorm) addAndApply(matrix, addend []float32) {
-	f32.Add(matrix, matrix, addend)
-	for row := range slices.Chunk(matrix, len(n.gain)) {
+func (n layerNorm) addAndApply(m, addend matrix) {
+	for i := range m.rows {
+		row := m.row(i)
+		f32.Add(row, row, addend.row(i))
 		f32.AddScalar(row, row, -f32.Mean(row))
 		variance := f32.SumOfSquares(row) / float32(len(row))
 		f32.Scale(row, row, float32(1/math.Sqrt(float64(variance+n.epsilon))))
 		f32.FMA(row, row, n.gain, n.bias)
-	}
-}
-
-// gelu uses the usual cubic approximation, written with a sigmoid. It is within 0.0005 of the exact function.
-func gelu(values, scratch []float32) {
-	const slope = 2 * math.Sqrt2 / math.SqrtPi
-	for x := range slices.Chunk(values, len(scratch)) {
-		gate := scratch[:len(x)]
-		f32.Mul(gate, x, x)
-		f32.Affine(gate, gate, 0.044715*slope, slope)
-		f32.Mul(gate, gate, x)
-		f32.Clamp(gate, gate, -negligibleExponent, negligibleExponent)
-		f32.SigmoidInPlace(gate)
-		f32.Mul(x, x, gate)
-	}
-}
-
-// negligibleExponent keeps exponentials away from subnormal numbers, on which processors are a hundred times slower.
-const negligibleExponent = 30
-
-func softmax(values []float32) {
-	f32.AddScalar(values, values, -f32.Max(values))
-	f32.Clamp(values, values, -negligibleExponent, 0)
-	f32.ExpInPlace(values)
-	f32.Scale(values, values, 1/f32.Sum(values))
-}
-
-func transpose(out, in []float32, columns int) {
-	rows := len(in) / columns
-	for row := range rows {
-		for column, value := range in[row*columns:][:columns] {
-			out[column*rows+row] = value
-		}
 	}
 }

@@ -3,11 +3,12 @@ package local
 import (
 	"encoding/json"
 	"io"
-	"math"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tphakala/simd/f32"
 
 	"github.com/taskbrief/taskbrief/internal/semantic/embed"
 )
@@ -44,40 +45,39 @@ func vectorOf(t testing.TB, m *Model, text string) []float32 {
 	return vectors[0]
 }
 
-func largestDifference(got []float32, want []float64) (largest float64) {
-	for i := range want {
-		largest = max(largest, math.Abs(float64(got[i])-want[i]))
-	}
-	return largest
-}
-
 func TestRealModelMatchesTheReference(t *testing.T) {
 	m := realModel(t)
 	data, err := os.ReadFile("testdata/reference.jsonl")
 	if err != nil {
 		t.Fatal(err)
 	}
-	for line := range strings.Lines(string(data)) {
-		var want struct {
-			Text   string
-			IDs    []int
-			Vector []float64
-		}
-		if err := json.Unmarshal([]byte(line), &want); err != nil {
+	eachKernels(t, func(t *testing.T, k kernels) {
+		if m.encoder, err = newEncoder(m.weights, m.encoder.settings, k); err != nil {
 			t.Fatal(err)
 		}
-		if ids := m.tokenizer.encode(want.Text); !slices.Equal(ids, want.IDs) {
-			t.Errorf("%.40q has the tokens\n%v, want\n%v", want.Text, ids, want.IDs)
+		for line := range strings.Lines(string(data)) {
+			var want struct {
+				Text   string
+				IDs    []int
+				Vector []float32
+			}
+			if err := json.Unmarshal([]byte(line), &want); err != nil {
+				t.Fatal(err)
+			}
+			if ids := m.tokenizer.encode(want.Text); !slices.Equal(ids, want.IDs) {
+				t.Errorf("%.40q has the tokens\n%v, want\n%v", want.Text, ids, want.IDs)
+			}
+			// The reference is not rounded to bytes. A sentence reaches 0.999, and the empty text 0.996.
+			if cosine := f32.DotProduct(vectorOf(t, m, want.Text), want.Vector); !(cosine > 0.994) {
+				t.Errorf("the vector of %.40q has a cosine of %g with the reference", want.Text, cosine)
+			}
 		}
-		if difference := largestDifference(vectorOf(t, m, want.Text), want.Vector); !(difference < 0.001) {
-			t.Errorf("the vector of %.40q is off by %g", want.Text, difference)
-		}
-	}
+	})
 }
 
 func BenchmarkRealModel(b *testing.B) {
 	m := realModel(b)
-	for name, words := range map[string]int{"16 tokens": 14, "256 tokens": 254} {
+	for name, words := range map[string]int{"16 tokens": 14, "128 tokens": 126, "256 tokens": 254} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				vectorOf(b, m, strings.Repeat("lease ", words))

@@ -88,13 +88,16 @@ func (t *tensors) find(name string, shape ...int) *io.SectionReader {
 }
 
 // read returns a whole tensor.
-func (t *tensors) read(name string, shape ...int) []float32 {
+func (t *tensors) read(name string, shape ...int) []float32 { return t.appendTo(nil, name, shape...) }
+
+func (t *tensors) appendTo(values []float32, name string, shape ...int) []float32 {
 	section := t.find(name, shape...)
 	if section == nil {
 		return nil
 	}
-	values := make([]float32, section.Size()/floatBytes)
-	t.err = readFloats(values, section, 0)
+	before, count := len(values), int(section.Size()/floatBytes)
+	values = slices.Grow(values, count)[:before+count]
+	t.err = readFloats(values[before:], section, 0)
 	return values
 }
 

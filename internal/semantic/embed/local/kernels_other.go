@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package local
+
+func fastestKernels(settings) kernels { return portable{} }
