@@ -170,7 +170,7 @@ func (e *encoder) feedForward(l layer, hidden, mixed matrix, s *scratch) {
 
 func (e *encoder) pool(tokens matrix) []float32 {
 	vector := slices.Clone(tokens.row(0))
-	for i := 1; e.PoolMean && i < tokens.rows; i++ {
+	for i := 1; e.Pooling == poolMean && i < tokens.rows; i++ {
 		f32.Add(vector, vector, tokens.row(i))
 	}
 	f32.Normalize(vector, vector)

@@ -14,7 +14,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 )
@@ -97,6 +96,11 @@ func (h Hub) download(ctx context.Context, model, dir string) error {
 	defer os.RemoveAll(partial)
 	progress := io.MultiWriter(h.Progress(total), watchdog{silence})
 	for _, file := range files {
+		if file.Path == weightsFile { // a model that cannot run is refused before the long part
+			if _, _, err := readAllButWeights(partial); err != nil {
+				return err
+			}
+		}
 		if err := file.save(ctx, model+"/resolve/"+revision, partial, progress); err != nil {
 			return fmt.Errorf("%s: %w", file.Path, err)
 		}
@@ -115,7 +119,7 @@ func (w watchdog) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// list returns the files of a repository that a model needs.
+// list returns the files of a repository that a model needs, with the weights last.
 func list(ctx context.Context, model, revision string) (files []remoteFile, totalBytes int64, err error) {
 	body, err := get(ctx, "api/models/"+model+"/tree/"+revision+"?recursive=true")
 	if err != nil {
@@ -125,9 +129,15 @@ func list(ctx context.Context, model, revision string) (files []remoteFile, tota
 	if err := json.NewDecoder(io.LimitReader(body, maxListingBytes)).Decode(&files); err != nil {
 		return nil, 0, fmt.Errorf("read the list of its files: %w", err)
 	}
-	files = slices.DeleteFunc(files, func(f remoteFile) bool { return !slices.Contains(modelFiles, f.Path) })
-	for _, name := range []string{configFile, vocabularyFile, weightsFile} {
-		if !slices.ContainsFunc(files, func(f remoteFile) bool { return f.Path == name }) {
+	listed := map[string]remoteFile{}
+	for _, file := range files {
+		listed[file.Path] = file
+	}
+	files = nil
+	for _, name := range []string{configFile, cmp.Or(listed[vocabularyFile].Path, savedTokenizerFile), tokenizerFile, sentenceFile, poolingFile, promptsFile, weightsFile} {
+		if file, found := listed[name]; found {
+			files = append(files, file)
+		} else if name == configFile || name == weightsFile {
 			return nil, 0, fmt.Errorf("it has no %s, and only BERT models with one run in the process", name)
 		}
 	}

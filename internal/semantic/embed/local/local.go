@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -16,17 +15,17 @@ import (
 	"github.com/taskbrief/taskbrief/internal/semantic/embed"
 )
 
-// The files of a model. The first three are required.
+// The files of a model. It needs the first two, and one of the next two.
 const (
-	weightsFile    = "model.safetensors"
-	configFile     = "config.json"
-	vocabularyFile = "vocab.txt"
-	tokenizerFile  = "tokenizer_config.json"
-	sentenceFile   = "sentence_bert_config.json"
-	poolingFile    = "1_Pooling/config.json"
+	weightsFile        = "model.safetensors"
+	configFile         = "config.json"
+	vocabularyFile     = "vocab.txt"
+	savedTokenizerFile = "tokenizer.json"
+	tokenizerFile      = "tokenizer_config.json"
+	sentenceFile       = "sentence_bert_config.json"
+	poolingFile        = "1_Pooling/config.json"
+	promptsFile        = "config_sentence_transformers.json"
 )
-
-var modelFiles = []string{configFile, vocabularyFile, tokenizerFile, sentenceFile, poolingFile, weightsFile}
 
 // Model is a loaded model. It keeps its weights file open until Close.
 type Model struct {
@@ -50,15 +49,11 @@ func load(dir string) (_ *Model, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	s, err := readSettings(dir)
+	m, s, err := readAllButWeights(dir)
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{prefixes: embed.PrefixesOf(dir)}
-	if m.name, err = fingerprint(dir, m.prefixes); err != nil {
-		return nil, err
-	}
-	if m.tokenizer, err = readTokenizer(filepath.Join(dir, vocabularyFile), s); err != nil {
+	if m.name, err = m.fingerprint(dir, s); err != nil {
 		return nil, err
 	}
 	if m.weights, err = openTensors(filepath.Join(dir, weightsFile)); err != nil {
@@ -70,15 +65,24 @@ func load(dir string) (_ *Model, err error) {
 	return m, nil
 }
 
-// fingerprint names a model by its content, so that a folder can move, and cannot change unnoticed.
-func fingerprint(dir string, prefixes embed.Prefixes) (string, error) {
+func readAllButWeights(dir string) (m *Model, s settings, err error) {
+	m = &Model{}
+	if s, err = readSettings(dir); err != nil {
+		return nil, s, err
+	}
+	if m.prefixes, err = readPrefixes(dir); err != nil {
+		return nil, s, err
+	}
+	m.tokenizer, err = readTokenizer(dir, s)
+	return m, s, err
+}
+
+// fingerprint names a model by all that decides its vectors, so that a folder can move, and cannot change unnoticed.
+func (m *Model) fingerprint(dir string, s settings) (string, error) {
 	sum := sha256.New()
-	fmt.Fprintln(sum, prefixes)
-	for _, name := range modelFiles {
+	fmt.Fprintf(sum, "%q %d %s %t %t\n", m.prefixes, s.MaxTokens, s.Pooling, m.tokenizer.lowerCase, m.tokenizer.stripAccents)
+	for _, name := range []string{configFile, m.tokenizer.file, weightsFile} {
 		file, err := os.Open(filepath.Join(dir, name))
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
 		if err != nil {
 			return "", err
 		}

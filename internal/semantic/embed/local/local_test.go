@@ -59,6 +59,29 @@ func randomModel(width, inner, heads, positions int) fstest.MapFS {
 	}
 }
 
+func withFile(name, text string) func(fstest.MapFS) {
+	return func(f fstest.MapFS) { f[name] = &fstest.MapFile{Data: []byte(text)} }
+}
+
+// withSavedTokenizer has the vocabulary as transformers 5 saves it, with one replacement.
+func withSavedTokenizer(old, new string) func(fstest.MapFS) {
+	const saved = `{"normalizer": {"type": "BertNormalizer", "strip_accents": null, "lowercase": true}, "pre_tokenizer": {"type": "BertPreTokenizer"},
+		"model": {"continuing_subword_prefix": "##",
+		"vocab": {"[UNK]": 0, "[CLS]": 1, "[SEP]": 2, "log": 3, "##in": 4, "in": 5, "cafe": 6, "!": 7, "数": 8}}}`
+	return func(f fstest.MapFS) {
+		delete(f, vocabularyFile)
+		withFile(savedTokenizerFile, strings.Replace(saved, old, new, 1))(f)
+	}
+}
+
+func tinyModelWith(changes ...func(fstest.MapFS)) fstest.MapFS {
+	files := tinyModel()
+	for _, change := range changes {
+		change(files)
+	}
+	return files
+}
+
 func folderOf(t *testing.T, files fstest.MapFS) string {
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, files); err != nil {
@@ -72,7 +95,7 @@ func TestTokens(t *testing.T) {
 	for _, name := range []string{vocabularyFile, configFile} {
 		resaved[name].Data = []byte("\uFEFF" + strings.ReplaceAll(string(resaved[name].Data), "\n", " \r\n") + "\r\n")
 	}
-	for _, files := range []fstest.MapFS{tinyModel(), resaved} {
+	for _, files := range []fstest.MapFS{tinyModel(), resaved, tinyModelWith(withSavedTokenizer("", ""))} {
 		m := mustLoad(t, folderOf(t, files))
 		for text, want := range map[string][]int{
 			"": {1, 2}, "LOGin in": {1, 3, 4, 5, 2}, "Café!数in": {1, 6, 7, 8, 5, 2}, "logout \xff\x00log": {1, 0, 3, 2}, "[SEP]": {1, 0, 0, 0, 2},
@@ -81,6 +104,27 @@ func TestTokens(t *testing.T) {
 			if got := m.tokenizer.encode(text); !slices.Equal(got, want) {
 				t.Errorf("%.20q gives %v, want %v", text, got, want)
 			}
+		}
+	}
+}
+
+func TestNewerFilesMeanWhatOlderOnesDid(t *testing.T) {
+	const text = "Log in café log in log in"
+	vector := func(changes ...func(fstest.MapFS)) []float32 {
+		return vectorOf(t, mustLoad(t, folderOf(t, tinyModelWith(changes...))), text)
+	}
+	firstToken := withFile(poolingFile, `{"pooling_mode_cls_token": true, "pooling_mode_mean_tokens": false}`)
+	short := withFile(sentenceFile, `{"max_seq_length": 4}`)
+	for name, pair := range map[string][2][]float32{
+		"pooling":           {vector(firstToken), vector(withFile(poolingFile, `{"pooling_mode": "cls"}`))},
+		"pooling in a list": {vector(firstToken), vector(withFile(poolingFile, `{"pooling_mode": ["cls"]}`))},
+		"length":            {vector(short), vector(withFile(tokenizerFile, `{"model_max_length": 4}`))},
+		"no limit":          {vector(short), vector(short, withFile(tokenizerFile, `{"model_max_length": 1000000000000000019884624838656}`))},
+		"case":              {vector(withFile(tokenizerFile, `{"do_lower_case": false}`)), vector(withSavedTokenizer("true", "false"))},
+		"prompts":           {vectorOf(t, mustLoad(t, folderOf(t, tinyModel())), "! "+text), vector(withFile(promptsFile, `{"prompts": {"query": "in ", "document": "! "}}`))},
+	} {
+		if !slices.Equal(pair[0], pair[1]) || slices.Equal(pair[0], vector()) {
+			t.Errorf("%s: got %v and %v", name, pair[0], pair[1])
 		}
 	}
 }
@@ -122,12 +166,15 @@ func TestUnusableModelsSayWhy(t *testing.T) {
 		"calls for":          replace(configFile, "27", "28"),
 		"lacks the tensor":   replace(configFile, `layers": 1`, `layers": 2`),
 		"config.json is not": replace(configFile, "}", ""),
-		"has 10 lines":       replace(vocabularyFile, "cafe", "ca\nfe"),
+		"allows 0 to 8":      replace(vocabularyFile, "cafe", "ca\nfe"),
+		"BERT's WordPiece":   withSavedTokenizer(`"continuing_subword_prefix": "##"`, `"type": "Unigram"`),
+		"with the id -1":     withSavedTokenizer(`"log": 3`, `"log": -1`),
+		`by "max"`:           withFile(poolingFile, `{"pooling_mode": "max"}`),
+		`by "cls mean"`:      withFile(poolingFile, `{"pooling_mode": ["cls", "mean"]}`),
+		`by "max mean"`:      withFile(poolingFile, `{"pooling_mode_max_tokens": true, "pooling_mode_mean_tokens": true}`),
 		"lacks the token":    replace(vocabularyFile, "[CLS]", "<s>"),
 	} {
-		files := tinyModel()
-		damage(files)
-		if _, err := Load(folderOf(t, files)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Load(folderOf(t, tinyModelWith(damage))); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -161,6 +208,12 @@ func TestDownloadsAreCheckedAndKept(t *testing.T) {
 
 	fails("acme/absent", "404")
 	fails("./absent", "neither a folder")
+	whole := listing
+	listing = slices.DeleteFunc(slices.Clone(whole), func(f remoteFile) bool { return f.Path == vocabularyFile })
+	if fails("acme/tiny", "no WordPiece vocabulary"); shown.Len() != len(files[configFile].Data) {
+		t.Errorf("%d bytes were fetched of a model that cannot run", shown.Len())
+	}
+	listing = whole
 	for _, name := range []string{weightsFile, vocabularyFile} {
 		files[name].Data[20]++
 		fails("acme/tiny", name+": its checksum")

@@ -7,15 +7,19 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
-
-	"github.com/taskbrief/taskbrief/internal/text/textfile"
 )
 
-// maxWordRunes is the length past which BERT takes a word as unknown.
-const maxWordRunes = 100
+const (
+	// maxWordRunes is the length past which BERT takes a word as unknown.
+	maxWordRunes = 100
+	// continuationMark starts the pieces that do not begin a word.
+	continuationMark = "##"
+)
 
 // tokenizer is BERT's WordPiece. Unlike the original it reads "[SEP]" in a text as text.
 type tokenizer struct {
+	// file is the one that held the vocabulary.
+	file string
 	// starts holds the pieces that begin a word, and continuations the rest.
 	starts, continuations   map[string]int
 	first, last, unknown    int
@@ -23,31 +27,29 @@ type tokenizer struct {
 	maxTokens               int
 }
 
-func readTokenizer(path string, s settings) (*tokenizer, error) {
-	file, err := textfile.Open(path)
+func readTokenizer(dir string, s settings) (*tokenizer, error) {
+	v, err := readVocabulary(dir, s)
 	if err != nil {
-		return nil, fmt.Errorf("only models with a WordPiece vocabulary run in the process: %w", err)
+		return nil, err
 	}
-	t := &tokenizer{starts: map[string]int{}, continuations: map[string]int{}, lowerCase: s.LowerCase, stripAccents: s.LowerCase, maxTokens: s.MaxTokens}
-	if s.StripAccents != nil {
-		t.stripAccents = *s.StripAccents
+	t := &tokenizer{file: v.file, starts: map[string]int{}, continuations: map[string]int{}, lowerCase: v.LowerCase, stripAccents: v.LowerCase, maxTokens: s.MaxTokens}
+	if v.StripAccents != nil {
+		t.stripAccents = *v.StripAccents
 	}
-	id := 0
-	for line := range strings.Lines(strings.TrimRight(string(file.Text), "\n")) {
-		if piece, continues := strings.CutPrefix(strings.TrimRight(line, " \t\r\n"), "##"); continues {
-			t.continuations[piece] = id
+	for piece, id := range v.ids {
+		if id < 0 || id >= s.Vocabulary {
+			return nil, fmt.Errorf("%s has a token with the id %d, and %s allows 0 to %d", v.file, id, configFile, s.Vocabulary-1)
+		}
+		if rest, continues := strings.CutPrefix(piece, continuationMark); continues {
+			t.continuations[rest] = id
 		} else {
 			t.starts[piece] = id
 		}
-		id++
-	}
-	if id > s.Vocabulary {
-		return nil, fmt.Errorf("%s has %d lines, and %s allows %d", vocabularyFile, id, configFile, s.Vocabulary)
 	}
 	for name, target := range map[string]*int{"[CLS]": &t.first, "[SEP]": &t.last, "[UNK]": &t.unknown} {
 		var found bool
 		if *target, found = t.starts[name]; !found {
-			return nil, fmt.Errorf("%s lacks the token %s: it must be UTF-8, with one token a line", vocabularyFile, name)
+			return nil, fmt.Errorf("%s lacks the token %s, which every BERT vocabulary has", v.file, name)
 		}
 	}
 	return t, nil
