@@ -64,6 +64,8 @@ type Engine struct {
 	// Queries have their own slots, so that they never queue behind a bulk load.
 	rounds, documents, queries *semaphore.Weighted
 
+	pace *pace
+
 	// ctx ends with Close, which waits for running.
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -81,6 +83,7 @@ func New(config Config) *Engine {
 	if e.traits.InProcess {
 		e.queries = semaphore.NewWeighted(int64(e.traits.Parallel))
 	}
+	e.pace = newPace(e.traits.Parallel)
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.model = e.newBreaker("the embedder", e.measureModel)
 	e.store = e.newBreaker("the vector store", config.Store.Check)

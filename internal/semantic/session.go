@@ -112,6 +112,7 @@ func (s *Session) reached(target progress) bool {
 func (s *Session) kick() {
 	if !s.running && !s.reached(s.wanted) {
 		s.running = true
+		s.engine.pace.embedding.Store(s.name, s)
 		s.engine.spawn(s.run)
 	}
 }
@@ -122,7 +123,7 @@ func (s *Session) run() {
 	short := min(2*e.traits.Batch*e.traits.Parallel, maxRoundPassages)
 	for size := short; s.goesOn(); {
 		if e.model.await(s.ctx) != nil || e.store.await(s.ctx) != nil || e.rounds.Acquire(s.ctx, 1) != nil {
-			return
+			continue // the session is closed, which goesOn notes
 		}
 		if allCached := s.round(size); allCached {
 			size = min(2*size, maxRoundPassages)
@@ -137,6 +138,8 @@ func (s *Session) goesOn() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.progressed.fire()
-	s.running = s.ctx.Err() == nil && !s.reached(s.wanted)
+	if s.running = s.ctx.Err() == nil && !s.reached(s.wanted); !s.running {
+		s.engine.pace.embedding.CompareAndDelete(s.name, s)
+	}
 	return s.running
 }
