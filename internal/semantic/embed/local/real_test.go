@@ -74,14 +74,3 @@ func TestRealModelMatchesTheReference(t *testing.T) {
 		}
 	})
 }
-
-func BenchmarkRealModel(b *testing.B) {
-	m := realModel(b)
-	for name, words := range map[string]int{"16 tokens": 14, "128 tokens": 126, "256 tokens": 254} {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				vectorOf(b, m, strings.Repeat("lease ", words))
-			}
-		})
-	}
-}
