@@ -1,6 +1,7 @@
 package vectors
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -85,7 +86,12 @@ func (s *memorySet) Nearest(_ context.Context, query Vector, limit int, among []
 			best.offer(id, query.Cosine(Vector{values: s.row(slot), scale: s.scales[slot]}))
 		}
 	}
-	return best.trim(), nil
+	nearest := make([]Neighbour, len(best.trim()))
+	for i, n := range best.points {
+		slot := s.slots[n.id]
+		nearest[i] = Neighbour{ID: n.id, Cosine: n.cosine, Vector: Vector{values: slices.Clone(s.row(slot)), scale: s.scales[slot]}}
+	}
+	return nearest, nil
 }
 
 // spareNeighbours is more than the rounding of a query can move a point by.
@@ -112,7 +118,7 @@ func (s *memorySet) scan(query Vector, limit int) (ids []uint32) {
 		}
 	}
 	for _, n := range best.trim() {
-		ids = append(ids, n.ID)
+		ids = append(ids, n.id)
 	}
 	return ids
 }
@@ -126,9 +132,19 @@ func (s *memorySet) MemoryBytes() int {
 
 // shortlist keeps the nearest of what it is offered. It sorts only when it has twice its limit.
 type shortlist struct {
-	neighbours []Neighbour
-	limit      int
-	bar        float32
+	points []scored
+	limit  int
+	bar    float32
+}
+
+// scored is a [Neighbour] without its vector, and so quicker to sort.
+type scored struct {
+	id     uint32
+	cosine float32
+}
+
+func (a scored) compare(b scored) int {
+	return cmp.Or(cmp.Compare(b.cosine, a.cosine), cmp.Compare(b.id, a.id))
 }
 
 func newShortlist(limit int) shortlist { return shortlist{limit: limit, bar: -math.MaxFloat32} }
@@ -137,15 +153,15 @@ func (l *shortlist) offer(id uint32, cosine float32) {
 	if cosine < l.bar {
 		return
 	}
-	if l.neighbours = append(l.neighbours, Neighbour{ID: id, Cosine: cosine}); len(l.neighbours) >= 2*l.limit {
+	if l.points = append(l.points, scored{id, cosine}); len(l.points) >= 2*l.limit {
 		l.trim()
 	}
 }
 
-func (l *shortlist) trim() []Neighbour {
-	slices.SortFunc(l.neighbours, NearestFirst)
-	if len(l.neighbours) > l.limit {
-		l.neighbours, l.bar = l.neighbours[:l.limit], l.neighbours[l.limit].Cosine
+func (l *shortlist) trim() []scored {
+	slices.SortFunc(l.points, scored.compare)
+	if len(l.points) > l.limit {
+		l.points, l.bar = l.points[:l.limit], l.points[l.limit].cosine
 	}
-	return l.neighbours
+	return l.points
 }

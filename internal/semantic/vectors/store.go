@@ -1,7 +1,6 @@
 package vectors
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -40,9 +39,10 @@ type Point struct {
 type Neighbour struct {
 	ID     uint32
 	Cosine float32
+	Vector Vector
 }
 
 // NearestFirst orders by cosine, and then puts the higher id first.
 func NearestFirst(a, b Neighbour) int {
-	return cmp.Or(cmp.Compare(b.Cosine, a.Cosine), cmp.Compare(b.ID, a.ID))
+	return scored{a.ID, a.Cosine}.compare(scored{b.ID, b.Cosine})
 }
