@@ -108,6 +108,10 @@ func (p points) Query(_ context.Context, request *qdrant.QueryPoints) (*qdrant.Q
 		if p.passes(point, request.GetFilter()) {
 			score := f32.DotProduct(point.GetVectors().GetVector().GetDense().GetData(), request.GetQuery().GetNearest().GetDense().GetData())
 			found = append(found, &qdrant.ScoredPoint{Id: point.GetId(), Score: score})
+			if request.GetWithVectors().GetEnable() {
+				dense := &qdrant.VectorOutput_Dense{Dense: point.GetVectors().GetVector().GetDense()}
+				found[len(found)-1].Vectors = &qdrant.VectorsOutput{VectorsOptions: &qdrant.VectorsOutput_Vector{Vector: &qdrant.VectorOutput{Vector: dense}}}
+			}
 		}
 	}
 	slices.SortFunc(found, func(a, b *qdrant.ScoredPoint) int { return cmp.Compare(b.GetScore(), a.GetScore()) })

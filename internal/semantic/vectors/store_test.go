@@ -159,6 +159,9 @@ func TestEveryStore(t *testing.T) {
 				if want := f32.DotProduct(floats[n.ID], floats[3]); math.Abs(float64(n.Cosine-want)) > 0.003 {
 					t.Errorf("point %d has the cosine %g, want %g", n.ID, n.Cosine, want)
 				}
+				if !slices.Equal(n.Vector.Bytes(), points[n.ID].Vector.Bytes()) {
+					t.Errorf("point %d comes with another vector", n.ID)
+				}
 			}
 		})
 		t.Run(name+"/looks only where it is told", func(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/qdrant/go-client/qdrant"
+	"google.golang.org/grpc"
 
 	"github.com/taskbrief/taskbrief/internal/semantic/vectors"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -42,6 +43,9 @@ const (
 	setField      = "set"
 	openedField   = "opened"
 )
+
+// maxAnswerBytes has room for 512 of the longest vectors.
+const maxAnswerBytes = 512 * 4 * vectors.MaxDimensions
 
 // Config says where Qdrant is, and who is asking.
 type Config struct {
@@ -77,7 +81,8 @@ func New(config Config) (*Store, error) {
 		return nil, fmt.Errorf("the port of Qdrant is not usable: %w", err)
 	}
 	client, err := qdrant.NewClient(&qdrant.Config{
-		Host: strings.TrimSuffix(parsed.Host, ":"+parsed.Port()), Port: port, UseTLS: parsed.Scheme == "https",
+		GrpcOptions: []grpc.DialOption{grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxAnswerBytes))},
+		Host:        strings.TrimSuffix(parsed.Host, ":"+parsed.Port()), Port: port, UseTLS: parsed.Scheme == "https",
 		APIKey: strings.TrimSpace(config.Key), PoolSize: 1, SkipCompatibilityCheck: true,
 		TLSConfig: &tls.Config{MinVersion: tls.VersionTLS12}, // the client's own minimum, 1.3, is more than many proxies have
 	})

@@ -76,6 +76,7 @@ func (s *set) Nearest(ctx context.Context, query vectors.Vector, limit int, amon
 		Filter:         &qdrant.Filter{Must: conditions},
 		Params:         &qdrant.SearchParams{Exact: new(true)},
 		Limit:          new(uint64(limit)),
+		WithVectors:    qdrant.NewWithVectors(true),
 	})
 	if err != nil {
 		return nil, err
@@ -86,7 +87,11 @@ func (s *set) Nearest(ctx context.Context, query vectors.Vector, limit int, amon
 		if err != nil || [12]byte(id[:12]) != s.token {
 			return nil, fmt.Errorf("qdrant returned the point %v, which was not asked for", point.GetId())
 		}
-		neighbours[i] = vectors.Neighbour{ID: binary.BigEndian.Uint32(id[12:]), Cosine: point.GetScore()}
+		vector, err := vectors.New(point.GetVectors().GetVector().GetDenseVector().GetData())
+		if err != nil || vector.Dimensions() != query.Dimensions() {
+			return nil, fmt.Errorf("qdrant returned the point %v without its vector", point.GetId())
+		}
+		neighbours[i] = vectors.Neighbour{ID: binary.BigEndian.Uint32(id[12:]), Cosine: point.GetScore(), Vector: vector}
 	}
 	slices.SortFunc(neighbours, vectors.NearestFirst)
 	return neighbours, nil
