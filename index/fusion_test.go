@@ -58,7 +58,7 @@ func (s session) nearWithin(patience time.Duration, query search.Query) (neighbo
 	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
 	defer cancel()
 	near := s.findNearby(ctx, query)
-	return len(near.neighbours), outcome(search.Found{Warnings: near.warnings})
+	return near.neighbours.Len(), outcome(search.Found{Warnings: near.warnings})
 }
 
 func (s session) comesTo(query search.Query, want string) {

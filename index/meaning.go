@@ -27,7 +27,7 @@ const (
 type nearby struct {
 	// from is nil if the search goes by keywords alone.
 	from       *semantic.Session
-	neighbours []semantic.Neighbour
+	neighbours semantic.Neighbourhood
 	warnings   []event.Warning
 }
 
@@ -58,7 +58,7 @@ func (ix *Index) findNearby(ctx context.Context, query search.Query) (near nearb
 
 	text := strings.TrimSpace(scrub.Text(rank.BothEnds(query.Subject)) + "\n\n" + scrub.Text(rank.BothEnds(query.Body)))
 	found, err := session.Nearest(ctx, embeddable(text), maxNear, among)
-	if len(found) > 0 {
+	if found.Len() > 0 {
 		near.from, near.neighbours = session, found
 	}
 	switch {
@@ -92,14 +92,15 @@ func (near nearby) meaningIn(s *state, query search.Query) *rank.Meaning {
 		return nil
 	}
 	view, meaning := s.View(), &rank.Meaning{Embedded: s.vectors.Embedded}
-	if len(near.neighbours) == maxNear {
-		meaning.Beyond = near.neighbours[maxNear-1].Similarity
+	if near.neighbours.Len() == maxNear {
+		meaning.Beyond = near.neighbours.LeastSimilarity()
 	}
 	bounds := rank.NewBounds(view, query)
-	for _, n := range near.neighbours {
-		if view.Lengths()[n.ID] > 0 && bounds.Admits(view.Record(n.ID).Document()) {
-			meaning.Near = append(meaning.Near, rank.Near{Ordinal: n.ID, Similarity: n.Similarity})
-		}
+	admits := func(ordinal uint32) bool {
+		return view.Lengths()[ordinal] > 0 && bounds.Admits(view.Record(ordinal).Document())
+	}
+	for _, n := range near.neighbours.Admitted(admits) {
+		meaning.Near = append(meaning.Near, rank.Near{Ordinal: n.ID, Similarity: n.Similarity, Contrast: n.Contrast})
 	}
 	return meaning
 }

@@ -34,6 +34,8 @@ var translations = []string{"Kunden können sich nicht anmelden", "홈페이지�
 type profile struct {
 	// sample tells this model from another of the same name.
 	sample vectors.Vector
+	// centre is the mean of the probes' vectors: what all texts have in common.
+	centre []float32
 	// unrelated is the cosine of texts on different matters, and spread how much higher that of a paraphrase is.
 	unrelated, spread float32
 	multilingual      bool
@@ -57,6 +59,10 @@ func measure(ctx context.Context, model embed.Model) (*profile, error) {
 		return nil, errors.New("its vectors differ in length")
 	}
 
+	p.centre = make([]float32, p.dimensions())
+	for _, v := range slices.Concat(tasks, notes[:len(probes)]) {
+		f32.AddScaled(p.centre, 1/float32(2*len(probes)), v.Floats())
+	}
 	unrelated, related := cosines(tasks, notes[:len(probes)])
 	// Rounding hides the noise in a provider's answers.
 	round := func(cosine float32) float32 { return float32(math.Round(float64(cosine)*200) / 200) }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/semantic/embed"
 	"github.com/taskbrief/taskbrief/internal/semantic/vectors"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 // suspectAfter is how many rounds in a row must fail before their texts are blamed. Each starts only once the model has
@@ -101,6 +102,9 @@ func (s *Session) vectorsOf(p *profile, passages []Passage) (points []vectors.Po
 	e := s.engine
 	var entries, missing []Entry
 	for _, passage := range passages {
+		if kind := passage.Document.Kind; kind == event.KindTask || kind == event.KindResult {
+			passage.Text = e.opening(passage.Text)
+		}
 		if p.reads(passage.Text) {
 			point := vectors.Point{ID: passage.ID, Document: passage.Document, Seq: passage.Seq}
 			key := e.keyOf(p, embed.Document, passage.Text)

@@ -18,18 +18,12 @@ const (
 // ErrPending says that a search went ahead without some of the session's vectors.
 var ErrPending = errors.New("some of the session's documents are still being embedded, and were searched by keywords only")
 
-// Neighbour is a passage near a query. Its similarity is about 0 for a text on another matter and 1 for the same
-// matter in other words, whatever the model.
-type Neighbour struct {
-	ID         uint32
-	Similarity float32
-}
-
-// Nearest returns up to limit passages, the nearest first. Unless among is nil, it looks only there.
+// Nearest returns the nearest passages, up to a limit. Unless among is nil, it looks only there.
 // It waits for the vectors of all that the index holds, but not to the end of ctx: with [ErrPending] it returns what
 // it has. It returns nothing for a text that the model cannot read.
-func (s *Session) Nearest(ctx context.Context, text string, limit int, among []uint32) ([]Neighbour, error) {
+func (s *Session) Nearest(ctx context.Context, text string, limit int, among []uint32) (Neighbourhood, error) {
 	e := s.engine
+	text = e.opening(text)
 	waiting, cancel := withShare(ctx, shareToWait)
 	defer cancel()
 	s.mu.Lock()
@@ -40,21 +34,21 @@ func (s *Session) Nearest(ctx context.Context, text string, limit int, among []u
 	err := errors.Join(e.model.check(waiting), e.store.check(waiting))
 	p := e.profile.Load()
 	if p != nil && !p.reads(text) {
-		return nil, nil
+		return Neighbourhood{}, nil
 	}
 	if err != nil {
-		return nil, err
+		return Neighbourhood{}, err
 	}
 	query, err := e.embedQuery(waiting, p, text)
 	if err != nil || query.Dimensions() == 0 {
-		return nil, err
+		return Neighbourhood{}, err
 	}
 	g, shortfall := s.await(waiting, target)
 	if g == nil || g.profile != p {
-		return nil, cmp.Or(shortfall, ErrPending)
+		return Neighbourhood{}, cmp.Or(shortfall, ErrPending)
 	}
 	found, err := s.search(ctx, g, query, limit, among)
-	return found, cmp.Or(err, shortfall)
+	return Neighbourhood{profile: p, query: query, found: found}, cmp.Or(err, shortfall)
 }
 
 // await returns the generation to search, and why it falls short of the target, if it does.
@@ -86,7 +80,7 @@ func (s *Session) await(ctx context.Context, target progress) (*generation, erro
 	}
 }
 
-func (s *Session) search(ctx context.Context, g *generation, query vectors.Vector, limit int, among []uint32) ([]Neighbour, error) {
+func (s *Session) search(ctx context.Context, g *generation, query vectors.Vector, limit int, among []uint32) ([]vectors.Neighbour, error) {
 	ctx, cancel := withShare(ctx, shareForStore)
 	defer cancel()
 	started := time.Now()
@@ -95,11 +89,7 @@ func (s *Session) search(ctx context.Context, g *generation, query vectors.Vecto
 		s.engine.store.tripIfSilent(ctx, err, started)
 		return nil, s.storeFailed(ctx, g, err)
 	}
-	neighbours := make([]Neighbour, len(found))
-	for i, n := range found {
-		neighbours[i] = Neighbour{ID: n.ID, Similarity: g.profile.similarity(n.Cosine)}
-	}
-	return neighbours, nil
+	return found, nil
 }
 
 // Embedded reports whether a passage has a vector.

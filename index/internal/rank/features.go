@@ -32,7 +32,8 @@ const (
 
 	// Of what the embedder says.
 	meaning
-	meaningLead
+	contrast
+	bestContrast
 	meaningAround
 	noWords
 
@@ -52,7 +53,7 @@ var featureNames = [featureCount]string{
 	recency: "recency", sameBatch: "same_batch", rivals: "rivals",
 	commonWords: "common_words", unknownWords: "unknown_words", smallSession: "small_session", ticketAmongFew: "ticket_among_few",
 	weightAmongFew: "weight_among_few", fragmentsAmongFew: "fragments_among_few", smallTalk: "small_talk",
-	meaning: "meaning", meaningLead: "meaning_lead", meaningAround: "meaning_around", noWords: "no_words",
+	meaning: "meaning", contrast: "contrast", bestContrast: "best_contrast", meaningAround: "meaning_around", noWords: "no_words",
 	place: "place", namedFile: "named_file",
 	changedBySimilar: "changed_by_similar", chunkForTicket: "chunk_for_ticket", askedFor: "asked_for", testFile: "test_file",
 }
@@ -69,7 +70,7 @@ var (
 
 	// A document is a task, a result, a note or a tool's output. A turn is a message.
 	documentModel        = newModel("document", append(documentFeatures, title)...)
-	documentMeaningModel = newModel("document_with_meaning", append(documentFeatures, meaning, meaningLead, noWords)...)
+	documentMeaningModel = newModel("document_with_meaning", append(documentFeatures, meaning, contrast, bestContrast, noWords)...)
 	turnModel            = newModel("turn", turnFeatures...)
 	turnMeaningModel     = newModel("turn_with_meaning", append(turnFeatures, meaning, meaningAround)...)
 	codeModel            = newModel("code",

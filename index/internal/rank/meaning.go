@@ -14,11 +14,17 @@ type Meaning struct {
 	Embedded func(ordinal uint32) bool
 }
 
-// Near is a passage and its similarity to the task: about 0 on another matter, and 1 for the same in other words.
+// Near is a passage near the task.
 type Near struct {
-	Ordinal    uint32
+	Ordinal uint32
+	// Similarity is about 0 on another matter, and 1 for the same in other words.
 	Similarity float32
+	// Contrast is the cosine with the task, apart from what the near passages have in common.
+	Contrast float32
 }
+
+// farContrast is that of a passage that is not among the near ones.
+const farContrast = -0.15
 
 // nearCandidates is how many passages become candidates by their meaning alone.
 const nearCandidates = 20
@@ -32,11 +38,11 @@ func (m *Meaning) nearest(wanted int) (ordinals []uint32) {
 	return ordinals
 }
 
-func (m *Meaning) similarity(ordinal uint32) float32 {
+func (m *Meaning) of(ordinal uint32) Near {
 	if at := slices.IndexFunc(m.Near, func(n Near) bool { return n.Ordinal == ordinal }); at >= 0 {
-		return m.Near[at].Similarity
+		return m.Near[at]
 	}
-	return m.Beyond
+	return Near{Ordinal: ordinal, Similarity: m.Beyond, Contrast: farContrast}
 }
 
 // unseenNeighbours pads a small session with passages on other matters.
@@ -62,25 +68,37 @@ func (r *ranking) usualSimilarity() float32 {
 func (r *ranking) similarityAround(ordinal uint32) (best float32) {
 	for _, offset := range [...]int{-1, 1} {
 		if other, ok := r.view.Neighbour(ordinal, offset); ok {
-			best = max(best, r.meaning.similarity(other))
+			best = max(best, r.meaning.of(other).Similarity)
 		}
 	}
 	return best
 }
 
-// addMeaning gives a hit the model, and the features, of a passage that has a vector. Its meaning adds to the match of
-// its words, so that either may be enough.
-func (r *ranking) addMeaning(h *Hit, byWords, usual float32) {
-	f := h.features
-	f[meaning] = r.meaning.similarity(h.Ordinal)
-	if len(r.meaning.Near) > 0 {
-		f[meaningLead] = f[meaning] - r.meaning.Near[0].Similarity
+// surroundings is what the meaning of all candidates is set against.
+type surroundings struct {
+	usual, bestContrast float32
+	// standIn is how far meaning counts as a match of words. A ticket in a large session shares words with whatever
+	// helps it, and is similar to much that does not. A short task, or one in a small session, may share none.
+	standIn float32
+}
+
+func (r *ranking) surroundings(w *weighed) surroundings {
+	s := surroundings{usual: r.usualSimilarity(), bestContrast: farContrast, standIn: 1.3 * max(1-float32(2*w.ticketness()*(1-w.smallness())), 0)}
+	for _, n := range r.meaning.Near {
+		s.bestContrast = max(s.bestContrast, n.Contrast)
 	}
-	byMeaning := matchOf(f[meaning], usual)
+	return s
+}
+
+// addMeaning gives a hit the model, and the features, of a passage that has a vector.
+func (r *ranking) addMeaning(h *Hit, byWords float32, around surroundings) {
+	f, own := h.features, r.meaning.of(h.Ordinal)
+	f[meaning], f[contrast], f[bestContrast] = own.Similarity, own.Contrast, around.bestContrast
+	byMeaning := matchOf(own.Similarity, around.usual)
 	if h.model = documentMeaningModel; r.isTurn(h.Ordinal) {
-		h.model, f[meaningAround] = turnMeaningModel, matchOf(r.similarityAround(h.Ordinal), usual)
+		h.model, f[meaningAround] = turnMeaningModel, matchOf(r.similarityAround(h.Ordinal), around.usual)
 	}
-	f[match], f[noWords] = logMatch(byWords+byMeaning), float32(math.Exp(float64(-6*byWords)))
+	f[match], f[noWords] = logMatch(byWords+float32(around.standIn*byMeaning)), float32(math.Exp(float64(-6*byWords)))
 	switch near := byMeaning+f[meaningAround] > 0; {
 	case near && h.held == 0:
 		h.Via = "semantic"

@@ -31,9 +31,9 @@ func (r *ranking) scoreProse(p prose) []Hit {
 	shared, bestCosine := r.taskFeatures(p.weighed), slices.Max(cosines)
 	shared[rivals] = rivalsOf(matches) * (1 - p.onTopic)
 	shared[projectDocs] = r.projectDocs(p.field)
-	var usual float32
+	var around surroundings
 	if r.meaning != nil {
-		usual = r.usualSimilarity()
+		around = r.surroundings(p.weighed)
 	}
 
 	hits, all := make([]Hit, len(p.candidates)), make([]features, len(p.candidates))
@@ -50,7 +50,7 @@ func (r *ranking) scoreProse(p prose) []Hit {
 			hits[i].model = turnModel
 		}
 		if r.meaning != nil && r.meaning.Embedded(c.ordinal) {
-			r.addMeaning(&hits[i], matches[i], usual)
+			r.addMeaning(&hits[i], matches[i], around)
 		}
 	}
 	r.addHistory(hits, matches, 1-p.smallness())

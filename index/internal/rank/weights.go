@@ -52,7 +52,8 @@ var weights = map[string]fitted{
 		"fragments_among_few": {-0.973, 0.000},
 		"small_talk":          {-7.171, 0.000},
 		"meaning":             {1.417, 1.104},
-		"meaning_lead":        {1.152, -0.102},
+		"contrast": {3.4, 0.3},
+"best_contrast": {-1.4, 0.4},
 		"no_words":            {3.660, 0.011},
 	}},
 	"turn": {-0.484, map[string]coefficient{

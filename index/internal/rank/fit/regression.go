@@ -22,6 +22,14 @@ var say = map[scenario]float64{
 	onBoard: 600, bySubject: 100, forFiles: 300, inCorpus: 300, present: 150, absent: 215, onTopic: 10, foreign: 50, chatter: 50,
 }
 
+// With meaning, the features tell a ticket from a short question, so tickets can have more say at little cost to the
+// rest. A wrong hit on a board counts for more too: meaning then makes a brief cleaner, where it would make it longer.
+const (
+	meaningModel         = "document_with_meaning"
+	ticketSayWithMeaning = 3.3
+	noiseWithMeaning     = 1.5
+)
+
 const (
 	// ridge draws the weights of standardised features towards 0.
 	ridge       = 1
@@ -103,6 +111,11 @@ func (e *examples) add(q question, c candidate, weight float64) {
 		}
 	}
 	label := helps[q.grades[c.id]]
+	if c.signals[0].Name == meaningModel && (q.scenario == onBoard || q.scenario == foreign) {
+		if weight *= ticketSayWithMeaning; q.scenario == onBoard && label == 0 {
+			weight *= noiseWithMeaning
+		}
+	}
 	if c.isFile && filekind.RoleOf(c.id) != filekind.Source {
 		label *= besideSource
 	} else if c.isFile && label > 0 {
