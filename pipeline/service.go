@@ -90,7 +90,7 @@ func (w *Worker) addParts(s *service) {
 	})
 	answers := &answerer{
 		briefer: w.briefer, journal: s.journal, outbox: s.outbox, sessions: s.sessions, retention: s.retention,
-		metrics: w.metrics, logger: w.logger, beforeHandle: w.config.beforeHandle,
+		metrics: w.metrics, logger: w.logger, beforeHandle: w.config.beforeHandle, semantic: w.config.Index.Semantic,
 	}
 	s.waiting = waiting.New(waiting.Config{
 		Journal: s.journal, Sessions: s.sessions, Shard: w.shard, Limit: w.config.WaitLimit, OutputTTL: w.config.OutputTTL,

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/enrich"
+	"github.com/taskbrief/taskbrief/internal/semantic"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -23,6 +24,7 @@ type answerer struct {
 	sessions  *catchup.Sessions
 	retention *retention.Keeper
 	waiting   *waiting.Room
+	semantic  *semantic.Engine
 	metrics   *metrics
 	logger    *slog.Logger
 	// beforeHandle lets a test make a handler slow, or panic.
@@ -43,7 +45,16 @@ func (a *answerer) serveTask(ctx context.Context, d answer.Delivery, task event.
 	if answered, err := a.outbox.Answered(ctx, d.Position); answered || err != nil {
 		return err
 	}
-	return a.publishReady(ctx, d, readyTask{Task: task, since: d.Time}, a.brief(ctx, task, enrich.Waited{}, a.sessions.ReadAt(d.Position)))
+	return a.briefAndPublish(ctx, d, readyTask{Task: task, since: d.Time}, d.Position)
+}
+
+// briefAndPublish first lets a burst wait for an embedding model in the process, before any deadline runs.
+func (a *answerer) briefAndPublish(ctx context.Context, d answer.Delivery, task readyTask, sees journal.Position) error {
+	brief := func() event.Brief {
+		defer a.semantic.Pace(ctx, d.Session)()
+		return a.brief(ctx, task.Task, task.waited, a.sessions.ReadAt(sees))
+	}()
+	return a.publishReady(ctx, d, task, brief)
 }
 
 // briefer builds the briefs of tasks and of queries.

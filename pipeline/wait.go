@@ -21,7 +21,7 @@ func (a *answerer) serveReleased(ctx context.Context, released waiting.Release) 
 		if released.Refusal != nil {
 			return released.Refusal
 		}
-		return a.publishReady(ctx, released.Delivery, task, a.brief(ctx, task.Task, task.waited, a.sessions.ReadAt(released.Sees)))
+		return a.briefAndPublish(ctx, released.Delivery, task, released.Sees)
 	})
 }
 
