@@ -34,7 +34,6 @@ const (
 	meaning
 	contrast
 	bestContrast
-	meaningAround
 	noWords
 
 	// Of a source file.
@@ -53,7 +52,7 @@ var featureNames = [featureCount]string{
 	recency: "recency", sameBatch: "same_batch", rivals: "rivals",
 	commonWords: "common_words", unknownWords: "unknown_words", smallSession: "small_session", ticketAmongFew: "ticket_among_few",
 	weightAmongFew: "weight_among_few", fragmentsAmongFew: "fragments_among_few", smallTalk: "small_talk",
-	meaning: "meaning", contrast: "contrast", bestContrast: "best_contrast", meaningAround: "meaning_around", noWords: "no_words",
+	meaning: "meaning", contrast: "contrast", bestContrast: "best_contrast", noWords: "no_words",
 	place: "place", namedFile: "named_file",
 	changedBySimilar: "changed_by_similar", chunkForTicket: "chunk_for_ticket", askedFor: "asked_for", testFile: "test_file",
 }
@@ -72,7 +71,7 @@ var (
 	documentModel        = newModel("document", append(documentFeatures, title)...)
 	documentMeaningModel = newModel("document_with_meaning", append(documentFeatures, meaning, contrast, bestContrast, noWords)...)
 	turnModel            = newModel("turn", turnFeatures...)
-	turnMeaningModel     = newModel("turn_with_meaning", append(turnFeatures, meaning, meaningAround)...)
+	turnMeaningModel     = newModel("turn_with_meaning", turnFeatures...)
 	codeModel            = newModel("code",
 		match, place, chunkForTicket, namedFile, changedBySimilar, askedFor, testFile,
 		commonWords, unknownWords, smallTalk)

@@ -96,10 +96,11 @@ func (r *ranking) addMeaning(h *Hit, byWords float32, around surroundings) {
 	f[meaning], f[contrast], f[bestContrast] = own.Similarity, own.Contrast, around.bestContrast
 	byMeaning := matchOf(own.Similarity, around.usual)
 	if h.model = documentMeaningModel; r.isTurn(h.Ordinal) {
-		h.model, f[meaningAround] = turnMeaningModel, matchOf(r.similarityAround(h.Ordinal), around.usual)
+		// A turn has few words to match, and an answer often takes its subject from the turn beside it.
+		h.model, byMeaning = turnMeaningModel, float32(2*byMeaning)+matchOf(r.similarityAround(h.Ordinal), around.usual)
 	}
 	f[match], f[noWords] = logMatch(byWords+float32(around.standIn*byMeaning)), float32(math.Exp(float64(-6*byWords)))
-	switch near := byMeaning+f[meaningAround] > 0; {
+	switch near := byMeaning > 0; {
 	case near && h.held == 0:
 		h.Via = "semantic"
 	case near:
