@@ -9,8 +9,11 @@ import (
 )
 
 const (
-	// pacedSessions is how many sessions can have all their places at once, so that a stalled one does not stop the rest.
-	pacedSessions = 4
+	// placesPerCore leaves places for other sessions while a few are stalled.
+	placesPerCore = 4
+	// maxLanePlaces is small, as so many of a burst start before it is known to be one, and may be degraded. The burst
+	// still gets every core: its tasks are embedded as the session's backlog.
+	maxLanePlaces = 3
 	// maxPaceWait bounds a task's wait for the model. After it, the task takes its chance.
 	maxPaceWait = time.Minute
 )
@@ -25,14 +28,14 @@ type pace struct {
 	lanes map[string]*lane
 }
 
-// lane holds one session's places: one for each text that the model can embed at once.
+// lane holds one session's places.
 type lane struct {
 	places *semaphore.Weighted
 	tasks  int
 }
 
 func newPace(parallel int) *pace {
-	return &pace{places: semaphore.NewWeighted(int64(pacedSessions * parallel)), lanes: map[string]*lane{}}
+	return &pace{places: semaphore.NewWeighted(int64(placesPerCore * parallel)), lanes: map[string]*lane{}}
 }
 
 // Pace waits until the model has time for one more of a session's tasks. Call it before the task's deadline starts, and
@@ -80,7 +83,7 @@ func (e *Engine) joinLane(session string) *lane {
 	defer e.pace.mu.Unlock()
 	own := e.pace.lanes[session]
 	if own == nil {
-		own = &lane{places: semaphore.NewWeighted(int64(e.traits.Parallel))}
+		own = &lane{places: semaphore.NewWeighted(int64(min(e.traits.Parallel, maxLanePlaces)))}
 		e.pace.lanes[session] = own
 	}
 	own.tasks++
