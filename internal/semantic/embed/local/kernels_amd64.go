@@ -93,6 +93,8 @@ func (m matrix) tile(row, column int) *float32 {
 
 // floatConstants is read by the assembly, in this order. It works with powers of 2, and the polynomial is within 0.0001
 // of 2ˣ between -½ and ½.
+//
+//nolint:unused // the linter does not read assembly
 var floatConstants = [...]float32{
 	0.99992807, 0.69326099, 0.24261112, 0.05517167,
 	math.Log2E, -negligibleExponent * math.Log2E, negligibleExponent * math.Log2E,
