@@ -93,7 +93,7 @@ func (r *ranking) surroundings(w *weighed) surroundings {
 // addMeaning gives a hit the model, and the features, of a passage that has a vector.
 func (r *ranking) addMeaning(h *Hit, byWords float32, around surroundings) {
 	f, own := h.features, r.meaning.of(h.Ordinal)
-	f[meaning], f[contrast], f[bestContrast] = own.Similarity, own.Contrast, around.bestContrast
+	f[meaning], f[contrast], f[bestContrast] = own.Similarity-around.usual, own.Contrast, around.bestContrast
 	byMeaning := matchOf(own.Similarity, around.usual)
 	if h.model = documentMeaningModel; r.isTurn(h.Ordinal) {
 		// A turn has few words to match, and an answer often takes its subject from the turn beside it.
