@@ -18,6 +18,8 @@ var omissions = []struct {
 	{"hits", func(b *event.Brief) bool { return len(take(&b.Hits, b.Hits[:0])) > 0 }},
 	{"restored", func(b *event.Brief) bool { return len(take(&b.Restored, b.Restored[:0])) > 0 }},
 	{"pinned", func(b *event.Brief) bool { return len(take(&b.Pinned, b.Pinned[:0])) > 0 }},
+	{"results", func(b *event.Brief) bool { return len(take(&b.Results, nil)) > 0 }},
+	{"options", func(b *event.Brief) bool { return take(&b.Options, nil) != nil }},
 }
 
 func take[T any](field *T, replacement T) T {
