@@ -97,7 +97,7 @@ func (e *Enricher) newDiscovery(o options, text search.Query, sources []*source,
 	if query.ExactLimit = o.maxResults + 2*maxExact; !o.exact {
 		query.ExactLimit, query.Recent = 0, nil
 	}
-	query.CodeLimit = 4 * o.codePlaces
+	query.CodeLimit, query.WhyNot = 4*o.codePlaces, o.whyNot
 	return &discovery{words: e.words, options: o, query: query, sessions: sessions, sources: sources}
 }
 
@@ -124,13 +124,13 @@ func (v *discovery) run(ctx context.Context, n *notes) (*selection, error) {
 			return nil, err
 		}
 		if !starved {
-			return s, cmp.Or(s.takeExact(ctx, found.exact), s.takeLinks(ctx), s.explain(ctx, found.barred))
+			return s, cmp.Or(s.takeExact(ctx, found.exact), s.takeLinks(ctx), s.explain(ctx, found.barred), s.answerWhyNot(ctx, found.asked))
 		}
 	}
 }
 
 // candidates holds the lists of [search.Found], of all sources.
-type candidates struct{ ranked, exact, barred []candidate }
+type candidates struct{ ranked, exact, barred, asked []candidate }
 
 // search asks every source at once, and merges the answers, best first. Of equal scores the session's own leads.
 func (v *discovery) search(ctx context.Context, n *notes) (all candidates, err error) {
@@ -172,6 +172,9 @@ func (v *discovery) search(ctx context.Context, n *notes) (all candidates, err e
 		for _, match := range found[i].Exact {
 			match.Via = viaExact
 			all.exact = append(all.exact, candidate{Match: match, from: from})
+		}
+		for _, match := range found[i].Asked {
+			all.asked = append(all.asked, candidate{Match: match, from: from})
 		}
 		for _, match := range found[i].Barred {
 			all.barred = append(all.barred, candidate{Match: match, from: from})

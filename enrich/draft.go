@@ -109,6 +109,10 @@ func (d *draft) brief() event.Brief {
 		Tokens:   added.tokens(),
 		Degraded: d.degraded,
 		Warnings: orEmpty(d.warnings),
+		Options:  d.options.inForce(),
+	}
+	if len(d.dependencies)+len(d.attempts) > 0 {
+		brief.Results = append(hitsOf(d.dependencies), hitsOf(d.attempts)...)
 	}
 	if d.options.explain {
 		brief.Dropped = orEmpty(d.dropped)

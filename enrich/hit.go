@@ -35,7 +35,9 @@ type finding struct {
 
 // hit describes a finding on the wire.
 func (f finding) hit(words *wording.Locale, explain bool) event.Hit {
-	hit := event.Hit{ID: scrub.Secrets(f.ID), Kind: f.Kind, Score: f.Score, Via: f.Via, Time: f.excerpt.Time, Scope: f.from.scope}
+	hit := event.Hit{
+		ID: scrub.Secrets(f.ID), Kind: f.Kind, Score: f.Score, Via: f.Via, Seq: f.excerpt.Seq, Failed: f.excerpt.Failed, Time: f.excerpt.Time, Scope: f.from.scope,
+	}
 	switch f.Kind {
 	case event.KindResult:
 		hit.Title = resultTitle(words, f.ID, f.excerpt.Title, f.excerpt.Failed, f.excerpt.Status)

@@ -17,6 +17,7 @@ const (
 	maxExclusions  = 10_000
 	maxScopes      = 16
 	maxTags        = 100
+	maxWhyNot      = 50
 )
 
 // options is [event.Options] with every value settled.
@@ -28,7 +29,7 @@ type options struct {
 	minScore                float64
 	kinds                   []string
 	pathPrefix              string
-	exclude                 []event.Key
+	exclude, whyNot         []event.Key
 	tags, excludeTags       []string
 	since, until            event.Moment
 }
@@ -50,7 +51,8 @@ func (o options) with(given event.Options, n *notes) options {
 	}
 	o.enabled = valueOr(given.Enabled, o.enabled)
 	o.exact = valueOr(given.Exact, o.exact)
-	o.explain = valueOr(given.Explain, o.explain)
+	o.whyNot = atMost(given.WhyNot, maxWhyNot, "why_not", n)
+	o.explain = valueOr(given.Explain, o.explain) || len(o.whyNot) > 0
 	o.sections = valueOr(given.Sections, o.sections)
 	o.maxResults = count("max_results", given.MaxResults, o.maxResults, maxResults, n)
 	if valueOr(given.MaxResults, -1) >= 0 {
@@ -75,6 +77,18 @@ func (o options) with(given event.Options, n *notes) options {
 	o.excludeTags = slices.Concat(o.excludeTags, atMost(distinct(given.ExcludeTags), maxTags, "exclude_tags", n))
 	o.since, o.until = moment("since", given.Since, o.since, n), moment("until", given.Until, o.until, n)
 	return o
+}
+
+// inForce returns the options as a brief records them.
+func (o options) inForce() *event.Options {
+	recorded := &event.Options{
+		Enabled: &o.enabled, MinScore: &o.minScore, TokenBudget: &o.tokenBudget, Exact: &o.exact, Kinds: slices.Clone(o.kinds), PathPrefix: o.pathPrefix,
+		Tags: slices.Clone(o.tags), ExcludeTags: slices.Clone(o.excludeTags), Since: o.since, Until: o.until,
+	}
+	if o.codePlaces == 0 {
+		recorded.MaxResults = &o.maxResults
+	}
+	return recorded
 }
 
 func moment(name string, given, fallback event.Moment, n *notes) event.Moment {

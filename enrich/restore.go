@@ -56,7 +56,8 @@ func (d *draft) restore(ctx context.Context, own search.Searcher) error {
 			segment.Messages = []event.Message{{Content: segment.Content}}
 		}
 		said := spoken(segment.Knowledge)
-		if n := len(wanted.heldBy(said)); n < 2 && 2*n < len(wanted) {
+		matched := wanted.heldBy(said)
+		if n := len(matched); n < 2 && 2*n < len(wanted) {
 			if misses++; misses == maxMisses {
 				break
 			}
@@ -70,6 +71,9 @@ func (d *draft) restore(ctx context.Context, own search.Searcher) error {
 		e, ok := d.fitSegment(room-paragraphCost, match, segment.Knowledge, wanted)
 		if !ok {
 			break
+		}
+		if e.hit.Seq = segment.Seq; d.options.explain {
+			e.hit.Matched = matched
 		}
 		held.add(words)
 		room -= costOf(e.block) + paragraphCost

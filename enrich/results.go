@@ -16,6 +16,7 @@ import (
 // result is a dependency's result or an earlier attempt, before it is fitted to the budget.
 type result struct {
 	sectionType, id, title, text string
+	seq                          uint64
 	// details holds the lines that come before the text.
 	details string
 	failed  bool
@@ -80,7 +81,7 @@ func (d *draft) newResult(sectionType, id, title string, document event.Document
 	if len(text) < minOutcomeBytes && id != d.task.ID {
 		text = withTask(d.words, shorten(document.Description, maxExcerptBytes), text)
 	}
-	r := result{sectionType: sectionType, id: id, title: title, text: text, failed: document.Failed}
+	r := result{sectionType: sectionType, id: id, title: title, text: text, seq: document.Seq, failed: document.Failed}
 	r.details = details(d.words, time.Time{}, document.Files)
 	if limit := 2 * max(int(d.room), minCutBytes); len(text) > limit {
 		r.text, r.clipped = d.abridge(r, limit), true
@@ -105,6 +106,7 @@ func (d *draft) renderResult(r result, keepBytes int) entry {
 	return entry{
 		block:   heading(event.KindResult, r.title, "") + r.details + quote(text),
 		section: event.Section{Type: r.sectionType, ID: r.id, Text: text, Truncated: r.clipped || keepBytes < len(r.text)},
+		hit:     event.Hit{ID: r.id, Kind: event.KindResult, Title: r.title, Score: 1, Via: r.sectionType, Seq: r.seq, Failed: r.failed},
 	}
 }
 

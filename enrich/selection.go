@@ -22,6 +22,8 @@ const (
 	reasonUnfinished = "unfinished_limit"
 	reasonManual     = "docs_limit"
 	reasonHidden     = "hidden_by_session"
+	reasonFewWords   = "few_words"
+	reasonExclude    = "exclude"
 )
 
 const (
@@ -35,6 +37,8 @@ type selection struct {
 	*discovery
 	entries []entry
 	dropped []event.Dropped
+	// reasons holds the first reason for which each document was passed over, if the task asks why.
+	reasons map[origin]string
 
 	// findings holds what each entry shows.
 	findings []finding
@@ -116,9 +120,7 @@ func (s *selection) explain(ctx context.Context, barred []candidate) error {
 	nearMisses := s.dropped
 	s.dropped = nil // each sort has its own limit
 	for _, c := range barred {
-		// What the brief itself excludes is in another part of it.
-		isOwn := c.Reason == "exclude" && !slices.ContainsFunc(s.options.exclude, func(key event.Key) bool { return key.ID == c.ID })
-		if !isOwn && !s.seen[origin{c.Key, c.from}] {
+		if !s.isElsewhere(c) && !s.seen[origin{c.Key, c.from}] {
 			if err := fatal(s.drop(ctx, c, c.Reason), c.from); err != nil {
 				return err
 			}
@@ -131,6 +133,11 @@ func (s *selection) explain(ctx context.Context, barred []candidate) error {
 	})
 	slices.SortStableFunc(s.dropped, func(a, b event.Dropped) int { return cmp.Compare(b.Score, a.Score) })
 	return nil
+}
+
+// isElsewhere reports a barred candidate that the brief itself excludes, as it belongs in another part of it.
+func (s *selection) isElsewhere(c candidate) bool {
+	return c.Reason == reasonExclude && !slices.ContainsFunc(s.options.exclude, func(key event.Key) bool { return key.ID == c.ID })
 }
 
 // fatal passes over a document that has gone since the search, and a scope's error, which the scope keeps.
@@ -236,7 +243,7 @@ func (s *selection) considerResultOf(ctx context.Context, task candidate) error 
 		document, err := task.from.searcher.Get(ctx, result.Key)
 		return search.Excerpt{
 			Title: document.Title, Text: shorten(document.Content, resultExcerptBytes), Truncated: len(document.Content) > resultExcerptBytes,
-			Time: document.Time, Files: document.Files, Failed: document.Failed, Status: document.Status,
+			Time: document.Time, Seq: document.Seq, Files: document.Files, Failed: document.Failed, Status: document.Status,
 		}, err
 	}
 	return s.consider(ctx, result)
@@ -246,7 +253,7 @@ func (s *selection) explaining() bool { return s.options.explain && len(s.droppe
 
 // drop records a near miss whose excerpt has not been read.
 func (s *selection) drop(ctx context.Context, c candidate, reason string) error {
-	if !s.explaining() {
+	if s.noteReason(c, reason); !s.explaining() {
 		return nil
 	}
 	excerpt, err := read(ctx, c.from, c.Excerpt)
@@ -257,7 +264,7 @@ func (s *selection) drop(ctx context.Context, c candidate, reason string) error 
 }
 
 func (s *selection) record(f finding, reason string) {
-	if s.explaining() {
+	if s.noteReason(f.candidate, reason); s.explaining() {
 		s.dropped = append(s.dropped, event.Dropped{Hit: f.hit(s.words, true), Reason: reason})
 	}
 }

@@ -48,7 +48,7 @@ func (r *reading) excerpt(context.Context) (e search.Excerpt, err error) {
 		if err != nil {
 			return err
 		}
-		e = excerptOf(p)
+		e = excerptOf(s.View().Record(ordinal).Document(), p)
 		e.Matched = r.hit.Matched()
 		if p.StartLine > 0 {
 			var skipped int
@@ -64,8 +64,8 @@ func (r *reading) excerpt(context.Context) (e search.Excerpt, err error) {
 	return e, err
 }
 
-func excerptOf(p store.Passage) search.Excerpt {
-	return search.Excerpt{Title: p.Title, Time: p.Time, Seq: p.Seq, Role: p.Role, Files: slices.Clone(p.Files), Failed: p.Failed, Status: p.Status}
+func excerptOf(d *store.Document, p store.Passage) search.Excerpt {
+	return search.Excerpt{Title: p.Title, Time: p.Time, Seq: d.Version(), Role: p.Role, Files: slices.Clone(p.Files), Failed: p.Failed, Status: p.Status}
 }
 
 // choose gives most of the room to how a task went. A result that says little leaves it to what the task was.

@@ -50,7 +50,9 @@ func (ix *Index) Details(key event.Key) (details event.Details, err error) {
 		if err != nil {
 			return err
 		}
-		details = event.Details{Title: p.Title, Time: p.Time, Tags: slices.Clone(p.Tags), Pinned: p.Pinned, Expires: p.Expires}
+		details = event.Details{
+			Title: p.Title, Seq: d.Version(), Failed: p.Failed, Time: p.Time, Tags: slices.Clone(p.Tags), Pinned: p.Pinned, Expires: p.Expires,
+		}
 		if p.Title == "" && key.Kind != event.KindCode {
 			details.Title = p.Text.Text
 		}

@@ -55,8 +55,9 @@ func (ix *Index) opening(at store.Bookmark, size int) (e search.Excerpt, err err
 		if err != nil {
 			return err
 		}
-		text, whole, err := view.Opening(view.Record(ordinal).Document(), size)
-		e = excerptOf(p)
+		d := view.Record(ordinal).Document()
+		text, whole, err := view.Opening(d, size)
+		e = excerptOf(d, p)
 		e.Text, e.Truncated = text, !whole
 		return err
 	})

@@ -17,7 +17,8 @@ func (ix *Index) Search(ctx context.Context, query search.Query) (found search.F
 	near := ix.findNearby(ctx, query)
 	err = ix.read(func(s *state) error {
 		view := s.View()
-		outcome, err := rank.Search(ctx, view, query, near.meaningIn(s, query))
+		meaning := near.meaningIn(s, query)
+		outcome, err := rank.Search(ctx, view, query, meaning)
 		found = search.Found{
 			Ranked: ix.matches(view, query, outcome.Ranked), Exact: ix.matches(view, query, outcome.Exact), Warnings: near.warnings,
 		}
@@ -25,6 +26,11 @@ func (ix *Index) Search(ctx context.Context, query search.Query) (found search.F
 			var barred []rank.Hit
 			barred, err = rank.Barred(ctx, view, query)
 			found.Barred = ix.matches(view, query, barred)
+		}
+		if len(query.WhyNot) > 0 && err == nil {
+			var asked []rank.Hit
+			asked, err = rank.Asked(ctx, view, query, meaning)
+			found.Asked = ix.separateMatches(view, query, asked)
 		}
 		return err
 	})
@@ -66,6 +72,14 @@ func (ix *Index) matches(view store.View, query search.Query, hits []rank.Hit) [
 	return matches
 }
 
+// separateMatches is matches for hits that each have words of their own.
+func (ix *Index) separateMatches(view store.View, query search.Query, hits []rank.Hit) (matches []search.Match) {
+	for i := range hits {
+		matches = append(matches, ix.matches(view, query, hits[i:i+1])...)
+	}
+	return matches
+}
+
 func (r *reading) later(context.Context) (matches []search.Match, err error) {
 	err = r.ix.read(func(s *state) error {
 		ordinal, err := s.View().Return(r.at)
@@ -73,9 +87,7 @@ func (r *reading) later(context.Context) (matches []search.Match, err error) {
 			return err
 		}
 		hits, err := rank.Later(s.View(), *r.query, r.hit, ordinal)
-		for i := range hits { // each has words of its own
-			matches = append(matches, r.ix.matches(s.View(), *r.query, hits[i:i+1])...)
-		}
+		matches = r.ix.separateMatches(s.View(), *r.query, hits)
 		return err
 	})
 	return matches, err

@@ -52,6 +52,8 @@ type Query struct {
 	AsOf time.Time
 	// Explain asks for [Found.Barred].
 	Explain bool
+	// WhyNot asks for [Found.Asked]. A key without a kind stands for every kind.
+	WhyNot []event.Key
 	// Exclude names documents to leave out. A key without a kind stands for every kind.
 	Exclude []event.Key
 	// Limit bounds the ranked matches, and ExactLimit the exact ones.
@@ -74,6 +76,8 @@ type Found struct {
 	Exact []Match
 	// Barred holds the best of what would have matched, but is superseded, has expired or fails a bound of the query.
 	Barred []Match
+	// Asked holds a match for each document of [Query.WhyNot] that the session has, whatever its score. A barred one has its Reason.
+	Asked []Match
 	// Warnings is not empty when part of the search failed and the rest did not.
 	Warnings []event.Warning
 }
@@ -124,7 +128,7 @@ type Excerpt struct {
 	// Truncated says that the document holds more than Text.
 	Truncated bool
 	Time      time.Time
-	// Seq is the sequence of the event that stored it.
+	// Seq is the sequence of the last event that changed its document.
 	Seq uint64
 	// Role is a message's.
 	Role string

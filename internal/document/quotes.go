@@ -11,17 +11,19 @@ import (
 // Place is where in a ready event a document is quoted.
 type Place string
 
-// The places. The agent is given all but a near miss, which is only named, and a definition: the task's own, or the
-// subject and description that come with a result.
+// The places. The agent is given all but a mention, of which the event only has some words: the title of a near miss, the
+// task's own definition, or the subject and description that come with a result.
 const (
 	Hit        Place = "hit"
 	Pinned     Place = "pinned"
 	Restored   Place = "restored"
 	Dependency Place = "dependency"
 	Attempt    Place = "previous attempt"
-	NearMiss   Place = "near miss"
-	Definition Place = "definition"
+	Mention    Place = "mention"
 )
+
+// Definition is the name by which retention knows a mention.
+const Definition = Mention
 
 // Quote is one use of a document.
 type Quote struct {
@@ -29,6 +31,8 @@ type Quote struct {
 	Place Place
 	// Score is set for what a search found.
 	Score float64
+	// Seq is the document's version, or 0 if the event does not say.
+	Seq uint64
 }
 
 // QuotingSubject matches the ready events that may quote a session's documents. A scope's may be in any session's.
@@ -42,17 +46,17 @@ func QuotingSubject(ns subject.Namespace, session string) string {
 // Quotes lists the documents of session that a ready event of the session home quotes.
 func Quotes(ready event.Ready, home, session string) []Quote {
 	var all []Quote
-	add := func(place Place, kind, id string, score float64) {
-		all = append(all, Quote{Key: event.Key{Kind: kind, ID: id}, Place: place, Score: score})
+	add := func(place Place, kind, id string, score float64, seq uint64) {
+		all = append(all, Quote{Key: event.Key{Kind: kind, ID: id}, Place: place, Score: score, Seq: seq})
 	}
 	found := func(place Place, hit event.Hit) {
 		if hit.Scope == session || hit.Scope == "" && home == session {
-			add(place, hit.Kind, hit.ID, hit.Score)
+			add(place, hit.Kind, hit.ID, hit.Score, hit.Seq)
 			for _, id := range hit.Turns {
-				add(place, event.KindMessage, id, hit.Score)
+				add(place, event.KindMessage, id, hit.Score, 0)
 			}
 			if hit.Kind == event.KindResult {
-				add(Definition, event.KindTask, hit.ID, 0)
+				add(Mention, event.KindTask, hit.ID, 0, 0)
 			}
 		}
 	}
@@ -65,20 +69,37 @@ func Quotes(ready event.Ready, home, session string) []Quote {
 	for _, hit := range ready.Brief.Restored {
 		found(Restored, hit)
 	}
-	if home == session {
-		add(Definition, event.KindTask, ready.ID, 0)
-		for _, id := range ready.DependsOn {
-			if !slices.Contains(ready.Brief.Missing, id) {
-				add(Dependency, event.KindResult, id, 0)
-				add(Definition, event.KindTask, id, 0)
-			}
-		}
-		if ready.Attempt > 1 {
-			add(Attempt, event.KindResult, ready.ID, 0)
+	for _, hit := range resultsOf(ready) {
+		if hit.Score = 0; hit.Via == viaAttempt {
+			found(Attempt, hit)
+		} else {
+			found(Dependency, hit)
 		}
 	}
 	for _, dropped := range ready.Brief.Dropped {
-		found(NearMiss, dropped.Hit)
+		found(Mention, dropped.Hit)
+	}
+	if home == session {
+		add(Mention, event.KindTask, ready.ID, 0, 0)
 	}
 	return all
+}
+
+const viaAttempt = "attempt"
+
+// resultsOf returns the dependencies and attempts that a brief holds. An earlier release recorded neither those nor its
+// options, so its briefs are taken to hold all that their tasks asked for.
+func resultsOf(ready event.Ready) (results []event.Hit) {
+	if ready.Brief.Options != nil || slices.Contains(ready.Brief.Omitted, "options") {
+		return ready.Brief.Results
+	}
+	for _, id := range ready.DependsOn {
+		if !slices.Contains(ready.Brief.Missing, id) {
+			results = append(results, event.Hit{Kind: event.KindResult, ID: id})
+		}
+	}
+	if ready.Attempt > 1 {
+		results = append(results, event.Hit{Kind: event.KindResult, ID: ready.ID, Via: viaAttempt})
+	}
+	return results
 }

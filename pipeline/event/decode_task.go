@@ -13,7 +13,7 @@ var (
 	taskNames = newVocabulary("id", "session_id", "subject", "description", "role", "context",
 		"depends_on", waitKey, "attempt", "recent", "scopes", "remember", "auto_search")
 	optionList = []string{"enabled", "max_results", "min_score", "preset", "token_budget",
-		"kinds", "path_prefix", "tags", "exclude_tags", "since", "until", "exact", "exclude", "explain", "sections"}
+		"kinds", "path_prefix", "tags", "exclude_tags", "since", "until", "exact", "exclude", "explain", "why_not", "sections"}
 	optionNames  = newVocabulary(optionList...)
 	contextNames = newVocabulary("title", "content", "text")
 	keyNames     = newVocabulary("kind", "id")
@@ -123,6 +123,7 @@ func readOptions(o *object) Options {
 		Exact:       read(o, "exact", parseSwitch),
 		Exclude:     read(o, "exclude", parseKeys),
 		Explain:     read(o, "explain", parseSwitch),
+		WhyNot:      read(o, "why_not", parseKeys),
 		Sections:    read(o, "sections", parseSwitch),
 	}
 }

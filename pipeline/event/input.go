@@ -103,6 +103,8 @@ type Options struct {
 	Exclude []Key `json:"exclude,omitempty"`
 	// Explain adds the near misses, and the words that each hit matched.
 	Explain *bool `json:"explain,omitempty"`
+	// WhyNot names documents to add to the near misses, however far down they rank. It turns Explain on.
+	WhyNot []Key `json:"why_not,omitempty"`
 	// Sections adds the context's parts as data.
 	Sections *bool `json:"sections,omitempty"`
 }

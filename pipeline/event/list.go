@@ -23,8 +23,9 @@ type ListRequest struct {
 	*ListFilter
 }
 
-// ListFilter narrows a list as the [Options] of the same names narrow a search.
+// ListFilter narrows a list as the [Options] of the same names narrow a search. IDs keeps only those ids.
 type ListFilter struct {
+	IDs         []string `json:"ids,omitempty"`
 	Kinds       []string `json:"kinds,omitempty"`
 	Tags        []string `json:"tags,omitempty"`
 	ExcludeTags []string `json:"exclude_tags,omitempty"`
@@ -52,6 +53,8 @@ type Listed struct {
 // Details describes a listed document. One without a title has the start of its text instead.
 type Details struct {
 	Title        string    `json:"title,omitempty"`
+	Seq          uint64    `json:"seq,omitempty"`
+	Failed       bool      `json:"failed,omitempty"`
 	Time         time.Time `json:"time,omitzero"`
 	Tags         []string  `json:"tags,omitempty"`
 	Pinned       bool      `json:"pinned,omitempty"`
@@ -59,7 +62,7 @@ type Details struct {
 	SupersededBy []Key     `json:"superseded_by,omitempty"`
 }
 
-var listNames = newVocabulary("source", "after", "limit", "kinds", "tags", "exclude_tags", "since", "until")
+var listNames = newVocabulary("source", "after", "limit", "ids", "kinds", "tags", "exclude_tags", "since", "until")
 
 // DecodeListRequest reads the body of brief.list.
 func DecodeListRequest(data []byte) (ListRequest, error) {
@@ -67,7 +70,7 @@ func DecodeListRequest(data []byte) (ListRequest, error) {
 	request := ListRequest{Source: read(&o, "source", value.word), After: read(&o, "after", value.text), Limit: read(&o, "limit", parseLimit)}
 	filter := ListFilter{
 		Kinds: distinct(read(&o, "kinds", parseKinds)), Tags: read(&o, "tags", parseWords), ExcludeTags: read(&o, "exclude_tags", parseWords),
-		Since: read(&o, "since", value.moment), Until: read(&o, "until", value.moment),
+		Since: read(&o, "since", value.moment), Until: read(&o, "until", value.moment), IDs: read(&o, "ids", parseIDs),
 	}
 	if !reflect.ValueOf(filter).IsZero() {
 		request.ListFilter = &filter

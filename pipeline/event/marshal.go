@@ -41,7 +41,7 @@ func (t Task) snapshot() Task {
 	o := &t.AutoSearch
 	o.Enabled, o.Exact, o.Explain, o.Sections = clone(o.Enabled), clone(o.Exact), clone(o.Explain), clone(o.Sections)
 	o.MaxResults, o.MinScore, o.TokenBudget = clone(o.MaxResults), clone(o.MinScore), clone(o.TokenBudget)
-	o.Kinds, o.Exclude = slices.Clone(o.Kinds), slices.Clone(o.Exclude)
+	o.Kinds, o.Exclude, o.WhyNot = slices.Clone(o.Kinds), slices.Clone(o.Exclude), slices.Clone(o.WhyNot)
 	o.Tags, o.ExcludeTags = slices.Clone(o.Tags), slices.Clone(o.ExcludeTags)
 	return t
 }

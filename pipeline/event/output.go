@@ -23,6 +23,8 @@ type Brief struct {
 	// Restored lists the conversation segments that came back, and Notice announces them.
 	Restored []Hit  `json:"restored"`
 	Notice   string `json:"notice"`
+	// Results lists the dependencies' results and the earlier attempts that the context holds.
+	Results []Hit `json:"results,omitempty"`
 	// Missing lists the dependencies that have no result yet.
 	Missing []string `json:"missing"`
 	// Blocked lists the dependencies whose final failure ended the task's wait. It is present if the task asks to wait.
@@ -34,6 +36,9 @@ type Brief struct {
 	// Degraded says that a search failed or ran out of time, so the brief may lack something.
 	Degraded bool      `json:"degraded"`
 	Warnings []Warning `json:"warnings"`
+	// Options holds the options that were in force, the worker's defaults included. It leaves out the task's exclusions,
+	// and a MaxResults beside which code had places of its own. A brief without it has no Results either.
+	Options *Options `json:"options,omitempty"`
 	// Dropped is present with the explain option, and Sections with the sections option.
 	Dropped  []Dropped `json:"dropped,omitzero"`
 	Sections []Section `json:"sections,omitzero"`
@@ -46,8 +51,12 @@ type Hit struct {
 	Title string `json:"title"`
 	// Score says how likely the document is to help, from 0 to 1.
 	Score float64 `json:"score"`
-	// Via is keyword, semantic, hybrid, exact, link or pinned.
+	// Via is keyword, semantic, hybrid, exact, link or pinned. In [Brief.Results] it is dependency or attempt.
 	Via string `json:"via"`
+	// Seq is the document's version: its [Document.Seq] at the time.
+	Seq uint64 `json:"seq,omitempty"`
+	// Failed marks the result of a task that failed.
+	Failed bool `json:"failed,omitempty"`
 	// Time is the document's.
 	Time time.Time `json:"time,omitzero"`
 	// Files holds the first of the paths that a result's task changed.

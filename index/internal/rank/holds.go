@@ -47,15 +47,18 @@ func bestPassageOf(d *store.Document, w *weighed) uint32 {
 	return best.ordinal
 }
 
-// Barred returns the best hits that the query would have had without its bounds, and that those bar.
-func Barred(ctx context.Context, view store.View, query search.Query) (barred []Hit, err error) {
-	bounds := NewBounds(view, query)
-	open := search.Query{
+func unbounded(query search.Query) search.Query {
+	return search.Query{
 		Subject: query.Subject, Body: query.Body, Recent: query.Recent, Deliberate: query.Deliberate, Limit: max(query.Limit, minCandidates),
 		// The task that asks stays out, as it would be its own best match.
 		Exclude: slices.DeleteFunc(slices.Clone(query.Exclude), func(key event.Key) bool { return key.Kind != event.KindTask }),
 	}
-	r, err := newRanking(view, open, nil)
+}
+
+// Barred returns the best hits that the query would have had without its bounds, and that those bar.
+func Barred(ctx context.Context, view store.View, query search.Query) (barred []Hit, err error) {
+	bounds := NewBounds(view, query)
+	r, err := newRanking(view, unbounded(query), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -61,6 +61,9 @@ func (h *Hit) Signals() []event.Signal {
 	if h.Via == "link" {
 		return []event.Signal{{Name: "link", Value: 1, Effect: logit(h.Score)}}
 	}
+	if h.model == nil && h.reason == 0 {
+		return nil
+	}
 	if h.model == nil {
 		return []event.Signal{{Name: "exact_term", Value: h.reason, Effect: logit(h.Score)}}
 	}

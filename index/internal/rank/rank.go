@@ -33,7 +33,7 @@ type Hit struct {
 	Via string
 	// Replaces is the id of the superseded document that matched, if one did.
 	Replaces string
-	// Barred is set by [Barred].
+	// Barred is set by [Barred] and [Asked].
 	Barred string
 	// Rewords is set by [Later].
 	Rewords bool

@@ -132,6 +132,14 @@ func (d *Document) Records() []*Record {
 	return d.records
 }
 
+// Version is the sequence of the last event that changed the document.
+func (d *Document) Version() (seq uint64) {
+	for _, r := range d.Records() {
+		seq = max(seq, r.seq)
+	}
+	return seq
+}
+
 // Unlisted reports a task that is kept only for its attempt.
 func (d *Document) Unlisted() bool { return d.records[0].unlisted }
 

@@ -45,6 +45,9 @@ func (a *Answers) answerList(ctx context.Context, session string, body []byte) (
 	if err != nil {
 		return nil, err
 	}
+	if request.ListFilter != nil && len(request.IDs) > 0 {
+		documents = withIDs(documents, request.IDs)
+	}
 	counts := map[string]int{}
 	for _, d := range documents {
 		counts[d.Kind]++
@@ -82,6 +85,14 @@ func queryOf(filter *event.ListFilter, now time.Time) (query search.Query) {
 	query.Since, _, _ = filter.Since.Span(now)
 	_, query.Until, _ = filter.Until.Span(now)
 	return query
+}
+
+func withIDs(documents []event.Listed, ids []string) []event.Listed {
+	slices.Sort(ids)
+	return slices.DeleteFunc(documents, func(d event.Listed) bool {
+		_, wanted := slices.BinarySearch(ids, d.ID)
+		return !wanted
+	})
 }
 
 // inOrderAfter returns the documents after a cursor, which is a kind and an id.
