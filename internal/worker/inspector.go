@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -9,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go"
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
 
 	"github.com/taskbrief/taskbrief/internal/worker/inspector"
@@ -41,13 +39,12 @@ func (s *inspectorSettings) check() error {
 }
 
 // addInspector returns why an inspector that is wanted cannot be served. The address is nil if HTTP is off.
-func (s *settings) addInspector(ctx context.Context, mux *http.ServeMux, address net.Addr, conn *nats.Conn, metrics prometheus.Gatherer) error {
+func (s *settings) addInspector(mux *http.ServeMux, address net.Addr, conn *nats.Conn) error {
 	if !s.inspector.on || address == nil {
 		return nil
 	}
-	defaults := s.pipeline.Brief.Defaults
-	pages, err := inspector.New(ctx, inspector.Config{
-		Conn: conn, Namespace: s.connection.Namespace, Domain: s.connection.Domain, Metrics: metrics, TokenBudget: *defaults.TokenBudget, SearchOff: !*defaults.Enabled,
+	pages, err := inspector.New(inspector.Config{
+		Conn: conn, Namespace: s.connection.Namespace, Domain: s.connection.Domain, Server: s.connection.Address(),
 		Listener: address, Token: strings.TrimSpace(s.inspector.token), Hosts: s.inspector.hosts,
 	})
 	if err == nil {

@@ -10,7 +10,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/taskbrief/taskbrief/internal/worker/inspector"
-	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 func TestTheInspectorNeverGuardsTheMetrics(t *testing.T) {
@@ -27,9 +26,8 @@ func TestTheInspectorNeverGuardsTheMetrics(t *testing.T) {
 		"open, with a token": {inspectorSettings{on: true, token: "correct-horse-battery"}, everywhere, nil, http.StatusUnauthorized},
 	} {
 		s, metrics := settings{inspector: c.flags}, prometheus.NewRegistry()
-		s.pipeline.Brief.Defaults = event.Options{Enabled: new(true), TokenBudget: new(4000)}
 		mux := routes(nil, metrics)
-		if err := s.addInspector(t.Context(), mux, c.address, nil, metrics); !errors.Is(err, c.err) {
+		if err := s.addInspector(mux, c.address, nil); !errors.Is(err, c.err) {
 			t.Errorf("%s: got %v, want %v", name, err, c.err)
 		}
 		for url, want := range map[string]int{"http://localhost/try": c.status, "http://worker.example/metrics": http.StatusOK} {

@@ -75,7 +75,7 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 		}, func() float64 { return float64(broker.Damaged(s.data)) }))
 	}
 	mux := routes(func() error { return cmp.Or(s.embeddedHealth(), worker.Ready()) }, prometheus.Gatherers{metrics, runtimeMetrics})
-	inspectorErr := s.addInspector(ctx, mux, web.address, conn, metrics)
+	inspectorErr := s.addInspector(mux, web.address, conn)
 	if err := s.addAPI(mux, conn); err != nil {
 		return err
 	}

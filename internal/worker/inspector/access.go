@@ -90,9 +90,18 @@ func (i *inspector) login(w http.ResponseWriter, r *http.Request) {
 		i.askForToken(w, loginPage{Next: next, Wrong: true})
 		return
 	}
+	setPass(w, r, i.pass(time.Now().Add(passLifetime).Unix()), int(passLifetime.Seconds()))
+	http.Redirect(w, r, next, http.StatusSeeOther)
+}
+
+func logout(w http.ResponseWriter, r *http.Request) {
+	setPass(w, r, "", -1)
+	http.Redirect(w, r, "/login", http.StatusSeeOther)
+}
+
+func setPass(w http.ResponseWriter, r *http.Request, pass string, seconds int) {
 	http.SetCookie(w, &http.Cookie{
-		Name: cookieName(r), Value: i.pass(time.Now().Add(passLifetime).Unix()), Path: "/", MaxAge: int(passLifetime.Seconds()),
+		Name: cookieName(r), Value: pass, Path: "/", MaxAge: seconds,
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: r.Header.Get("X-Forwarded-Proto") == "https",
 	})
-	http.Redirect(w, r, next, http.StatusSeeOther)
 }

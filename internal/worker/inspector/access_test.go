@@ -14,7 +14,7 @@ const token = "correct-horse-battery"
 
 func TestOffLoopbackNeedsAToken(t *testing.T) {
 	for _, ip := range []string{"0.0.0.0", "::", "192.0.2.1"} {
-		if _, err := New(t.Context(), Config{Listener: &net.TCPAddr{IP: net.ParseIP(ip)}}); !errors.Is(err, ErrNeedsToken) {
+		if _, err := New(Config{Listener: &net.TCPAddr{IP: net.ParseIP(ip)}}); !errors.Is(err, ErrNeedsToken) {
 			t.Errorf("%s: got %v", ip, err)
 		}
 	}

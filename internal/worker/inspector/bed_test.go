@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline"
 	"github.com/taskbrief/taskbrief/pipeline/client"
@@ -35,12 +33,11 @@ func must[T any](value T, err error) T {
 
 func newBed(t *testing.T, config Config) *bed {
 	t.Parallel()
-	metrics := prometheus.NewRegistry()
-	b := &bed{t: t, Bed: testbed.Start(t, pipeline.Config{Namespace: "acme", Metrics: metrics})}
+	b := &bed{t: t, Bed: testbed.Start(t, pipeline.Config{Namespace: "acme"})}
 	b.client = must(client.New(b.Conn, client.Config{Namespace: "acme"}))
-	config.Conn, config.Namespace, config.Metrics, config.TokenBudget = b.Conn, "acme", metrics, 4000
+	config.Conn, config.Namespace, config.Server = b.Conn, "acme", b.URL
 	config.Listener = &net.TCPAddr{IP: net.IPv6loopback}
-	b.pages = must(New(t.Context(), config))
+	b.pages = must(New(config))
 	return b
 }
 

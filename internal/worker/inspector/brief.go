@@ -3,6 +3,7 @@ package inspector
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -11,14 +12,16 @@ import (
 type briefPage struct {
 	storedBrief
 	Title string
-	// Latency is 0 if the task's own event is gone.
+	// Latency is 0 if the task's own event is gone. It includes any wait for dependencies.
 	Latency time.Duration
 	View    briefView
 }
 
+func (p briefPage) searchBox() searchBox { return searchBox{Session: p.Session} }
+
 func (i *inspector) brief(r *http.Request) (any, error) {
 	ctx := r.Context()
-	seq, err := seqParameter(r, "seq")
+	seq, err := i.briefParameter(r)
 	if err != nil {
 		return nil, err
 	}
@@ -30,23 +33,68 @@ func (i *inspector) brief(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	page := briefPage{storedBrief: stored, Title: titleOf(stored.Task), View: i.viewOf(stored.Session, stored.Ready)}
-	if task, found, _ := stream.At(ctx, stored.Brief.Seq); found { // the page is of use without it
+	page := briefPage{storedBrief: stored, Title: titleOf(stored.Task), View: viewOf(stored.Session, stored.Ready, stored.At.Seq)}
+	made := moment{stored.Brief.Seq, stored.At.Time}
+	task, found, _ := stream.At(ctx, stored.Brief.Seq) // the page is of use without it
+	if found {
 		page.Latency = stored.At.Time.Sub(task.Time)
 	}
-	if stored.Brief.Dropped == nil && !page.View.SearchOff {
-		now, err := i.explain(ctx, stored.Session, stored.Task)
-		if err != nil {
-			page.View.Unexplained = err.Error()
-		} else {
-			page.View.explainWith(stored.Session, now.Brief)
-		}
+	if stored.Waits() {
+		made.seq = stored.At.Seq
+	} else if found {
+		made.time = task.Time
 	}
+	i.askWhyNot(r, &page.View)
+	i.judge(ctx, &page.View, made, i.searchAgain(ctx, &page.View, made))
 	return page, nil
 }
 
-// explain asks what a task's brief would be now, with its near misses and matched words.
-func (i *inspector) explain(ctx context.Context, session string, task event.Task) (event.Ready, error) {
-	task.AutoSearch.Explain, task.AutoSearch.Sections = new(true), new(false)
-	return ask[event.Ready](ctx, i, "enrich", session, task)
+// briefParameter takes a sequence, or a session and the id of a task, for its newest brief.
+func (i *inspector) briefParameter(r *http.Request) (uint64, error) {
+	id := parameter(r, "task")
+	if id == "" {
+		return seqParameter(r, "seq")
+	}
+	session, err := sessionParameter(r)
+	if err != nil {
+		return 0, err
+	}
+	task, err := i.stateOf(r.Context(), session, id)
+	switch {
+	case err != nil:
+		return 0, err
+	case task == nil:
+		return 0, notFound("The session %q has no task %.160q.", session, id)
+	case task.ReadySeq == 0:
+		return 0, redirect(task.Link())
+	}
+	return task.ReadySeq, nil
+}
+
+// searchAgain repeats a stored brief's search under its own settings, if the page needs more than the brief records.
+func (i *inspector) searchAgain(ctx context.Context, v *briefView, made moment) []hitRow {
+	isExplained := v.Brief.Dropped != nil
+	if v.SearchOff || isExplained && len(v.WhyNot.Answers) == 0 {
+		return nil
+	}
+	task := v.task
+	task.AutoSearch = v.Settings
+	// An age counted from the task's time.
+	if since, _, err := v.Settings.Since.Span(made.time); err == nil && v.Settings.Since != "" {
+		task.AutoSearch.Since = event.Moment(since.UTC().Format(time.RFC3339Nano))
+	}
+	if _, until, err := v.Settings.Until.Span(made.time); err == nil && v.Settings.Until != "" {
+		task.AutoSearch.Until = event.Moment(until.UTC().Format(time.RFC3339Nano))
+	}
+	again, err := i.explain(ctx, v.session, task, slices.Concat(v.WhyNot.Answers, v.Hits))
+	candidates := candidatesOf(v.session, again.Brief, reasonHitNow)
+	switch {
+	case err != nil:
+		v.Unexplained = err.Error()
+	case again.Brief.Degraded && len(candidates) == 0:
+		v.Unexplained = "The search did not finish."
+	case !isExplained:
+		v.explainWith(candidates)
+	}
+	return candidates
 }

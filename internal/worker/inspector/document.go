@@ -4,25 +4,72 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"strconv"
+	"strings"
 
 	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
+
+// maxNumberedLines keeps a long file from becoming more elements than a browser lays out quickly.
+const maxNumberedLines = 20_000
 
 type documentPage struct {
 	Session string
 	Key     event.Key
-	// Document is nil if the session does not hold it now. Briefs may still quote it.
-	Document *event.Document
-	Text     string
-	Uses     list[useRow]
+	// Current is nil if the session does not hold the document now, and Forgotten may then say why. Briefs may still quote it.
+	Current   *event.Document
+	Forgotten *forgetting
+	// Asked is the sequence of the version that is asked for, unless that is the current one. Earlier is that version, if
+	// it can be shown, and Change is the event that made the current one.
+	Asked           uint64
+	Earlier, Change *version
+	// Shown is the one of those whose text is on the page, as Text or as Lines.
+	Shown *event.Document
+	Text  string
+	Lines []line
+	// Parts links to each part of a text that is too long for one page.
+	Parts []part
+	// Task is set for a task or a result.
+	Task *taskState
+	Uses list[useRow]
 }
 
-// useRow is a task whose brief quotes the document.
+type line struct {
+	Number int
+	Text   string
+	Marked bool
+}
+
+type part struct {
+	Number int
+	Link   string
+}
+
+// useRow is a task whose brief quotes the document, or with Own, a brief of the task that the document defines.
 type useRow struct {
 	Task  taskRow
 	Quote document.Quote
+	Own   bool
+	// Earlier says that it held another version than the current one.
+	Earlier bool
+}
+
+func (p documentPage) searchBox() searchBox { return searchBox{Session: p.Session} }
+
+// IsScope reports whether the tasks of other sessions may get the document.
+func (p documentPage) IsScope() bool { return strings.HasPrefix(p.Session, subject.ScopePrefix) }
+
+// Rows returns the task's own briefs, or the other ones.
+func (p documentPage) Rows(own bool) (rows []useRow) {
+	for _, row := range p.Uses.Rows {
+		if row.Own == own {
+			rows = append(rows, row)
+		}
+	}
+	return rows
 }
 
 func (i *inspector) document(r *http.Request) (any, error) {
@@ -30,27 +77,121 @@ func (i *inspector) document(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	page := documentPage{Session: session, Key: event.Key{Kind: cmp.Or(r.FormValue("kind"), event.KindKnowledge), ID: r.FormValue("id")}}
+	page := documentPage{Session: session, Key: event.Key{Kind: cmp.Or(parameter(r, "kind"), event.KindKnowledge), ID: r.FormValue("id")}}
 	stream, err := i.openStream(r.Context())
 	if err != nil {
 		return nil, err
 	}
-	found, err := ask[event.Document](r.Context(), i, "get", session, event.GetRequest{Kind: page.Key.Kind, ID: page.Key.ID})
-	if refusal, _ := errors.AsType[problem](err); err != nil && refusal.Status != http.StatusNotFound {
+	if err := i.addCurrent(r, &page); err != nil {
 		return nil, err
 	}
-	if err == nil {
-		page.Document, page.Text = &found, document.Text(found)
+	if err := i.addEarlier(r, stream, &page); err != nil {
+		return nil, err
+	}
+	page.layOutText(r)
+	if page.Key.Kind == event.KindTask || page.Key.Kind == event.KindResult {
+		page.Task, _ = i.stateOf(r.Context(), session, page.Key.ID) // the page is of use without it
 	}
 	briefs := walk{stream: stream, filter: document.QuotingSubject(i.Namespace, session)}
 	page.Uses, err = readList(r, briefs, "before", tasksPerPage, func(record journal.Record) (useRow, bool) {
-		brief, ok := i.readBrief(record)
-		for _, quote := range document.Quotes(brief.Ready, brief.Session, session) {
-			if quote.Key == page.Key && quote.Place != document.Definition && quote.Place != document.NearMiss {
-				return useRow{rowOf(brief), quote}, ok
-			}
+		if brief, ok := i.readBrief(record); ok {
+			return page.useBy(brief)
 		}
 		return useRow{}, false
 	})
+	if err == nil && page.Current == nil && page.Forgotten == nil && page.Task == nil && len(page.Uses.Rows) == 0 {
+		return nil, notFound("The session %q has no %s with the id %.160q. The box above finds documents of every kind.", session, page.Key.Kind, page.Key.ID)
+	}
 	return page, err
+}
+
+func (i *inspector) addCurrent(r *http.Request, page *documentPage) error {
+	number, _ := strconv.Atoi(parameter(r, "part"))
+	found, err := ask[event.Document](r.Context(), i, "get", page.Session, event.GetRequest{Kind: page.Key.Kind, ID: page.Key.ID, Part: number})
+	if refusal, _ := errors.AsType[problem](err); err != nil && (refusal.Status != http.StatusNotFound || number > 1) {
+		return err
+	}
+	if err != nil {
+		page.Forgotten = i.lastForget(r.Context(), page.Session, page.Key)
+		return nil
+	}
+	page.Current, page.Shown, page.Key.ID = &found, &found, found.ID
+	for number := 1; number <= found.Parts; number++ {
+		page.Parts = append(page.Parts, part{number, linkWith(r, "part", strconv.Itoa(number))})
+	}
+	return nil
+}
+
+// addEarlier reads the version that is asked for: by its sequence, or as the result that answers a brief.
+func (i *inspector) addEarlier(r *http.Request, stream *journal.Journal, page *documentPage) (err error) {
+	ctx := r.Context()
+	if page.Asked, err = i.versionParameter(r, stream); err != nil {
+		return err
+	}
+	if page.Asked == 0 || page.Current == nil || page.Asked == page.Current.Seq {
+		page.Asked = 0
+		return nil
+	}
+	if page.Change, err = i.versionAt(ctx, stream, page.Session, page.Key, page.Current.Seq); err != nil {
+		return err
+	}
+	// The stream keeps a forgotten text until it is erased, but no page shows it.
+	if forgotten := i.lastForget(ctx, page.Session, page.Key); forgotten != nil && forgotten.At.Seq > page.Asked {
+		page.Forgotten = forgotten
+		return nil
+	}
+	if page.Earlier, err = i.versionAt(ctx, stream, page.Session, page.Key, page.Asked); page.Earlier != nil {
+		page.Shown, page.Parts = &page.Earlier.Document, nil
+	}
+	return err
+}
+
+func (i *inspector) versionParameter(r *http.Request, stream *journal.Journal) (uint64, error) {
+	answering, err := seqParameter(r, "answering")
+	if err != nil || answering == 0 {
+		seq, seqErr := seqParameter(r, "seq")
+		return seq, cmp.Or(err, seqErr)
+	}
+	brief, err := i.briefAt(r.Context(), stream, answering)
+	if err != nil {
+		return 0, err
+	}
+	seq, err := i.resultOf(r.Context(), stream, brief)
+	if err == nil && seq == 0 {
+		return 0, notFound("Attempt %d of the task %.160q has no result.", max(brief.Attempt, 1), brief.ID)
+	}
+	return seq, err
+}
+
+// layOutText numbers a file's lines, and marks those that are asked for. A later part does not know its first number.
+func (p *documentPage) layOutText(r *http.Request) {
+	if p.Shown == nil {
+		return
+	}
+	p.Text = document.Text(*p.Shown)
+	isFile := p.Key.Kind == event.KindCode || r.Form.Has("from")
+	if !isFile || p.Shown.Part > 1 || strings.Count(p.Text, "\n") > maxNumberedLines {
+		return
+	}
+	from, _ := strconv.Atoi(parameter(r, "from"))
+	to, _ := strconv.Atoi(parameter(r, "to"))
+	if p.Asked != 0 && p.Earlier == nil {
+		to = 0 // those are another version's lines
+	}
+	for text := range strings.Lines(p.Text) {
+		number := len(p.Lines) + 1
+		p.Lines = append(p.Lines, line{number, text, number >= from && number <= to})
+	}
+}
+
+func (p *documentPage) useBy(brief storedBrief) (useRow, bool) {
+	if brief.Session == p.Session && brief.ID == p.Key.ID && p.Key.Kind == event.KindTask {
+		return useRow{Task: rowOf(brief), Own: true}, true
+	}
+	for _, quote := range document.Quotes(brief.Ready, brief.Session, p.Session) {
+		if quote.Key == p.Key && quote.Place != document.Mention {
+			return useRow{Task: rowOf(brief), Quote: quote, Earlier: p.Current != nil && isEarlier(quote.Seq, brief.At.Seq, p.Current.Seq)}, true
+		}
+	}
+	return useRow{}, false
 }

@@ -1,5 +1,5 @@
 // Package inspector serves read-only web pages that show why a task got its brief.
-// It keeps no copy of any event: each page reads the stream and asks the workers' queries when it is requested.
+// It does nothing without a visitor: each page reads the stream and asks the workers' queries when it is requested.
 package inspector
 
 import (
@@ -8,13 +8,14 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/worker/gate"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 const (
@@ -34,11 +35,8 @@ type Config struct {
 	Conn      *nats.Conn
 	Namespace subject.Namespace
 	Domain    subject.Domain
-	// Metrics gathers the worker's own metrics, for the charts.
-	Metrics prometheus.Gatherer
-	// TokenBudget and SearchOff are the worker's defaults, which a ready event does not repeat.
-	TokenBudget int
-	SearchOff   bool
+	// Server is the NATS address to put in a publisher's command.
+	Server string
 
 	// Listener is the address that is served.
 	Listener net.Addr
@@ -50,28 +48,36 @@ type Config struct {
 
 type inspector struct {
 	Config
-	history  *history
-	sessions sessionCache
-	places   chan struct{}
+	places chan struct{}
+	tally  tally
+	// The latest of these replies are kept for refreshes.
+	statuses latest[event.Status]
+	graphs   latest[event.GraphReply]
+	// lacksShard says that the last status showed a shard without a worker.
+	lacksShard atomic.Bool
 }
 
-// New returns the pages. It samples the metrics until ctx ends.
-func New(ctx context.Context, config Config) (http.Handler, error) {
+// New returns the pages.
+func New(config Config) (http.Handler, error) {
 	if config.Token == "" && !gate.IsLoopback(config.Listener) {
 		return nil, ErrNeedsToken
 	}
-	i := &inspector{Config: config, history: &history{metrics: config.Metrics}, places: make(chan struct{}, pagesAtOnce)}
-	i.history.add(i.history.take()) // before the first task, which the charts would otherwise miss
-	go i.history.record(ctx)
+	i := &inspector{Config: config, places: make(chan struct{}, pagesAtOnce)}
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", i.page("overview", i.overview))
 	mux.Handle("GET /session", i.page("session", i.session))
+	mux.Handle("GET /find", i.page("find", i.find))
+	mux.Handle("GET /waiting", i.page("waiting", i.waiting))
+	mux.Handle("GET /rejection", i.page("rejection", i.rejection))
 	mux.Handle("GET /brief", i.page("brief", i.brief))
 	mux.Handle("GET /document", i.page("document", i.document))
 	mux.Handle("GET /try", i.page("try", i.try))
 	mux.Handle("POST /try", i.page("try", i.try)) // a task may be too long for a URL; nothing is stored
+	mux.Handle("GET /login", i.page("", func(*http.Request) (any, error) { return nil, redirect("/") }))
 	mux.HandleFunc("POST /login", i.login)
+	mux.HandleFunc("POST /logout", logout)
+	mux.Handle("GET /", i.page("", func(*http.Request) (any, error) { return nil, notFound("There is no page at this address.") }))
 	mux.HandleFunc("GET /assets/{name}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, files, "assets/"+r.PathValue("name"))
 	})
@@ -99,10 +105,12 @@ func (i *inspector) page(name string, load func(*http.Request) (any, error)) htt
 			return
 		}
 		data, err := load(r.WithContext(ctx))
-		if err != nil {
+		if to, isRedirect := errors.AsType[redirect](err); isRedirect {
+			http.Redirect(w, r, string(to), http.StatusSeeOther)
+		} else if err != nil {
 			i.renderError(w, err)
-			return
+		} else {
+			i.render(w, http.StatusOK, name, data)
 		}
-		i.render(w, http.StatusOK, name, data)
 	})
 }

@@ -2,9 +2,10 @@ package inspector
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
@@ -26,9 +27,9 @@ type list[Row any] struct {
 	Older, Newest string
 }
 
-// readList fills a page with the events that have a row. The parameter names where in the stream the page starts.
-func readList[Row any](r *http.Request, w walk, parameter string, size int, rowOf func(journal.Record) (Row, bool)) (page list[Row], err error) {
-	before, err := seqParameter(r, parameter)
+// readList fills a page with the events that have a row. The parameter called cursor names where in the stream the page starts.
+func readList[Row any](r *http.Request, w walk, cursor string, size int, rowOf func(journal.Record) (Row, bool)) (page list[Row], err error) {
+	before, err := seqParameter(r, cursor)
 	if err != nil {
 		return page, err
 	}
@@ -40,10 +41,10 @@ func readList[Row any](r *http.Request, w walk, parameter string, size int, rowO
 		return len(page.Rows) < size
 	})
 	if older > 0 {
-		page.Older = linkWith(r, parameter, strconv.FormatUint(older, 10))
+		page.Older = linkWith(r, cursor, strconv.FormatUint(older, 10))
 	}
 	if before > 0 {
-		page.Newest = linkWith(r, parameter, "")
+		page.Newest = linkWith(r, cursor, "")
 	}
 	return page, err
 }
@@ -55,12 +56,15 @@ type taskRow struct {
 	Attempt, Hits, Tokens int
 	Best                  float64
 	Degraded              bool
+	// Blocked says that a dependency's failure ended its wait.
+	Blocked bool
 }
 
 func rowOf(brief storedBrief) taskRow {
 	row := taskRow{
 		At: brief.At, Session: brief.Session, ID: shorten(lineRunes, brief.ID), Title: titleOf(brief.Task),
 		Attempt: brief.Attempt, Hits: len(brief.Brief.Hits), Tokens: brief.Brief.Tokens, Degraded: brief.Brief.Degraded,
+		Blocked: len(brief.Brief.Blocked) > 0,
 	}
 	for _, hit := range brief.Brief.Hits {
 		row.Best = max(row.Best, hit.Score)
@@ -72,21 +76,20 @@ func titleOf(task event.Task) string {
 	return shorten(lineRunes, cmp.Or(task.Subject, task.Description))
 }
 
-type rejectionRow struct {
-	event.Rejected
-	At journal.Position
-}
-
 // activity is what lately happened in one session, or in all.
 type activity struct {
 	// Session is empty for all.
-	Session    string
+	Session string
+	// OnlyDegraded says that the other briefs are left out.
+	OnlyDegraded bool
+	// Command publishes a first task.
+	Command    string
 	Tasks      list[taskRow]
 	Rejections list[rejectionRow]
 }
 
 func (i *inspector) readActivity(r *http.Request, session string) (a activity, err error) {
-	a.Session = session
+	a.Session, a.OnlyDegraded, a.Command = session, parameter(r, "only") == "degraded", i.firstCommand(cmp.Or(session, "demo"))
 	stream, err := i.openStream(r.Context())
 	if err != nil {
 		return a, err
@@ -96,25 +99,26 @@ func (i *inspector) readActivity(r *http.Request, session string) (a activity, e
 	}
 	a.Tasks, err = readList(r, events(subject.Ready), "before", tasksPerPage, func(record journal.Record) (taskRow, bool) {
 		brief, ok := i.readBrief(record)
-		return rowOf(brief), ok
+		return rowOf(brief), ok && (brief.Brief.Degraded || !a.OnlyDegraded)
 	})
 	if err != nil {
 		return a, err
 	}
-	a.Rejections, err = readList(r, events(subject.Rejected), "rejected-before", rejectionsPerPage, func(record journal.Record) (rejectionRow, bool) {
-		row := rejectionRow{At: record.Position}
-		err := json.Unmarshal(record.Data, &row.Rejected)
-		return row, err == nil
-	})
+	a.Rejections, err = readList(r, events(subject.Rejected), "rejected-before", rejectionsPerPage, i.readRejection)
 	return a, err
 }
 
+func (i *inspector) firstCommand(session string) string {
+	words := slices.Concat([]string{"publisher"}, flag("nats", i.Server), flag("namespace", string(i.Namespace)), []string{"task"}, flag("session", session))
+	return strings.Join(words, " ") + ` "Fix the login page"`
+}
+
 // linkWith is the requested page with one parameter changed, or left out if its value is empty.
-func linkWith(r *http.Request, parameter, value string) string {
-	address, query := *r.URL, r.URL.Query()
-	if query.Del(parameter); value != "" {
-		query.Set(parameter, value)
+func linkWith(r *http.Request, name, value string) string {
+	link, query := *r.URL, r.URL.Query()
+	if query.Del(name); value != "" {
+		query.Set(name, value)
 	}
-	address.RawQuery = query.Encode()
-	return address.RequestURI()
+	link.RawQuery = query.Encode()
+	return link.RequestURI()
 }

@@ -3,7 +3,7 @@ package inspector
 import (
 	"context"
 	"net/http"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -11,26 +11,21 @@ import (
 
 const (
 	sessionsPerPage = 25
-	statusTimeout   = 5 * time.Second
-	// statusLifetime spares an open tab's refreshes the status query, which counts every session.
-	statusLifetime = 10 * time.Second
+	// allSessions is the most that one status lists.
+	allSessions   = 1000
+	statusTimeout = 5 * time.Second
 )
 
 type overviewPage struct {
-	Charts      []chart
-	Activity    activity
-	Status      event.Status
-	StatusFault string
+	Warnings      []warning
+	Charts        []chart
+	Activity      activity
+	Status        event.Status
+	MissingShards []string
+	// The rest of the page matters most when one of these has failed.
+	StatusFault, TallyFault string
 	// MoreSessions and FirstSessions link to other pages of sessions, if there are any.
 	MoreSessions, FirstSessions string
-}
-
-type sessionCache struct{ atomic.Pointer[cachedStatus] }
-
-type cachedStatus struct {
-	event.Status
-	after string
-	at    time.Time
 }
 
 func (i *inspector) overview(r *http.Request) (any, error) {
@@ -39,9 +34,22 @@ func (i *inspector) overview(r *http.Request) (any, error) {
 	if page.Activity, err = i.readActivity(r, ""); err != nil {
 		return nil, err
 	}
-	after := r.FormValue("sessions-after")
-	if page.Status, err = i.status(r, after); err != nil {
-		page.StatusFault = err.Error() // the rest matters most when the workers are in trouble
+	var recent window
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		stream, err := i.openStream(r.Context())
+		if err == nil {
+			recent, err = i.tally.update(r.Context(), stream)
+		}
+		if err != nil {
+			page.TallyFault = err.Error()
+		}
+	})
+	after := parameter(r, "sessions-after")
+	page.Status, err = i.statuses.get(r, after, func() (event.Status, error) { return i.status(r.Context(), after, sessionsPerPage) })
+	reading.Wait()
+	if err != nil {
+		page.StatusFault = err.Error()
 	}
 	if page.Status.Next != "" {
 		page.MoreSessions = linkWith(r, "sessions-after", page.Status.Next)
@@ -49,19 +57,21 @@ func (i *inspector) overview(r *http.Request) (any, error) {
 	if after != "" {
 		page.FirstSessions = linkWith(r, "sessions-after", "")
 	}
-	page.Charts = chartsOf(i.history.untilNow())
+	whole := figuresOf(recent.answers)
+	if page.TallyFault == "" {
+		page.Charts = chartsOf(recent, whole)
+	}
+	page.MissingShards = missingShards(page.Status.Workers)
+	page.Warnings = warningsOf(page, whole, recent.period())
 	return page, nil
 }
 
-func (i *inspector) status(r *http.Request, after string) (event.Status, error) {
-	if last := i.sessions.Load(); isRefresh(r) && last != nil && last.after == after && time.Since(last.at) < statusLifetime {
-		return last.Status, nil
-	}
-	ctx, cancel := context.WithTimeout(r.Context(), statusTimeout)
+func (i *inspector) status(ctx context.Context, after string, limit int) (event.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	status, err := ask[event.Status](ctx, i, "status", "", event.StatusRequest{After: after, Limit: sessionsPerPage})
-	if err == nil && len(status.Sessions) > 0 { // the first session shows at once
-		i.sessions.Store(&cachedStatus{status, after, time.Now()})
+	status, err := ask[event.Status](ctx, i, "status", "", event.StatusRequest{After: after, Limit: limit})
+	if err == nil {
+		i.lacksShard.Store(len(missingShards(status.Workers)) > 0)
 	}
 	return status, err
 }

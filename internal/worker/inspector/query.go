@@ -6,9 +6,17 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
+)
+
+const (
+	queryPatience = 10 * time.Second
+	// A query for a shard without a worker is not refused, but never answered. So while there is one, a page waits less.
+	shardPatience = 3 * time.Second
 )
 
 // ask sends one query. The Go client would retry, and fetch every page of a status and every part of a document,
@@ -18,10 +26,18 @@ func ask[Reply any](ctx context.Context, i *inspector, query, session string, re
 	if err != nil {
 		return reply, err
 	}
+	patience := queryPatience
+	if session != "" && i.lacksShard.Load() {
+		patience = shardPatience
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	msg, err := i.Conn.RequestWithContext(ctx, i.Namespace.Query(query, session), body)
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
 		return reply, problem{http.StatusServiceUnavailable, "No worker answers queries at the moment."}
+	case errors.Is(err, context.DeadlineExceeded) && session != "":
+		return reply, problem{http.StatusGatewayTimeout, "No worker answered for this session in time. The overview says whether its shard has one."}
 	case errors.Is(err, nats.ErrMaxPayload):
 		return reply, problem{http.StatusRequestEntityTooLarge, "This is more than the NATS server takes in one message."}
 	case err != nil:
@@ -31,5 +47,28 @@ func ask[Reply any](ctx context.Context, i *inspector, query, session string, re
 		return reply, problem{status, msg.Header.Get(micro.ErrorHeader)}
 	}
 	err = json.Unmarshal(msg.Data, &reply)
+	return reply, err
+}
+
+// latest keeps one reply for an open tab's refreshes, for ten times as long as it took. So a tab cannot keep a worker busy.
+type latest[T any] struct{ atomic.Pointer[kept[T]] }
+
+type kept[T any] struct {
+	key   string
+	reply T
+	err   error
+	until time.Time
+}
+
+func (l *latest[T]) get(r *http.Request, key string, load func() (T, error)) (T, error) {
+	const longest = 10 * time.Second
+	if last := l.Load(); isRefresh(r) && last != nil && last.key == key && time.Now().Before(last.until) {
+		return last.reply, last.err
+	}
+	started := time.Now()
+	reply, err := load()
+	if r.Context().Err() == nil {
+		l.Store(&kept[T]{key, reply, err, time.Now().Add(min(10*time.Since(started), longest))})
+	}
 	return reply, err
 }

@@ -8,8 +8,6 @@ import (
 	"html/template"
 	"math"
 	"net/http"
-	"regexp"
-	"strings"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -19,36 +17,42 @@ import (
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 )
 
-// maxMarks keeps a long text from becoming more elements than a browser lays out quickly.
-const maxMarks = 2000
-
 // templates are parsed for the first visitor, so a worker that has none never pays for them.
 var templates = sync.OnceValue(func() map[string]*template.Template {
 	shared := template.Must(template.New("").Funcs(template.FuncMap{
 		"ago":      func(at time.Time) string { return formatAge(time.Since(at)) },
 		"utc":      func(at time.Time) string { return at.UTC().Format(time.RFC3339) },
 		"duration": formatDuration,
-		"number":   func(n int) string { return humanize.Comma(int64(n)) },
-		"percent":  func(score float64) int { return int(math.Round(score * 100)) },
+		"number":   formatNumber,
+		"percent":  percent,
 		"share":    func(part, whole int) int { return min(100*part/max(whole, 1), 100) },
+		"counted":  counted,
 		"shorten":  shorten,
 		"marked":   marked,
-	}).ParseFS(files, "templates/layout.html", "templates/parts.html"))
+		"address":  address,
+		"past":     func(at time.Time) bool { return !at.IsZero() && at.Before(time.Now()) },
+	}).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/view.html"))
 	pages := map[string]*template.Template{}
-	for _, name := range []string{"overview", "session", "brief", "try", "document", "login", "error"} {
+	for _, name := range []string{"overview", "session", "brief", "try", "document", "find", "waiting", "rejection", "login", "error"} {
 		pages[name] = template.Must(template.Must(shared.Clone()).ParseFS(files, "templates/"+name+".html"))
 	}
 	return pages
 })
+
+// searchBox is what the box at the top of a page holds, and the session in which it looks first.
+type searchBox struct{ Query, Session string }
 
 func (i *inspector) render(w http.ResponseWriter, status int, name string, page any) {
 	frame := struct {
 		Namespace subject.Namespace
 		Name      string
 		Page      any
-	}{i.Namespace, name, page}
-	if status == http.StatusUnauthorized {
-		frame.Namespace = ""
+		// Admitted is false on the way in, and HasPass says that there is a way out.
+		Admitted, HasPass bool
+		Search            searchBox
+	}{Namespace: i.Namespace, Name: name, Page: page, Admitted: status != http.StatusUnauthorized, HasPass: i.Token != ""}
+	if within, ok := page.(interface{ searchBox() searchBox }); ok {
+		frame.Search = within.searchBox()
 	}
 	var out bytes.Buffer
 	if err := templates()[name].ExecuteTemplate(&out, "layout.html", frame); err != nil {
@@ -72,6 +76,25 @@ func (i *inspector) renderError(w http.ResponseWriter, err error) {
 		p = problem{http.StatusServiceUnavailable, fmt.Sprintf("The events cannot be read at the moment (%v). Try again.", err)}
 	}
 	i.render(w, p.Status, "error", p)
+}
+
+func percent(score float64) int { return int(math.Round(score * 100)) }
+
+// formatNumber takes an int or a uint64.
+func formatNumber(number any) string {
+	if count, unsigned := number.(uint64); unsigned {
+		return humanize.Comma(int64(count))
+	}
+	count, _ := number.(int)
+	return humanize.Comma(int64(count))
+}
+
+// counted writes "1 task" or "2 tasks".
+func counted(count int, thing string) string {
+	if count == 1 {
+		return "1 " + thing
+	}
+	return formatNumber(count) + " " + thing + "s"
 }
 
 func formatDuration(d time.Duration) string {
@@ -105,31 +128,4 @@ func shorten(runes int, text string) string {
 		return text
 	}
 	return fmt.Sprintf("%.*s…", runes, text)
-}
-
-// span is a stretch of text, and the marked word after it. The template escapes both.
-type span struct{ Text, Mark string }
-
-var word = regexp.MustCompile(`[\pL\pM\pN_]+`)
-
-// marked cuts a text at the given words, in any case, and singular or plural.
-func marked(text string, words []string) (spans []span) {
-	fold := func(word string) string { return strings.TrimSuffix(strings.ToLower(word), "s") }
-	wanted := map[string]bool{}
-	for _, w := range words {
-		wanted[fold(w)] = true
-	}
-	done := 0
-	for at := 0; len(wanted) > 0 && len(spans) < maxMarks; {
-		found := word.FindStringIndex(text[at:])
-		if found == nil {
-			break
-		}
-		start, end := at+found[0], at+found[1]
-		if wanted[fold(text[start:end])] {
-			spans, done = append(spans, span{text[done:start], text[start:end]}), end
-		}
-		at = end
-	}
-	return append(spans, span{Text: text[done:]})
 }

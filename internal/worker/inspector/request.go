@@ -3,7 +3,9 @@ package inspector
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
@@ -24,6 +26,29 @@ func badRequest(format string, args ...any) error {
 	return problem{http.StatusBadRequest, fmt.Sprintf(format, args...)}
 }
 
+func notFound(format string, args ...any) error {
+	return problem{http.StatusNotFound, fmt.Sprintf(format, args...)}
+}
+
+// redirect sends the visitor on to another address.
+type redirect string
+
+func (r redirect) Error() string { return "see " + string(r) }
+
+// address takes parameters as pairs of name and value, and leaves out those that are empty or 0.
+func address(path string, parameters ...any) string {
+	var query []string
+	for n := 0; n < len(parameters); n += 2 {
+		if value := parameters[n+1]; value != "" && value != 0 && value != uint64(0) {
+			query = append(query, fmt.Sprint(parameters[n], "=", url.QueryEscape(fmt.Sprint(value))))
+		}
+	}
+	return strings.TrimSuffix(path+"?"+strings.Join(query, "&"), "?")
+}
+
+// parameter is without the spaces that come along when a name is pasted.
+func parameter(r *http.Request, name string) string { return strings.TrimSpace(r.FormValue(name)) }
+
 func readForm(w http.ResponseWriter, r *http.Request) error {
 	if r.Method == http.MethodPost {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(pageTimeout)) // every real connection has one
@@ -37,7 +62,7 @@ func readForm(w http.ResponseWriter, r *http.Request) error {
 
 // seqParameter returns 0 for a parameter that is not given.
 func seqParameter(r *http.Request, name string) (uint64, error) {
-	text := r.FormValue(name)
+	text := parameter(r, name)
 	if text == "" {
 		return 0, nil
 	}
@@ -50,7 +75,7 @@ func seqParameter(r *http.Request, name string) (uint64, error) {
 
 // sessionParameter returns a session that is safe to put in a subject.
 func sessionParameter(r *http.Request) (string, error) {
-	session := r.FormValue("session")
+	session := parameter(r, "session")
 	if err := subject.CheckSession(session); err != nil {
 		return "", badRequest("This session cannot be used: %v.", err)
 	}

@@ -1,13 +1,15 @@
 package inspector
 
 import (
+	"context"
 	"net/http"
-	"strings"
+	"slices"
 
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-const searchResults = 20
+const documentsPerPage = 15
 
 var kinds = []string{
 	event.KindKnowledge, event.KindContext, event.KindLearning, event.KindResult, event.KindTask,
@@ -16,26 +18,94 @@ var kinds = []string{
 
 type sessionPage struct {
 	Activity activity
-	// Query is a search for documents, which leads to their pages.
-	Query    string
-	Found    []hitRow
-	Warnings []event.Warning
+	Graph    graphView
+	// Kinds counts what the session holds, and Documents is a page of it.
+	Kinds     []kindCount
+	Documents []hitRow
+	// MoreDocuments and FirstDocuments link to other pages, if there are any.
+	MoreDocuments, FirstDocuments string
+	// Fault says why the workers' part of the page is missing. The stream's part is of use without it.
+	Fault string
 }
+
+type kindCount struct {
+	Kind   string
+	Count  int
+	Chosen bool
+}
+
+func (p sessionPage) searchBox() searchBox { return searchBox{Session: p.Activity.Session} }
 
 func (i *inspector) session(r *http.Request) (any, error) {
 	session, err := sessionParameter(r)
 	if err != nil {
 		return nil, err
 	}
-	page := sessionPage{Query: strings.TrimSpace(r.FormValue("q"))}
+	if query := parameter(r, "q"); query != "" {
+		return nil, redirect(address("/find", "q", query, "session", session))
+	}
+	var page sessionPage
 	if page.Activity, err = i.readActivity(r, session); err != nil {
 		return nil, err
 	}
-	if page.Query == "" || isRefresh(r) {
-		return page, nil
+	counts, err := i.countsOf(r.Context(), session)
+	if err == nil && !i.exists(r.Context(), session, counts) {
+		return nil, notFound("There is no session %q. Ids are case-sensitive, and the box above also finds a part of one.", session)
 	}
-	options := event.Options{MinScore: new(0.0), MaxResults: new(searchResults), Kinds: kinds, Explain: new(true)}
-	reply, err := ask[event.SearchReply](r.Context(), i, "search", session, event.SearchRequest{Query: page.Query, Options: options})
-	page.Found, page.Warnings = hitRows(session, reply.Hits), reply.Warnings
-	return page, err
+	if err == nil {
+		err = i.addDocuments(r, &page, counts)
+	}
+	if err == nil {
+		page.Graph, err = i.graphOf(r, session)
+	}
+	if err != nil {
+		page.Fault = err.Error()
+	}
+	return page, nil
+}
+
+func (i *inspector) countsOf(ctx context.Context, session string) (map[string]int, error) {
+	reply, err := ask[event.ListReply](ctx, i, "list", session, event.ListRequest{Limit: new(0)})
+	return reply.Counts, err
+}
+
+// exists reports whether a session holds a document, or has any event. In doubt it does.
+func (i *inspector) exists(ctx context.Context, session string, counts map[string]int) bool {
+	if len(counts) > 0 {
+		return true
+	}
+	stream, err := i.openStream(ctx)
+	if err != nil {
+		return true
+	}
+	last, err := stream.Last(ctx, i.Namespace.Events(slices.Concat(subject.Inputs, subject.Outputs), session)...)
+	return err != nil || last.Seq != 0
+}
+
+// addDocuments lists one kind: the one that is asked for, or the first that the session has.
+func (i *inspector) addDocuments(r *http.Request, page *sessionPage, counts map[string]int) error {
+	chosen, after := parameter(r, "kind"), r.FormValue("documents-after")
+	for _, kind := range kinds {
+		if counts[kind] == 0 {
+			continue
+		}
+		if counts[chosen] == 0 {
+			chosen = kind
+		}
+		page.Kinds = append(page.Kinds, kindCount{kind, counts[kind], kind == chosen})
+	}
+	if len(page.Kinds) == 0 || isRefresh(r) {
+		return nil
+	}
+	session := page.Activity.Session
+	request := event.ListRequest{After: after, Limit: new(documentsPerPage), ListFilter: &event.ListFilter{Kinds: []string{chosen}}}
+	reply, err := ask[event.ListReply](r.Context(), i, "list", session, request)
+	page.Documents = listedRows(session, reply.Documents)
+	if reply.Next != "" {
+		page.MoreDocuments = linkWith(r, "documents-after", reply.Next)
+	}
+	if after != "" {
+		page.FirstDocuments = linkWith(r, "documents-after", "")
+	}
+	return err
 }

@@ -3,7 +3,6 @@ package inspector
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 	"slices"
 	"time"
 
@@ -137,7 +136,7 @@ func (i *inspector) briefAt(ctx context.Context, stream *journal.Journal, seq ui
 	}
 	brief, ok := i.readBrief(record)
 	if !ok {
-		return storedBrief{}, problem{http.StatusNotFound, "The stream holds no such brief. It may have expired, or been erased."}
+		return storedBrief{}, notFound("The stream holds no such brief. It may have expired, or been erased.")
 	}
 	return brief, nil
 }

@@ -11,85 +11,124 @@ const maxDependencies = 1000
 
 // briefView is a brief, laid out for the brief page and the try page.
 type briefView struct {
-	Brief                  event.Brief
-	Budget                 int
-	SearchOff              bool
-	Hits, Restored, Misses []hitRow
-	Dependencies           []dependencyRow
-	// AsOfNow says that the near misses and matched words come from a new search. Unexplained says why that failed.
+	Brief                                    event.Brief
+	Pinned, Hits, Restored, Attempts, Misses []hitRow
+	// Dependencies has a Reason on each that the brief does not hold.
+	Dependencies []hitRow
+	// Settings are those that were in force. A brief of an earlier release has only the task's own.
+	Settings  event.Options
+	SearchOff bool
+	// AsOfNow says that the near misses and signals come from a new search. Unexplained says why that failed.
 	AsOfNow     bool
 	Unexplained string
+	WhyNot      whyNot
+
+	session string
+	task    event.Task
 }
 
-type hitRow struct {
-	event.Hit
-	// Session holds the document: the task's own, or a scope.
-	Session string
-	// Reason is why a near miss was left out.
-	Reason string
-	// New marks a hit that the brief it is compared with did not have.
-	New bool
-}
-
-type dependencyRow struct {
-	Session, ID string
-	Missing     bool
-}
-
-func (i *inspector) viewOf(session string, ready event.Ready) briefView {
-	view := briefView{
-		Brief: ready.Brief, Budget: i.TokenBudget, SearchOff: i.SearchOff,
-		Hits: hitRows(session, ready.Brief.Hits), Restored: hitRows(session, ready.Brief.Restored),
+// viewOf takes the sequence of the ready event, or 0 for a brief that is not stored.
+func viewOf(session string, ready event.Ready, at uint64) briefView {
+	brief := ready.Brief
+	view := briefView{Brief: brief, Settings: ready.AutoSearch, session: session, task: ready.Task}
+	if brief.Options != nil {
+		view.Settings = *brief.Options
+		view.Settings.Exclude = ready.AutoSearch.Exclude
 	}
-	if own := ready.AutoSearch.TokenBudget; own != nil {
-		view.Budget = *own
+	view.SearchOff = view.Settings.Enabled != nil && !*view.Settings.Enabled
+	held := func(hits []event.Hit) []hitRow {
+		rows := hitRows(session, hits)
+		for n := range rows {
+			rows[n].briefedAt = at
+		}
+		return rows
 	}
-	if own := ready.AutoSearch.Enabled; own != nil {
-		view.SearchOff = !*own
-	}
-	for _, dropped := range ready.Brief.Dropped {
-		view.Misses = append(view.Misses, hitRowOf(session, dropped.Hit, dropped.Reason))
-	}
-	missing := map[string]bool{}
-	for _, id := range ready.Brief.Missing {
-		missing[id] = true
+	view.Pinned, view.Hits, view.Restored = held(brief.Pinned), held(brief.Hits), held(brief.Restored)
+	results := map[string]hitRow{}
+	for _, row := range held(brief.Results) {
+		if row.Via == viaAttempt {
+			view.Attempts = append(view.Attempts, row)
+		} else {
+			results[row.ID] = row
+		}
 	}
 	for _, id := range ready.DependsOn[:min(len(ready.DependsOn), maxDependencies)] {
-		view.Dependencies = append(view.Dependencies, dependencyRow{session, id, missing[id]})
+		row, isHeld := results[id]
+		if !isHeld {
+			row = hitRow{Hit: event.Hit{Kind: event.KindResult, ID: id, Via: viaDependency}, Session: session, Reason: view.lackOf(id)}
+		}
+		view.Dependencies = append(view.Dependencies, row)
+	}
+	for _, dropped := range brief.Dropped {
+		view.addMiss(hitRowOf(session, dropped.Hit, dropped.Reason))
 	}
 	return view
 }
 
-// explainWith takes from a brief made now what the stored one did not record.
-func (v *briefView) explainWith(session string, now event.Brief) {
-	if now.Degraded {
-		v.Unexplained = "The search did not finish."
-		return
+// lackOf says why a dependency is not among the brief's results.
+func (v *briefView) lackOf(dependency string) string {
+	switch missing := slices.Contains(v.Brief.Missing, dependency); {
+	case missing && v.Brief.Degraded:
+		return reasonUnread
+	case missing:
+		return reasonNoResult
+	case v.Brief.Options == nil || slices.Contains(v.Brief.Omitted, "results"):
+		return reasonUnrecorded
+	case dependency == v.task.ID && len(v.Attempts) > 0:
+		return reasonInContext
 	}
+	return reasonBudget
+}
+
+// addMiss passes over a finished task's definition, which is only a second name for its result.
+func (v *briefView) addMiss(row hitRow) {
+	if row.Reason != reasonHasResult {
+		v.Misses = append(v.Misses, row)
+	}
+}
+
+// candidatesOf returns all that a search weighed. What it would show has the reason given.
+func candidatesOf(session string, brief event.Brief, shown string) (rows []hitRow) {
+	for _, hit := range slices.Concat(brief.Pinned, brief.Hits, brief.Restored) {
+		rows = append(rows, hitRowOf(session, hit, shown))
+	}
+	for _, dropped := range brief.Dropped {
+		rows = append(rows, hitRowOf(session, dropped.Hit, dropped.Reason))
+	}
+	return rows
+}
+
+// explainWith takes from a search made now what the stored brief did not record.
+func (v *briefView) explainWith(candidates []hitRow) {
 	v.AsOfNow = true
-	candidates := make([]event.Dropped, 0, len(now.Hits)+len(now.Restored)+len(now.Dropped))
-	for _, hit := range slices.Concat(now.Hits, now.Restored) {
-		candidates = append(candidates, event.Dropped{Hit: hit, Reason: reasonHitNow})
-	}
-	for _, candidate := range append(candidates, now.Dropped...) {
-		if held := v.find(candidate.Hit); held == nil {
-			v.Misses = append(v.Misses, hitRowOf(session, candidate.Hit, candidate.Reason))
-		} else if held.Matched == nil {
-			held.Matched = candidate.Matched
+	for _, candidate := range candidates {
+		held := v.find(candidate)
+		switch {
+		case held == nil:
+			v.addMiss(candidate)
+		case held.ScoreNow == nil && held.Scored && held.Via != viaLink && candidate.Score > 0 && held.ID == candidate.ID && held.StartLine == candidate.StartLine:
+			held.Matched, held.Signals, held.ScoreNow = candidate.Matched, candidate.Signals, &candidate.Score
 		}
 	}
 }
 
-// find returns the brief's row for the same document, or the same chunk of a file.
-func (v *briefView) find(hit event.Hit) *hitRow {
-	for _, rows := range [][]hitRow{v.Hits, v.Restored} {
+func (v *briefView) held() [][]hitRow {
+	return [][]hitRow{v.Pinned, v.Hits, v.Restored, v.Attempts, v.Dependencies}
+}
+
+// find returns the row by which the brief holds a document: that of the same chunk, if there is one.
+func (v *briefView) find(wanted hitRow) (found *hitRow) {
+	for _, rows := range v.held() {
 		for n, row := range rows {
-			if row.Kind == hit.Kind && row.ID == hit.ID && row.Scope == hit.Scope && row.StartLine == hit.StartLine {
+			isTurn := wanted.Kind == event.KindMessage && row.Session == wanted.Session && slices.Contains(row.Turns, wanted.ID)
+			if isSame := row.isSameDocument(wanted) && row.Reason == ""; isSame && row.StartLine == wanted.StartLine {
 				return &rows[n]
+			} else if isSame || isTurn && found == nil {
+				found = &rows[n]
 			}
 		}
 	}
-	return nil
+	return found
 }
 
 // Matched lists the words to mark in the brief's text.
@@ -100,49 +139,16 @@ func (v briefView) Matched() (words []string) {
 	return words
 }
 
-func hitRows(session string, hits []event.Hit) []hitRow {
-	rows := make([]hitRow, len(hits))
-	for n, hit := range hits {
-		rows[n] = hitRowOf(session, hit, "")
+// Budget is 0 if the brief does not record it.
+func (v briefView) Budget() int {
+	if v.Settings.TokenBudget == nil {
+		return 0
 	}
-	return rows
+	return *v.Settings.TokenBudget
 }
 
-func hitRowOf(session string, hit event.Hit, reason string) hitRow {
-	if hit.Scope != "" {
-		session = hit.Scope
-	}
-	return hitRow{Hit: hit, Session: session, Reason: reason}
-}
+// InForce lists the settings for a reader.
+func (v briefView) InForce() []setting { return describe(v.Settings) }
 
-const reasonHitNow = "hit_now"
-
-var reasons = map[string]string{
-	reasonHitNow:        "Would be in the brief now",
-	"min_score":         "Scores below min_score",
-	"max_results":       "Better hits filled max_results",
-	"token_budget":      "No room left in token_budget",
-	"duplicate":         "Repeats a better hit",
-	"in_context":        "Already in the context",
-	"superseded":        "Superseded by another document",
-	"expired":           "Had expired",
-	"kinds":             "Not of the kinds asked for",
-	"path_prefix":       "Outside path_prefix",
-	"exclude":           "Named in exclude",
-	"tags":              "Has none of the tags asked for",
-	"exclude_tags":      "Has a tag in exclude_tags",
-	"since":             "Older than since",
-	"until":             "Newer than until",
-	"has_result":        "Its result takes its place",
-	"docs_limit":        "Two sections of the project's docs are shown already",
-	"unfinished_limit":  "Two unfinished tasks are shown already",
-	"hidden_by_session": "Hidden by the session's own document",
-}
-
-// Why words a near miss's reason.
-func (h hitRow) Why() string {
-	if words, known := reasons[h.Reason]; known {
-		return words
-	}
-	return h.Reason
-}
+// Blocks reports whether a dependency's failure ended the task's wait.
+func (v briefView) Blocks(id string) bool { return slices.Contains(v.Brief.Blocked, id) }

@@ -1,28 +1,39 @@
 // Keeps the parts of a page that are marked data-live current. The pages work without it.
 
 const refreshMs = 2000;
+// A frozen worker keeps its port open, so only a time limit shows that it does not answer.
+const patienceMs = 6000;
 const pause = document.getElementById("pause");
 const state = document.getElementById("live-state");
 let paused = false;
+let answering = true;
 
-function show(text, tone) {
+function isSelecting() {
+  const selection = getSelection();
+  return !selection.isCollapsed && [...document.querySelectorAll("[data-live]")].some((part) => selection.containsNode(part, true));
+}
+
+function showState() {
+  const [text, tone] = !answering ? ["no answer", "bad"] : paused || isSelecting() ? ["paused", ""] : ["live", "good"];
+  document.body.classList.toggle("stale", !answering);
+  const health = document.getElementById("health");
+  if (health) health.hidden = !answering;
+  document.getElementById("silence").hidden = answering;
   if (state.textContent !== text) {
     state.textContent = text;
     state.className = `tag ${tone}`;
   }
 }
 
-// replace keeps the keyboard's place, and leaves a part alone while text in it is selected.
+// replace keeps the keyboard's place, and how far a drawing is scrolled.
 function replace(part, fresh) {
-  const selection = getSelection();
-  if (!fresh || part.isEqualNode(fresh) || (!selection.isCollapsed && part.contains(selection.anchorNode))) return;
-  if (!part.contains(document.activeElement)) return part.replaceWith(fresh);
-  const focused = document.activeElement.getAttribute("href");
-  const same = [...fresh.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused);
-  if (same) {
-    part.replaceWith(fresh);
-    same.focus({ preventScroll: true });
-  }
+  if (!fresh || part.isEqualNode(fresh)) return;
+  const nameOf = (element) => element.dataset.task ?? element.getAttribute("href");
+  const focused = part.contains(document.activeElement) && nameOf(document.activeElement);
+  const { scrollLeft, scrollTop } = part.querySelector(".drawing") ?? {};
+  part.replaceWith(fresh);
+  fresh.querySelector(".drawing")?.scrollTo(scrollLeft, scrollTop);
+  if (focused) [...fresh.querySelectorAll("a")].find((link) => nameOf(link) === focused)?.focus({ preventScroll: true });
 }
 
 async function refresh() {
@@ -30,13 +41,21 @@ async function refresh() {
   if (response.status === 401) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (paused) return;
+  if (paused || isSelecting()) return;
   for (const part of document.querySelectorAll("[data-live]")) replace(part, page.getElementById(part.id));
-  show("live", "good");
 }
 
 async function keepCurrent() {
-  if (!paused && !document.hidden) await refresh().catch(() => show("no answer", "warn"));
+  if (!paused && !document.hidden) {
+    // A late answer is still taken, so that a busy worker's page is slow rather than stuck.
+    const late = setTimeout(() => {
+      answering = false;
+      showState();
+    }, patienceMs);
+    answering = await refresh().then(() => true, () => false);
+    clearTimeout(late);
+    showState();
+  }
   setTimeout(keepCurrent, refreshMs);
 }
 
@@ -45,8 +64,10 @@ if (pause) {
   pause.addEventListener("click", () => {
     paused = !paused;
     pause.textContent = paused ? "Resume" : "Pause";
-    show(paused ? "paused" : "live", paused ? "" : "good");
+    showState();
   });
-  show("live", "good");
+  document.addEventListener("selectionchange", showState);
+  document.querySelector(".node[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  showState();
   setTimeout(keepCurrent, refreshMs);
 }

@@ -1,0 +1,204 @@
+package inspector
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	maxNodes = 120
+	maxEdges = 1000
+
+	// Sizes in pixels. The template's node has the same.
+	nodeWidth, nodeHeight = 176, 46
+	columnGap, rowGap     = 44, 12
+	margin                = 16
+)
+
+// drawing lays tasks out in columns, each to the right of those that it depends on.
+type drawing struct {
+	Width, Height int
+	Nodes         []*node
+	Edges         []edge
+	// LeftOut counts the tasks with a dependency, or a dependant, that there was no room for.
+	LeftOut int
+}
+
+// node is a task, or a lane that keeps a column free for the edges that pass through it.
+type node struct {
+	taskState
+	X, Y    int
+	Focused bool
+
+	column, height int
+	left, right    []*node
+	lane           *node
+}
+
+type edge struct {
+	Path string
+	// Waits marks a dependency that holds its task back.
+	Waits bool
+}
+
+// draw leaves out the tasks that have no edge. Focus may name a task to put first.
+func draw(tasks map[string]taskState, focus string) (d drawing) {
+	chosen, connected := chooseTasks(tasks, focus)
+	nodes := map[string]*node{}
+	for _, id := range chosen {
+		nodes[id] = &node{taskState: tasks[id], Focused: id == focus, column: -1, height: nodeHeight}
+		d.Nodes = append(d.Nodes, nodes[id])
+	}
+	d.LeftOut = connected - len(chosen)
+	for _, n := range d.Nodes {
+		n.findColumn(nodes)
+	}
+	var routes [][]*node
+	all := slices.Clone(d.Nodes)
+	for _, n := range d.Nodes {
+		for _, id := range n.DependsOn {
+			if from := nodes[id]; from != nil && len(routes) < maxEdges {
+				routes = append(routes, route(from, n, &all))
+			}
+		}
+	}
+	d.place(all)
+	for _, stops := range routes {
+		d.Edges = append(d.Edges, edge{pathThrough(stops), slices.Contains(stops[len(stops)-1].WaitsFor, stops[0].ID)})
+	}
+	slices.SortFunc(d.Nodes, func(a, b *node) int { return cmp.Or(a.X-b.X, a.Y-b.Y) }) // the keyboard's order
+	return d
+}
+
+// chooseTasks spreads out from the focus, then from what waits, and then from the newest. It also counts all that have an edge.
+func chooseTasks(tasks map[string]taskState, focus string) (chosen []string, connected int) {
+	neighbours := map[string][]string{}
+	for _, id := range slices.Sorted(maps.Keys(tasks)) {
+		for _, dependency := range tasks[id].DependsOn {
+			if _, known := tasks[dependency]; known {
+				neighbours[id], neighbours[dependency] = append(neighbours[id], dependency), append(neighbours[dependency], id)
+			}
+		}
+	}
+	urgency := func(id string) int {
+		switch {
+		case id == focus:
+			return 2
+		case tasks[id].State == event.StateWaiting:
+			return 1
+		}
+		return 0
+	}
+	starts := slices.SortedFunc(maps.Keys(neighbours), func(a, b string) int {
+		return cmp.Or(urgency(b)-urgency(a), cmp.Compare(tasks[b].Seq, tasks[a].Seq), strings.Compare(a, b))
+	})
+	taken := map[string]bool{}
+	take := func(id string) {
+		if !taken[id] && len(chosen) < maxNodes {
+			chosen, taken[id] = append(chosen, id), true
+		}
+	}
+	for next := 0; len(starts) > 0; starts = starts[1:] {
+		for take(starts[0]); next < len(chosen); next++ {
+			for _, id := range neighbours[chosen[next]] {
+				take(id)
+			}
+		}
+	}
+	return chosen, len(neighbours)
+}
+
+// findColumn goes by the longest way to the node. A cycle is cut where the way meets itself.
+func (n *node) findColumn(nodes map[string]*node) {
+	if n.column >= 0 {
+		return
+	}
+	n.column = 0
+	column := 0
+	for _, id := range n.DependsOn {
+		if from := nodes[id]; from != nil && from != n {
+			from.findColumn(nodes)
+			column = max(column, from.column+1)
+		}
+	}
+	n.column = column
+}
+
+// route returns the stops of an edge. The edges from one task share their lanes, which it adds to all.
+func route(from, to *node, all *[]*node) []*node {
+	stops := []*node{from}
+	for at := from; at.column+1 < to.column; at = at.lane {
+		if at.lane == nil {
+			at.lane = &node{column: at.column + 1, left: []*node{at}}
+			at.right, *all = append(at.right, at.lane), append(*all, at.lane)
+		}
+		stops = append(stops, at.lane)
+	}
+	last := stops[len(stops)-1]
+	last.right, to.left = append(last.right, to), append(to.left, last)
+	return append(stops, to)
+}
+
+// place orders each column by where its nodes' neighbours are, there and back again, so that few edges cross.
+func (d *drawing) place(all []*node) {
+	var columns [][]*node
+	for _, n := range all {
+		for len(columns) <= n.column {
+			columns = append(columns, nil)
+		}
+		columns[n.column], n.X = append(columns[n.column], n), margin+n.column*(nodeWidth+columnGap)
+		d.Width = max(d.Width, n.X+nodeWidth+margin)
+	}
+	for _, column := range columns {
+		stack(column, func(*node) []*node { return nil })
+	}
+	for _, column := range slices.Backward(columns) {
+		stack(column, func(n *node) []*node { return n.right })
+	}
+	for _, column := range columns {
+		stack(column, func(n *node) []*node { return n.left })
+		if len(column) > 0 {
+			last := column[len(column)-1]
+			d.Height = max(d.Height, last.Y+last.height+margin)
+		}
+	}
+}
+
+// stack sorts a column by the middle of each node's neighbours, and puts a node level with the highest of those if there is room.
+func stack(column []*node, neighbours func(*node) []*node) {
+	middle, highest := map[*node]int{}, map[*node]int{}
+	for _, n := range column {
+		if middle[n] = n.middle(); len(neighbours(n)) > 0 {
+			middle[n], highest[n] = 0, neighbours(n)[0].middle()
+		}
+		for _, other := range neighbours(n) {
+			middle[n], highest[n] = middle[n]+other.middle()/len(neighbours(n)), min(highest[n], other.middle())
+		}
+	}
+	slices.SortStableFunc(column, func(a, b *node) int { return middle[a] - middle[b] })
+	free := margin
+	for _, n := range column {
+		n.Y = max(free, highest[n]-n.height/2)
+		free = n.Y + n.height + rowGap
+	}
+}
+
+func (n *node) middle() int { return n.Y + n.height/2 }
+
+func pathThrough(stops []*node) string {
+	var path strings.Builder
+	fmt.Fprintf(&path, "M%d %d", stops[0].X+nodeWidth, stops[0].middle())
+	for at, to := range stops[1:] {
+		from := stops[at]
+		fmt.Fprintf(&path, "C%d %d %d %d %d %d", from.X+nodeWidth+columnGap/2, from.middle(), to.X-columnGap/2, to.middle(), to.X, to.middle())
+		if at+2 < len(stops) {
+			fmt.Fprintf(&path, "h%d", nodeWidth)
+		}
+	}
+	return path.String()
+}

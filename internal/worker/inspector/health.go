@@ -1,0 +1,80 @@
+package inspector
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	degradedLink   = "/?only=degraded#tasks"
+	rejectionsLink = "/#rejections"
+	workersLink    = "/#workers"
+
+	// These are far beyond what a healthy worker shows, so that a warning means something.
+	longBacklog = 1000
+	slowLatency = 5 * time.Second
+	maxShards   = 128
+)
+
+// warning is something that is wrong with the namespace, and a link to its cause.
+type warning struct{ Tone, Text, Link, LinkText string }
+
+func warningsOf(page overviewPage, recent figures, period string) (warnings []warning) {
+	add := func(tone, link, linkText, format string, args ...any) {
+		warnings = append(warnings, warning{tone, fmt.Sprintf(format, args...), link, linkText})
+	}
+	if page.StatusFault != "" {
+		add("bad", workersLink, "See the workers", "The workers' status is not known. %s", page.StatusFault)
+	}
+	if shards := page.MissingShards; len(shards) > 0 {
+		add("bad", workersLink, "See the workers", "No worker answers for shard %s, so its sessions get no briefs.", shorten(lineRunes, strings.Join(shards, ", ")))
+	}
+	if slices.ContainsFunc(page.Status.Workers, func(w event.WorkerStatus) bool { return !w.Ready }) {
+		add("warn", workersLink, "See the workers", "A worker is not ready to serve tasks.")
+	}
+	if page.Status.Backlog >= longBacklog {
+		add("warn", workersLink, "See the workers", "The workers are %s inputs behind.", formatNumber(page.Status.Backlog))
+	}
+	if page.TallyFault != "" {
+		add("warn", "/", "Try again", "The latest briefs could not be counted: %s.", page.TallyFault)
+	}
+	if recent.degraded > 0 {
+		add("warn", degradedLink, "See the degraded briefs", "%s of %s %s came out degraded.", formatNumber(recent.degraded), counted(recent.briefs, "brief"), period)
+	}
+	if recent.usual >= slowLatency {
+		add("warn", address("/brief", "seq", recent.slowest.Seq), "See the slowest", "One brief in twenty took %s or more.", formatDuration(recent.usual))
+	}
+	if recent.rejected > 0 {
+		add("warn", rejectionsLink, "See why", "The workers rejected %s %s.", counted(recent.rejected, "input"), period)
+	}
+	return warnings
+}
+
+// missingShards lists the shards that have no worker. While the number of shards is being changed, one complete layout
+// serves every session.
+func missingShards(workers []event.WorkerStatus) (missing []string) {
+	running, layouts := map[string]bool{}, map[int]bool{}
+	for _, worker := range workers {
+		var index, of int
+		if _, err := fmt.Sscanf(worker.Shard, "%d/%d", &index, &of); err == nil && of <= maxShards {
+			running[worker.Shard], layouts[of] = true, true
+		}
+	}
+	for _, of := range slices.Sorted(maps.Keys(layouts)) {
+		before := len(missing)
+		for index := 1; index <= of; index++ {
+			if shard := fmt.Sprintf("%d/%d", index, of); !running[shard] {
+				missing = append(missing, shard)
+			}
+		}
+		if len(missing) == before {
+			return nil
+		}
+	}
+	return missing
+}

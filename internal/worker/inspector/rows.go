@@ -1,0 +1,131 @@
+package inspector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// hitRow is a document in a list.
+type hitRow struct {
+	event.Hit
+	// Session holds the document: the task's own, or a scope.
+	Session string
+	// Now describes the document as it is now. It is nil if that is not known, and Gone says that there is no such document.
+	Now  *event.Details
+	Gone bool
+	// Reason is why it was left out of a brief.
+	Reason string
+	// New marks a hit that the brief it is compared with did not have.
+	New bool
+	// Scored is false for a document that no search has weighed.
+	Scored bool
+	// ScoreNow is set if the matched words and signals are those of a later search.
+	ScoreNow *float64
+	// briefedAt is the sequence of the ready event that holds it, if any does.
+	briefedAt uint64
+}
+
+func hitRows(session string, hits []event.Hit) []hitRow {
+	rows := make([]hitRow, len(hits))
+	for n, hit := range hits {
+		rows[n] = hitRowOf(session, hit, "")
+	}
+	return rows
+}
+
+func hitRowOf(session string, hit event.Hit, reason string) hitRow {
+	if hit.Scope != "" {
+		session = hit.Scope
+	}
+	return hitRow{Hit: hit, Session: session, Reason: reason, Scored: !slices.Contains([]string{viaPinned, viaDependency, viaAttempt}, hit.Via)}
+}
+
+func listedRows(session string, documents []event.Listed) (rows []hitRow) {
+	for _, d := range documents {
+		if d.Details != nil {
+			rows = append(rows, hitRow{Hit: event.Hit{Kind: d.Kind, ID: d.ID, Title: d.Title, Failed: d.Failed}, Session: session, Now: d.Details})
+		}
+	}
+	return rows
+}
+
+func (h hitRow) key() event.Key { return event.Key{Kind: h.Kind, ID: h.ID} }
+
+func (h hitRow) isSameDocument(other hitRow) bool {
+	return h.key() == other.key() && h.Session == other.Session
+}
+
+// Changed reports whether the document is no longer as a past brief held it.
+func (h hitRow) Changed() bool {
+	return h.briefedAt != 0 && h.Now != nil && isEarlier(h.Seq, h.briefedAt, h.Now.Seq)
+}
+
+// isEarlier compares the version that a brief held with a document's current one. A brief of an earlier release has only
+// its own sequence to go by.
+func isEarlier(held, briefedAt, current uint64) bool {
+	if held == 0 {
+		return current > briefedAt
+	}
+	return current != held
+}
+
+// Link leads to the document: to the version that a past brief held, and to a chunk's lines.
+func (h hitRow) Link() string {
+	var version uint64
+	if h.briefedAt != 0 {
+		if version = h.Seq; version == 0 && h.Changed() {
+			version = h.briefedAt
+		}
+	}
+	link := address("/document", "session", h.Session, "kind", h.Kind, "id", h.ID, "seq", version)
+	if h.StartLine > 0 {
+		link += fmt.Sprintf("&from=%d&to=%d#L%[1]d", h.StartLine, h.EndLine)
+	}
+	return link
+}
+
+// named returns a session's documents that have one of some ids.
+func (i *inspector) named(ctx context.Context, session string, ids ...string) ([]hitRow, error) {
+	reply, err := ask[event.ListReply](ctx, i, "list", session, event.ListRequest{ListFilter: &event.ListFilter{IDs: ids}})
+	if reply.Next != "" {
+		return nil, errors.New("the worker listed other documents than those asked for, so it may be of an earlier version")
+	}
+	return slices.DeleteFunc(listedRows(session, reply.Documents), func(row hitRow) bool { return !slices.Contains(ids, row.ID) }), err
+}
+
+// addStandings says of each row how its document stands now, as far as the workers answer.
+func (i *inspector) addStandings(ctx context.Context, lists ...[]hitRow) {
+	const idsAtOnce = 100
+	bySession := map[string][]*hitRow{}
+	for _, rows := range lists {
+		for n, row := range rows {
+			if !strings.Contains(row.ID, scrub.Mask) { // which is not the document's real id
+				bySession[row.Session] = append(bySession[row.Session], &rows[n])
+			}
+		}
+	}
+	for session, all := range bySession {
+		for rows := range slices.Chunk(all, idsAtOnce) {
+			var ids []string
+			for _, row := range rows {
+				ids = append(ids, row.ID)
+			}
+			found, err := i.named(ctx, session, ids...)
+			if err != nil {
+				break
+			}
+			for _, row := range rows {
+				at := slices.IndexFunc(found, row.isSameDocument)
+				if row.Gone = at < 0; !row.Gone {
+					row.Now = found[at].Now
+				}
+			}
+		}
+	}
+}
