@@ -73,7 +73,9 @@ func (d *draft) restore(ctx context.Context, own search.Searcher) error {
 			break
 		}
 		if e.hit.Seq = segment.Seq; d.options.explain {
-			e.hit.Matched = matched
+			if e.hit.Matched = matched; match.Signals != nil {
+				e.hit.Signals = match.Signals()
+			}
 		}
 		held.add(words)
 		room -= costOf(e.block) + paragraphCost

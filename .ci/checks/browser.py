@@ -1,18 +1,21 @@
 """Uses the inspector in Chromium: by keyboard, with markup in every name, in light and dark, and at phone width."""
 
 import os
+import re
+import shlex
+import signal
 import subprocess
 from pathlib import Path
 
+from fleet import Fleet
 from playwright.sync_api import expect, sync_playwright
 
-URL = os.environ["WORKER_HTTP"]
-TOKEN = os.environ["TASKBRIEF_INSPECTOR_TOKEN"]
 SCREENSHOTS = os.environ.get("SCREENSHOTS")
 PATIENCE_MS = 60_000
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 TASK = "Stop duplicate payment webhooks from sending a second receipt"
+WEBHOOKS = "The provider repeats a webhook until we answer 200. A duplicate has the same event id."
 ODD_SESSION = "a/b?c#d%2F&<i\"'"
 MARKUP = "</pre></textarea>\"'><img src=x onerror=alert(1)><script>alert(2)</script>"
 
@@ -34,31 +37,32 @@ LOWEST_CONTRAST = """() => {
 }"""
 
 
-def publish(session, *args):
-    subprocess.run([Path(os.environ["BIN"], "publisher"), "--session", session, *args], check=True, stdout=subprocess.DEVNULL)
-
-
 def fill_a_session():
-    for name, title, content in [
-        ("payments", "Payment webhooks", "The provider repeats a webhook until we answer 200. A duplicate has the same event id."),
-        ("releases", "Release routine", "We deploy on Tuesdays. A migration ships one release before the code that needs it."),
-        ("mail", "Outgoing mail", "Sending is limited to 50 messages a second, and bounces go to the support inbox."),
-        ("refunds", "Refunds", "A refund goes back to the card of the original payment within five days."),
+    for name, title, content, more in [
+        ("payments", "Payment webhooks", WEBHOOKS, {}),
+        ("releases", "Release routine", "We deploy on Tuesdays. A migration ships one release before the code that needs it.", {"pinned": True}),
+        ("mail", "Outgoing mail", "Sending is limited to 50 messages a second, and bounces go to the support inbox.", {}),
+        ("refunds", "Refunds", "A refund goes back to the card of the original payment within five days.", {}),
+        ("adr-1", "Receipts by post", "A receipt is printed and posted.", {}),
+        ("adr-2", "No paper", "Nothing is printed any more.", {"supersedes": ["adr-1"]}),
+        ("freeze", "Webhook freeze", "Leave the payment webhooks alone during the audit.", {"expires": "2020-01-01"}),
+        ("legacy", "Old gateway", "The old gateway sent duplicate payment webhooks.", {"tags": ["archive"]}),
+        ("sso", "Single sign-on", "Authentication error", {}),
     ]:
-        publish("shop", "knowledge", "--id", name, "--title", title, content)
+        fleet.publish("knowledge", "shop", id=name, title=title, content=content, **more)
     for name, subject, output in [
-        ("t-1", "Speed up the catalogue page", "Added an index on products(category, rank)."),
+        ("t-1", "Speed up the catalogue page", "Added an index on products(category, rank), which ended error E0502."),
         ("t-2", "Email a receipt after each payment", "The payment webhook now sends a receipt, with mail.SendReceipt."),
         ("t-3", "Add a table for handled events", "Migration 0042 adds handled_events(event_id primary key)."),
     ]:
-        publish("shop", "task", "--wait", "--id", name, subject)
-        publish("shop", "result", name, output)
-    publish("shop", "task", "--wait", "--id", "t-4", "--depends-on", "t-3", TASK)
+        fleet.brief("shop", id=name, subject=subject)
+        fleet.publish("result", "shop", task_id=name, output=output)
+    fleet.brief("shop", id="t-4", subject=TASK, depends_on=["t-3"], auto_search={"exclude_tags": ["archive"]})
 
 
 def tab_to(page, target):
     expect(target).to_be_visible()
-    for _ in range(80):
+    for _ in range(120):
         page.keyboard.press("Tab")
         if target.evaluate("e => e === document.activeElement"):
             assert target.evaluate("e => getComputedStyle(e).outlineStyle") != "none", "the focus does not show"
@@ -73,7 +77,8 @@ def follow(page, name):
 
 
 def submit(page, label, text):
-    tab_to(page, page.get_by_label(label))
+    tab_to(page, page.get_by_label(label, exact=True))
+    page.keyboard.press("ControlOrMeta+A")
     page.keyboard.insert_text(text)
     with page.expect_navigation():
         page.keyboard.press("Enter")
@@ -93,58 +98,132 @@ def check_looks(page, name):
         assert len(backgrounds) == 2, f"{name} has no dark scheme"
 
 
+def visit(page, path):
+    page.goto(fleet.url + path)
+
+
+def row(page, card, text):
+    return page.locator(f"#{card} li", has_text=text).first
+
+
+def copied(page, card):
+    page.locator(card).get_by_role("button", name="Copy").first.click()
+    expect(page.locator(card)).to_contain_text("Copied")
+    return page.evaluate("navigator.clipboard.readText()")
+
+
 def sign_in(page):
-    page.goto(URL + "/session?session=shop")
-    assert TASK not in page.content()
+    visit(page, "/login")
     check_looks(page, "login")
-    page.get_by_label("Token").fill(TOKEN)
+    page.get_by_label("Token").fill(fleet.token)
     page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", level=1)).to_have_text("shop")
+    expect(page.locator("#health")).to_contain_text("Nothing is wrong")
     assert page.evaluate("document.cookie") == "", "a script can read the pass"
 
 
-def ask_why_by_keyboard(page):
-    submit(page, "Words to search for", "payment")
-    expect(page.locator("#documents")).to_contain_text("Refunds")
-    check_looks(page, "session")
+def run_the_first_command(page):
+    program, *words = shlex.split(page.locator("#tasks code").inner_text())
+    subprocess.run([Path(os.environ["BIN"], program), *words], check=True, stdout=subprocess.DEVNULL)
+    expect(page.locator("#tasks a", has_text="Fix the login page")).to_be_visible()
 
-    follow(page, TASK)
-    expect(page.locator("#hits")).to_contain_text("Payment webhooks")
-    expect(page.locator("#hits mark", has_text="duplicate")).to_be_visible()
-    expect(page.locator("#misses")).to_contain_text("as of now")
-    expect(page.locator("#budget")).to_contain_text("of 4,000 tokens")
+
+def find_by_id_and_words(page):
+    submit(page, "Find", "shop ")
+    follow(page, "shop")
+    expect(row(page, "documents", "Release routine")).to_contain_text("pinned")
+    expect(row(page, "documents", "Receipts by post")).to_contain_text("superseded")
+    expect(row(page, "documents", "Webhook freeze")).to_contain_text("expired")
+    submit(page, "Find", "payment")
+    expect(page.locator("#matches")).to_contain_text("Refunds")
+    check_looks(page, "find")
+    submit(page, "Find", "t-4")
+    follow(page, "its brief")
+    expect(page.get_by_role("heading", level=1)).to_have_text(TASK)
+
+
+def ask_why_and_why_not(page):
+    hit = row(page, "hits", "Payment webhooks")
+    expect(hit.locator("mark", has_text="duplicate")).to_be_visible()
+    expect(page.locator("#pinned")).to_contain_text("Release routine")
+    expect(page.locator("#budget")).to_contain_text(re.compile("of 4,000 tokens.*min_score 30%", re.DOTALL))
+    assert WEBHOOKS in copied(page, "#context")
+    fleet.publish("knowledge", "shop", id="later", title="Duplicate webhooks", content="Each payment needs one receipt.")
+    submit(page, "Document to ask about", "refunds")
+    expect(page.locator("#why")).to_contain_text("Scores below min_score")
     check_looks(page, "brief")
+    hit.locator("summary").click()
+    expect(hit.locator("table")).to_contain_text("meaning")
+    for asked, reason in [("old gateway", "Filtered out by exclude_tags"), ("adr-1", "Superseded"), ("freeze", "Had expired"), ("later", "Stored later")]:
+        page.get_by_label("Document to ask about").fill(asked)
+        page.keyboard.press("Enter")
+        expect(page.locator("#why li").first).to_contain_text(reason)
 
-    follow(page, "Payment webhooks")
-    expect(page.locator("#uses")).to_contain_text(TASK)
-    check_looks(page, "document")
 
-    follow(page, TASK)
+def keep_a_try(page):
     follow(page, "Try other settings")
     expect(page.locator("#hits")).not_to_contain_text("Refunds")
-    submit(page, "Min score", "0")
-    expect(page.locator("#hits li", has_text="Refunds")).to_contain_text("new")
+    page.get_by_label("Max results").fill("20")
+    submit(page, "Min score, %", "0")
+    expect(row(page, "hits", "Refunds")).to_contain_text("new")
+    assert copied(page, "#keep") == '{"auto_search":{"max_results":20,"min_score":0,"exclude_tags":["archive"]}}'
+    expect(page.locator("#keep-flags")).to_have_text("--min-score 0 --max-results 20 --exclude-tags archive")
     check_looks(page, "try")
+    page.locator("#hits").get_by_role("link", name="Refunds").click()
+    expect(page.locator("#text")).to_contain_text("five days")
+    page.go_back()
+    expect(page.get_by_label("Min score")).to_have_value("0")
+
+    visit(page, "/try?session=shop&subject=Login+fails")
+    expect(row(page, "hits", "Single sign-on")).to_contain_text("near it in meaning")
+    visit(page, "/try?session=shop&subject=Look+at+E0502&min_score=1")
+    expect(row(page, "hits", "catalogue")).to_contain_text(re.compile("e0502.*exact term", re.DOTALL))
+    visit(page, "/try?session=shop&subject=Payment+webhooks&token_budget=10&why=payments")
+    expect(page.locator("#why")).to_contain_text("No room left in token_budget")
 
 
-def watch_tasks_arrive(page):
-    page.goto(URL)
-    focused = page.get_by_role("link", name=TASK)
-    tab_to(page, focused)
-    publish("shop", "task", "--wait", "--id", "t-5", "Refund a payment that was taken twice")
-    expect(page.locator("#tasks")).to_contain_text("taken twice")
-    expect(focused).to_be_focused()
-    expect(page.locator("#charts figure").first.locator("b")).to_have_text("5")
-    check_looks(page, "overview")
-    page.get_by_role("button", name="Pause").press("Enter")
-    expect(page.get_by_role("status")).to_have_text("paused")
+def read_a_past_brief(page):
+    fleet.publish("knowledge", "shop", id="payments", title="Payment webhooks", content="The provider now sends a webhook once.")
+    visit(page, "/brief?session=shop&task=t-4")
+    expect(row(page, "hits", "Payment webhooks")).to_contain_text("changed since")
+    follow(page, "Payment webhooks")
+    expect(page.locator("#version")).to_contain_text("replaced")
+    expect(page.locator("#text")).to_contain_text(WEBHOOKS)
+    expect(row(page, "uses", TASK)).to_contain_text("earlier version")
+    check_looks(page, "document")
+    fleet.publish("forget", "shop", id="payments")
+    page.reload()
+    expect(page.locator("#version")).to_contain_text("forgotten just now")
+    assert WEBHOOKS not in page.content()
+
+
+def watch_a_graph(page):
+    for name, subject, needs in [
+        ("schema", "Add the exports table", []),
+        ("api", "Write the export endpoint", ["schema"]),
+        ("docs", "Document exports", ["schema"]),
+        ("release", "Release exports", ["api", "docs", "legal"]),
+    ]:
+        fleet.publish("created", "launch", id=name, subject=subject, depends_on=needs, wait_for_dependencies=True)
+    visit(page, "/")
+    page.get_by_role("link", name="waiting for other tasks").click()
+    expect(row(page, "main", "Release exports")).to_contain_text("legal · not published")
+    follow(page, "launch")
+    expect(page.locator(".node.waiting")).to_have_count(3)
+    fleet.publish("result", "launch", task_id="schema", output="Done")
+    expect(page.locator(".node.ready")).to_have_count(2)
+    fills = page.locator(".node rect").evaluate_all("all => new Set(all.map(e => getComputedStyle(e).stroke)).size")
+    assert fills == 4, f"four states have {fills} colours"
+    check_looks(page, "graph")
+    fleet.publish("result", "launch", task_id="docs", status="failed", error="No translator")
+    expect(page.locator('.node.ready[data-task="release"][href^="/brief"]')).to_be_visible()
+    follow(page, "release: Release exports")
+    expect(row(page, "dependencies", "Document exports")).to_contain_text(re.compile("failed.*blocked this task", re.DOTALL))
 
 
 def read_markup_as_text(page):
-    long_word = "w" * 300
-    publish(ODD_SESSION, "knowledge", "--id", "../?#%" + MARKUP, "--title", "Walrus " + MARKUP, f"Walrus tusks {MARKUP} {long_word}")
-    publish(ODD_SESSION, "task", "--wait", "--id", MARKUP, "--description", MARKUP, "Count walrus tusks " + MARKUP)
-    page.goto(URL)
+    fleet.publish("knowledge", ODD_SESSION, id="../?#%" + MARKUP, title="Walrus " + MARKUP, content=f"Walrus tusks {MARKUP} {'w' * 300}")
+    fleet.brief(ODD_SESSION, id=MARKUP, subject="Count walrus tusks " + MARKUP, description=MARKUP, depends_on=["x" + MARKUP])
+    visit(page, "/")
     for link in [ODD_SESSION, "Count walrus", "Walrus </pre>", "Count walrus", "Try other settings"]:
         page.get_by_role("link", name=link).first.click()
         expect(page.locator("main")).to_contain_text(MARKUP)
@@ -153,19 +232,60 @@ def read_markup_as_text(page):
     check_looks(page, "markup")
 
 
-fill_a_session()
+def see_what_is_wrong(page):
+    visit(page, "/")
+    state, health = page.get_by_role("status"), page.locator("#health")
+    focused = page.get_by_role("link", name=TASK)
+    tab_to(page, focused)
+    fleet.embedder.failing = True
+    fleet.brief("shop", id="t-5", subject="Refund a payment that was taken twice")
+    fleet.publish("created", "", session_id="shop", id="t-6")
+    expect(row(page, "rejections", "t-6").get_by_role("link", name="shop")).to_be_visible()
+    fleet.stop(fleet.second)
+    for number in range(40):
+        fleet.publish("created", "stuck", id=f"stuck-{number}", subject="Wait for a worker")
+    expect(health).to_contain_text("No worker answers for shard 2/2")
+    expect(health).to_contain_text(re.compile(r"1 of \d+ briefs in 10 min came out degraded"))
+    expect(page.locator("#backlog b")).to_have_text("40")
+    expect(focused).to_be_focused()
+    check_looks(page, "overview")
+
+    health.get_by_role("link", name="See the degraded briefs").click()
+    expect(page.locator("#tasks a.name")).to_have_text(["Refund a payment that was taken twice"])
+    page.locator("#tasks h2").select_text()
+    expect(state).to_have_text("paused")
+    page.evaluate("getSelection().empty()")
+    expect(state).to_have_text("live")
+    fleet.first.send_signal(signal.SIGSTOP)
+    expect(state).to_have_text("no answer")
+    expect(health).to_be_hidden()
+    fleet.first.send_signal(signal.SIGCONT)
+    expect(state).to_have_text("live")
+    page.get_by_role("button", name="Pause").press("Enter")
+    expect(state).to_have_text("paused")
+
+
+def sign_out(page):
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+    visit(page, "/brief?session=shop&task=t-4")
+    assert TASK not in page.content()
+
+
 expect.set_options(timeout=PATIENCE_MS)
-with sync_playwright() as playwright:
+with Fleet() as fleet, sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=os.environ["CHROMIUM"], args=FLAGS)
-    page = browser.new_page()
+    page = browser.new_page(permissions=["clipboard-read", "clipboard-write"])
     page.set_default_timeout(PATIENCE_MS)
     faults = []
-    page.on("request", lambda r: (not r.url.startswith(URL) or TOKEN in r.url) and faults.append(r.url))
-    sign_in(page)
-    page.on("console", lambda message: faults.append(message.text))  # a refusal by the content policy shows here
+    page.on("request", lambda r: (not r.url.startswith(fleet.url) or fleet.token in r.url) and faults.append(r.url))
+    page.on("console", lambda message: "401" not in message.text and faults.append(message.text))  # the content policy's refusals show here
     page.on("pageerror", lambda error: faults.append(error))
-    ask_why_by_keyboard(page)
-    watch_tasks_arrive(page)
-    read_markup_as_text(page)
+    sign_in(page)
+    run_the_first_command(page)
+    fill_a_session()
+    for step in [find_by_id_and_words, ask_why_and_why_not, keep_a_try, read_a_past_brief, watch_a_graph, read_markup_as_text, see_what_is_wrong, sign_out]:
+        step(page)
     assert not faults, faults
+    assert fleet.token not in fleet.logs(), "the token is in a worker's log"
 print("the inspector works in Chromium")

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/http/cookiejar"
+	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
 	"strings"
 	"testing"
@@ -36,7 +39,7 @@ func TestWithoutATokenOnlyLoopbackHostsAreAnswered(t *testing.T) {
 
 func TestATokenGuardsEveryPage(t *testing.T) {
 	b := newBed(t, Config{Token: token, Hosts: []string{" https://Briefs.example:443/"}})
-	for _, path := range []string{"/", "/session?session=s", "/brief?seq=1", "/document?session=s&id=1", "/try", "/try?token=" + token} {
+	for _, path := range []string{"/", "/session?session=s", "/brief?seq=1", "/document?session=s&id=1", "/find?q=s", "/waiting", "/rejection?seq=1", "/login", "/nowhere", "/try", "/try?token=" + token} {
 		b.get(path).is(http.StatusUnauthorized).shows("Sign in").lacks("acme")
 	}
 	b.get("/try", "Authorization", "Bearer wrong").is(http.StatusUnauthorized)
@@ -65,4 +68,37 @@ func TestALoginGivesAPassThatEnds(t *testing.T) {
 	for value, status := range map[string]int{pass.Value: 200, "9" + pass.Value: 401, ours.pass(now - 1): 401, theirs.pass(now + 3600): 401} {
 		b.get("/try", "Cookie", pass.Name+"="+value).is(status)
 	}
+}
+
+func TestSigningInAndOutBehindATLSProxy(t *testing.T) {
+	b := newBed(t, Config{Token: token})
+	worker := httptest.NewServer(b.pages)
+	defer worker.Close()
+	proxy := httptest.NewTLSServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(must(url.Parse(worker.URL)))
+		r.SetXForwarded()
+		r.Out.Host = r.In.Host
+	}})
+	defer proxy.Close()
+	browser := proxy.Client()
+	browser.Jar = must(cookiejar.New(nil))
+	post := func(path string, form url.Values, status int) []*http.Cookie {
+		t.Helper()
+		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, proxy.URL+path, strings.NewReader(form.Encode())))
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		request.Header.Set("Origin", proxy.URL)
+		answer, err := browser.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer answer.Body.Close()
+		if answer.StatusCode != status {
+			t.Errorf("%s ends in %d, want %d", path, answer.StatusCode, status)
+		}
+		return answer.Request.Response.Cookies()
+	}
+	if pass := post("/login", url.Values{"token": {token}, "next": {"/try"}}, http.StatusOK)[0]; !pass.Secure {
+		t.Errorf("the pass may be sent without TLS: %v", pass)
+	}
+	post("/logout", nil, http.StatusUnauthorized)
 }

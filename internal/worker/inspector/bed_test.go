@@ -84,6 +84,14 @@ func (v visit) is(status int) visit {
 	return v
 }
 
+// onward follows a redirect, if the answer is one.
+func (v visit) onward() visit {
+	if v.Code == http.StatusSeeOther {
+		return v.bed.get(v.Header().Get("Location"))
+	}
+	return v
+}
+
 func (v visit) part(id string) visit {
 	_, rest, _ := strings.Cut(v.html, `id="`+id+`"`)
 	v.html, _, _ = strings.Cut(rest, "</section>")
@@ -126,5 +134,6 @@ func (v visit) link(text string) string {
 
 func (v visit) follow(text string) visit {
 	v.bed.t.Helper()
-	return v.bed.get(v.link(text)).is(http.StatusOK)
+	path, _, _ := strings.Cut(v.link(text), "#")
+	return v.bed.get(path).onward().is(http.StatusOK)
 }

@@ -45,7 +45,7 @@ func (i *inspector) brief(r *http.Request) (any, error) {
 		made.time = task.Time
 	}
 	i.askWhyNot(r, &page.View)
-	i.judge(ctx, &page.View, made, i.searchAgain(ctx, &page.View, made))
+	i.judge(ctx, &page.View, made, i.searchAgain(ctx, &page.View, made, stored.At.Time))
 	return page, nil
 }
 
@@ -72,7 +72,7 @@ func (i *inspector) briefParameter(r *http.Request) (uint64, error) {
 }
 
 // searchAgain repeats a stored brief's search under its own settings, if the page needs more than the brief records.
-func (i *inspector) searchAgain(ctx context.Context, v *briefView, made moment) []hitRow {
+func (i *inspector) searchAgain(ctx context.Context, v *briefView, made moment, briefed time.Time) []hitRow {
 	isExplained := v.Brief.Dropped != nil
 	if v.SearchOff || isExplained && len(v.WhyNot.Answers) == 0 {
 		return nil
@@ -83,9 +83,12 @@ func (i *inspector) searchAgain(ctx context.Context, v *briefView, made moment) 
 	if since, _, err := v.Settings.Since.Span(made.time); err == nil && v.Settings.Since != "" {
 		task.AutoSearch.Since = event.Moment(since.UTC().Format(time.RFC3339Nano))
 	}
-	if _, until, err := v.Settings.Until.Span(made.time); err == nil && v.Settings.Until != "" {
-		task.AutoSearch.Until = event.Moment(until.UTC().Format(time.RFC3339Nano))
+	// Without a bound, all that the session has gained since would take the near misses' places.
+	_, until, err := v.Settings.Until.Span(made.time)
+	if err != nil || v.Settings.Until == "" {
+		until = briefed
 	}
+	task.AutoSearch.Until = event.Moment(until.UTC().Format(time.RFC3339Nano))
 	again, err := i.explain(ctx, v.session, task, slices.Concat(v.WhyNot.Answers, v.Hits))
 	candidates := candidatesOf(v.session, again.Brief, reasonHitNow)
 	switch {

@@ -44,6 +44,8 @@ type edge struct {
 	Path string
 	// Waits marks a dependency that holds its task back.
 	Waits bool
+	// Back marks the edge that closes a cycle.
+	Back bool
 }
 
 // draw leaves out the tasks that have no edge. Focus may name a task to put first.
@@ -51,13 +53,14 @@ func draw(tasks map[string]taskState, focus string) (d drawing) {
 	chosen, connected := chooseTasks(tasks, focus)
 	nodes := map[string]*node{}
 	for _, id := range chosen {
-		nodes[id] = &node{taskState: tasks[id], Focused: id == focus, column: -1, height: nodeHeight}
+		nodes[id] = &node{taskState: tasks[id], Focused: id == focus, column: unplaced, height: nodeHeight}
 		d.Nodes = append(d.Nodes, nodes[id])
 	}
 	d.LeftOut = connected - len(chosen)
 	for _, n := range d.Nodes {
 		n.findColumn(nodes)
 	}
+	drawRootsNear(d.Nodes, nodes)
 	var routes [][]*node
 	all := slices.Clone(d.Nodes)
 	for _, n := range d.Nodes {
@@ -69,7 +72,8 @@ func draw(tasks map[string]taskState, focus string) (d drawing) {
 	}
 	d.place(all)
 	for _, stops := range routes {
-		d.Edges = append(d.Edges, edge{pathThrough(stops), slices.Contains(stops[len(stops)-1].WaitsFor, stops[0].ID)})
+		from, to := stops[0], stops[len(stops)-1]
+		d.Edges = append(d.Edges, edge{pathThrough(stops), slices.Contains(to.WaitsFor, from.ID), to.column <= from.column})
 	}
 	slices.SortFunc(d.Nodes, func(a, b *node) int { return cmp.Or(a.X-b.X, a.Y-b.Y) }) // the keyboard's order
 	return d
@@ -113,20 +117,41 @@ func chooseTasks(tasks map[string]taskState, focus string) (chosen []string, con
 	return chosen, len(neighbours)
 }
 
+// A node's column has these values until it is found. One that is on the way adds nothing to its dependants' columns.
+const (
+	unplaced = -2
+	onTheWay = -1
+)
+
 // findColumn goes by the longest way to the node. A cycle is cut where the way meets itself.
 func (n *node) findColumn(nodes map[string]*node) {
-	if n.column >= 0 {
+	if n.column != unplaced {
 		return
 	}
-	n.column = 0
+	n.column = onTheWay
 	column := 0
 	for _, id := range n.DependsOn {
-		if from := nodes[id]; from != nil && from != n {
+		if from := nodes[id]; from != nil {
 			from.findColumn(nodes)
 			column = max(column, from.column+1)
 		}
 	}
 	n.column = column
+}
+
+// drawRootsNear moves each task that depends on nothing up to its nearest dependant, which spares a long edge.
+func drawRootsNear(all []*node, nodes map[string]*node) {
+	nearest := map[*node]int{}
+	for _, n := range all {
+		for _, id := range n.DependsOn {
+			if root := nodes[id]; root != nil && len(root.DependsOn) == 0 {
+				nearest[root] = min(cmp.Or(nearest[root], n.column), n.column)
+			}
+		}
+	}
+	for root, column := range nearest {
+		root.column = column - 1
+	}
 }
 
 // route returns the stops of an edge. The edges from one task share their lanes, which it adds to all.
@@ -139,8 +164,9 @@ func route(from, to *node, all *[]*node) []*node {
 		}
 		stops = append(stops, at.lane)
 	}
-	last := stops[len(stops)-1]
-	last.right, to.left = append(last.right, to), append(to.left, last)
+	if last := stops[len(stops)-1]; last.column < to.column {
+		last.right, to.left = append(last.right, to), append(to.left, last)
+	}
 	return append(stops, to)
 }
 
@@ -191,6 +217,10 @@ func stack(column []*node, neighbours func(*node) []*node) {
 func (n *node) middle() int { return n.Y + n.height/2 }
 
 func pathThrough(stops []*node) string {
+	if from, to := stops[0], stops[1]; to.column <= from.column { // a cycle closes below its tasks
+		x1, y1, x2, y2 := from.X+2*nodeWidth/3, from.Y+nodeHeight, to.X+nodeWidth/3, to.Y+nodeHeight
+		return fmt.Sprintf("M%d %dC%[1]d %[3]d %[4]d %[3]d %[4]d %[5]d", x1, y1, max(y1, y2)+margin, x2, y2)
+	}
 	var path strings.Builder
 	fmt.Fprintf(&path, "M%d %d", stops[0].X+nodeWidth, stops[0].middle())
 	for at, to := range stops[1:] {

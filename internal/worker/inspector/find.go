@@ -109,7 +109,7 @@ func (i *inspector) searchSessions(ctx context.Context, page *findPage, sessions
 
 	page.Named, page.Searched, page.Unanswered = slices.Concat(named...), len(sessions), nil
 	page.Matches = slices.DeleteFunc(slices.Concat(matches...), func(row hitRow) bool { return slices.ContainsFunc(page.Named, row.isSameDocument) })
-	slices.SortStableFunc(page.Matches, func(a, b hitRow) int { return cmp.Compare(b.Score, a.Score) })
+	slices.SortStableFunc(page.Matches, mostWordsFirst)
 	if page.Cut = len(page.Matches) > limit; page.Cut {
 		page.Matches = page.Matches[:limit]
 	}
@@ -119,6 +119,11 @@ func (i *inspector) searchSessions(ctx context.Context, page *findPage, sessions
 			page.Unanswered = append(page.Unanswered, sessions[n])
 		}
 	}
+}
+
+// mostWordsFirst suits a search box better than the score alone, which says how likely a document is to help a task.
+func mostWordsFirst(a, b hitRow) int {
+	return cmp.Or(len(b.Matched)-len(a.Matched), cmp.Compare(b.Score, a.Score))
 }
 
 // matching also returns what a brief would pass over, such as a superseded note.

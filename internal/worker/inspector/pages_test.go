@@ -34,7 +34,7 @@ func TestABriefIsShownAsTheAgentGotIt(t *testing.T) {
 	page.part("budget").shows(fmt.Sprintf("%d of 1,500 tokens", ready.Brief.Tokens))
 	page.part("hits").shows("Pruning guide", fmt.Sprintf("%.0f%%", ready.Brief.Hits[0].Score*100), "climbing ").lacks("Later advice")
 	page.part("misses").shows("as of now", "Feeding guide", "Later advice").lacks("Pruning guide")
-	page.part("dependencies").shows("had a result", "no result yet")
+	page.part("dependencies").shows("succeeded", "no result yet")
 }
 
 func TestABriefWithoutASearchSaysSo(t *testing.T) {
@@ -68,15 +68,21 @@ func TestTryingATaskStoresNothing(t *testing.T) {
 
 	link := b.get("/").follow("Prune the climbing").link("Try other settings")
 	b.get(link).part("hits").shows("Pruning guide").lacks("Feeding guide")
-	form := url.Values{"session": {"s"}, "subject": {task.Subject}, "min_score": {" 0 "}}
-	page := b.send(http.MethodPost, link, form).shows("Bought shears")
+	form := url.Values{"session": {"s"}, "subject": {task.Subject}, "min_percent": {" 0.001 "}, "max_results": {""}, "exclude_tags": {"it's, old"}}
+	sent := b.send(http.MethodPost, link, form)
+	if got, want := sent.Header().Get("Location"), link+"&min_score=0.00001&max_results=&exclude_tags=it%27s%2C+old"; got != want {
+		t.Errorf("the try is at %q, want %q", got, want)
+	}
+	page := sent.onward().shows("Bought shears", `--min-score 0.00001 --exclude-tags 'it'\''s,old'`, "min_score 0.001%")
 	page.part("hits").shows("Feeding guide", "new")
-	b.send(http.MethodPost, "/try", form).shows("Feeding guide").lacks("Bought shears")
+	long := url.Values{"session": {"s"}, "description": {strings.Repeat("Prune climbing roses. ", 500)}, "min_score": {"0"}, "why": {"pruning"}}
+	b.send(http.MethodPost, "/try", long).is(http.StatusOK).shows("too long for an address", "It is in this brief")
+	b.send(http.MethodPost, "/try", form).onward().shows("Feeding guide").lacks("Bought shears")
 
-	for field, values := range map[string][]string{"min_score": {"2", "NaN", "0,5"}, "max_results": {"-1", "x"}, "session": {"", "a.b", "*"}, "subject": {" "}} {
+	for field, values := range map[string][]string{"min_score": {"2", "NaN", "0,5"}, "max_results": {"-1", "x"}, "since": {"soon"}, "session": {"", "a.b", "*", "mistyped"}, "subject": {" "}} {
 		for _, value := range values {
 			form := url.Values{"session": {"s"}, "subject": {"Roses"}, field: {value}}
-			if page := b.send(http.MethodPost, "/try", form); !strings.Contains(page.html, `role="alert"`) {
+			if page := b.send(http.MethodPost, "/try", form).onward(); !strings.Contains(page.html, `role="alert"`) {
 				t.Errorf("%s=%q is taken", field, value)
 			}
 		}
@@ -99,7 +105,7 @@ func TestADocumentListsTheTasksThatGotIt(t *testing.T) {
 	b.get("/document?session=own&kind=result&id=t-0").part("uses").shows("Prune our", "dependency")
 
 	b.publish("own", event.Forget{ID: "pruning"})
-	b.get("/document?session=own&id=pruning").shows("does not hold", "Prune our").lacks(pruning.Content)
+	b.get("/document?session=own&id=pruning").shows("It was forgotten just now", "Prune our").lacks(pruning.Content)
 }
 
 func TestListsArePagedAndKeepToTheirNamespace(t *testing.T) {
@@ -112,22 +118,23 @@ func TestListsArePagedAndKeepToTheirNamespace(t *testing.T) {
 
 	first := b.get("/").lacks("Another tenant", "elsewhere")
 	first.part("tasks").shows("Job 25", "Job 01").lacks("Job 00").follow("Older").part("tasks").shows("Job 00", "Newest").lacks("Job 01", "Older")
+	b.get("/?before=1").shows("no older briefs")
 	first.part("sessions").lacks("s25").follow("More").part("sessions").shows("s25").lacks("s24")
 	first.part("sessions").follow("s03").shows("Job 03").lacks("Job 04")
 }
 
 func TestRejectionsAreListedAndCharted(t *testing.T) {
 	b := newBed(t, Config{})
-	b.get("/").shows("No briefs here yet")
+	b.get("/").shows("Nothing is wrong", "publisher --nats "+b.URL+" --namespace acme task --session demo")
 	must(b.Conn.Request("acme.task.ready.s", []byte("not a worker's"), testbed.Patience))
-	must(b.Conn.Request("acme.task.created.s", []byte(`{"subject":"No id"}`), testbed.Patience))
+	must(b.Conn.Request("acme.task.created", []byte(`{"session_id":"s","id":"t-9","note":"password=hunter2hunter2"}`), testbed.Patience))
 	testbed.Eventually(t, func() error {
-		if charts := b.get("/", "X-Refresh", "1").part("charts"); !strings.Contains(charts.text(), "Rejectionspeak 1") {
+		if charts := b.get("/", "X-Refresh", "1").part("health"); !strings.Contains(charts.text(), "rejected 1 input") {
 			return fmt.Errorf("no rejection in %s", charts.text())
 		}
 		return nil
 	})
-	b.get("/session?session=s").shows("No briefs here yet").part("rejections").shows("id is missing", "acme.task.created.s")
+	b.get("/session?session=s").shows("holds no briefs").part("rejections").shows("t-9").follow("subject and").shows(`"note"`).lacks("hunter2")
 }
 
 func TestOddNamesAndMarkupStayText(t *testing.T) {
@@ -151,14 +158,17 @@ func TestBadAddressesSayWhatIsWrong(t *testing.T) {
 		"/brief": 400, "/brief?seq=x": 400, "/brief?seq=1": 404, "/brief?seq=999": 404, "/try?brief=1": 404,
 		"/session": 400, "/session?session=*": 400, "/session?session=a.>": 400, "/session?session=a%20b": 400, "/session?session=%zz": 400,
 		"/document?session=s": 400, "/document?session=s&kind=x&id=1": 400, "/?before=-1": 400,
+		"/session?session=S": 404, "/document?session=s&id=prunin": 404, "/nowhere": 404, "/brief?session=s&task=x": 404,
+		"/rejection": 400, "/rejection?seq=1": 404, "/document?session=s&id=pruning&seq=x": 400, "/document?session=s&id=pruning&part=9": 404,
 	} {
 		b.get(path).is(status).shows("cannot be shown")
 	}
 	b.send(http.MethodPost, "/try", url.Values{"subject": {strings.Repeat("x", maxFormBytes)}}).is(400).shows("too large")
+	b.get("/session?session=s%20").is(200)
 	b.send(http.MethodDelete, "/document?session=s&id=pruning", nil).is(405)
 	b.get("/assets/..%2Ftemplates%2Flayout.html").is(400)
 
 	_ = b.Worker.Stop()
-	b.get("/").is(200).shows("No briefs here yet", "No worker answers")
+	b.get("/").is(200).shows("holds no briefs", "No worker answers").lacks("Nothing is wrong")
 	b.get("/document?session=s&id=pruning").is(503).shows("No worker answers")
 }

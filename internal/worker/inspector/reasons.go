@@ -11,6 +11,8 @@ const (
 	reasonSuperseded = "superseded"
 	reasonExpired    = "expired"
 	reasonKinds      = "kinds"
+	reasonUntil      = "until"
+	reasonFewWords   = "few_words"
 )
 
 // The reasons that only the inspector gives.
@@ -34,7 +36,7 @@ const (
 
 var reasons = map[string]string{
 	reasonMinScore:      "Scores below min_score",
-	"few_words":         "Has too few of the task's words to be ranked",
+	reasonFewWords:      "Has too few of the task's words to be ranked",
 	"max_results":       "Better hits filled max_results",
 	reasonBudget:        "No room left in token_budget",
 	"duplicate":         "Repeats a hit",
@@ -51,13 +53,13 @@ var reasons = map[string]string{
 	"tags":              "Filtered out by tags",
 	"exclude_tags":      "Filtered out by exclude_tags",
 	"since":             "Filtered out by since",
-	"until":             "Filtered out by until",
+	reasonUntil:         "Filtered out by until",
 
 	reasonHeld:        "It is in this brief",
 	reasonHeldEarlier: "An earlier version is in this brief",
-	reasonLater:       "Stored later than this brief's task",
-	reasonHitNow:      "Would be in the brief now, as the session has changed",
-	reasonBarredSince: "Still held then, and lost to other hits",
+	reasonLater:       "Stored later, so this brief could not have it",
+	reasonHitNow:      "Would be in the brief now; it scored lower then",
+	reasonBarredSince: "Nothing barred it then, so it lost by its score",
 	reasonDegraded:    "The search did not finish",
 	reasonOwn:         "A task never finds itself",
 	reasonSearchOff:   "Search was off",

@@ -2,6 +2,7 @@ package inspector
 
 import (
 	"encoding/json"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -56,8 +57,10 @@ func describe(o event.Options) []setting {
 	return settings
 }
 
-// formatPercent has too few digits to show the error of the multiplication.
-func formatPercent(score float64) string { return strconv.FormatFloat(100*score, 'g', 10, 64) }
+func formatPercent(score float64) string { return formatRounded(100 * score) }
+
+// formatRounded has too few digits to show the error of a multiplication.
+func formatRounded(number float64) string { return strconv.FormatFloat(math.Round(number*1e9)/1e9, 'f', -1, 64) }
 
 // keeping is how to keep a try's settings: for one task, or as flags for the worker or the publisher.
 type keeping struct{ JSON, Flags string }

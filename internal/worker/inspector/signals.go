@@ -19,21 +19,46 @@ const (
 	viaSemantic   = "semantic"
 )
 
-// signalWords names the ranking's features for a reader. One that is not here is shown by its own name.
-var signalWords = map[string]string{
-	"match": "match with the task", "likeness": "likeness as a whole", "title": "words in its title", "title_in_ticket": "title, for a long task",
-	"length": "its length", "length_for_ticket": "length, for a long task", "project_docs": "being project docs",
-	"recency": "how recent it is", "same_batch": "a matching task next to it", "rivals": "how well others match",
-	"common_words": "how common the words are", "unknown_words": "words new to the session", "small_talk": "how little the task says",
-	"small_session": "size of the session", "subject_among_few": "the subject's words", "ticket_among_few": "task length, in a small session",
-	"weight_among_few": "weight of the task's words", "fragments_among_few": "partial words",
-	"meaning": "nearness in meaning", "meaning_lead": "meaning, against the nearest", "meaning_around": "meaning of the turns around it",
-	"no_words": "having few words in common",
-	"place":    "its place among the files", "named_file": "being named by the task", "changed_by_similar": "changed by similar tasks",
-	"chunk_for_ticket": "words in one place", "asked_for": "being the sort of file asked for", "test_file": "being a test",
-	"exact_term": "an exact term", "newer_version": "being the newer of two alike", "further_chunk": "being a further chunk of its file",
-	"upstream": "being further up the graph", "link": "the score of the hit it comes with",
+// signalWords says what each of the ranking's features means where it raises a score, and where it lowers one. A feature
+// that is not here is shown by its own name.
+var signalWords = map[string]struct{ raising, lowering string }{
+	"match":               {"a strong match", "a weak match"},
+	"likeness":            {"is like the task as a whole", "others are more like the task"},
+	"title":               {"its title matches", "little of its title matches"},
+	"title_in_ticket":     {"the ticket has its title's words", "the ticket has few of its title's words"},
+	"length":              {"says much", "says little"},
+	"length_for_ticket":   {"is too short to match by chance", "is long enough to match by chance"},
+	"project_docs":        {"is not from the project's docs", "is from the project's docs"},
+	"recency":             {"is recent work", "is not recent work"},
+	"same_batch":          {"a task next to it matches too", "no task next to it matches"},
+	"rivals":              {"few others match", "many others match too"},
+	"common_words":        {"the task's words are rare here", "the task's words are common here"},
+	"unknown_words":       {"the session knows the task's words", "many of the task's words are new here"},
+	"small_talk":          {"the task has substance", "the task says little"},
+	"small_session":       {"the session's size", "the session's size"},
+	"subject_among_few":   {"has much of the subject", "the subject's words add little"},
+	"ticket_among_few":    {"the task's length for this session", "the task's length for this session"},
+	"weight_among_few":    {"the task's weight for this session", "the task's weight for this session"},
+	"fragments_among_few": {"whole words match", "parts of words may match by chance"},
+	"meaning":             {"is near in meaning", "is less near in meaning than most hits"},
+	"meaning_lead":        {"is among the nearest in meaning", "others are nearer in meaning"},
+	"meaning_around":      {"the turns around it are near in meaning", "the turns around it are not near in meaning"},
+	"no_words":            {"how few words it shares", "how few words it shares"},
+	"place":               {"is among the best files", "other files match better"},
+	"named_file":          {"the task names the file", "the task does not name the file"},
+	"changed_by_similar":  {"similar tasks changed it", "similar tasks did not change it"},
+	"chunk_for_ticket":    {"has the words in one place", "has the words scattered"},
+	"asked_for":           {"is the sort of file asked for", "is not the sort of file asked for"},
+	"test_file":           {"is not a test", "is a test"},
+	"exact_term":          {"an exact term", "an exact term"},
+	"newer_version":       {"is the newer of two near equals", "is the newer of two near equals"},
+	"further_chunk":       {"is a further chunk of its file", "is a further chunk of its file"},
+	"upstream":            {"is further up the graph", "is further up the graph"},
+	"link":                {"the hit that it comes with", "the hit that it comes with"},
 }
+
+// corrections only put the other features on the session's scale, so they are no reason to give a reader.
+var corrections = []string{"small_session", "ticket_among_few", "weight_among_few", "no_words"}
 
 type signalRow struct {
 	event.Signal
@@ -43,7 +68,11 @@ type signalRow struct {
 // Effects lists what made the score, the strongest first. The model's own signal is left to Typical.
 func (h hitRow) Effects() (rows []signalRow) {
 	for _, signal := range h.Signals[min(h.modelSignals(), len(h.Signals)):] {
-		rows = append(rows, signalRow{signal, cmp.Or(signalWords[signal.Name], strings.ReplaceAll(signal.Name, "_", " "))})
+		words := signalWords[signal.Name].raising
+		if signal.Effect < 0 {
+			words = signalWords[signal.Name].lowering
+		}
+		rows = append(rows, signalRow{signal, cmp.Or(words, strings.ReplaceAll(signal.Name, "_", " "))})
 	}
 	slices.SortStableFunc(rows, func(a, b signalRow) int { return cmp.Compare(math.Abs(b.Effect), math.Abs(a.Effect)) })
 	return rows
@@ -51,7 +80,7 @@ func (h hitRow) Effects() (rows []signalRow) {
 
 // modelSignals is 1 if the signals start with a model's, and 0 if a rule alone gave the score.
 func (h hitRow) modelSignals() int {
-	if len(h.Signals) > 0 && signalWords[h.Signals[0].Name] == "" {
+	if len(h.Signals) > 0 && signalWords[h.Signals[0].Name].raising == "" {
 		return 1
 	}
 	return 0
@@ -70,20 +99,22 @@ func (h hitRow) Summary() string {
 	const slight, mostNamed = 0.1, 2
 	var raising, lowering, sentences []string
 	for _, signal := range h.Effects() {
-		if signal.Effect >= slight && len(raising) < mostNamed {
+		switch {
+		case slices.Contains(corrections, signal.Name):
+		case signal.Effect >= slight && len(raising) < mostNamed:
 			raising = append(raising, signal.Words)
-		} else if signal.Effect <= -slight && len(lowering) < mostNamed {
+		case signal.Effect <= -slight && len(lowering) < mostNamed:
 			lowering = append(lowering, signal.Words)
 		}
 	}
 	if h.Typical() == nil {
-		return "Scored by " + h.Effects()[0].Words
+		return "Scored by " + h.Effects()[0].Words + "."
 	}
 	if raising != nil {
-		sentences = append(sentences, "Raised by "+strings.Join(raising, " and ")+".")
+		sentences = append(sentences, "For: "+strings.Join(raising, "; ")+".")
 	}
 	if lowering != nil {
-		sentences = append(sentences, "Lowered by "+strings.Join(lowering, " and ")+".")
+		sentences = append(sentences, "Against: "+strings.Join(lowering, "; ")+".")
 	}
 	return cmp.Or(strings.Join(sentences, " "), "A typical hit in every way.")
 }
@@ -100,9 +131,11 @@ func (h hitRow) Remark() string {
 	case h.Via == viaExact:
 		return "The task names it, or shares an exact term with it, so min_score and max_results do not apply."
 	case len(h.Supersedes) > 0:
-		return "Supersedes " + shorten(lineRunes, strings.Join(h.Supersedes, ", ")) + ", and is also found by those words."
+		return "It is given in place of " + shorten(lineRunes, strings.Join(h.Supersedes, ", ")) + ", which it supersedes."
 	case h.Via == viaSemantic:
 		return "Has none of the task's words, but is near it in meaning."
+	case h.Scored && h.Signals == nil:
+		return "The brief did not record its signals, and a search made now cannot give them."
 	}
 	return ""
 }

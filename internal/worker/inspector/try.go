@@ -145,7 +145,7 @@ func readFields(request, given url.Values) url.Values {
 	if request.Has("min_percent") {
 		typed := strings.TrimSuffix(tidy(request.Get("min_percent")), "%")
 		if percent, err := strconv.ParseFloat(typed, 64); err == nil {
-			typed = strconv.FormatFloat(percent/100, 'g', 10, 64)
+			typed = formatRounded(percent / 100)
 		}
 		form.Set("min_score", typed)
 	}

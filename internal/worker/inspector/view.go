@@ -21,7 +21,9 @@ type briefView struct {
 	// AsOfNow says that the near misses and signals come from a new search. Unexplained says why that failed.
 	AsOfNow     bool
 	Unexplained string
-	WhyNot      whyNot
+	// MoreMisses says that the list of near misses is cut.
+	MoreMisses bool
+	WhyNot     whyNot
 
 	session string
 	task    event.Task
@@ -80,9 +82,10 @@ func (v *briefView) lackOf(dependency string) string {
 	return reasonBudget
 }
 
-// addMiss passes over a finished task's definition, which is only a second name for its result.
+// addMiss passes over a finished task's definition, which is only a second name for its result, and over what an embedder
+// offered for want of anything nearer.
 func (v *briefView) addMiss(row hitRow) {
-	if row.Reason != reasonHasResult {
+	if row.Reason != reasonHasResult && (len(row.Matched) > 0 || percent(row.Score) > 0) {
 		v.Misses = append(v.Misses, row)
 	}
 }

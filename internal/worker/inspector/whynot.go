@@ -17,8 +17,11 @@ import (
 const (
 	// askedByWords is how many documents are answered for, when they are named by their words.
 	askedByWords = 3
-	// maxAsked is as many as why_not takes.
-	maxAsked = 50
+	// maxAsked is as many as why_not takes, and nearMisses as many as explain lists of a sort.
+	maxAsked   = 50
+	nearMisses = 10
+	// laterMisses bounds the near misses that were stored after a brief, since they were no misses then.
+	laterMisses = 3
 )
 
 // whyNot is the question "why not this one?", and its answers.
@@ -67,7 +70,7 @@ func (i *inspector) askWhyNot(r *http.Request, view *briefView) {
 	}
 	w.Forgotten = nil
 	gather(func(session string) ([]hitRow, error) { return i.matching(ctx, session, w.Query, askedByWords) })
-	slices.SortStableFunc(w.Answers, func(a, b hitRow) int { return cmp.Compare(b.Score, a.Score) })
+	slices.SortStableFunc(w.Answers, mostWordsFirst)
 	var documents []hitRow
 	for _, row := range w.Answers { // their scores and words are the question's, not the task's
 		if len(documents) < askedByWords && !slices.ContainsFunc(documents, row.isSameDocument) {
@@ -97,8 +100,8 @@ func now() moment { return moment{math.MaxUint64, time.Now()} }
 // judge completes a view: how its documents stand now, and why the others were left out at the time. The candidates are
 // those of a search made now.
 func (i *inspector) judge(ctx context.Context, v *briefView, made moment, candidates []hitRow) {
+	known := slices.Concat(v.Misses, candidates)
 	for n, asked := range v.WhyNot.Answers {
-		known := slices.Concat(v.Misses, candidates)
 		if at := slices.IndexFunc(known, asked.isSameDocument); at >= 0 {
 			v.WhyNot.Answers[n] = known[at]
 		}
@@ -106,22 +109,32 @@ func (i *inspector) judge(ctx context.Context, v *briefView, made moment, candid
 	i.addStandings(ctx, append(v.held(), v.Misses, v.WhyNot.Answers)...)
 	for n, row := range v.WhyNot.Answers {
 		if isRecorded := !v.AsOfNow && slices.ContainsFunc(v.Misses, row.isSameDocument); !isRecorded || v.find(row) != nil {
-			v.WhyNot.Answers[n].Reason = v.reasonAgainst(row, made, i.supersededAt(ctx, row))
+			v.WhyNot.Answers[n].Reason = v.reasonAgainst(row, made, i.displacedAt(ctx, row))
 		}
 	}
-	for n, row := range v.Misses {
-		if v.AsOfNow {
-			v.Misses[n].Reason = v.reasonAgainst(row, made, i.supersededAt(ctx, row))
+	if v.MoreMisses = len(v.Misses) >= nearMisses; !v.AsOfNow {
+		return
+	}
+	var earlier, later []hitRow
+	for _, row := range v.Misses {
+		if row.Reason = v.reasonAgainst(row, made, i.displacedAt(ctx, row)); row.Reason == reasonLater {
+			later = append(later, row)
+		} else {
+			earlier = append(earlier, row)
 		}
 	}
+	v.Misses, v.MoreMisses = append(earlier, later[:min(len(later), laterMisses)]...), v.MoreMisses || len(later) > laterMisses
 }
 
-// supersededAt returns the sequence of the earliest document that now stands in a row's place, or 0.
-func (i *inspector) supersededAt(ctx context.Context, row hitRow) (seq uint64) {
+// displacedAt returns the sequence of the earliest document that now stands in a row's place, as its heir or its result, or 0.
+func (i *inspector) displacedAt(ctx context.Context, row hitRow) (seq uint64) {
 	if row.Now == nil {
 		return 0
 	}
 	var heirs []hitRow
+	if row.Reason == reasonHasResult {
+		heirs = append(heirs, hitRow{Hit: event.Hit{Kind: event.KindResult, ID: row.ID}, Session: row.Session})
+	}
 	for _, key := range row.Now.SupersededBy {
 		heirs = append(heirs, hitRow{Hit: event.Hit{Kind: key.Kind, ID: key.ID}, Session: row.Session})
 	}
@@ -135,7 +148,7 @@ func (i *inspector) supersededAt(ctx context.Context, row hitRow) (seq uint64) {
 }
 
 // reasonAgainst corrects the reason that a search gives now by what was so when the brief was made.
-func (v *briefView) reasonAgainst(row hitRow, made moment, supersededAt uint64) string {
+func (v *briefView) reasonAgainst(row hitRow, made moment, displacedAt uint64) string {
 	if held := v.find(row); held != nil {
 		if held.isSameDocument(row) && held.Changed() {
 			return reasonHeldEarlier
@@ -153,7 +166,9 @@ func (v *briefView) reasonAgainst(row hitRow, made moment, supersededAt uint64) 
 		return reasonLater
 	case dependency >= 0:
 		return v.Dependencies[dependency].Reason
-	case supersededAt != 0 && supersededAt <= made.seq:
+	case displacedAt != 0 && displacedAt <= made.seq && row.Reason == reasonHasResult:
+		return reasonHasResult
+	case displacedAt != 0 && displacedAt <= made.seq:
 		return reasonSuperseded
 	case !details.Expires.IsZero() && details.Expires.Before(made.time):
 		return reasonExpired
@@ -166,10 +181,13 @@ func (v *briefView) reasonAgainst(row hitRow, made moment, supersededAt uint64) 
 }
 
 func (v *briefView) reasonOfSearch(row hitRow) string {
-	barredSince := row.Now != nil && (row.Reason == reasonSuperseded || row.Reason == reasonExpired)
+	barredSince := row.Now != nil && slices.Contains([]string{reasonSuperseded, reasonExpired, reasonHasResult}, row.Reason) ||
+		row.Reason == reasonUntil && v.Settings.Until == "" // the bound is the inspector's own
 	switch {
 	case row.Kind == event.KindSegment && (row.Reason == reasonKinds || row.Reason == ""):
 		return reasonNotRestored
+	case barredSince && row.Score == 0:
+		return reasonFewWords
 	case barredSince && v.Settings.MinScore != nil && row.Score < *v.Settings.MinScore:
 		return reasonMinScore
 	case v.Brief.Degraded && (barredSince || row.Reason == reasonHitNow || row.Reason == ""):

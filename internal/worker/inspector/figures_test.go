@@ -1,0 +1,67 @@
+package inspector
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/testbed"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+func TestFiguresComeFromTheStream(t *testing.T) {
+	b := newBed(t, Config{})
+	const tasks = 2 * fewTasks
+	for n := range tasks {
+		b.brief("s", event.Task{ID: fmt.Sprint(n), Subject: "Job"})
+		if n == 2 {
+			b.get("/").part("charts").shows("3 in 10 min")
+		}
+	}
+	must(b.Conn.Request("acme.task.ready.other", []byte(`{"id":"x","subject":"Hurried","wait_for_dependencies":true,"brief":{"seq":1,"degraded":true}}`), testbed.Patience))
+
+	// The second has seen nothing, as after a restart.
+	for _, b.pages = range []http.Handler{b.pages, must(New(Config{Conn: b.Conn, Namespace: "acme", Listener: &net.TCPAddr{IP: net.IPv6loopback}}))} {
+		page := b.get("/")
+		page.part("health").shows(fmt.Sprintf("1 of %d briefs", tasks+1)).follow("See the degraded").part("tasks").shows("Hurried").lacks("Job")
+		_, slowest, _ := strings.Cut(page.part("charts").text(), "slowest")
+		slowest, _, _ = strings.Cut(slowest, "\n")
+		page.follow("slowest").shows("in" + slowest)
+	}
+}
+
+func TestAWindowDropsWhatIsOldAndSaysWhenItIsCut(t *testing.T) {
+	w := window{now: time.Now()}
+	for n := range 20 {
+		at := journal.Position{Seq: uint64(n + 1), Time: w.now.Add(-time.Duration(20-n)*time.Minute + time.Second)}
+		w.answers = append(w.answers, answer{Position: at, latency: time.Duration(100-n) * time.Millisecond})
+	}
+	if f := figuresOf(w.answers); f.usual != 99*time.Millisecond || f.slowest.Seq != 1 {
+		t.Errorf("the figures are %+v", f)
+	}
+	w.trim(w.now.Add(-tallyWindow))
+	if briefs := chartsOf(w, figuresOf(w.answers))[0]; briefs.Value != "10" || len(briefs.Bars) != 10 || briefs.Caption != "in 10 min" {
+		t.Errorf("the chart is %+v", briefs)
+	}
+	w.answers = append(w.answers, slices.Repeat([]answer{{Position: journal.Position{Time: w.now.Add(-5 * time.Second)}}}, keptAnswers)...)
+	if w.trim(w.now.Add(-tallyWindow)); len(w.answers) != keptAnswers || w.period() != "in 5.0 s" {
+		t.Errorf("it keeps %d answers %s", len(w.answers), w.period())
+	}
+}
+
+func TestAShardIsMissingUnlessSomeLayoutIsComplete(t *testing.T) {
+	for running, want := range map[string]string{"1/1": "", "1/2": "2/2", "2/3 2/3": "1/3 3/3", "1/2 1/1": "", "1/2 2/2 1/3": "", "1/2 1/3": "2/2 2/3 3/3"} {
+		var workers []event.WorkerStatus
+		for shard := range strings.FieldsSeq(running) {
+			workers = append(workers, event.WorkerStatus{Shard: shard})
+		}
+		if got := strings.Join(missingShards(workers), " "); got != want {
+			t.Errorf("with %s, got %q, want %q", running, got, want)
+		}
+	}
+}
