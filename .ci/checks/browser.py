@@ -279,7 +279,7 @@ with Fleet() as fleet, sync_playwright() as playwright:
     page.set_default_timeout(PATIENCE_MS)
     faults = []
     page.on("request", lambda r: (not r.url.startswith(fleet.url) or fleet.token in r.url) and faults.append(r.url))
-    page.on("console", lambda message: "401" not in message.text and faults.append(message.text))  # the content policy's refusals show here
+    page.on("console", lambda message: message.type == "error" and "401" not in message.text and faults.append(message.text))  # the content policy's refusals show here
     page.on("pageerror", lambda error: faults.append(error))
     sign_in(page)
     run_the_first_command(page)

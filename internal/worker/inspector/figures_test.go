@@ -65,3 +65,16 @@ func TestAShardIsMissingUnlessSomeLayoutIsComplete(t *testing.T) {
 		}
 	}
 }
+
+func TestABacklogIsWrongOnlyIfItIsLongOrStandsStill(t *testing.T) {
+	for _, c := range []struct {
+		backlog  uint64
+		silence  time.Duration
+		warnings int
+	}{{0, time.Hour, 0}, {3, time.Second, 0}, {3, longSilence, 1}, {longBacklog, 0, 1}} {
+		now := time.Now()
+		if got := warningsOf(overviewPage{Status: event.Status{Backlog: c.backlog}}, window{now: now, newest: now.Add(-c.silence)}, figures{}); len(got) != c.warnings {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}

@@ -18,13 +18,16 @@ const (
 	// These are far beyond what a healthy worker shows, so that a warning means something.
 	longBacklog = 1000
 	slowLatency = 5 * time.Second
-	maxShards   = 128
+	longSilence = time.Minute
+
+	maxShards = 128
 )
 
 // warning is something that is wrong with the namespace, and a link to its cause.
 type warning struct{ Tone, Text, Link, LinkText string }
 
-func warningsOf(page overviewPage, recent figures, period string) (warnings []warning) {
+func warningsOf(page overviewPage, w window, recent figures) (warnings []warning) {
+	period := w.period()
 	add := func(tone, link, linkText, format string, args ...any) {
 		warnings = append(warnings, warning{tone, fmt.Sprintf(format, args...), link, linkText})
 	}
@@ -37,8 +40,11 @@ func warningsOf(page overviewPage, recent figures, period string) (warnings []wa
 	if slices.ContainsFunc(page.Status.Workers, func(w event.WorkerStatus) bool { return !w.Ready }) {
 		add("warn", workersLink, "See the workers", "A worker is not ready to serve tasks.")
 	}
-	if page.Status.Backlog >= longBacklog {
-		add("warn", workersLink, "See the workers", "The workers are %s inputs behind.", formatNumber(page.Status.Backlog))
+	switch behind := counted(int(page.Status.Backlog), "input"); {
+	case page.Status.Backlog > 0 && w.now.Sub(w.newest) >= longSilence:
+		add("bad", workersLink, "See the workers", "The workers are %s behind, and have answered nothing for over a minute.", behind)
+	case page.Status.Backlog >= longBacklog:
+		add("warn", workersLink, "See the workers", "The workers are %s behind.", behind)
 	}
 	if page.TallyFault != "" {
 		add("warn", "/", "Try again", "The latest briefs could not be counted: %s.", page.TallyFault)

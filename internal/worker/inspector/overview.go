@@ -62,7 +62,7 @@ func (i *inspector) overview(r *http.Request) (any, error) {
 		page.Charts = chartsOf(recent, whole)
 	}
 	page.MissingShards = missingShards(page.Status.Workers)
-	page.Warnings = warningsOf(page, whole, recent.period())
+	page.Warnings = warningsOf(page, recent, whole)
 	return page, nil
 }
 

@@ -60,7 +60,9 @@ func describe(o event.Options) []setting {
 func formatPercent(score float64) string { return formatRounded(100 * score) }
 
 // formatRounded has too few digits to show the error of a multiplication.
-func formatRounded(number float64) string { return strconv.FormatFloat(math.Round(number*1e9)/1e9, 'f', -1, 64) }
+func formatRounded(number float64) string {
+	return strconv.FormatFloat(math.Round(number*1e9)/1e9, 'f', -1, 64)
+}
 
 // keeping is how to keep a try's settings: for one task, or as flags for the worker or the publisher.
 type keeping struct{ JSON, Flags string }

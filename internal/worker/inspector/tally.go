@@ -34,7 +34,8 @@ type answer struct {
 // window is the namespace's answers of the last ten minutes, oldest first.
 type window struct {
 	answers []answer
-	now     time.Time
+	// newest is when the last event of any kind was stored.
+	now, newest time.Time
 	// since is set if there were too many to read, and says from when they are complete.
 	since time.Time
 }
@@ -70,6 +71,7 @@ func (t *tally) update(ctx context.Context, stream *journal.Journal) (_ window, 
 		return window{}, err
 	}
 	w.trim(start)
+	w.newest = stream.Stream.CachedInfo().State.LastTime
 	t.window, t.epoch, t.through = w, stream.Epoch, tail.Seq
 	return w, nil
 }
