@@ -115,7 +115,7 @@ func (i *inspector) addCurrent(r *http.Request, page *documentPage) error {
 		page.Forgotten = i.lastForget(r.Context(), page.Session, page.Key)
 		return nil
 	}
-	page.Current, page.Shown, page.Key.ID = &found, &found, found.ID
+	page.Current, page.Shown, page.Key = &found, &found, event.Key{Kind: found.Kind, ID: found.ID}
 	for number := 1; number <= found.Parts; number++ {
 		page.Parts = append(page.Parts, part{number, linkWith(r, "part", strconv.Itoa(number))})
 	}

@@ -15,8 +15,8 @@ const (
 	maxEdges = 1000
 
 	// Sizes in pixels. The template's node has the same.
-	nodeWidth, nodeHeight = 176, 46
-	columnGap, rowGap     = 44, 12
+	nodeWidth, nodeHeight = 164, 46
+	columnGap, rowGap     = 36, 12
 	margin                = 16
 )
 

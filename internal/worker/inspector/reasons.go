@@ -57,8 +57,8 @@ var reasons = map[string]string{
 
 	reasonHeld:        "It is in this brief",
 	reasonHeldEarlier: "An earlier version is in this brief",
-	reasonLater:       "Stored later, so this brief could not have it",
-	reasonHitNow:      "Would be in the brief now; it scored lower then",
+	reasonLater:       "Stored later: this version came after the task",
+	reasonHitNow:      "Would be in the brief now, but lost by its score then",
 	reasonBarredSince: "Nothing barred it then, so it lost by its score",
 	reasonDegraded:    "The search did not finish",
 	reasonOwn:         "A task never finds itself",

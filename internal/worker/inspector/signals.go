@@ -57,8 +57,11 @@ var signalWords = map[string]struct{ raising, lowering string }{
 	"link":                {"the hit that it comes with", "the hit that it comes with"},
 }
 
-// corrections only put the other features on the session's scale, so they are no reason to give a reader.
-var corrections = []string{"small_session", "ticket_among_few", "weight_among_few", "no_words"}
+// A summary leaves out the corrections, which only put other features on the session's scale, and a penalty that does not apply.
+var (
+	corrections = []string{"small_session", "ticket_among_few", "weight_among_few", "no_words"}
+	penalties   = []string{"unknown_words", "small_talk", "project_docs", "test_file", "fragments_among_few"}
+)
 
 type signalRow struct {
 	event.Signal
@@ -100,7 +103,7 @@ func (h hitRow) Summary() string {
 	var raising, lowering, sentences []string
 	for _, signal := range h.Effects() {
 		switch {
-		case slices.Contains(corrections, signal.Name):
+		case slices.Contains(corrections, signal.Name), signal.Effect > 0 && slices.Contains(penalties, signal.Name):
 		case signal.Effect >= slight && len(raising) < mostNamed:
 			raising = append(raising, signal.Words)
 		case signal.Effect <= -slight && len(lowering) < mostNamed:

@@ -112,7 +112,9 @@ func (i *inspector) judge(ctx context.Context, v *briefView, made moment, candid
 			v.WhyNot.Answers[n].Reason = v.reasonAgainst(row, made, i.displacedAt(ctx, row))
 		}
 	}
-	if v.MoreMisses = len(v.Misses) >= nearMisses; !v.AsOfNow {
+	v.MoreMisses = len(v.Misses) >= nearMisses
+	v.Misses = slices.DeleteFunc(v.Misses, func(row hitRow) bool { return slices.ContainsFunc(v.WhyNot.Answers, row.isSameDocument) })
+	if !v.AsOfNow {
 		return
 	}
 	var earlier, later []hitRow

@@ -5,6 +5,11 @@ const refreshMs = 2000;
 const patienceMs = 6000;
 const pause = document.getElementById("pause");
 const state = document.getElementById("live-state");
+const silence = Object.assign(document.createElement("p"), {
+  className: "notice bad",
+  role: "alert",
+  textContent: "This worker does not answer. The page shows what it last knew.",
+});
 let paused = false;
 let answering = true;
 
@@ -18,7 +23,8 @@ function showState() {
   document.body.classList.toggle("stale", !answering);
   const health = document.getElementById("health");
   if (health) health.hidden = !answering;
-  document.getElementById("silence").hidden = answering;
+  if (answering) silence.remove();
+  else if (!silence.isConnected) document.querySelector(".heading").after(silence);
   if (state.textContent !== text) {
     state.textContent = text;
     state.className = `tag ${tone}`;
