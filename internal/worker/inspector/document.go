@@ -108,12 +108,12 @@ func (i *inspector) document(r *http.Request) (any, error) {
 func (i *inspector) addCurrent(r *http.Request, page *documentPage) error {
 	number, _ := strconv.Atoi(parameter(r, "part"))
 	found, err := ask[event.Document](r.Context(), i, "get", page.Session, event.GetRequest{Kind: page.Key.Kind, ID: page.Key.ID, Part: number})
-	if refusal, _ := errors.AsType[problem](err); err != nil && (refusal.Status != http.StatusNotFound || number > 1) {
-		return err
-	}
-	if err != nil {
+	if refusal, _ := errors.AsType[problem](err); refusal.Status == http.StatusNotFound && number <= 1 {
 		page.Forgotten = i.lastForget(r.Context(), page.Session, page.Key)
 		return nil
+	}
+	if err != nil {
+		return err
 	}
 	page.Current, page.Shown, page.Key = &found, &found, event.Key{Kind: found.Kind, ID: found.ID}
 	for number := 1; number <= found.Parts; number++ {

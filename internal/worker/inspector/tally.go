@@ -13,11 +13,10 @@ import (
 
 const (
 	tallyWindow = 10 * time.Minute
-	// A page reads stepSeqs sequences at a time, newest first, until it has read tallyAnswers or spent tallyTime.
-	stepSeqs     = 2048
-	tallyAnswers = 10_000
-	tallyTime    = 3 * time.Second
-	keptAnswers  = 100_000
+	// A page reads stepSeqs sequences at a time, newest first, until it has read keptAnswers or spent tallyTime.
+	stepSeqs    = 2048
+	tallyTime   = 2 * time.Second
+	keptAnswers = 100_000
 	// Up to fewTasks are read one by one, which costs the server less than a scan.
 	fewTasks = 32
 )
@@ -79,7 +78,7 @@ func (t *tally) update(ctx context.Context, stream *journal.Journal) (_ window, 
 // extend adds the answers between two sequences. If it cannot read back that far, it keeps only what it has read.
 func (w *window) extend(ctx context.Context, stream *journal.Journal, floor, through uint64) error {
 	var fresh []answer
-	for started := time.Now(); through > floor && len(fresh) < tallyAnswers && time.Since(started) < tallyTime; {
+	for started := time.Now(); through > floor && len(fresh) < keptAnswers && time.Since(started) < tallyTime; {
 		after := through - min(stepSeqs, through-floor)
 		step, err := readAnswers(ctx, stream, after, through)
 		if err != nil {
