@@ -109,7 +109,7 @@ func (i *inspector) readActivity(r *http.Request, session string) (a activity, e
 }
 
 func (i *inspector) firstCommand(session string) string {
-	words := slices.Concat([]string{"publisher"}, flag("nats", i.Server), flag("namespace", string(i.Namespace)), []string{"task"}, flag("session", session))
+	words := slices.Concat([]string{"publisher"}, flag("nats", i.Server), flag("namespace", string(i.Namespace)), flag("js-domain", string(i.Domain)), []string{"task"}, flag("session", session))
 	return strings.Join(words, " ") + ` "Fix the login page"`
 }
 
