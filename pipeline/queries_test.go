@@ -84,7 +84,8 @@ func TestStatusPagesThroughSessions(t *testing.T) {
 	w, _ := start(t, pipeline.Config{})
 	w.know("a", webhooks, backups)
 	w.publish("task.result", object{"session_id": "b", "task_id": "t"})
-	w.brief("c", "Anything")
+	w.brief("c", "Anything", object{"remember": true})
+	w.brief("c", "A task that the session does not keep")
 	w.awaitNoBacklog()
 	var first, second event.Status
 	w.ask("brief.status", object{"limit": 2}, &first)

@@ -84,6 +84,22 @@ func TestEverythingRunsWithTheDocumentedPermissions(t *testing.T) {
 	if printed := mustPublish(t, append(as("publisher"), "--json", "forget", "k", "--erase")...); !strings.Contains(printed, `"erased":`) {
 		t.Errorf("nothing was erased: %s", printed)
 	}
+	testbed.Eventually(t, func() error {
+		if backlog := must(newClient(t, url, nats.UserInfo("admin", "admin")).Status(patient(t))).Backlog; backlog > 0 {
+			return fmt.Errorf("%d inputs are not acknowledged", backlog)
+		}
+		return nil
+	})
+	worker.stop(t)
+
+	// A start sweeps away the finished erasure's note.
+	worker = start(t, as("worker")...)
+	testbed.Eventually(t, func() error {
+		if !strings.Contains(log.String(), "PUB $JS.API.STREAM.PURGE.KV_TASKBRIEF") {
+			return errors.New("the bucket has not been swept")
+		}
+		return nil
+	})
 	worker.stop(t)
 
 	forgotten := must(admin.SubscribeSync("task.forgotten.s"))

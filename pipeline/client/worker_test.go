@@ -67,6 +67,15 @@ func TestStatusJoinsPages(t *testing.T) {
 	same(t, len(must(b.Status(t.Context())).Sessions), sessions)
 }
 
+func TestStatusPagesFitThePayloadLimit(t *testing.T) {
+	b := newBed(t).withWorker()
+	sessions := int(b.connect().MaxPayload())/100 + 1
+	for i := range sessions {
+		must(b.js.Publish(t.Context(), fmt.Sprintf("task.result.%0128d", i), nil))
+	}
+	same(t, len(must(b.Status(t.Context())).Sessions), sessions)
+}
+
 func TestBriefFindsAnAnswerThatCameWhileDisconnected(t *testing.T) {
 	b := newBed(t).withStream(jetstream.StreamConfig{})
 	other := b.connect()

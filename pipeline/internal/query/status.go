@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 )
@@ -52,7 +53,22 @@ func (a *Answers) answerStatus(ctx context.Context, body []byte) (any, error) {
 	for i, session := range status.Sessions {
 		status.Sessions[i].Waiting = waiting[session.ID]
 	}
-	return status, nil
+	return fitStatus(status, a.MaxBytes())
+}
+
+// fitStatus ends the page early if it is larger than a reply may be.
+func fitStatus(status event.Status, maxBytes int) (event.Status, error) {
+	rest := status
+	rest.Sessions, rest.Next = nil, "-"
+	encoded, err := plainjson.Marshal(rest)
+	if err != nil {
+		return status, err
+	}
+	fitting, err := countFitting(status.Sessions, maxBytes-len(encoded))
+	if err == nil && fitting < len(status.Sessions) {
+		status.Sessions, status.Next = status.Sessions[:fitting], status.Sessions[fitting-1].ID
+	}
+	return status, err
 }
 
 func page(sessions map[string]map[string]uint64, request event.StatusRequest) (listed []event.SessionStatus, next string) {

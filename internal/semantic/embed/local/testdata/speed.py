@@ -49,4 +49,4 @@ with tempfile.TemporaryDirectory() as folder:
     for tokens in (16, 128, 256):
         # They take turns, so that a busy machine slows all alike.
         rounds = [[ours(binary, tokens), *(theirs(each, tokens, batch) for each in rivals for batch in (1, 8))] for _ in range(ROUNDS)]
-        print(tokens, *(f"{statistics.median(column):.1f} ms" for column in zip(*rounds)), sep="\t")
+        print(tokens, *(f"{statistics.median(column):.1f} ms" for column in zip(*rounds, strict=True)), sep="\t")
