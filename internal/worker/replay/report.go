@@ -48,6 +48,14 @@ type Found struct {
 	Score float64 `json:"score"`
 }
 
+// label names the document once: a result's title has its id already.
+func (f Found) label() string {
+	if f.Kind == event.KindResult && strings.Contains(f.Title, f.ID) {
+		return f.Title
+	}
+	return f.Kind + " " + f.ID + ": " + f.Title
+}
+
 func (f Found) isAmong(others []Found) bool {
 	return slices.ContainsFunc(others, func(other Found) bool { return other.Key == f.Key && other.Scope == f.Scope })
 }
@@ -159,7 +167,7 @@ func (r Report) String() string {
 		fmt.Fprintln(&out, cli.Line(t.ID+": "+t.Subject))
 		for i, list := range [][]Found{t.Gained, t.Lost} {
 			for _, f := range list {
-				fmt.Fprintf(&out, "  %c %.2f %s\n", "+-"[i], f.Score, cli.Line(f.Kind+" "+f.ID+": "+f.Title))
+				fmt.Fprintf(&out, "  %c %.2f %s\n", "+-"[i], f.Score, cli.Line(f.label()))
 			}
 		}
 	}
