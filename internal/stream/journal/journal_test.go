@@ -51,6 +51,28 @@ func TestAScanOutlastsItsPrefetchAndTheLossOfItsLastEvent(t *testing.T) {
 	}
 }
 
+func TestAScanWithoutAConsumerMissesNoSubjectOfAWildcard(t *testing.T) {
+	log, js := open(t, 0)
+	config := log.Stream.CachedInfo().Config
+	if err := js.DeleteStream(t.Context(), log.Name); err != nil {
+		t.Fatal(err)
+	}
+	config.MaxConsumers = 1
+	log.Stream = must(js.CreateStream(t.Context(), config))
+	durable(t, log)
+	for _, name := range []string{"ready.a", "ready.b", "rejected.c", "result.a", "ready.a", "ready.c", "rejected.a"} {
+		must(js.Publish(t.Context(), "task."+name, nil))
+	}
+	var seen []uint64
+	err := log.Scan(t.Context(), journal.Range{Subjects: []string{"task.ready.*", "task.rejected.>"}}, func(record journal.Record) error {
+		seen = append(seen, record.Seq)
+		return nil
+	})
+	if want := []uint64{1, 2, 3, 5, 6, 7}; err != nil || !slices.Equal(seen, want) {
+		t.Errorf("got %v and %v, want %v", seen, err, want)
+	}
+}
+
 func TestVerifyFindsAReplacedStream(t *testing.T) {
 	log, js := open(t, 3)
 	tail := must(log.Tail(t.Context()))

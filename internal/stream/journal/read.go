@@ -57,14 +57,18 @@ func (j *Journal) Last(ctx context.Context, filters ...string) (Record, error) {
 }
 
 // Walk visits the events in a range, in order, with one request each. For a handful that
-// costs the server far less than the consumer that [Journal.Scan] needs. Give it literal subjects: among many
+// costs the server far less than the consumer that [Journal.Scan] needs. Prefer literal subjects: among many
 // sessions, the server finds the next match of a wildcard by reading every event on the way.
 func (j *Journal) Walk(ctx context.Context, span Range, visit func(Record) error) error {
-	var heads []Record // the next event of each subject that has one
-	advance := func(subject string, after uint64) error {
-		record, found, err := j.Next(ctx, subject, after)
+	type head struct {
+		Record
+		filter string
+	}
+	var heads []head // the next event of each filter that has one
+	advance := func(filter string, after uint64) error {
+		record, found, err := j.Next(ctx, filter, after)
 		if found && record.Seq <= span.Through {
-			heads = append(heads, record)
+			heads = append(heads, head{record, filter})
 		}
 		return err
 	}
@@ -74,13 +78,13 @@ func (j *Journal) Walk(ctx context.Context, span Range, visit func(Record) error
 		}
 	}
 	for len(heads) > 0 {
-		slices.SortFunc(heads, bySeq)
+		slices.SortFunc(heads, func(a, b head) int { return bySeq(a.Record, b.Record) })
 		first := heads[0]
 		heads = heads[1:]
-		if err := visit(first); err != nil {
+		if err := visit(first.Record); err != nil {
 			return err
 		}
-		if err := advance(first.Subject, first.Seq); err != nil {
+		if err := advance(first.filter, first.Seq); err != nil {
 			return err
 		}
 	}
