@@ -163,6 +163,25 @@ func TestAStreamThatCannotBeOpenedIsNotTakenForNone(t *testing.T) {
 	}
 }
 
+// A block's checksums depend on its stream's name, so under another name every record looks damaged.
+func TestAStreamsFolderUnderAnotherNameIsNotMended(t *testing.T) {
+	f := newFolder(t)
+	const deleted, copied = "../.TASKS", "../TASKS.bak" // the server renames a stream that it deletes
+	for _, name := range []string{deleted, copied} {
+		check(os.CopyFS(f.path(name), os.DirFS(f.path(""))))
+	}
+	want := must(os.ReadFile(f.path("msgs/1.blk")))
+	server, err := Start(f.config)
+	if err != nil {
+		t.Error(err)
+	} else {
+		Stop(server)
+	}
+	if got := must(os.ReadFile(f.path(copied + "/msgs/1.blk"))); !bytes.Equal(got, want) || Damaged(f.config.Dir) > 0 {
+		t.Errorf("the copy has %d of %d bytes left, and %d pieces were set aside", len(got), len(want), Damaged(f.config.Dir))
+	}
+}
+
 // The failed write leaves the files as a kill does: the event is marked as removed, and not overwritten.
 func TestAfterAFailedWriteTheServerStartsAgainAndFinishesItsErasure(t *testing.T) {
 	f := newFolder(t)

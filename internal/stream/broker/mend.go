@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -71,9 +72,17 @@ func (m *mender) blocks() (numbers []int) {
 	return numbers
 }
 
+// canCheck is false for an encrypted stream, and for a copy or a deleted stream under another name. The checksums depend on
+// the name, so all their records would look damaged.
+func (m *mender) canCheck() bool {
+	var settings struct{ Name string }
+	text, _ := os.ReadFile(m.path("meta.inf")) // the server reports a file that cannot be read
+	return json.Unmarshal(text, &settings) == nil && settings.Name == m.stream
+}
+
 func (m *mender) mend() error {
-	if _, err := os.Stat(m.path("meta.key")); err == nil {
-		return nil // another server encrypted it
+	if !m.canCheck() {
+		return nil
 	}
 	files, _ := os.ReadDir(m.path("msgs"))
 	for _, file := range files {

@@ -16,7 +16,8 @@ func storedConsumers(dir string) map[string][]os.DirEntry {
 	stored := map[string][]os.DirEntry{}
 	streams, _ := os.ReadDir(streamsFolder(dir)) // a new data folder has none
 	for _, stream := range streams {
-		if m := (mender{stream: stream.Name(), dir: dir}); len(m.blocks()) > 0 {
+		// No stream has a dot in its name: that is somebody's copy, or what is left of a deleted one.
+		if m := (mender{stream: stream.Name(), dir: dir}); !strings.Contains(m.stream, ".") && len(m.blocks()) > 0 {
 			stored[m.stream], _ = os.ReadDir(m.path("obs"))
 		}
 	}
