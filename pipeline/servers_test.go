@@ -54,6 +54,19 @@ func (s *ownServer) streamPath(name string) string {
 	return filepath.Join(s.options.StoreDir, "jetstream", "$G", "streams", "TASKS", name)
 }
 
+// keep returns a function that puts a part of the stream's folder back as it is now.
+func (s *ownServer) keep(name string) (putBack func()) {
+	kept := s.t.TempDir()
+	s.stop()
+	check(os.CopyFS(kept, os.DirFS(s.streamPath(name))))
+	s.start()
+	return func() {
+		s.stop()
+		check(errors.Join(os.RemoveAll(s.streamPath(name)), os.CopyFS(s.streamPath(name), os.DirFS(kept))))
+		s.start()
+	}
+}
+
 func (s *ownServer) dial() *wire { return dial(s.t, s.ClientURL(), "") }
 
 func (s *ownServer) startWorker(config pipeline.Config) *testbed.Worker {
@@ -143,27 +156,15 @@ func TestNewTasksAreAnsweredAfterTheStreamHasLostItsEnd(t *testing.T) {
 		w.awaitNoBacklog()
 		check(worker.Stop())
 	}
-	// keep returns a function that puts a part of the stream's folder back as it is now.
-	keep := func(name string) (putBack func()) {
-		kept := t.TempDir()
-		s.stop()
-		check(os.CopyFS(kept, os.DirFS(s.streamPath(name))))
-		s.start()
-		return func() {
-			s.stop()
-			check(errors.Join(os.RemoveAll(s.streamPath(name)), os.CopyFS(s.streamPath(name), os.DirFS(kept))))
-			s.start()
-		}
-	}
 	serve(func(w *wire) { w.know("s", webhooks); w.brief("s", "Before the loss") })
-	loseEnd := keep("msgs")
+	loseEnd := s.keep("msgs")
 	serve(func(w *wire) {
 		for range 3 {
 			w.know("s", backups)
 			w.brief("s", "Lost")
 		}
 	})
-	moveConsumersAhead := keep("obs")
+	moveConsumersAhead := s.keep("obs")
 	loseEnd()
 	w := s.dial()
 	for n := range 12 { // these take the lost sequences, and more
@@ -175,6 +176,28 @@ func TestNewTasksAreAnsweredAfterTheStreamHasLostItsEnd(t *testing.T) {
 		same(t, "ready events", w.count("task.ready.s"), 13)
 		same(t, "what was lost", w.found("s", "Nightly backups"), none)
 	})
+}
+
+func TestTheBacklogOfARestoredStreamIsAnswered(t *testing.T) {
+	t.Parallel()
+	s, config := startOwnServer(t, "jetstream {}"), pipeline.Config{Index: index.Config{Dir: t.TempDir()}}
+	worker, w := s.startWorker(config), s.dial()
+	w.brief("s", "Answered before the backup")
+	w.awaitNoBacklog()
+	check(worker.Stop())
+	w.publish("task.created.s", object{"id": "pending", "subject": "Unanswered in the backup"})
+	restore := s.keep("")
+
+	worker, w = s.startWorker(config), s.dial()
+	w.brief("other", "Allergy record")
+	w.forget("other", object{"all": true, "erase": true}) // the bucket now says that the pending task was answered
+	check(worker.Stop())
+	restore()
+
+	s.startWorker(config)
+	w = s.dial()
+	w.awaitNoBacklog()
+	same(t, "ready events", w.count("task.ready.s"), 2)
 }
 
 func TestAConsumerThatLostItsStateRepeatsNoTask(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -66,14 +67,26 @@ func rewindTo(ctx context.Context, stream *journal.Journal, kept uint64, logger 
 
 // rewind makes the queue's durables again, to start no later than after answered, unless answers there have been removed.
 func (q Queue) rewind(ctx context.Context, stream *journal.Journal, durables []*jetstream.ConsumerInfo, answered, kept uint64) error {
+	durables = slices.DeleteFunc(slices.Clone(durables), func(durable *jetstream.ConsumerInfo) bool {
+		_, member := q.shardOf(durable.Name)
+		return !member
+	})
+	finished, err := q.FinishedAmong(ctx, stream, durables, kept)
+	if err != nil {
+		return err
+	}
+	// A note from after a backup covers inputs that are unanswered in it, so the durables count, if they have their state.
+	haveState := len(durables) > 0 && !slices.ContainsFunc(durables, func(durable *jetstream.ConsumerInfo) bool { return durable.Delivered.Consumer == 0 })
 	var noted uint64
-	if err := updateNote(ctx, stream, q.Name, &noted, func() { noted = min(noted, kept) }); err != nil {
+	err = updateNote(ctx, stream, q.Name, &noted, func() {
+		if haveState || noted > kept {
+			noted = min(noted, finished)
+		}
+	})
+	if err != nil {
 		return err
 	}
 	for _, durable := range durables {
-		if _, member := q.shardOf(durable.Name); !member {
-			continue
-		}
 		start, err := stream.Passed(ctx, durable, max(answered, noted))
 		if err == nil {
 			err = remake(ctx, stream, durable.Config, start)
