@@ -174,3 +174,20 @@ func TestASessionWithAWaitingTaskIsNotIdle(t *testing.T) {
 	same(t, "warnings", codes(w.ready(seq).Warnings), none)
 	w.awaitStored("task.forgotten.waits", 1)
 }
+
+func TestSessionsThatARestoreBringsBackGoAgain(t *testing.T) {
+	t.Parallel()
+	s := startOwnServer(t, "jetstream {}")
+	worker, w := s.startWorker(pipeline.Config{}), s.dial()
+	w.know("idle", webhooks)
+	w.know("forgotten", patient)
+	w.forget("forgotten", object{"all": true})
+	check(worker.Stop())
+	restore := s.keep("")
+	for range 2 {
+		worker = s.startWorker(pipeline.Config{SessionTTL: moment, PurgeAfter: moment}.WithAckWait(moment))
+		s.dial().awaitStored("task.*.*", 0)
+		check(worker.Stop())
+		restore()
+	}
+}

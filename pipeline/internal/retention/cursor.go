@@ -23,13 +23,19 @@ const (
 )
 
 // cursor takes a shard's chore through the stream once, so that it costs nothing for the sessions that it has dealt with.
-// It keeps a time, which still means the same after the stream has been restored.
 type cursor struct {
 	journal *journal.Journal
 	shard   answer.Shard
 	note    string
 	// done is the time of the last event dealt with.
 	done time.Time
+}
+
+// cursorNote shares a cursor among workers. A restored stream does not pass through Tail, and has brought back sessions that
+// were dealt with.
+type cursorNote struct {
+	Done time.Time        `json:"done"`
+	Tail journal.Position `json:"tail"`
 }
 
 func (k *Keeper) cursor(name string) *cursor {
@@ -54,11 +60,7 @@ type chore struct {
 
 // advance does a chore for the events of its span that are new.
 func (c *cursor) advance(ctx context.Context, chore chore) error {
-	var noted time.Time
-	err := c.journal.Note(ctx, c.note, &noted)
-	if noted.After(c.done) {
-		c.done = noted
-	}
+	err := c.readNote(ctx)
 	if err == nil && !c.done.IsZero() {
 		chore.span.After, err = c.journal.SeqAt(ctx, c.done.Add(time.Nanosecond))
 	}
@@ -123,6 +125,21 @@ func (c chore) do(page []sighting) (undone int, err error) {
 	return slices.Index(done, false), err
 }
 
+func (c *cursor) readNote(ctx context.Context) error {
+	var noted cursorNote
+	if err := c.journal.Note(ctx, c.note, &noted); err != nil || !noted.Done.After(c.done) {
+		return err
+	}
+	err := c.journal.Verify(ctx, noted.Tail)
+	if errors.Is(err, journal.ErrReplaced) {
+		return unlessOutOfRoom(c.journal.DeleteNote(ctx, c.note))
+	}
+	if err == nil {
+		c.done = noted.Done
+	}
+	return err
+}
+
 func (c *cursor) moveTo(ctx context.Context, done time.Time) error {
 	if !done.After(c.done) {
 		return nil
@@ -130,6 +147,10 @@ func (c *cursor) moveTo(ctx context.Context, done time.Time) error {
 	if c.done = done; c.journal.Adopted {
 		return nil
 	}
-	var noted time.Time
-	return unlessOutOfRoom(c.journal.UpdateNote(ctx, c.note, &noted, func() { noted = done }))
+	tail, err := c.journal.Tail(ctx)
+	if err != nil {
+		return err
+	}
+	var noted cursorNote
+	return unlessOutOfRoom(c.journal.UpdateNote(ctx, c.note, &noted, func() { noted = cursorNote{Done: done, Tail: tail} }))
 }
