@@ -19,49 +19,46 @@ const (
 	viaSemantic   = "semantic"
 )
 
-// signalWords says what each of the ranking's features means where it raises a score, and where it lowers one. A feature
-// that is not here is shown by its own name.
-var signalWords = map[string]struct{ raising, lowering string }{
-	"match":               {"a strong match", "a weak match"},
-	"likeness":            {"is like the task as a whole", "others are more like the task"},
-	"title":               {"its title matches", "little of its title matches"},
-	"title_in_ticket":     {"the ticket has its title's words", "the ticket has few of its title's words"},
-	"length":              {"says much", "says little"},
-	"length_for_ticket":   {"is too short to match by chance", "is long enough to match by chance"},
-	"project_docs":        {"is not from the project's docs", "is from the project's docs"},
-	"recency":             {"is recent work", "is not recent work"},
-	"same_batch":          {"a task next to it matches too", "no task next to it matches"},
-	"rivals":              {"few others match", "many others match too"},
-	"common_words":        {"the task's words are rare here", "the task's words are common here"},
-	"unknown_words":       {"the session knows the task's words", "many of the task's words are new here"},
-	"small_talk":          {"the task has substance", "the task says little"},
-	"small_session":       {"the session's size", "the session's size"},
-	"subject_among_few":   {"has much of the subject", "the subject's words add little"},
-	"ticket_among_few":    {"the task's length for this session", "the task's length for this session"},
-	"weight_among_few":    {"the task's weight for this session", "the task's weight for this session"},
-	"fragments_among_few": {"whole words match", "parts of words may match by chance"},
-	"meaning":             {"is near in meaning", "is less near in meaning than most hits"},
-	"meaning_lead":        {"is among the nearest in meaning", "others are nearer in meaning"},
-	"meaning_around":      {"the turns around it are near in meaning", "the turns around it are not near in meaning"},
-	"no_words":            {"how few words it shares", "how few words it shares"},
-	"place":               {"is among the best files", "other files match better"},
-	"named_file":          {"the task names the file", "the task does not name the file"},
-	"changed_by_similar":  {"similar tasks changed it", "similar tasks did not change it"},
-	"chunk_for_ticket":    {"has the words in one place", "has the words scattered"},
-	"asked_for":           {"is the sort of file asked for", "is not the sort of file asked for"},
-	"test_file":           {"is not a test", "is a test"},
-	"exact_term":          {"an exact term", "an exact term"},
-	"newer_version":       {"is the newer of two near equals", "is the newer of two near equals"},
-	"further_chunk":       {"is a further chunk of its file", "is a further chunk of its file"},
-	"upstream":            {"is further up the graph", "is further up the graph"},
-	"link":                {"the hit that it comes with", "the hit that it comes with"},
-}
+// wording says what a signal measures, and what it shows where it raises a score or lowers one. A side is empty if it is
+// no reason to a reader: a correction for the session's size, or a bonus or a penalty that does not apply.
+type wording struct{ measure, raising, lowering string }
 
-// A summary leaves out the corrections, which only put other features on the session's scale, and a penalty that does not apply.
-var (
-	corrections = []string{"small_session", "ticket_among_few", "weight_among_few", "no_words"}
-	penalties   = []string{"unknown_words", "small_talk", "project_docs", "test_file", "fragments_among_few"}
-)
+// signalWords has each of the ranking's features, and the rules that follow them.
+var signalWords = map[string]wording{
+	"match":               {"how well it matches the task", "a strong match", "a weak match"},
+	"likeness":            {"how like the whole task it is worded", "is worded like the task", "is not worded much like the task"},
+	"title":               {"how much of its title the task has", "its title matches", "little of its title matches"},
+	"title_in_ticket":     {"how much of its title a long task has", "its title matches", ""},
+	"length":              {"how much the turn says", "says much", "says little"},
+	"length_for_ticket":   {"its length, for a task this long", "", ""},
+	"project_docs":        {"whether it is from the project's docs", "", "is from the project's docs"},
+	"recency":             {"how recent a task it is", "is recent work", ""},
+	"same_batch":          {"how well a task next to it matches", "a task next to it matches too", ""},
+	"rivals":              {"how well the next best match", "few others match", "many others match too"},
+	"common_words":        {"how common the task's words are here", "the task's words are rare here", "the task's words are common here"},
+	"unknown_words":       {"how many of the task's words are new here", "", "many of the task's words are new here"},
+	"small_talk":          {"how little the task says", "", "the task says little"},
+	"small_session":       {"how small the session is", "", ""},
+	"subject_among_few":   {"the subject's words, in a small session", "", ""},
+	"ticket_among_few":    {"the task's length, in a small session", "", ""},
+	"weight_among_few":    {"the weight of the task's words, in a small session", "", ""},
+	"fragments_among_few": {"parts of words, in a small session", "", "parts of words may match by chance"},
+	"meaning":             {"how near it is in meaning", "is near in meaning", "is less near in meaning than most hits"},
+	"contrast":            {"how near in meaning, beyond what similar documents all share", "is near in meaning", "is less near in meaning than most hits"},
+	"best_contrast":       {"the best contrast of any document, which sets the bar", "", ""},
+	"no_words":            {"an allowance for sharing hardly a word", "", ""},
+	"place":               {"its rank among the files", "is among the best files", "other files match better"},
+	"named_file":          {"whether the task names the file", "the task names the file", ""},
+	"changed_by_similar":  {"whether similar tasks changed it", "similar tasks changed it", ""},
+	"chunk_for_ticket":    {"how well its best chunk matches a long task", "", ""},
+	"asked_for":           {"whether it is the sort of file asked for", "", "is not the sort of file asked for"},
+	"test_file":           {"whether it is a test that was not asked for", "", ""},
+	"exact_term":          {"an exact term", "an exact term", ""},
+	"newer_version":       {"the newer of two near equals", "is the newer of two near equals", ""},
+	"further_chunk":       {"a further chunk of its file", "", "is a further chunk of its file"},
+	"upstream":            {"a result further up the graph", "is further up the graph", ""},
+	"link":                {"the hit that it comes with", "", ""},
+}
 
 type signalRow struct {
 	event.Signal
@@ -70,12 +67,8 @@ type signalRow struct {
 
 // Effects lists what made the score, the strongest first. The model's own signal is left to Typical.
 func (h hitRow) Effects() (rows []signalRow) {
-	for _, signal := range h.Signals[min(h.modelSignals(), len(h.Signals)):] {
-		words := signalWords[signal.Name].raising
-		if signal.Effect < 0 {
-			words = signalWords[signal.Name].lowering
-		}
-		rows = append(rows, signalRow{signal, cmp.Or(words, strings.ReplaceAll(signal.Name, "_", " "))})
+	for _, signal := range h.Signals[h.modelSignals():] {
+		rows = append(rows, signalRow{signal, cmp.Or(signalWords[signal.Name].measure, strings.ReplaceAll(signal.Name, "_", " "))})
 	}
 	slices.SortStableFunc(rows, func(a, b signalRow) int { return cmp.Compare(math.Abs(b.Effect), math.Abs(a.Effect)) })
 	return rows
@@ -83,7 +76,7 @@ func (h hitRow) Effects() (rows []signalRow) {
 
 // modelSignals is 1 if the signals start with a model's, and 0 if a rule alone gave the score.
 func (h hitRow) modelSignals() int {
-	if len(h.Signals) > 0 && signalWords[h.Signals[0].Name].raising == "" {
+	if len(h.Signals) > 0 && signalWords[h.Signals[0].Name].measure == "" {
 		return 1
 	}
 	return 0
@@ -100,14 +93,16 @@ func (h hitRow) Typical() *event.Signal {
 // Summary names the strongest signals for the document, and against it.
 func (h hitRow) Summary() string {
 	const slight, mostNamed = 0.1, 2
-	var raising, lowering, sentences []string
+	var raising, lowering, said, sentences []string
 	for _, signal := range h.Effects() {
-		switch {
-		case slices.Contains(corrections, signal.Name), signal.Effect > 0 && slices.Contains(penalties, signal.Name):
-		case signal.Effect >= slight && len(raising) < mostNamed:
-			raising = append(raising, signal.Words)
-		case signal.Effect <= -slight && len(lowering) < mostNamed:
-			lowering = append(lowering, signal.Words)
+		words := signalWords[signal.Name]
+		side, reason := &raising, words.raising
+		if signal.Effect < 0 {
+			side, reason = &lowering, words.lowering
+		}
+		// Of two signals that a reader would take for one, the stronger speaks.
+		if reason != "" && math.Abs(signal.Effect) >= slight && len(*side) < mostNamed && !slices.Contains(said, cmp.Or(words.raising, reason)) {
+			*side, said = append(*side, reason), append(said, cmp.Or(words.raising, reason))
 		}
 	}
 	if h.Typical() == nil {
@@ -119,7 +114,7 @@ func (h hitRow) Summary() string {
 	if lowering != nil {
 		sentences = append(sentences, "Against: "+strings.Join(lowering, "; ")+".")
 	}
-	return cmp.Or(strings.Join(sentences, " "), "A typical hit in every way.")
+	return cmp.Or(strings.Join(sentences, " "), "No signal stands out.")
 }
 
 // Remark says why a hit is in its brief, where its words and its score do not.
