@@ -73,7 +73,7 @@ func (i *inspector) briefParameter(r *http.Request) (uint64, error) {
 
 // searchAgain repeats a stored brief's search under its own settings, if the page needs more than the brief records.
 func (i *inspector) searchAgain(ctx context.Context, v *briefView, made moment, briefed time.Time) []hitRow {
-	isExplained := v.Brief.Dropped != nil
+	isExplained := v.Brief.Dropped != nil && v.Brief.Options != nil // an earlier release recorded no signals
 	if v.SearchOff || isExplained && len(v.WhyNot.Answers) == 0 {
 		return nil
 	}
@@ -91,6 +91,12 @@ func (i *inspector) searchAgain(ctx context.Context, v *briefView, made moment, 
 	task.AutoSearch.Until = event.Moment(until.UTC().Format(time.RFC3339Nano))
 	again, err := i.explain(ctx, v.session, task, slices.Concat(v.WhyNot.Answers, v.Hits))
 	candidates := candidatesOf(v.session, again.Brief, reasonHitNow)
+	v.Present = defaultsIn(again.Brief.Options, task.AutoSearch)
+	for n, candidate := range candidates {
+		if hasSetting(v.Present, candidate.Reason) {
+			candidates[n].presentDefault = candidate.Reason
+		}
+	}
 	switch {
 	case err != nil:
 		v.Unexplained = err.Error()

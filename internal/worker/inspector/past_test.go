@@ -8,7 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/internal/testbed"
+	"github.com/taskbrief/taskbrief/pipeline"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -25,7 +27,7 @@ func TestADocumentSaysWhichTasksGotWhichVersion(t *testing.T) {
 	b.brief("s", event.Task{ID: "new", Subject: "Prune the new climbing roses"})
 
 	b.get(pageOf("s", "new")).part("hits").lacks("changed since").follow("Pruning guide").shows("October").lacks("replaced")
-	earlier := b.get(pageOf("s", "old")).part("hits").shows("changed since").link("Pruning guide")
+	earlier := b.get(pageOf("s", "old")).part("hits").shows("changed since", "cannot give them").lacks("Log-odds").link("Pruning guide")
 	page := b.get(earlier).shows("It has been replaced", "in March").lacks("October", "hunter2")
 	if uses := page.part("uses").text(); !slices.IsSorted([]int{0, strings.Index(uses, "current version"), strings.Index(uses, "the old"), strings.Index(uses, "earlier version")}) {
 		t.Errorf("the versions are not told apart: %s", uses)
@@ -93,6 +95,25 @@ func TestABriefOfAnEarlierReleaseClaimsNothing(t *testing.T) {
 	b.get("/brief?seq=2").shows("608 tokens", "does not record the worker's defaults", "whether it fitted").lacks("changed since")
 	b.publish("s", pruning)
 	b.get("/brief?seq=2").shows("changed since").follow("Pruning guide").shows("It has been replaced", "cannot be shown", "earlier version")
+}
+
+func TestAnEarlierReleasesExplainGetsItsSignals(t *testing.T) {
+	b := newBed(t, Config{})
+	b.publish("s", pruning, feeding)
+	must(b.Conn.Request("acme.task.ready.s", []byte(`{"id":"t","subject":"Prune roses",
+		"brief":{"seq":2,"dropped":[],"hits":[{"id":"pruning","kind":"knowledge","score":0.8,"matched":["prune"]}]}}`), testbed.Patience))
+	b.get("/brief?seq=3").shows("Log-odds", "Nothing else matched").lacks("cannot give them", "as of now")
+}
+
+func TestAPresentDefaultIsNotTakenForTheBriefs(t *testing.T) {
+	b := newBed(t, Config{})
+	b.publish("s", pruning, feeding)
+	b.brief("s", prune)
+	b.get(pageOf("s", prune.ID)).part("misses").shows("Feeding guide", "under the same settings.").lacks("sets it now")
+
+	_ = b.Worker.Stop()
+	testbed.StartWorker(t, testbed.Connect(t, b.URL), pipeline.Config{Namespace: "acme", Brief: enrich.Config{Defaults: event.Options{Kinds: []string{event.KindCode}}}})
+	b.get(pageOf("s", prune.ID)).part("misses").shows("present ones: kinds code.", "Filtered out by kinds, as the worker sets it now")
 }
 
 func TestWhyNotNamesTheReasonOfTheTime(t *testing.T) {

@@ -73,7 +73,13 @@ var reasons = map[string]string{
 }
 
 // Why words the reason.
-func (h hitRow) Why() string { return cmp.Or(reasons[h.Reason], h.Reason) }
+func (h hitRow) Why() string {
+	why := cmp.Or(reasons[h.Reason], h.Reason)
+	if h.Reason == h.presentDefault {
+		why += ", as the worker sets it now"
+	}
+	return why
+}
 
 // IsHeld reports the answer that a document was not left out at all.
 func (h hitRow) IsHeld() bool { return h.Reason == reasonHeld }

@@ -21,6 +21,8 @@ type hitRow struct {
 	Gone bool
 	// Reason is why it was left out of a brief.
 	Reason string
+	// presentDefault names the setting by which a new search left it out, if the brief may not have had that.
+	presentDefault string
 	// New marks a hit that the brief it is compared with did not have.
 	New bool
 	// Scored is false for a document that no search has weighed.

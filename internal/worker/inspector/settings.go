@@ -57,6 +57,19 @@ func describe(o event.Options) []setting {
 	return settings
 }
 
+// defaultsIn returns the settings in force that were not given.
+func defaultsIn(inForce *event.Options, given event.Options) []setting {
+	if inForce == nil {
+		return nil
+	}
+	own := settingsOf(given)
+	return slices.DeleteFunc(describe(*inForce), func(s setting) bool { return hasSetting(own, s.Name) })
+}
+
+func hasSetting(settings []setting, name string) bool {
+	return slices.ContainsFunc(settings, func(s setting) bool { return s.Name == name })
+}
+
 func formatPercent(score float64) string { return formatRounded(100 * score) }
 
 // formatRounded has too few digits to show the error of a multiplication.

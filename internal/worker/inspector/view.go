@@ -21,6 +21,8 @@ type briefView struct {
 	// AsOfNow says that the near misses and signals come from a new search. Unexplained says why that failed.
 	AsOfNow     bool
 	Unexplained string
+	// Present lists the worker's defaults that the new search took, since the brief records no value for them.
+	Present []setting
 	// MoreMisses says that the list of near misses is cut.
 	MoreMisses bool
 	WhyNot     whyNot
@@ -103,16 +105,21 @@ func candidatesOf(session string, brief event.Brief, shown string) (rows []hitRo
 
 // explainWith takes from a search made now what the stored brief did not record.
 func (v *briefView) explainWith(candidates []hitRow) {
-	v.AsOfNow = true
+	v.AsOfNow = v.Brief.Dropped == nil
 	for _, candidate := range candidates {
-		held := v.find(candidate)
-		switch {
-		case held == nil:
+		switch held := v.find(candidate); {
+		case held == nil && v.AsOfNow:
 			v.addMiss(candidate)
-		case held.ScoreNow == nil && held.Scored && held.Via != viaLink && candidate.Score > 0 && held.ID == candidate.ID && held.StartLine == candidate.StartLine:
+		case held != nil && held.isExplainedBy(candidate):
 			held.Matched, held.Signals, held.ScoreNow = candidate.Matched, candidate.Signals, &candidate.Score
 		}
 	}
+}
+
+// isExplainedBy reports whether a hit lacks its signals, and a new search has weighed the very same text.
+func (h hitRow) isExplainedBy(candidate hitRow) bool {
+	isSameText := h.ID == candidate.ID && h.StartLine == candidate.StartLine && !isEarlier(h.Seq, h.briefedAt, candidate.Seq)
+	return isSameText && h.Signals == nil && h.Scored && h.Via != viaLink && candidate.Score > 0
 }
 
 func (v *briefView) held() [][]hitRow {
