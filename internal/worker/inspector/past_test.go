@@ -2,6 +2,7 @@ package inspector
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -141,6 +142,17 @@ func TestWhyNotNamesTheReasonOfTheTime(t *testing.T) {
 		})
 	}
 	b.get(pageOf("s", "t") + "&why=walrus").part("why").shows("No document")
+}
+
+func TestWhyNotAnswersOnceForATaskAndWithTheBriefsScore(t *testing.T) {
+	b := newBed(t, Config{})
+	b.brief("s", event.Task{ID: "done", Subject: "Prune the climbing roses by the gate"})
+	b.publish("s", event.Result{TaskID: "done", Output: "Cut them back"})
+	ready := b.brief("s", prune)
+	b.publish("s", pruning, feeding)
+	b.get(pageOf("s", prune.ID)+"&why=done").part("why").
+		shows(reasons[reasonHeld], fmt.Sprintf("%d%%", percent(ready.Brief.Hits[0].Score))).lacks(reasons[reasonHasResult])
+	b.get(pageOf("s", prune.ID) + "&why=done&why-kind=task").part("why").shows(reasons[reasonHasResult])
 }
 
 func TestEveryHitExplainsItself(t *testing.T) {

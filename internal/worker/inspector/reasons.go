@@ -60,7 +60,7 @@ var reasons = map[string]string{
 	reasonLater:       "Stored later: this version came after the task",
 	reasonHitNow:      "Would be in the brief now, but lost by its score then",
 	reasonBarredSince: "Nothing barred it then, so it lost by its score",
-	reasonDegraded:    "The search did not finish",
+	reasonDegraded:    "Perhaps missed because the brief was degraded",
 	reasonOwn:         "A task never finds itself",
 	reasonSearchOff:   "Search was off",
 	reasonOtherScope:  "Its session is not among the task's scopes",

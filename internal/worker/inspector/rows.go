@@ -48,6 +48,10 @@ func hitRowOf(session string, hit event.Hit, reason string) hitRow {
 	return hitRow{Hit: hit, Session: session, Reason: reason, Scored: !slices.Contains([]string{viaPinned, viaDependency, viaAttempt}, hit.Via)}
 }
 
+func resultRow(session, task string) hitRow {
+	return hitRow{Hit: event.Hit{Kind: event.KindResult, ID: task}, Session: session}
+}
+
 func listedRows(session string, documents []event.Listed) (rows []hitRow) {
 	for _, d := range documents {
 		if d.Details != nil {

@@ -111,9 +111,14 @@ func (i *inspector) judge(ctx context.Context, v *briefView, made moment, candid
 		if isRecorded := !v.AsOfNow && slices.ContainsFunc(v.Misses, row.isSameDocument); !isRecorded || v.find(row) != nil {
 			v.WhyNot.Answers[n].Reason = v.reasonAgainst(row, made, i.displacedAt(ctx, row))
 		}
+		if held := v.find(row); held != nil && held.isSameDocument(row) && !held.Changed() { // with the score that it had
+			v.WhyNot.Answers[n] = *held
+			v.WhyNot.Answers[n].Reason = reasonHeld
+		}
 	}
 	v.MoreMisses = len(v.Misses) >= nearMisses
 	v.Misses = slices.DeleteFunc(v.Misses, func(row hitRow) bool { return slices.ContainsFunc(v.WhyNot.Answers, row.isSameDocument) })
+	v.WhyNot.Answers = onePerTask(v.WhyNot.Answers)
 	if !v.AsOfNow {
 		return
 	}
@@ -128,6 +133,15 @@ func (i *inspector) judge(ctx context.Context, v *briefView, made moment, candid
 	v.Misses, v.MoreMisses = append(earlier, later[:min(len(later), laterMisses)]...), v.MoreMisses || len(later) > laterMisses
 }
 
+// onePerTask drops a task's definition where the answer for its result says it all.
+func onePerTask(answers []hitRow) []hitRow {
+	return slices.DeleteFunc(slices.Clone(answers), func(task hitRow) bool {
+		return task.Kind == event.KindTask && slices.ContainsFunc(answers, func(result hitRow) bool {
+			return result.isSameDocument(resultRow(task.Session, task.ID)) && (task.Reason == reasonHasResult || task.Reason == result.Reason)
+		})
+	})
+}
+
 // displacedAt returns the sequence of the earliest document that now stands in a row's place, as its heir or its result, or 0.
 func (i *inspector) displacedAt(ctx context.Context, row hitRow) (seq uint64) {
 	if row.Now == nil {
@@ -135,7 +149,7 @@ func (i *inspector) displacedAt(ctx context.Context, row hitRow) (seq uint64) {
 	}
 	var heirs []hitRow
 	if row.Reason == reasonHasResult {
-		heirs = append(heirs, hitRow{Hit: event.Hit{Kind: event.KindResult, ID: row.ID}, Session: row.Session})
+		heirs = append(heirs, resultRow(row.Session, row.ID))
 	}
 	for _, key := range row.Now.SupersededBy {
 		heirs = append(heirs, hitRow{Hit: event.Hit{Kind: key.Kind, ID: key.ID}, Session: row.Session})
