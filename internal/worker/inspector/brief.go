@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -14,7 +15,9 @@ type briefPage struct {
 	Title string
 	// Latency is 0 if the task's own event is gone. It includes any wait for dependencies.
 	Latency time.Duration
-	View    briefView
+	// NoResult says that the session holds no result of the task that is newer than the task.
+	NoResult bool
+	View     briefView
 }
 
 func (p briefPage) searchBox() searchBox { return searchBox{Session: p.Session} }
@@ -45,7 +48,14 @@ func (i *inspector) brief(r *http.Request) (any, error) {
 		made.time = task.Time
 	}
 	i.askWhyNot(r, &page.View)
+	var reading sync.WaitGroup // so that a shard without a worker is waited for only once
+	reading.Go(func() {
+		result := []hitRow{resultRow(stored.Session, stored.ID)}
+		i.addStandings(ctx, result)
+		page.NoResult = result[0].Gone || result[0].Now != nil && result[0].Now.Seq < stored.Brief.Seq
+	})
 	i.judge(ctx, &page.View, made, i.searchAgain(ctx, &page.View, made, stored.At.Time))
+	reading.Wait()
 	return page, nil
 }
 

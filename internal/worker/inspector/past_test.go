@@ -76,15 +76,18 @@ func TestOnlyWhatFittedCountsAsBriefed(t *testing.T) {
 func TestEachAttemptLeadsToItsOwnResult(t *testing.T) {
 	b := newBed(t, Config{})
 	b.brief("s", event.Task{ID: "t", Subject: "First go"})
+	b.get("/").follow("First go").shows("no result").lacks("its result")
 	b.publish("s", event.Result{TaskID: "t", Error: "The ladder broke"})
 	b.brief("s", event.Task{ID: "t", Subject: "Second go", Attempt: 2})
-	second := b.get("/").follow("Second go")
-	b.get(second.link("its result")).is(http.StatusNotFound).shows("Attempt 2", "no result")
+	b.get("/").follow("Second go").shows("no result").lacks("its result")
+	b.brief("s", event.Task{ID: "t", Subject: "Third go", Attempt: 3})
 	b.publish("s", event.Result{TaskID: "t", Output: "All pruned"})
+	b.get(b.get("/").follow("Second go").link("its result")).is(http.StatusNotFound).shows("Attempt 2", "no result")
+	third := b.get("/").follow("Third go")
 
 	b.get("/").follow("First go").follow("its result").shows("Another result counts now", "The ladder broke").lacks("All pruned")
-	second.follow("its result").shows("All pruned").lacks("ladder")
-	second.part("attempts").follow("Attempt 1").shows("The ladder broke")
+	third.follow("its result").shows("All pruned").lacks("ladder")
+	third.part("attempts").follow("Attempt 1").shows("The ladder broke")
 	b.get("/document?session=s&kind=task&id=t").part("task").shows("succeeded", "First go", "Second go")
 }
 
