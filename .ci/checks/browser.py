@@ -250,6 +250,10 @@ def see_what_is_wrong(page):
     expect(focused).to_be_focused()
     check_looks(page, "overview")
 
+    submit(page, "Find", "stuck-5")
+    expect(page.locator("main")).to_contain_text(re.compile("could not be searched.*stuck.*in the sessions that were searched", re.DOTALL))
+
+    visit(page, "/")
     health.get_by_role("link", name="See the degraded briefs").click()
     expect(page.locator("#tasks a.name")).to_have_text(["Refund a payment that was taken twice"])
     page.locator("#tasks h2").select_text()

@@ -107,7 +107,7 @@ func (i *inspector) searchSessions(ctx context.Context, page *findPage, sessions
 	}
 	_ = searches.Wait() // none fails
 
-	page.Named, page.Searched, page.Unanswered = slices.Concat(named...), len(sessions), nil
+	page.Named, page.Unanswered = slices.Concat(named...), nil
 	page.Matches = slices.DeleteFunc(slices.Concat(matches...), func(row hitRow) bool { return slices.ContainsFunc(page.Named, row.isSameDocument) })
 	slices.SortStableFunc(page.Matches, mostWordsFirst)
 	if page.Cut = len(page.Matches) > limit; page.Cut {
@@ -119,6 +119,7 @@ func (i *inspector) searchSessions(ctx context.Context, page *findPage, sessions
 			page.Unanswered = append(page.Unanswered, sessions[n])
 		}
 	}
+	page.Searched = len(sessions) - len(page.Unanswered)
 }
 
 // mostWordsFirst suits a search box better than the score alone, which says how likely a document is to help a task.

@@ -82,7 +82,7 @@ type activity struct {
 	Session string
 	// OnlyDegraded says that the other briefs are left out.
 	OnlyDegraded bool
-	// Command publishes a first task.
+	// Command publishes a first task. It is empty while a task might get no brief.
 	Command    string
 	Tasks      list[taskRow]
 	Rejections list[rejectionRow]

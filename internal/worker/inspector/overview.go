@@ -62,6 +62,9 @@ func (i *inspector) overview(r *http.Request) (any, error) {
 		page.Charts = chartsOf(recent, whole)
 	}
 	page.MissingShards = missingShards(page.Status.Workers)
+	if page.StatusFault != "" || len(page.MissingShards) > 0 {
+		page.Activity.Command = ""
+	}
 	page.Warnings = warningsOf(page, recent, whole)
 	return page, nil
 }

@@ -169,6 +169,7 @@ func TestBadAddressesSayWhatIsWrong(t *testing.T) {
 	b.get("/assets/..%2Ftemplates%2Flayout.html").is(400)
 
 	_ = b.Worker.Stop()
-	b.get("/").is(200).shows("holds no briefs", "No worker answers").lacks("Nothing is wrong")
+	b.get("/").is(200).shows("holds no briefs", "No worker answers").lacks("Nothing is wrong", "Publish a task")
+	b.get("/session?session=s").is(200).shows("No worker answers").lacks("Publish a task")
 	b.get("/document?session=s&id=pruning").is(503).shows("No worker answers")
 }

@@ -59,7 +59,7 @@ func (i *inspector) session(r *http.Request) (any, error) {
 		page.Graph, err = i.graphOf(r, session)
 	}
 	if err != nil {
-		page.Fault = err.Error()
+		page.Fault, page.Activity.Command = err.Error(), ""
 	}
 	return page, nil
 }
