@@ -82,6 +82,8 @@ func (i *inspector) find(r *http.Request) (any, error) {
 		}
 		i.searchSessions(r.Context(), &page, sessions, limit)
 	}
+	i.markWaiting(r.Context(), status, page.Named)
+	i.markWaiting(r.Context(), status, page.Matches)
 	if page.Cut && limit < manyMatches {
 		page.More = linkWith(r, "matches", "many")
 	}

@@ -117,6 +117,22 @@ func (i *inspector) graphOf(r *http.Request, session string) (graphView, error) 
 	return view, err
 }
 
+// markWaiting marks the tasks that wait. It reads only the graphs of sessions in which the status has any.
+func (i *inspector) markWaiting(ctx context.Context, status event.Status, rows []hitRow) {
+	for _, session := range status.Sessions {
+		isTask := func(row hitRow) bool { return row.Session == session.ID && row.Kind == event.KindTask }
+		if session.Waiting == 0 || !slices.ContainsFunc(rows, isTask) {
+			continue
+		}
+		graph, _ := i.readGraph(ctx, session.ID) // the page is of use without it
+		for n, row := range rows {
+			if isTask(row) {
+				rows[n].Waiting = slices.ContainsFunc(graph.Tasks, func(task event.GraphTask) bool { return task.ID == row.ID && task.State == event.StateWaiting })
+			}
+		}
+	}
+}
+
 func waitingRowOf(task taskState, tasks map[string]taskState) waitingRow {
 	row := waitingRow{taskState: task, MoreFor: max(len(task.WaitsFor)-namedWaits, 0)}
 	for _, id := range task.WaitsFor[:len(task.WaitsFor)-row.MoreFor] {

@@ -17,6 +17,9 @@ func TestWaitingTasksShowWhatTheyWaitFor(t *testing.T) {
 	session.part("graph").shows("1 waiting", "1 no result yet", "1 not published")
 	session.part("waiting").shows("buy · not published").follow("Plant roses").part("task").shows("It waits for", "dig")
 	b.get("/waiting").shows("Plant roses", "dig · no result yet")
+	b.get("/find?q=plant").part("named").shows("waiting").lacks("its brief")
+	b.get("/find?q=roses").part("matches").shows("waiting")
+	b.get("/find?q=dig").part("named").shows("its brief").lacks("waiting")
 	b.get(pageOf("s", "plant")).onward().part("task").shows("waiting")
 }
 

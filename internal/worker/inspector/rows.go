@@ -25,6 +25,8 @@ type hitRow struct {
 	presentDefault string
 	// New marks a hit that the brief it is compared with did not have.
 	New bool
+	// Waiting marks a task that waits for its dependencies.
+	Waiting bool
 	// Scored is false for a document that no search has weighed.
 	Scored bool
 	// ScoreNow is set if the matched words and signals are those of a later search.
