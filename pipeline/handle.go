@@ -72,7 +72,7 @@ func (a *answerer) handle(ctx, taking context.Context, d answer.Delivery, input 
 		defer cancel()
 		defer context.AfterFunc(taking, cancel)()
 		if err := errors.Join(a.waiting.Took(ctx, d, input), a.waiting.Flush(ctx, d)); err != nil {
-			return err
+			return errors.Join(err, a.retention.MakeRoomForAnswers(ctx, d, input))
 		}
 		return a.retention.Forget(ctx, d, input)
 	}

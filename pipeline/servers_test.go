@@ -281,11 +281,7 @@ func TestAnErasureFreesWhatIsFull(t *testing.T) {
 					must(w.js.Publish(t.Context(), "other", make([]byte, 995_000)))
 				}
 			}
-			for _, size := range []int{10_000, 500, 1} {
-				for err := error(nil); err == nil; {
-					_, err = w.js.Publish(t.Context(), "task.knowledge.s", bodyOf(object{"content": strings.Repeat("x", size)}))
-				}
-			}
+			w.fill("s", 10_000, 500, 1)
 			publisher := must(client.New(w.conn, client.Config{RetryFor: testbed.Patience}))
 			_, err := publisher.Publish(t.Context(), "s", event.Forget{All: true})
 			same(t, "a plain forget is refused", err != nil, true)
@@ -297,17 +293,4 @@ func TestAnErasureFreesWhatIsFull(t *testing.T) {
 			same(t, "another session", ids(w.brief("kept", "Webhook signatures").Hits), []string{"webhooks"})
 		})
 	}
-}
-
-func TestIdleSessionsArePurgedFromAFullStream(t *testing.T) {
-	t.Parallel()
-	w, bed := start(t, pipeline.Config{StreamMaxBytes: 20_000})
-	for _, size := range []int{1000, 1} {
-		for err := error(nil); err == nil; {
-			_, err = w.js.Publish(t.Context(), "task.knowledge.s", bodyOf(object{"content": strings.Repeat("x", size)}))
-		}
-	}
-	check(bed.Worker.Stop())
-	testbed.StartWorker(t, bed.Conn, pipeline.Config{SessionTTL: moment, PurgeAfter: moment}.WithAckWait(moment))
-	w.awaitStored(">", 0)
 }

@@ -67,18 +67,18 @@ func (k *Keeper) forgetIfIdle(ctx context.Context, session string, seq uint64, b
 		return false, nil
 	}
 	k.Logger.Info("forgetting an idle session", "session", session)
-	request := func() *nats.Msg {
+	request := func(body string) *nats.Msg {
 		id := fmt.Sprintf("idle-%s-%d", k.Journal.Epoch, seq)
-		return &nats.Msg{Subject: ns.Event(subject.Forget, session), Header: nats.Header{jetstream.MsgIDHeader: {id}}, Data: []byte(`{"all":true}`)}
+		return &nats.Msg{Subject: ns.Event(subject.Forget, session), Header: nats.Header{jetstream.MsgIDHeader: {id}}, Data: []byte(body)}
 	}
-	unlessStirred := request()
+	unlessStirred := request(`{"all":true}`)
 	k.Journal.ExpectLast(unlessStirred, anyEvent, newest.Seq)
 	switch _, err = k.Journal.Append(ctx, unlessStirred); {
 	case journal.IsUnexpected(err):
 		return false, nil
 	case journal.IsOutOfRoom(err) && k.PurgeAfter > 0:
-		// Its events are about to go for good, and nothing else will make room.
-		if err = k.storeInFullStream(ctx, session, event.Forget{All: true}, request()); errors.Is(err, errTooSmall) {
+		// A purge waits until the forget and every task before it have their answers, for which there is no room either.
+		if err = k.storeInFullStream(ctx, session, event.Forget{All: true}, request(`{"all":true,"erase":true}`)); errors.Is(err, errTooSmall) {
 			return false, nil
 		}
 	}

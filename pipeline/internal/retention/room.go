@@ -14,6 +14,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
+	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 )
 
 // A full stream refuses every event, also the erasure that would make room. Raising its limit for a moment is no way out,
@@ -71,7 +72,11 @@ func (k *Keeper) storeInFullStream(ctx context.Context, session string, forget e
 	if err := store(); !journal.IsOutOfRoom(err) {
 		return err
 	}
-	free, p, err := k.freeInputs(ctx, session, forget)
+	newest, err := k.Sessions.Newest(ctx, session)
+	if err != nil {
+		return err
+	}
+	free, p, err := k.freeInputs(ctx, session, forget, newest)
 	if err != nil {
 		return err
 	}
@@ -96,18 +101,28 @@ func (k *Keeper) storeInFullStream(ctx context.Context, session string, forget e
 	return retry.For(ctx, k.EraseWait, store)
 }
 
-// freeInputs lists the inputs that a forget stored now would name, and that nobody still needs.
-func (k *Keeper) freeInputs(ctx context.Context, session string, forget event.Forget) (free []target, p progress, err error) {
-	newest, err := k.Sessions.Newest(ctx, session)
-	if err == nil {
-		err = k.Sessions.Reach(ctx, newest)
+// MakeRoomForAnswers is for an erasure that is held up by the answers of the tasks whose waits have ended. If the stream is
+// too full for those, it erases the inputs that need not wait for them.
+func (k *Keeper) MakeRoomForAnswers(ctx context.Context, d answer.Delivery, forget event.Forget) error {
+	if !forget.Erase || k.Journal.Adopted || !journal.IsOutOfRoom(k.Outbox.Health()) {
+		return nil
 	}
-	if err == nil {
+	free, p, err := k.freeInputs(ctx, d.Session, forget, d.Position)
+	if err != nil {
+		return err
+	}
+	return k.overwrite(ctx, d.Session, "room."+d.Session, p, free)
+}
+
+// freeInputs lists the inputs up to newest that a forget names, and that nobody still needs.
+func (k *Keeper) freeInputs(ctx context.Context, session string, forget event.Forget, newest journal.Position) (free []target, p progress, err error) {
+	if err = k.Sessions.Reach(ctx, newest); err == nil {
 		free, err = k.findTargets(ctx, session, forget, newest.Seq+1, nil)
 	}
 	if err == nil {
 		p, err = k.lookout.look(ctx, newest.Seq)
 	}
-	free, _, _ = p.sort(k.Journal.Namespace, newest.Seq+1, slices.DeleteFunc(free, k.isAnswer))
+	free = slices.DeleteFunc(free, func(t target) bool { return t.mayWait || k.isAnswer(t) })
+	free, _, _ = p.sort(k.Journal.Namespace, newest.Seq+1, free)
 	return free, p, err
 }

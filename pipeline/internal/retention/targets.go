@@ -14,6 +14,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
+	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
 )
 
 // target is an event to erase.
@@ -21,6 +22,8 @@ type target struct {
 	seq     uint64
 	subject string
 	bytes   int
+	// mayWait marks a task that is acknowledged before it has its answer.
+	mayWait bool
 }
 
 func targetOf(record journal.Record) target {
@@ -114,7 +117,9 @@ func (k *Keeper) readInputs(ctx context.Context, c *contents, session string) er
 			key.ID = fault.ID
 		}
 		if id := strings.Clone(key.ID); isDocument || fault != nil {
-			in.byID[id] = append(in.byID[id], input{targetOf(record), strings.Clone(key.Kind)})
+			held := input{targetOf(record), strings.Clone(key.Kind)}
+			held.mayWait = waiting.Holds(record, parsed)
+			in.byID[id] = append(in.byID[id], held)
 		}
 		in.through = record.Seq
 		c.read++
