@@ -20,14 +20,10 @@ type fingerprint struct {
 func fingerprintOf(text string) fingerprint {
 	words, breaks := append(make([]byte, 0, len(text)+2), ' '), []int{0}
 	for line := range strings.Lines(text) {
-		for i, field := range strings.Fields(line) {
-			word := strings.TrimRight(strings.TrimLeft(field, "\"'`([“‘"), "\"'`)]”’")
-			ends := strings.TrimRight(word, ".!?。") != word
-			if isEmphasis := strings.HasPrefix(word, "**") || strings.HasSuffix(strings.TrimRight(word, ".,;:!?"), "**"); isEmphasis && len(word) > 2 {
-				word = strings.ReplaceAll(word, "**", "")
-			}
-			word = strings.TrimRight(word, "\"'`)]”’.,;:!?。")
-			if isBullet := i == 0 && strings.Trim(word, "#*•") == ""; word != "" && word != "—" && word != "–" && !isBullet {
+		first := true
+		for field := range strings.FieldsSeq(line) {
+			word, ends := bareWord(field, first)
+			if first = false; word != "" {
 				words = append(append(words, strings.ToLower(word)...), ' ')
 			}
 			if ends {
@@ -37,6 +33,27 @@ func fingerprintOf(text string) fingerprint {
 		breaks = append(breaks, len(words)-1)
 	}
 	return fingerprint{string(words), breaks}
+}
+
+// bareWord takes the punctuation and markup from around a field, and says whether it ends a sentence.
+func bareWord(field string, startsLine bool) (word string, ends bool) {
+	if isPlain(field[0]) && isPlain(field[len(field)-1]) { // as most are, and trimming is slow
+		return field, false
+	}
+	word = strings.TrimRight(strings.TrimLeft(field, "\"'`([“‘"), "\"'`)]”’")
+	ends = strings.TrimRight(word, ".!?。") != word
+	if isEmphasis := strings.HasPrefix(word, "**") || strings.HasSuffix(strings.TrimRight(word, ".,;:!?"), "**"); isEmphasis && len(word) > 2 {
+		word = strings.ReplaceAll(word, "**", "")
+	}
+	word = strings.TrimRight(word, "\"'`)]”’.,;:!?。")
+	if isBullet := startsLine && strings.Trim(word, "#*•") == ""; isBullet || word == "—" || word == "–" {
+		return "", ends
+	}
+	return word, ends
+}
+
+func isPlain(c byte) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
 }
 
 // within reports whether other holds all of f, as whole sentences. "Deploy on Friday" is not within "Never deploy on Friday".
