@@ -1,6 +1,7 @@
 package inspector
 
 import (
+	"errors"
 	"html"
 	"net"
 	"net/http"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline"
 	"github.com/taskbrief/taskbrief/pipeline/client"
@@ -47,8 +50,19 @@ func (b *bed) publish(session string, inputs ...event.Input) {
 	}
 }
 
+// brief also waits for the stream, which the pages read: a client can hear a ready event just before it is stored.
 func (b *bed) brief(session string, task event.Task) event.Ready {
-	return must(b.client.Brief(b.t.Context(), session, task))
+	ctx := b.t.Context()
+	ready := must(b.client.Brief(ctx, session, task))
+	stream := must(journal.Find(ctx, b.Conn, "acme"))
+	testbed.Eventually(b.t, func() error {
+		last, err := stream.Last(ctx, stream.Namespace.Event(subject.Ready, ready.SessionID))
+		if err == nil && last.Seq < ready.Brief.Seq {
+			err = errors.New("the ready event is not stored yet")
+		}
+		return err
+	})
+	return ready
 }
 
 // visit is an answer, or one part of its page.
