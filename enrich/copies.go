@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -37,7 +38,9 @@ func fingerprintOf(text string) fingerprint {
 
 // bareWord takes the punctuation and markup from around a field, and says whether it ends a sentence.
 func bareWord(field string, startsLine bool) (word string, ends bool) {
-	if isPlain(field[0]) && isPlain(field[len(field)-1]) { // as most are, and trimming is slow
+	first, _ := utf8.DecodeRuneInString(field)
+	last, _ := utf8.DecodeLastRuneInString(field)
+	if isWordRune(first) && isWordRune(last) { // as most are, and trimming is slow
 		return field, false
 	}
 	word = strings.TrimRight(strings.TrimLeft(field, "\"'`([“‘"), "\"'`)]”’")
@@ -50,10 +53,6 @@ func bareWord(field string, startsLine bool) (word string, ends bool) {
 		return "", ends
 	}
 	return word, ends
-}
-
-func isPlain(c byte) bool {
-	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
 }
 
 // within reports whether other holds all of f, as whole sentences. "Deploy on Friday" is not within "Never deploy on Friday".
