@@ -82,8 +82,9 @@ func (i *inspector) find(r *http.Request) (any, error) {
 		}
 		i.searchSessions(r.Context(), &page, sessions, limit)
 	}
-	i.markWaiting(r.Context(), status, page.Named)
-	i.markWaiting(r.Context(), status, page.Matches)
+	found := slices.Concat(page.Named, page.Matches) // together, so that a graph is read once
+	i.markWaiting(r.Context(), status, found)
+	page.Named, page.Matches = found[:len(page.Named)], found[len(page.Named):]
 	if page.Cut && limit < manyMatches {
 		page.More = linkWith(r, "matches", "many")
 	}

@@ -59,7 +59,8 @@ func viewOf(session string, ready event.Ready, at uint64) briefView {
 	for _, id := range ready.DependsOn[:min(len(ready.DependsOn), maxDependencies)] {
 		row, isHeld := results[id]
 		if !isHeld {
-			row = hitRow{Hit: event.Hit{Kind: event.KindResult, ID: id, Via: viaDependency}, Session: session, Reason: view.lackOf(id)}
+			row = resultRow(session, id)
+			row.Via, row.Reason = viaDependency, view.lackOf(id)
 		}
 		view.Dependencies = append(view.Dependencies, row)
 	}
