@@ -33,6 +33,15 @@ func TestErasingFromAFullStreamAnswersTheTasksThatWait(t *testing.T) {
 
 func TestIdleSessionsArePurgedFromAFullStream(t *testing.T) {
 	t.Parallel()
+	w, bed := start(t, pipeline.Config{StreamMaxBytes: 20_000})
+	w.fill("s", 1000, 1)
+	check(bed.Worker.Stop())
+	testbed.StartWorker(t, bed.Conn, pipeline.Config{SessionTTL: moment, PurgeAfter: moment}.WithAckWait(moment))
+	w.awaitStored(">", 0)
+}
+
+func TestIdleSessionsMakeRoomForAnUnansweredTask(t *testing.T) {
+	t.Parallel()
 	w, bed := start(t, pipeline.Config{StreamMaxBytes: 10_000})
 	check(bed.Worker.Stop())
 	seq := w.publish("task.created.shared-busy", object{"id": "t", "subject": "Its brief does not fit"})
