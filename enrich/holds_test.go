@@ -2,7 +2,6 @@ package enrich_test
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -71,7 +70,7 @@ func TestWhatStillHolds(t *testing.T) {
 		"a cycle":                 {stored: inputs{overruling("adr-7", oldRule, "adr-19"), successor}, want: "adr-19>adr-7"},
 		"itself":                  {stored: inputs{overruling("adr-7", oldRule, "adr-7")}, want: "adr-7"},
 		"another kind":            {stored: inputs{old, event.Knowledge{ID: "x", Content: newRule, Supersedes: []event.Key{{Kind: "result", ID: "adr-7"}}}}, want: "adr-7"},
-		"by a result":             {stored: inputs{old, event.Result{TaskID: "t", Output: newRule, Supersedes: &successor.Supersedes}}, want: "t>adr-7"},
+		"by a result":             {stored: inputs{old, event.Result{TaskID: "t", Output: newRule, Supersedes: successor.Supersedes}}, want: "t>adr-7"},
 		"the heir is forgotten":   {stored: inputs{old, successor, event.Forget{ID: "adr-19"}}, want: "adr-7"},
 		"the heir takes it back":  {stored: inputs{old, successor, note("adr-19", newRule)}, want: "adr-7"},
 		"the agent holds the old": {stored: inputs{old, successor}, options: event.Options{Exclude: []event.Key{{ID: "adr-7"}}}, want: "adr-19>adr-7"},
@@ -101,7 +100,7 @@ func TestWhatStillHolds(t *testing.T) {
 		"not expired yet":        {stored: inputs{event.Knowledge{ID: "a", Content: oldRule, Expires: today}}, want: "a"},
 
 		"a narrow filter":   {stored: append(inputs{event.Knowledge{ID: "web", Content: "The browser is old.", Tags: []string{"web"}}}, versions[0]), options: event.Options{Tags: []string{"WEB"}, MinScore: new(0.0), Explain: new(true)}, want: "web -other:tags"},
-		"a task's tags":     {stored: inputs{event.Task{ID: "t", Subject: "x", Extra: map[string]json.RawMessage{"tags": []byte(`"web, ui"`)}}, event.Result{TaskID: "t", Output: oldRule}}, options: event.Options{Tags: []string{"ui"}}, want: "t"},
+		"a task's tags":     {stored: inputs{event.Task{ID: "t", Subject: "x", Tags: []string{"web", "ui"}}, event.Result{TaskID: "t", Output: oldRule}}, options: event.Options{Tags: []string{"ui"}}, want: "t"},
 		"an age":            {stored: inputs{event.Knowledge{ID: "a", Content: oldRule, Time: today.AddDate(0, 0, -31)}}, options: event.Options{Since: "30d", Explain: new(true)}, want: "-a:since"},
 		"until a whole day": {stored: inputs{event.Knowledge{ID: "a", Content: oldRule, Time: today}}, options: event.Options{Since: "2026-07-09", Until: "2026-07-09"}, want: "a"},
 	} {

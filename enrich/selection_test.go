@@ -193,7 +193,7 @@ func TestAResultShowsItsDateFilesAndTask(t *testing.T) {
 	for i := range 12 {
 		files = append(files, fmt.Sprintf("hooks/%d.go", i))
 	}
-	w := newWorld(t, event.Result{TaskID: "old", Subject: topic, Description: story, Files: &files, Time: time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)})
+	w := newWorld(t, event.Result{TaskID: "old", Subject: topic, Description: story, Files: files, Time: time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)})
 	brief := w.brief(event.Task{Subject: topic})
 	holds(t, brief.Context, "> Date: 2025-03-01\n> Files: hooks/0.go, ", "hooks/11.go, and 1 more\n> Task: "+story)
 	same(t, "time", brief.Hits[0].Time.Year(), 2025)

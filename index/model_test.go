@@ -69,7 +69,7 @@ func randomInput(chance *rand.Rand, prose prose) event.Input {
 	case roll < 30:
 		return event.Task{ID: id, Subject: prose.words(2), Description: text, Attempt: chance.IntN(3)}
 	case roll < 70:
-		return event.Result{TaskID: id, Description: prose.words(chance.IntN(2) * 8), Files: &[]string{id + "/x.go"}, Output: text, Attempt: chance.IntN(4), Status: []string{"ok", "failed"}[chance.IntN(2)], Supersedes: &supersedes}
+		return event.Result{TaskID: id, Description: prose.words(chance.IntN(2) * 8), Files: []string{id + "/x.go"}, Output: text, Attempt: chance.IntN(4), Status: []string{"ok", "failed"}[chance.IntN(2)], Supersedes: supersedes}
 	case roll < 175:
 		return event.Knowledge{Kind: modelKinds[chance.IntN(2)], ID: id, Content: text, Part: chance.IntN(5), Thread: []string{"", "x"}[chance.IntN(2)],
 			Supersedes: supersedes, Pinned: chance.IntN(6) == 0, Tags: []string{"x", "Y"}[chance.IntN(3):]}

@@ -19,7 +19,7 @@ func board(t *testing.T) session {
 	}
 	s.apply(
 		event.Task{ID: "charts", Subject: "Draw Sankey diagrams on the dashboard", Description: "Show where a month's money went, with the plotting library that the reports use."},
-		event.Result{TaskID: "charts", Output: "The dashboard now renders Sankey diagrams. The library is bundled with the page.", Files: &[]string{"web/flow.ts"}},
+		event.Result{TaskID: "charts", Output: "The dashboard now renders Sankey diagrams. The library is bundled with the page.", Files: []string{"web/flow.ts"}},
 	)
 	return s
 }
@@ -127,7 +127,7 @@ func TestWhatSimilarTasksChangedLiftsAFile(t *testing.T) {
 		return ids
 	}
 	equal(t, fmt.Sprint(files()), "[web/flow.ts web/twin.ts]")
-	s.apply(event.Result{TaskID: "charts", Files: &[]string{`C:\repo\web\twin.ts`, "./web/wordless.ts"}})
+	s.apply(event.Result{TaskID: "charts", Files: []string{`C:\repo\web\twin.ts`, "./web/wordless.ts"}})
 	equal(t, files()[0], "web/twin.ts")
 	equal(t, slices.Contains(files(), "web/wordless.ts"), true)
 }

@@ -98,7 +98,7 @@ func aToolsEventsBecomeItsResult(s scene) {
 		{"type": "tool_use", "id": "1", "name": "Write", "input": with{"file_path": filepath.Join(s.workspace, "a.go"), "content": filler("long")}},
 	}}}))
 	s.write("events", string(edit)+"\n"+`{"type": "result", "subtype": "success", "result": "Done."}`)
-	if got := s.run(event.Task{ID: "a", Subject: "print events"}); got.Failed() || got.Output != "Done." || fmt.Sprint(got.Files) != "&[a.go]" {
+	if got := s.run(event.Task{ID: "a", Subject: "print events"}); got.Failed() || got.Output != "Done." || fmt.Sprint(got.Files) != "[a.go]" {
 		s.Errorf("the result is %+v", got)
 	}
 	s.write("events", `{"type": "result", "subtype": "error_max_turns", "is_error": true}`)

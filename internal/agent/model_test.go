@@ -70,7 +70,7 @@ func aFindingReachesTheNextTask(s scene, args []string) {
 	}
 	asked.complete("Resumable uploads stall because the proxy drops chunks above 1024 bytes.")
 	result := s.result("a", 1)
-	s.contains(result.Status+" "+strings.Join(*result.Files, " "), "success upload.conf")
+	s.contains(result.Status+" "+strings.Join(result.Files, " "), "success upload.conf")
 	s.contains(string(must(os.ReadFile(filepath.Join(s.workspace, "upload.conf")))), "chunk_size = 1024")
 
 	s.publish(event.Task{ID: "b", Subject: "Write a test for resumable uploads that stall"})

@@ -2,7 +2,6 @@ package document
 
 import (
 	"cmp"
-	"encoding/json"
 	"time"
 
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -12,7 +11,7 @@ import (
 func DefinitionOf(task event.Task, at time.Time) event.Knowledge {
 	return event.Knowledge{
 		Kind: event.KindTask, Source: event.SourceImport, ID: task.ID, SessionID: task.SessionID,
-		Title: task.Subject, Content: task.Description, Tags: task.Tags(), Time: at,
+		Title: task.Subject, Content: task.Description, Tags: task.Tags, Time: at,
 	}
 }
 
@@ -22,10 +21,6 @@ func Defined(input event.Input, stored time.Time) (_ event.Input, at time.Time) 
 	if !isKnowledge || k.Kind != event.KindTask {
 		return input, stored
 	}
-	task := event.Task{ID: k.ID, SessionID: k.SessionID, Subject: k.Title, Description: k.Content}
-	if len(k.Tags) > 0 {
-		tags, _ := json.Marshal(k.Tags) // strings always encode
-		task.Extra = map[string]json.RawMessage{"tags": tags}
-	}
+	task := event.Task{ID: k.ID, SessionID: k.SessionID, Subject: k.Title, Description: k.Content, Tags: k.Tags}
 	return task, cmp.Or(k.Time, stored)
 }

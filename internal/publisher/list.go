@@ -31,7 +31,7 @@ func (a *app) listCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		documents, err := inSession(ctx, a, request, (*client.Client).Holdings)
+		documents, err := inSession(ctx, a, request.ListFilter, listAll)
 		if err != nil {
 			return err
 		}
@@ -47,6 +47,10 @@ func (a *app) listCommand() *cobra.Command {
 		return nil
 	})
 	return command
+}
+
+func listAll(c *client.Client, ctx context.Context, session string, filter event.ListFilter) ([]event.Listed, error) {
+	return c.List(ctx, session, "", client.WithFilter(filter))
 }
 
 func describeList(documents []event.Listed) string {

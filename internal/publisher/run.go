@@ -2,7 +2,6 @@ package publisher
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
@@ -80,9 +79,6 @@ func (a *app) knownTasks(ctx context.Context) (known map[string]event.GraphTask,
 	graph, err := inSession(ctx, a, struct{}{}, func(c *client.Client, ctx context.Context, session string, _ struct{}) (event.GraphReply, error) {
 		return c.Graph(ctx, session)
 	})
-	if errors.Is(err, client.ErrNoWorker) {
-		err = fmt.Errorf("%w; a worker that is too old to hold tasks back does not count", err)
-	}
 	known = map[string]event.GraphTask{}
 	for _, task := range graph.Tasks {
 		if task.State != event.StateUnknown {

@@ -106,8 +106,8 @@ func (s *snapshot) standalone(stored storedInput) event.Result {
 	for _, defined := range s.held[event.KindTask][result.TaskID] {
 		task := defined.input.(event.Task)
 		result.Subject, result.Description = cmp.Or(result.Subject, task.Subject), cmp.Or(result.Description, task.Description)
-		if tags := task.Tags(); result.Tags == nil && len(tags) > 0 {
-			result.Tags = &tags
+		if len(result.Tags) == 0 {
+			result.Tags = task.Tags
 		}
 	}
 	result.Time = cmp.Or(result.Time, stored.Time)

@@ -24,7 +24,7 @@ func unusedFields(object textfile.Object, input event.Input) (unused []string) {
 		return nil
 	case event.Task:
 		return slices.DeleteFunc(slices.Sorted(maps.Keys(typed.Extra)), func(name string) bool {
-			return name == "tags" || strings.EqualFold(name, "type") || saysNothing(typed.Extra[name])
+			return strings.EqualFold(name, "type") || saysNothing(typed.Extra[name])
 		})
 	}
 	encoded, _ := json.Marshal(input) // it was decoded from JSON

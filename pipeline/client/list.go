@@ -6,13 +6,21 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// List returns the documents that were published with a source, however many pages that takes.
-func (c *Client) List(ctx context.Context, session, source string) ([]event.Listed, error) {
-	return c.Holdings(ctx, session, event.ListRequest{Source: source})
+// ListOption narrows what [Client.List] returns.
+type ListOption func(*event.ListRequest)
+
+// WithFilter lists only the documents that pass a filter.
+func WithFilter(filter event.ListFilter) ListOption {
+	return func(request *event.ListRequest) { request.ListFilter = filter }
 }
 
-// Holdings returns all the documents that a request selects, however many pages that takes.
-func (c *Client) Holdings(ctx context.Context, session string, request event.ListRequest) ([]event.Listed, error) {
+// List returns the documents that were published with a source, however many pages that takes. With the source "", it
+// returns all of the session's documents, with their details.
+func (c *Client) List(ctx context.Context, session, source string, options ...ListOption) ([]event.Listed, error) {
+	request := event.ListRequest{Source: source}
+	for _, option := range options {
+		option(&request)
+	}
 	var documents []event.Listed
 	for {
 		page, err := askSession[event.ListReply](ctx, c, "list", session, request)
@@ -20,8 +28,9 @@ func (c *Client) Holdings(ctx context.Context, session string, request event.Lis
 			return nil, err
 		}
 		documents = append(documents, page.Documents...)
-		if request.After = page.Next; page.Next == "" {
+		if page.Next == "" {
 			return documents, nil
 		}
+		request.After = page.Next
 	}
 }

@@ -31,9 +31,9 @@ func DecodeResult(data []byte) (Result, error) {
 		Description: readIfUsable(&o, "description", value.text),
 		Final:       readIfUsable(&o, "final", parseSwitch),
 		Time:        readIfUsable(&o, "time", value.time),
-		Files:       listIfAny(distinct(readIfUsable(&o, "files", parsePaths))),
-		Tags:        listIfAny(distinct(readIfUsable(&o, "tags", parseWords))),
-		Supersedes:  listIfAny(readIfUsable(&o, "supersedes", parseKeys)),
+		Files:       distinct(readIfUsable(&o, "files", parsePaths)),
+		Tags:        distinct(readIfUsable(&o, "tags", parseWords)),
+		Supersedes:  readIfUsable(&o, "supersedes", parseKeys),
 		Pinned:      readIfUsable(&o, "pinned", value.boolean),
 		Expires:     readIfUsable(&o, "expires", value.time),
 	}
@@ -43,13 +43,6 @@ func DecodeResult(data []byte) (Result, error) {
 		return Result{}, err
 	}
 	return result, nil
-}
-
-func listIfAny[T any](items []T) *[]T {
-	if len(items) == 0 {
-		return nil
-	}
-	return &items
 }
 
 func parseStatus(v value) (string, error) {

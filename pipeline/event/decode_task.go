@@ -11,7 +11,7 @@ import (
 
 var (
 	taskNames = newVocabulary("id", "session_id", "subject", "description", "role", "context",
-		"depends_on", waitKey, "attempt", "recent", "scopes", "remember", "auto_search")
+		"depends_on", waitKey, "attempt", "recent", "scopes", "remember", "tags", "auto_search")
 	optionList = []string{"enabled", "max_results", "min_score", "preset", "token_budget",
 		"kinds", "path_prefix", "tags", "exclude_tags", "since", "until", "exact", "exclude", "explain", "why_not", "sections"}
 	optionNames  = newVocabulary(optionList...)
@@ -68,6 +68,7 @@ func readTask(o *object) Task {
 		Recent:      read(o, "recent", parseTexts),
 		Scopes:      read(o, "scopes", parseScopes),
 		Remember:    read(o, "remember", parseSwitch),
+		Tags:        distinct(read(o, "tags", parseWords)),
 		AutoSearch:  readAutoSearch(o),
 	}
 	task.WaitForDependencies = read(o, waitKey, value.wait)
@@ -187,10 +188,13 @@ func parseScope(v value) (string, error) {
 
 // distinct drops repeats and empty strings, and keeps the order.
 func distinct(items []string) []string {
+	var kept []string
 	seen := map[string]bool{"": true}
-	return slices.DeleteFunc(items, func(item string) bool {
-		repeated := seen[item]
-		seen[item] = true
-		return repeated
-	})
+	for _, item := range items {
+		if !seen[item] {
+			seen[item] = true
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }

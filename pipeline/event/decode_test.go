@@ -191,11 +191,9 @@ func TestAResultsDetailsAreReadWhereTheyCanBeUsed(t *testing.T) {
 	got := mustDecode(t, DecodeResult, `{"task_id":"t","description":"d","time":"2025-11-03","files":["a, b.go",{},"c.go","c.go"],"tags":"x, y"}`)
 	wantEqual(t, got, Result{
 		TaskID: "t", Description: "d", Time: time.Date(2025, 11, 3, 0, 0, 0, 0, time.UTC),
-		Files: &[]string{"a, b.go", "c.go"}, Tags: &[]string{"x", "y"},
+		Files: []string{"a, b.go", "c.go"}, Tags: []string{"x", "y"},
 	})
-	if got := mustDecode(t, DecodeResult, `{"task_id":"t","description":{},"time":"soon","files":{"n":3},"tags":true}`); got != (Result{TaskID: "t"}) {
-		t.Errorf("unusable details give %+v", got)
-	}
+	wantEqual(t, mustDecode(t, DecodeResult, `{"task_id":"t","description":{},"time":"soon","files":{"n":3},"tags":true}`), Result{TaskID: "t"})
 }
 
 func TestWordsForSuccess(t *testing.T) {

@@ -49,8 +49,10 @@ type Task struct {
 	// Scopes names shared sessions to search too. Each starts with "shared-".
 	Scopes []string `json:"scopes,omitempty"`
 	// Remember, when false, keeps the task's definition out of the index. Default: true.
-	Remember   *bool   `json:"remember,omitempty"`
-	AutoSearch Options `json:"auto_search,omitzero"`
+	Remember *bool `json:"remember,omitempty"`
+	// Tags are those of the task's definition, and of its results unless they have their own.
+	Tags       []string `json:"tags,omitempty"`
+	AutoSearch Options  `json:"auto_search,omitzero"`
 
 	// Extra holds the fields that taskbrief does not know. They pass through untouched.
 	Extra map[string]json.RawMessage `json:"-"`
@@ -61,15 +63,6 @@ type Task struct {
 	AsOf time.Time `json:"-"`
 
 	origin *origin
-}
-
-// Tags returns the usable tags among the task's Extra fields. Its definition and its results are stored with them.
-func (t Task) Tags() []string {
-	if v := value(t.Extra["tags"]); json.Valid(v) && !v.isAbsent() {
-		tags, _ := parseWords(v)
-		return distinct(tags)
-	}
-	return nil
 }
 
 // ContextDocument is a text that the caller supplies with a task.
@@ -133,12 +126,12 @@ type Result struct {
 	Description string `json:"description,omitempty"`
 	// Time is when the task ended. Default: when the result was stored.
 	Time time.Time `json:"time,omitzero"`
-	// Files holds the paths that the task changed. The lists are pointers so that results can be compared with ==.
-	Files *[]string `json:"files,omitempty"`
+	// Files holds the paths that the task changed.
+	Files []string `json:"files,omitempty"`
 	// Tags default to the task's.
-	Tags *[]string `json:"tags,omitempty"`
+	Tags []string `json:"tags,omitempty"`
 	// Supersedes names the documents of the session that this one overrules. A key without a kind stands for every kind.
-	Supersedes *[]Key `json:"supersedes,omitempty"`
+	Supersedes []Key `json:"supersedes,omitempty"`
 	// Pinned puts the document in every brief.
 	Pinned bool `json:"pinned,omitempty"`
 	// Expires keeps the document from the tasks that are stored after it.

@@ -1,9 +1,6 @@
 package event
 
-import (
-	"reflect"
-	"time"
-)
+import "time"
 
 // SourceSync is the [Knowledge.Source] of the files that publisher sync looks after.
 const SourceSync = "sync"
@@ -19,8 +16,7 @@ type ListRequest struct {
 	After string `json:"after,omitempty"`
 	// Limit bounds a page. With 0, the reply has only its counts. Default: 1,000, or with a Source, as many as fit a message.
 	Limit *int `json:"limit,omitempty"`
-	// ListFilter may be nil. It is a pointer so that requests can be compared with ==.
-	*ListFilter
+	ListFilter
 }
 
 // ListFilter narrows a list as the [Options] of the same names narrow a search. IDs keeps only those ids.
@@ -31,6 +27,11 @@ type ListFilter struct {
 	ExcludeTags []string `json:"exclude_tags,omitempty"`
 	Since       Moment   `json:"since,omitempty"`
 	Until       Moment   `json:"until,omitempty"`
+}
+
+// IsEmpty reports whether the filter lets every document through.
+func (f ListFilter) IsEmpty() bool {
+	return len(f.IDs)+len(f.Kinds)+len(f.Tags)+len(f.ExcludeTags) == 0 && f.Since == "" && f.Until == ""
 }
 
 // ListReply answers a [ListRequest] with one page, in order of kind and id. Next is empty on the last page.
@@ -68,12 +69,9 @@ var listNames = newVocabulary("source", "after", "limit", "ids", "kinds", "tags"
 func DecodeListRequest(data []byte) (ListRequest, error) {
 	o, malformed := readBody(data, listNames)
 	request := ListRequest{Source: read(&o, "source", value.word), After: read(&o, "after", value.text), Limit: read(&o, "limit", parseLimit)}
-	filter := ListFilter{
+	request.ListFilter = ListFilter{
 		Kinds: distinct(read(&o, "kinds", parseKinds)), Tags: read(&o, "tags", parseWords), ExcludeTags: read(&o, "exclude_tags", parseWords),
 		Since: read(&o, "since", value.moment), Until: read(&o, "until", value.moment), IDs: read(&o, "ids", parseIDs),
-	}
-	if !reflect.ValueOf(filter).IsZero() {
-		request.ListFilter = &filter
 	}
 	if err := firstError("", "", malformed, o.refusal()); err != nil {
 		return ListRequest{}, err

@@ -25,12 +25,12 @@ type taskField struct {
 	pointer any
 }
 
-func (t *Task) fields() [13]taskField {
+func (t *Task) fields() [14]taskField {
 	return [...]taskField{
 		{"id", &t.ID}, {"session_id", &t.SessionID}, {"subject", &t.Subject}, {"description", &t.Description},
 		{"role", &t.Role}, {"context", &t.Context}, {"depends_on", &t.DependsOn}, {"attempt", &t.Attempt},
 		{"recent", &t.Recent}, {"scopes", &t.Scopes}, {"remember", &t.Remember}, {"auto_search", &t.AutoSearch},
-		{waitKey, &t.WaitForDependencies},
+		{waitKey, &t.WaitForDependencies}, {"tags", &t.Tags},
 	}
 }
 
@@ -38,6 +38,7 @@ func (t *Task) fields() [13]taskField {
 func (t Task) snapshot() Task {
 	t.Context, t.DependsOn = slices.Clone(t.Context), slices.Clone(t.DependsOn)
 	t.Recent, t.Scopes, t.Remember = slices.Clone(t.Recent), slices.Clone(t.Scopes), clone(t.Remember)
+	t.Tags = slices.Clone(t.Tags)
 	o := &t.AutoSearch
 	o.Enabled, o.Exact, o.Explain, o.Sections = clone(o.Enabled), clone(o.Exact), clone(o.Explain), clone(o.Sections)
 	o.MaxResults, o.MinScore, o.TokenBudget = clone(o.MaxResults), clone(o.MinScore), clone(o.TokenBudget)
@@ -130,7 +131,7 @@ type objectWriter struct {
 }
 
 func (w *objectWriter) task(t *Task) {
-	var decoded [13]taskField
+	var decoded [14]taskField
 	if t.origin != nil {
 		decoded = t.origin.decoded.fields()
 	}
@@ -147,9 +148,7 @@ func (w *objectWriter) task(t *Task) {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.Extra)) {
-		// A program that is older than the field has it here.
-		onlyHere := key == waitKey && t.WaitForDependencies == Wait{} && (t.origin == nil || t.origin.pick(key) == nil)
-		if key != briefKey && taskNames[string(fold(nil, []byte(key)))] != key || key == "" || onlyHere {
+		if key != briefKey && taskNames[string(fold(nil, []byte(key)))] != key || key == "" {
 			w.field(key, t.Extra[key])
 		}
 	}

@@ -34,13 +34,6 @@ func TestWaitSpellings(t *testing.T) {
 	}
 }
 
-func TestAnOlderProgramsExtraFieldStillGoesOut(t *testing.T) {
-	encoded, err := Task{ID: "b", Extra: map[string]json.RawMessage{waitKey: []byte(`"5m"`)}}.MarshalJSON()
-	if want := `{"id":"b","wait_for_dependencies":"5m"}`; string(encoded) != want {
-		t.Errorf("got %s, %v", encoded, err)
-	}
-}
-
 func TestOnlyAFailureCanBeNotFinal(t *testing.T) {
 	for fields, want := range map[string]bool{
 		`"error":"no"`: true, `"error":"no","final":false`: false, `"error":"no","final":"false"`: false,

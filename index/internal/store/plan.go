@@ -62,7 +62,7 @@ func (s *State) planTask(c *Change, b *body, task event.Task) (err error) {
 	b.Attempt = max(task.Attempt, 1, s.attemptOf(event.KindTask, task.ID))
 	remember := document.IsRemembered(task)
 	if remember {
-		b.Title, b.Content, b.Tags = clean(task.Subject), clean(task.Description), cleanAll(task.Tags())
+		b.Title, b.Content, b.Tags = clean(task.Subject), clean(task.Description), cleanAll(task.Tags)
 	}
 	if remember || b.Attempt > 1 {
 		d := newDraft(b)
@@ -79,15 +79,15 @@ func (s *State) planResult(c *Change, b *body, result event.Result) (err error) 
 	if !result.Time.IsZero() {
 		b.Time = result.Time.UTC()
 	}
-	if result.Tags != nil {
-		b.Tags, b.OwnTags = cleanAll(*result.Tags), true
+	if len(result.Tags) > 0 {
+		b.Tags, b.OwnTags = cleanAll(result.Tags), true
 	}
-	if result.Supersedes != nil {
-		b.Supersedes = slices.Clone(*result.Supersedes)
+	if len(result.Supersedes) > 0 {
+		b.Supersedes = slices.Clone(result.Supersedes)
 	}
 	b.Pinned, b.Expires = result.Pinned, result.Expires.UTC()
-	if result.Files != nil {
-		b.Files = cleanAll(*result.Files)
+	if len(result.Files) > 0 {
+		b.Files = cleanAll(result.Files)
 	}
 	b.Title, b.Description = clean(result.Subject), clean(result.Description)
 	b.OwnTitle, b.OwnDescription = b.Title != "", b.Description != ""

@@ -50,12 +50,13 @@ func (j *Job) Delegate(ctx context.Context, subtask event.Task, modes []string) 
 	request := fmt.Sprintf("%.4x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", subtask.Role, subtask.Subject, subtask.Description)))
 	j.delegated[request]++
 	subtask.ID = j.Name(fmt.Sprintf("%s-%d", request, j.delegated[request]))
-	subtask.Scopes, subtask.Remember, subtask.Extra = j.Scopes, j.Remember, map[string]json.RawMessage{originField: origin}
+	subtask.Scopes = j.Scopes
+	subtask.Remember = j.Remember
+	subtask.Extra = map[string]json.RawMessage{originField: origin}
 	// A subtask stays with its parent's team.
-	subtask.AutoSearch.Tags, subtask.AutoSearch.ExcludeTags = j.AutoSearch.Tags, j.AutoSearch.ExcludeTags
-	if tags, tagged := j.Extra["tags"]; tagged {
-		subtask.Extra["tags"] = tags
-	}
+	subtask.Tags = j.Tags
+	subtask.AutoSearch.Tags = j.AutoSearch.Tags
+	subtask.AutoSearch.ExcludeTags = j.AutoSearch.ExcludeTags
 
 	if j.Delivery == 1 || !j.isKnown(ctx, subtask.ID) {
 		if err := j.Publish(ctx, subtask.ID, subtask); err != nil {

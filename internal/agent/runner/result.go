@@ -57,13 +57,10 @@ func (j *Job) storedResult(ctx context.Context) (found *event.Document, err erro
 // which can have parts, and the result keeps its two ends.
 func (j *Job) storeResult(ctx context.Context, output string, failure error) error {
 	whole := event.Result{TaskID: j.ID, Attempt: j.Attempt, Status: statusSuccess, Output: output}
-	if files := j.Files[:min(len(j.Files), maxFiles)]; len(files) > 0 {
-		whole.Files = &files
-	}
-	if overruled := j.Supersedes[:min(len(j.Supersedes), maxFiles)]; len(overruled) > 0 && failure == nil {
-		whole.Supersedes = &overruled
-	}
-	if failure != nil {
+	whole.Files = j.Files[:min(len(j.Files), maxFiles)]
+	if failure == nil {
+		whole.Supersedes = j.Supersedes[:min(len(j.Supersedes), maxFiles)]
+	} else {
 		whole.Status, whole.Error = statusFailure, failure.Error()
 		if !j.isLastAttempt() {
 			whole.Final = new(false)

@@ -82,7 +82,7 @@ func (t *task) absorb(commits []*commit) {
 			superseded = append(superseded, event.Key{Kind: event.KindResult, ID: c.id})
 		}
 	}
-	t.Supersedes = &superseded
+	t.Supersedes = superseded
 }
 
 // keyword reads a status or a type, however it was typed.

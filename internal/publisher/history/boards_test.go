@@ -31,7 +31,7 @@ func TestBeads(t *testing.T) {
 				"2025-01-02|not done|Use Redis||Won't fix: it is flushed at each deploy|",
 				"2025-03-05||Round VAT|Off by a cent.\n\nDesign:\nPer line.|Half-even.|")
 			wantFaults(t, past, "line 3", "line 9: an issue needs an id", "line 8: time")
-			if tags := *past.Results[1].Tags; len(past.LeftOut) != 3 || !reflect.DeepEqual(tags, []string{"beadsissue", "tax"}) {
+			if tags := past.Results[1].Tags; len(past.LeftOut) != 3 || !reflect.DeepEqual(tags, []string{"beadsissue", "tax"}) {
 				t.Errorf("left out %v, and tagged %v", past.LeftOut, tags)
 			}
 		})
@@ -98,8 +98,8 @@ func TestATaskTakesOverItsCommits(t *testing.T) {
 	r.commit("Start on s-1.2 and s-10\n\nFound during s-1", "other.py")
 	write(t, r.dir, ".beads/issues.jsonl", beadsBoard)
 	task := read(t, "beads", filepath.Join(r.dir, ".beads")).Results[1]
-	if !reflect.DeepEqual(*task.Files, []string{"tax/round.py", "tax/round_test.py"}) || !strings.Contains(task.Output, "Decimal replaces float.") ||
-		!reflect.DeepEqual(*task.Supersedes, []event.Key{{Kind: event.KindResult, ID: own}}) {
-		t.Errorf("got %q, which supersedes %v", describe(task), *task.Supersedes)
+	if !reflect.DeepEqual(task.Files, []string{"tax/round.py", "tax/round_test.py"}) || !strings.Contains(task.Output, "Decimal replaces float.") ||
+		!reflect.DeepEqual(task.Supersedes, []event.Key{{Kind: event.KindResult, ID: own}}) {
+		t.Errorf("got %q, which supersedes %v", describe(task), task.Supersedes)
 	}
 }

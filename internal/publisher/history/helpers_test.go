@@ -75,7 +75,7 @@ func read(t *testing.T, name, path string) *Past {
 func describe(result event.Result) string {
 	files := ""
 	if result.Files != nil {
-		files = strings.Join(*result.Files, ",")
+		files = strings.Join(result.Files, ",")
 	}
 	return strings.Join([]string{result.Time.Format(time.DateOnly), result.Status, result.Subject, result.Description, result.Output, files}, "|")
 }

@@ -77,8 +77,8 @@ func (s Source) Read(ctx context.Context, path string, progress func(items int))
 func (p *Past) add(place string, result event.Result, files, tags []string) {
 	result.Subject = clip.Head(strings.Join(strings.Fields(result.Subject), " "), maxSubjectBytes)
 	result.Description, result.Output = clip.Middle(result.Description, maxTextBytes), clip.Middle(result.Output, maxTextBytes)
-	result.Files = new(files[:min(len(files), maxFiles)])
-	result.Tags = new(append([]string{p.tag}, tags[:min(len(tags), maxTags)]...))
+	result.Files = files[:min(len(files), maxFiles)]
+	result.Tags = append([]string{p.tag}, tags[:min(len(tags), maxTags)]...)
 	body, err := plainjson.Marshal(result)
 	if err == nil {
 		result, err = event.DecodeResult(body)

@@ -34,7 +34,7 @@ func (p *Past) New(ctx context.Context, stream *journal.Journal, session string)
 		}
 		switch input, _ := inbound.Parse(stream.Namespace, record); input := input.(type) {
 		case event.Result:
-			held[input.TaskID] = stored{digest: digestOf(input), isSettled: input.Tags == nil || !slices.Contains(*input.Tags, p.tag)}
+			held[input.TaskID] = stored{digest: digestOf(input), isSettled: !slices.Contains(input.Tags, p.tag)}
 		case event.Forget:
 			if input.All {
 				clear(held)
@@ -52,10 +52,9 @@ func (p *Past) New(ctx context.Context, stream *journal.Journal, session string)
 // digestOf leaves out the time of a turn, which its hook and its transcript give a moment apart. It only counts the
 // files: if a move sent old work again, the worker would take that for the most recent.
 func digestOf(result event.Result) [sha256.Size]byte {
-	if result.Files != nil {
-		result.Files = new(make([]string, len(*result.Files)))
-	}
-	if result.SessionID = ""; result.Tags != nil && slices.Contains(*result.Tags, transcript.Tag) {
+	result.Files = make([]string, len(result.Files))
+	result.SessionID = ""
+	if slices.Contains(result.Tags, transcript.Tag) {
 		result.Time = time.Time{}
 	}
 	body, _ := plainjson.Marshal(result) // it was decoded from JSON

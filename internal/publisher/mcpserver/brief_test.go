@@ -9,7 +9,7 @@ import (
 func TestBriefTask(t *testing.T) {
 	a := start(t, map[string][]event.Input{
 		"s": {
-			event.Result{TaskID: "t-1", Subject: "Round VAT per invoice line", Output: "Totals drifted by a cent.", Files: &[]string{"tax/round.py"}},
+			event.Result{TaskID: "t-1", Subject: "Round VAT per invoice line", Output: "Totals drifted by a cent.", Files: []string{"tax/round.py"}},
 			event.Result{TaskID: "t-2", Subject: "Pick a mailer", Output: "We use Postfix."},
 		},
 		"shared-team": {event.Knowledge{Title: "Credit notes", Content: "The VAT of a credit note mirrors its invoice."}},

@@ -2,7 +2,6 @@ package inspector
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -100,11 +99,8 @@ func (h hitRow) Link() string {
 
 // named returns a session's documents that have one of some ids.
 func (i *inspector) named(ctx context.Context, session string, ids ...string) ([]hitRow, error) {
-	reply, err := ask[event.ListReply](ctx, i, "list", session, event.ListRequest{ListFilter: &event.ListFilter{IDs: ids}})
-	if reply.Next != "" {
-		return nil, errors.New("the worker listed other documents than those asked for, so it may be of an earlier version")
-	}
-	return slices.DeleteFunc(listedRows(session, reply.Documents), func(row hitRow) bool { return !slices.Contains(ids, row.ID) }), err
+	reply, err := ask[event.ListReply](ctx, i, "list", session, event.ListRequest{ListFilter: event.ListFilter{IDs: ids}})
+	return listedRows(session, reply.Documents), err
 }
 
 // addStandings says of each row how its document stands now, as far as the workers answer.

@@ -98,7 +98,7 @@ func (i *inspector) addDocuments(r *http.Request, page *sessionPage, counts map[
 		return nil
 	}
 	session := page.Activity.Session
-	request := event.ListRequest{After: after, Limit: new(documentsPerPage), ListFilter: &event.ListFilter{Kinds: []string{chosen}}}
+	request := event.ListRequest{After: after, Limit: new(documentsPerPage), ListFilter: event.ListFilter{Kinds: []string{chosen}}}
 	reply, err := ask[event.ListReply](r.Context(), i, "list", session, request)
 	page.Documents = listedRows(session, reply.Documents)
 	if reply.Next != "" {

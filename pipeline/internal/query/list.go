@@ -30,7 +30,7 @@ func (a *Answers) answerList(ctx context.Context, session string, body []byte) (
 		size = *request.Limit
 	}
 	// Status asks this of every session, and must not open the index of one that has not changed.
-	onlyCounts := size == 0 && request.Source == "" && request.ListFilter == nil
+	onlyCounts := size == 0 && request.Source == "" && request.IsEmpty()
 	if known, _ := a.counted().Get(session); onlyCounts && known.counts != nil && known.at == at {
 		return event.ListReply{Documents: []event.Listed{}, Counts: known.counts}, nil
 	}
@@ -45,7 +45,7 @@ func (a *Answers) answerList(ctx context.Context, session string, body []byte) (
 	if err != nil {
 		return nil, err
 	}
-	if request.ListFilter != nil && len(request.IDs) > 0 {
+	if len(request.IDs) > 0 {
 		documents = withIDs(documents, request.IDs)
 	}
 	counts := map[string]int{}
@@ -76,10 +76,7 @@ func (a *Answers) answerList(ctx context.Context, session string, body []byte) (
 	return page, err
 }
 
-func queryOf(filter *event.ListFilter, now time.Time) (query search.Query) {
-	if filter == nil {
-		return query
-	}
+func queryOf(filter event.ListFilter, now time.Time) (query search.Query) {
 	query.Kinds, query.Tags, query.ExcludeTags = filter.Kinds, filter.Tags, filter.ExcludeTags
 	// Decoding has checked both, and one that is not given reads as no time.
 	query.Since, _, _ = filter.Since.Span(now)

@@ -137,7 +137,7 @@ func (s *session) store(r row) {
 		return
 	}
 	s.apply(event.Task{ID: r.ID, Subject: r.Title, Description: r.Text})
-	s.apply(event.Result{TaskID: r.ID, Output: cmp.Or(r.Result, "Done."), Files: &r.Files})
+	s.apply(event.Result{TaskID: r.ID, Output: cmp.Or(r.Result, "Done."), Files: r.Files})
 }
 
 func (s *session) ask(ctx context.Context, task row, q question) {

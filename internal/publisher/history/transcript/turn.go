@@ -74,7 +74,7 @@ func (t *Turn) Result() (event.Result, bool) {
 	if t.Topic != "" {
 		asked = clip.Middle(t.Topic, maxPromptBytes/2) + "\n\nThen: " + t.Prompt
 	}
-	result := event.Result{TaskID: t.ID, Output: clip.Middle(t.Answer, maxAnswerBytes), Time: t.Time.UTC(), Tags: &[]string{Tag}}
+	result := event.Result{TaskID: t.ID, Output: clip.Middle(t.Answer, maxAnswerBytes), Time: t.Time.UTC(), Tags: []string{Tag}}
 	if result.Subject, result.Description = Split(asked); result.Subject == "" {
 		result.Subject, _ = Split(t.Answer)
 	}
@@ -82,7 +82,7 @@ func (t *Turn) Result() (event.Result, bool) {
 		result.Status = "interrupted"
 	}
 	if len(t.Files) > 0 {
-		result.Files = new(slices.Clone(t.Files))
+		result.Files = slices.Clone(t.Files)
 	}
 	return result, true
 }
