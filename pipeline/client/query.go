@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/micro"
 
+	"github.com/taskbrief/taskbrief/internal/stream/rpc"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -115,26 +114,30 @@ func ask[Reply any](ctx context.Context, c *Client, to string, request any) (rep
 	err = c.retry(ctx, c.retryFor, func() error {
 		attempt, cancel := c.attempt(ctx, replyTimeout)
 		defer cancel()
-		msg, err := c.conn.RequestWithContext(attempt, to, body)
-		switch {
-		case errors.Is(err, nats.ErrNoResponders):
-			return backoff.Permanent(ErrNoWorker)
-		case errors.Is(err, nats.ErrMaxPayload):
-			return backoff.Permanent(ErrTooLarge)
-		case err != nil:
-			return err
-		case msg.Header.Get(micro.ErrorCodeHeader) == "":
-			return backoff.Permanent(json.Unmarshal(msg.Data, &reply))
+		data, err := rpc.Call(attempt, c.conn, to, body)
+		if err != nil {
+			return queryFailure(err)
 		}
-		refusal := &QueryError{Message: msg.Header.Get(micro.ErrorHeader)}
-		refusal.Code, _ = strconv.Atoi(msg.Header.Get(micro.ErrorCodeHeader)) // 0 if it is no number
-		if refusal.Code == http.StatusServiceUnavailable || refusal.Code == http.StatusTooManyRequests {
-			return refusal
-		}
-		return backoff.Permanent(refusal)
+		return backoff.Permanent(json.Unmarshal(data, &reply))
 	})
 	if err != nil {
 		return reply, fmt.Errorf("%s: %w", to, err)
 	}
 	return reply, nil
+}
+
+// queryFailure gives the failure of a query its public error, and marks one that retrying cannot mend.
+func queryFailure(err error) error {
+	refusal, refused := errors.AsType[*rpc.Error](err)
+	switch {
+	case errors.Is(err, nats.ErrNoResponders):
+		return backoff.Permanent(ErrNoWorker)
+	case errors.Is(err, nats.ErrMaxPayload):
+		return backoff.Permanent(ErrTooLarge)
+	case !refused:
+		return err
+	case refusal.Code == http.StatusServiceUnavailable, refusal.Code == http.StatusTooManyRequests:
+		return (*QueryError)(refusal)
+	}
+	return backoff.Permanent((*QueryError)(refusal))
 }

@@ -4,13 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"strconv"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/micro"
 
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
-	"github.com/taskbrief/taskbrief/pipeline/client"
+	"github.com/taskbrief/taskbrief/internal/stream/rpc"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -50,12 +48,6 @@ func (a *api) ask(ctx context.Context, to string, body []byte) (int, []byte, err
 	if !a.Conn.IsConnected() {
 		return 0, nil, nats.ErrConnectionReconnecting
 	}
-	reply, err := a.Conn.RequestWithContext(ctx, to, body)
-	if err != nil {
-		return 0, nil, err
-	}
-	if status, _ := strconv.Atoi(reply.Header.Get(micro.ErrorCodeHeader)); status != 0 {
-		return 0, nil, &client.QueryError{Code: status, Message: reply.Header.Get(micro.ErrorHeader)}
-	}
-	return http.StatusOK, reply.Data, nil
+	reply, err := rpc.Call(ctx, a.Conn, to, body)
+	return http.StatusOK, reply, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/taskbrief/taskbrief/internal/stream/rpc"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -48,7 +49,7 @@ func problemOf(err error) *problem {
 		rejected.Seq = rejection.Seq
 		return rejected
 	}
-	if refusal, is := errors.AsType[*client.QueryError](err); is && http.StatusText(refusal.Code) != "" {
+	if refusal, is := errors.AsType[*rpc.Error](err); is {
 		return newProblem(refusal.Code, cmp.Or(queryCodes[refusal.Code], "unavailable"), "%s", refusal.Message)
 	}
 	switch {

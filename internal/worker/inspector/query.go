@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"strconv"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/micro"
+
+	"github.com/taskbrief/taskbrief/internal/stream/rpc"
 )
 
 const (
@@ -32,8 +32,11 @@ func ask[Reply any](ctx context.Context, i *inspector, query, session string, re
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	msg, err := i.Conn.RequestWithContext(ctx, i.Namespace.Query(query, session), body)
+	data, err := rpc.Call(ctx, i.Conn, i.Namespace.Query(query, session), body)
+	refusal, refused := errors.AsType[*rpc.Error](err)
 	switch {
+	case refused:
+		return reply, problem{refusal.Code, refusal.Message}
 	case errors.Is(err, nats.ErrNoResponders):
 		return reply, problem{http.StatusServiceUnavailable, "No worker answers queries at the moment."}
 	case errors.Is(err, context.DeadlineExceeded) && session != "":
@@ -43,10 +46,7 @@ func ask[Reply any](ctx context.Context, i *inspector, query, session string, re
 	case err != nil:
 		return reply, err
 	}
-	if status, _ := strconv.Atoi(msg.Header.Get(micro.ErrorCodeHeader)); http.StatusText(status) != "" {
-		return reply, problem{status, msg.Header.Get(micro.ErrorHeader)}
-	}
-	err = json.Unmarshal(msg.Data, &reply)
+	err = json.Unmarshal(data, &reply)
 	return reply, err
 }
 
