@@ -43,7 +43,7 @@ type task struct {
 // close a task with a single word.
 func (p *Past) addTasks(ctx context.Context, board string, tasks []task) error {
 	var commitsOf map[string][]*commit
-	if repository := project.Find(board); repository.IsRepository && len(tasks) > 0 {
+	if repository := project.Find(board); repository.IsRepository() && len(tasks) > 0 {
 		commits, err := readLog(ctx, repository.Root, p.progress)
 		if ctx.Err() != nil {
 			return ctx.Err()

@@ -23,8 +23,7 @@ const headBytes = 8 << 20
 // IsProject reports whether a path means a repository's chats, as against the transcripts that are in it.
 func IsProject(path string) bool {
 	absolute, _ := filepath.Abs(path) // fails only if the working folder is gone
-	found := project.Find(absolute)
-	return path == "." || found.IsRepository && found.Root == absolute
+	return path == "." || project.At(absolute).IsRepository()
 }
 
 func chatReader(tool transcript.Tool) func(context.Context, *Past, string) error {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/taskbrief/taskbrief/internal/publisher/project"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -17,7 +18,7 @@ func readGit(ctx context.Context, past *Past, dir string) error {
 	if err != nil {
 		return err
 	}
-	if shallow, _ := git(ctx, dir, "rev-parse", "--is-shallow-repository"); shallow == "true" && len(commits) > 0 {
+	if shallow, _ := project.Git(ctx, dir, "rev-parse", "--is-shallow-repository"); shallow == "true\n" && len(commits) > 0 {
 		// Git shows the commit at which such a clone ends as if it had added every file.
 		last := commits[len(commits)-1]
 		commits = commits[:len(commits)-1]

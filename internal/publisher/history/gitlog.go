@@ -3,15 +3,15 @@ package history
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os/exec"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/taskbrief/taskbrief/internal/publisher/project"
 )
 
 const (
@@ -38,47 +38,27 @@ type commit struct {
 // logArguments spell out what a user's git configuration could otherwise change.
 var logArguments = []string{
 	"-c", "log.follow=false", "log", "-z", "--format=%H%x00%P%x00%at%x00%an%x00%B", "--encoding=UTF-8", "--no-show-signature", "--no-color",
-	"--raw", "--no-abbrev", "--no-renames", "--root", "--no-relative", "--diff-merges=first-parent",
+	"--raw", "--no-abbrev", "--no-renames", "--root", "--no-relative", "--diff-merges=first-parent", "--ignore-missing", "HEAD", "--",
 }
 
 // readLog returns the commits of the checked-out branch that touch a folder, newest first.
 func readLog(ctx context.Context, dir string, progress func(commits int)) ([]*commit, error) {
-	prefix, err := git(ctx, dir, "rev-parse", "--show-prefix")
+	prefix, err := project.Git(ctx, dir, "rev-parse", "--show-prefix")
 	if err != nil {
 		return nil, err
 	}
-	arguments := slices.Concat([]string{"-C", dir}, logArguments, []string{"--ignore-missing", "HEAD", "--"})
-	if prefix != "" {
+	arguments := slices.Clone(logArguments)
+	if strings.TrimSpace(prefix) != "" {
 		arguments = append(arguments, ".")
 	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	var complaint bytes.Buffer
-	log := exec.CommandContext(ctx, "git", arguments...)
-	log.Stderr = &complaint
-	output, err := log.StdoutPipe()
-	if err == nil {
-		err = log.Start()
-	}
+	log, output := io.Pipe()
+	defer log.Close() // ends git if the log cannot be parsed
+	go func() { output.CloseWithError(project.StreamGit(ctx, dir, output, arguments...)) }()
+	commits, err := parseLog(bufio.NewScanner(log), progress)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the log, which needs git 2.31 or later: %w", err)
 	}
-	commits, err := parseLog(bufio.NewScanner(output), progress)
-	if err != nil {
-		stop()
-	}
-	if failure := log.Wait(); err == nil && failure != nil {
-		err = cmp.Or(ctx.Err(), fmt.Errorf("git log in %s, which needs git 2.31 or later: %s", dir, cmp.Or(complaint.String(), failure.Error())))
-	}
-	return commits, err
-}
-
-func git(ctx context.Context, dir string, arguments ...string) (string, error) {
-	output, err := exec.CommandContext(ctx, "git", append([]string{"-C", dir}, arguments...)...).Output()
-	if failure, ran := errors.AsType[*exec.ExitError](err); ran {
-		err = cmp.Or(ctx.Err(), fmt.Errorf("git cannot read %s: %s", dir, failure.Stderr))
-	}
-	return strings.TrimSpace(string(output)), err
+	return commits, nil
 }
 
 // parseLog reads fields that end in a zero byte, which no message or path can hold. A commit is five fields, and then two

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/taskbrief/taskbrief/internal/publisher/project"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -34,11 +35,11 @@ func newRepository(t *testing.T) *repository {
 
 func (r *repository) git(arguments ...string) string {
 	r.t.Helper()
-	output, err := git(r.t.Context(), r.dir, arguments...)
+	output, err := project.Git(r.t.Context(), r.dir, arguments...)
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	return output
+	return strings.TrimSpace(output)
 }
 
 // commit changes some files, and returns its id.

@@ -3,6 +3,7 @@
 package project
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -22,22 +23,25 @@ type Project struct {
 	Root string
 	// Home is the same for every worktree of a repository. It is usually the root of the first one.
 	Home string
+	// GitDir belongs to this worktree, and CommonDir is shared by all. Both are empty outside a repository.
+	GitDir, CommonDir string
+}
 
-	IsRepository bool
+// IsRepository reports whether the project is more than a folder.
+func (p Project) IsRepository() bool { return p.GitDir != "" }
+
+// IsLinkedWorktree also knows one whose repository has moved, as it has within a container.
+func (p Project) IsLinkedWorktree() bool {
+	_, err := os.Stat(p.GitDir)
+	return p.CommonDir != p.GitDir || err != nil && filepath.Base(filepath.Dir(p.GitDir)) == "worktrees"
 }
 
 // Find returns the project that a path is in. The path need not exist.
 func Find(path string) Project {
 	path, _ = filepath.Abs(path) // fails only if the working folder is gone
 	for dir := path; ; dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
-			// A worktree has a file that names its git folder, and that folder has one that names the shared folder.
-			own := follow(filepath.Join(dir, ".git"), "gitdir:", filepath.Join(dir, ".git"))
-			shared := resolve(follow(filepath.Join(own, "commondir"), "", own))
-			if filepath.Base(shared) == ".git" {
-				shared = filepath.Dir(shared)
-			}
-			return Project{Root: dir, Home: shared, IsRepository: true}
+		if found := At(dir); found.IsRepository() {
+			return found
 		}
 		if dir == filepath.Dir(dir) {
 			return Project{Root: path, Home: resolve(path)}
@@ -45,14 +49,36 @@ func Find(path string) Project {
 	}
 }
 
-// follow returns the path that a file holds after a prefix, or the fallback if there is no such file.
-func follow(pointer, prefix, fallback string) string {
-	file, err := textfile.Open(pointer)
-	if err != nil {
-		return fallback
+// At returns the repository whose worktree has its top in a folder, or else the zero project.
+func At(dir string) Project {
+	// A linked worktree has a file that names its git folder, and that folder has one that names the shared folder.
+	gitDir := filepath.Join(dir, ".git")
+	if info, err := os.Stat(gitDir); err != nil || !info.IsDir() {
+		gitDir = pathIn(gitDir, "gitdir:")
 	}
-	target := strings.TrimSpace(strings.TrimPrefix(string(file.Text), prefix))
-	if filepath.IsAbs(target) {
+	if gitDir == "" {
+		return Project{}
+	}
+	commonDir := cmp.Or(pathIn(filepath.Join(gitDir, "commondir"), ""), gitDir)
+	home := resolve(commonDir)
+	if filepath.Base(home) == ".git" {
+		home = filepath.Dir(home)
+	}
+	return Project{Root: dir, Home: home, GitDir: gitDir, CommonDir: commonDir}
+}
+
+// pathIn returns the path that one of git's files holds after a prefix, or "".
+func pathIn(pointer, prefix string) string {
+	if info, err := os.Stat(pointer); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, _ := textfile.Open(pointer) // without text there is no path
+	target, found := strings.CutPrefix(string(file.Text), prefix)
+	target = strings.TrimSpace(target)
+	switch {
+	case !found || target == "":
+		return ""
+	case filepath.IsAbs(target):
 		return target
 	}
 	return filepath.Join(resolve(filepath.Dir(pointer)), target)

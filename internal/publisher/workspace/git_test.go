@@ -107,7 +107,7 @@ func (d dice) fill(tr *tree) {
 		tr.write(map[string]string{folder + gitIgnore: d.rules()})
 	}
 	tr.git(added...)
-	exclude := from(tr.dir, strings.TrimSpace(tr.git("rev-parse", "--git-path", "info/exclude")))
+	exclude := strings.TrimSpace(tr.git("rev-parse", "--path-format=absolute", "--git-path", "info/exclude"))
 	tr.must(os.MkdirAll(filepath.Dir(exclude), 0o755))
 	tr.must(os.WriteFile(exclude, []byte(d.rules()), 0o644))
 }

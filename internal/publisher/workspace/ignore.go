@@ -6,10 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/git-pkgs/gitignore"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
@@ -20,109 +22,101 @@ const (
 	ownIgnore = ".taskbriefignore"
 )
 
-// ignoreFile is chained to the files that it overrides. Nil ignores nothing.
-type ignoreFile struct {
-	outer *ignoreFile
-	// name is shown to the user, and patterns count from folder.
-	name, folder string
-	ignoresCase  bool
-	patterns     []pattern
+// ignoreFile holds patterns that count from a folder on the disk. Its name is shown to the user.
+type ignoreFile struct{ name, folder, patterns string }
+
+// ignoreList is some ignore files, the weakest first. It never changes, and the zero value ignores nothing.
+type ignoreList struct {
+	files       []ignoreFile
+	ignoresCase bool
+	matcher     *gitignore.Matcher
 }
 
-// normalize spells a path or a pattern in the one way that they are matched.
-func (f *ignoreFile) normalize(text string) string {
-	if f.ignoresCase {
+func (l ignoreList) with(file ignoreFile) ignoreList {
+	l.files = append(slices.Clip(l.files), file)
+	l.matcher = gitignore.New("")
+	for _, f := range l.files {
+		l.matcher.AddPatternsWithSource([]byte(l.normalize(f.patterns)), l.pathOf(f.folder), f.name)
+	}
+	return l
+}
+
+func (l ignoreList) match(onDisk string, isFolder bool) gitignore.MatchResult {
+	if l.matcher == nil {
+		return gitignore.MatchResult{}
+	}
+	if isFolder {
+		return l.matcher.MatchDetail(l.pathOf(onDisk) + "/")
+	}
+	return l.matcher.MatchDetail(l.pathOf(onDisk))
+}
+
+// pathOf spells a path on the disk for the matcher, whose root is the disk's.
+func (l ignoreList) pathOf(onDisk string) string {
+	return l.normalize(strings.Trim(filepath.ToSlash(onDisk), "/"))
+}
+
+func (l ignoreList) normalize(text string) string {
+	if l.ignoresCase {
 		text = strings.ToLower(text)
 	}
 	return norm.NFC.String(text)
 }
 
-// match returns the file that has the last word on a path on the disk, if any, and whether it ignores the path.
-func (f *ignoreFile) match(onDisk string, isFolder bool) (by *ignoreFile, ignored bool) {
-	for ; f != nil; f = f.outer {
-		relative := f.normalize(within(f.folder, onDisk))
-		for _, p := range slices.Backward(f.patterns) {
-			if p.matches(relative, isFolder) {
-				return f, !p.negated
-			}
-		}
-	}
-	return nil, false
-}
-
-// within returns the path, with slashes, from a folder to something under it.
-func within(folder, onDisk string) string {
-	return strings.TrimPrefix(filepath.ToSlash(onDisk[len(folder):]), "/")
-}
-
 // rules says what is ignored in one folder.
 type rules struct {
 	// own holds the .taskbriefignore files, any of which beats all of Git's.
-	own, git *ignoreFile
+	own, git ignoreList
 	// repository is nil outside one.
 	repository *repository
-	// folderIgnoredBy is set in a folder that Git ignores, which is entered only for its tracked files.
-	folderIgnoredBy *ignoreFile
 }
 
-// verdict is what the rules say of one path.
-type verdict struct {
-	// ignoredBy is nil for a path that is not ignored.
-	ignoredBy *ignoreFile
-	// wanted says that a .taskbriefignore asks for the path.
-	wanted bool
-	// inside holds the rules that a folder passes on.
-	inside rules
-}
-
-func (r rules) judge(onDisk string, isFolder bool) verdict {
-	v := verdict{inside: r}
-	if by, ignored := r.own.match(onDisk, isFolder); ignored {
-		v.ignoredBy = by
-	} else if by != nil {
-		v.wanted, v.inside.folderIgnoredBy = true, nil
-	} else {
-		if by, ignored := r.git.match(onDisk, isFolder); ignored && r.folderIgnoredBy == nil {
-			v.inside.folderIgnoredBy = by
-		}
-		if v.inside.folderIgnoredBy != nil && !r.repository.tracks(onDisk) {
-			v.ignoredBy = v.inside.folderIgnoredBy
-		}
+// judge names the file that ignores a path, if any. Wanted says that a .taskbriefignore asks for the path.
+func (r rules) judge(onDisk string, isFolder bool) (ignoredBy string, wanted bool) {
+	match := r.own.match(onDisk, isFolder)
+	wanted = match.Negate
+	if !match.Matched && !r.repository.tracks(onDisk) {
+		match = r.git.match(onDisk, isFolder)
 	}
-	return v
+	if match.Ignored {
+		return match.Source, false
+	}
+	return "", wanted
+}
+
+// inside returns the rules for what is in a folder. If a .taskbriefignore asks for the folder, Git's rules still hold for
+// each thing in it, but no longer for the folder as a whole.
+func (r rules) inside(folder string) rules {
+	for wanted := r.own.match(folder, true).Negate; wanted && r.git.match(folder, true).Ignored; folder = filepath.Dir(folder) {
+		r.git = r.git.with(ignoreFile{folder: filepath.Dir(folder), patterns: "!/" + regexp.QuoteMeta(filepath.Base(folder))})
+	}
+	return r
 }
 
 // withFilesOf adds a folder's ignore files. Like Git, it follows no link to one.
-func (s *Syncer) withFilesOf(folder string, r rules) (_ rules, err error) {
-	added := ignoreFile{folder: folder, outer: r.own}
-	if r.own, err = s.readIgnoreFile(filepath.Join(folder, ownIgnore), os.Lstat, added); err != nil {
-		return r, err
-	}
-	added.outer, added.ignoresCase = r.git, r.repository != nil && r.repository.ignoresCase
-	r.git, err = s.readIgnoreFile(filepath.Join(folder, gitIgnore), os.Lstat, added)
-	return r, err
+func (s *Syncer) withFilesOf(folder string, r rules) (rules, error) {
+	ownErr := s.addIgnoreFile(&r.own, filepath.Join(folder, ownIgnore), folder, os.Lstat)
+	gitErr := s.addIgnoreFile(&r.git, filepath.Join(folder, gitIgnore), folder, os.Lstat)
+	return r, errors.Join(ownErr, gitErr)
 }
 
-// readIgnoreFile fills in the name and the patterns. If there is no such file, it returns the outer one.
-func (s *Syncer) readIgnoreFile(file string, stat func(string) (fs.FileInfo, error), f ignoreFile) (*ignoreFile, error) {
-	if info, err := stat(file); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && !info.Mode().IsRegular() {
-		return f.outer, nil
+// addIgnoreFile does nothing if there is no such file.
+func (s *Syncer) addIgnoreFile(list *ignoreList, file, folder string, stat func(string) (fs.FileInfo, error)) error {
+	if info, err := stat(file); isGone(err) || err == nil && !info.Mode().IsRegular() {
+		return nil
 	}
 	read, err := textfile.Open(file)
 	if err != nil && !errors.Is(err, textfile.ErrNotUTF8) { // such as a comment in Latin-1
-		return nil, fmt.Errorf("read the ignore file: %w", err)
+		return fmt.Errorf("read the ignore file: %w", err)
 	}
-	f.name = file
-	if relative, err := filepath.Rel(s.root, file); err == nil && strings.HasPrefix(file, f.folder) {
-		f.name = filepath.ToSlash(relative)
+	if relative, err := filepath.Rel(s.root, file); err == nil && strings.HasPrefix(file, folder) {
+		file = filepath.ToSlash(relative)
 	}
-	for line := range strings.Lines(f.normalize(string(read.Text))) {
-		if p, ok := parsePattern(strings.TrimSuffix(line, "\n")); ok {
-			f.patterns = append(f.patterns, p)
-		}
-	}
-	return &f, nil
+	*list = list.with(ignoreFile{name: file, folder: folder, patterns: string(read.Text)})
+	return nil
 }
+
+func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
 
 func exists(file string) bool {
 	_, err := os.Lstat(file)

@@ -1,141 +1,132 @@
 package workspace
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/taskbrief/taskbrief/internal/text/textfile"
+	"github.com/taskbrief/taskbrief/internal/publisher/project"
 )
 
-// repository is one checkout. Git itself is asked for its settings and its index, whose formats only it knows in full.
+// repository is one checkout. Git is asked for its settings and its tracked files, but not for what it ignores: sync must
+// know that without Git too, name the file that says so, and tell an empty folder, which needs a watch, from an ignored one.
 type repository struct {
-	top string
-	// gitDir belongs to this checkout, and commonDir is shared by all worktrees.
-	gitDir, commonDir string
-	ignoresCase       bool
-
-	// synced is the top, or the tree's root if that lies below it.
+	project.Project
+	// synced is the checkout's top, or the tree's root if that lies below it.
 	synced string
-	// tracked holds the files in the index and their folders, by their paths from synced.
-	tracked pathSet
+	// tracked holds the files in the index and their folders, by their paths on the disk.
+	tracked map[string]bool
 	index   stamp
 }
 
-// repositoryAt returns the checkout whose top is a folder, or nil.
-func repositoryAt(top string) *repository {
-	r := &repository{top: top, synced: top, gitDir: filepath.Join(top, ".git")}
-	info, err := os.Stat(r.gitDir)
-	if err != nil {
-		return nil
-	}
-	if !info.IsDir() {
-		if r.gitDir = pathIn(r.gitDir, "gitdir: "); r.gitDir == "" {
-			return nil
-		}
-	}
-	r.commonDir = cmp.Or(pathIn(filepath.Join(r.gitDir, "commondir"), ""), r.gitDir)
-	return r
-}
-
-// pathIn returns the path that one of Git's files holds after a prefix, or "".
-func pathIn(file, prefix string) string {
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	read, _ := textfile.Open(file) // without text there is no path
-	target, ok := strings.CutPrefix(strings.TrimSpace(string(read.Text)), prefix)
-	if !ok || target == "" {
-		return ""
-	}
-	return from(filepath.Dir(file), target)
-}
-
-func from(folder, file string) string {
-	if filepath.IsAbs(file) {
-		return filepath.Clean(file)
-	}
-	return filepath.Join(folder, file)
-}
-
-// isLinkedWorktree also knows one whose repository has moved, as it has within a container.
-func (r *repository) isLinkedWorktree() bool {
-	return r.commonDir != r.gitDir || filepath.Base(filepath.Dir(r.gitDir)) == "worktrees" && !exists(r.gitDir)
-}
-
 func (r *repository) tracks(onDisk string) bool {
-	return r != nil && len(onDisk) >= len(r.synced) && r.tracked[norm.NFC.String(within(r.synced, onDisk))]
-}
-
-// readSettings returns the files that hold rules for the whole checkout, the weakest first. After an error, these are
-// where Git has them by default.
-func (r *repository) readSettings(ctx context.Context) (ignoreFiles []string, err error) {
-	ignoresCase, caseErr := r.setting(ctx, "--type=bool", "--default=false", "core.ignoreCase")
-	r.ignoresCase = ignoresCase == "true"
-
-	var usual string
-	if home, err := os.UserHomeDir(); err == nil || os.Getenv("XDG_CONFIG_HOME") != "" {
-		usual = filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "ignore")
-	}
-	global, err := r.setting(ctx, "--type=path", "--default="+usual, "core.excludesFile")
-	if err != nil {
-		global = usual
-	}
-	if global != "" {
-		ignoreFiles = append(ignoreFiles, from(r.top, global))
-	}
-	return append(ignoreFiles, filepath.Join(r.commonDir, "info", "exclude")), cmp.Or(err, caseErr)
-}
-
-func (r *repository) setting(ctx context.Context, args ...string) (string, error) {
-	out, err := r.git(ctx, append([]string{"config", "--null", "--get"}, args...)...)
-	return strings.TrimSuffix(out, "\x00"), err
+	return r != nil && r.tracked[norm.NFC.String(onDisk)]
 }
 
 // readIndex keeps the earlier list after an error.
 func (r *repository) readIndex(ctx context.Context) error {
-	if r.index = stampOf(filepath.Join(r.gitDir, "index")); r.index.info == nil {
-		r.tracked = nil
-		return nil
-	}
-	out, err := r.git(ctx, "ls-files", "-z")
+	r.index = stampOf(filepath.Join(r.GitDir, "index"))
+	files, err := project.Git(ctx, r.synced, "ls-files", "-z")
 	if err != nil {
 		return err
 	}
-	r.tracked = pathSet{}
-	for file := range strings.SplitSeq(norm.NFC.String(out), "\x00") {
-		for ; file != "" && file != "." && !r.tracked[file]; file = path.Dir(file) {
-			r.tracked[file] = true
+	r.tracked = map[string]bool{}
+	for file := range strings.SplitSeq(files, "\x00") {
+		for ; file != "" && file != "."; file = filepath.Dir(file) {
+			r.tracked[norm.NFC.String(filepath.Join(r.synced, file))] = true
 		}
 	}
 	return nil
 }
 
-// hookVariables point Git at one repository. A hook that runs sync has them set, and they are wrong for a submodule.
-var hookVariables = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX"}
-
-func (r *repository) git(ctx context.Context, args ...string) (string, error) {
-	// The file system monitor is a program that the repository's settings name, and reading a tree should run none.
-	command := exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor="}, args...)...)
-	command.Dir = r.synced
-	command.Env = slices.DeleteFunc(command.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains(hookVariables, name)
-	})
-	out, err := command.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && len(exit.Stderr) > 0 {
-		reason, _, _ := bytes.Cut(exit.Stderr, []byte("\n"))
-		return "", fmt.Errorf("git %s: %s", args[0], reason)
+// setting returns the fallback after an error too.
+func (r *repository) setting(ctx context.Context, name, kind, fallback string) (string, error) {
+	value, err := project.Git(ctx, r.synced, "config", "--null", "--type="+kind, "--default="+fallback, "--get", name)
+	if err != nil {
+		return fallback, err
 	}
-	return string(out), err
+	return strings.TrimSuffix(value, "\x00"), nil
+}
+
+// defaultExcludesFile is where Git looks for the user's own rules, or "" if there is no home folder.
+func defaultExcludesFile() string {
+	home, err := os.UserHomeDir()
+	if err != nil && os.Getenv("XDG_CONFIG_HOME") == "" {
+		return ""
+	}
+	return filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "ignore")
+}
+
+// enterRepository starts Git's rules afresh, as those of an outer repository end at a submodule or a nested clone.
+func (p *pass) enterRepository(ctx context.Context, entered *repository, outer rules) (rules, error) {
+	p.dependOn(filepath.Join(entered.CommonDir, "config"))
+	p.watcher.wakeOn(entered.GitDir)
+	ignoresCase, caseErr := entered.setting(ctx, "core.ignoreCase", "bool", "false")
+	global, globalErr := entered.setting(ctx, "core.excludesFile", "path", defaultExcludesFile())
+	p.warnOfGit(cmp.Or(entered.readIndex(ctx), caseErr, globalErr))
+	if !filepath.IsAbs(global) {
+		global = filepath.Join(entered.Root, global)
+	}
+	r := rules{own: outer.own, git: ignoreList{ignoresCase: ignoresCase == "true"}, repository: entered}
+	for _, file := range []string{global, filepath.Join(entered.CommonDir, "info", "exclude")} {
+		if file == entered.Root { // the setting is empty
+			continue
+		}
+		p.dependOn(file)
+		if err := p.addIgnoreFile(&r.git, file, entered.Root, os.Stat); err != nil {
+			return r, err
+		}
+	}
+	return r, ctx.Err()
+}
+
+// warnOfGit lets a sync go on where Git is missing or refuses.
+func (p *pass) warnOfGit(err error) {
+	if err != nil {
+		p.warn(fmt.Sprintf("could not ask Git (%v): its settings may be missed, and tracked files that match an ignore rule skipped", err))
+	}
+}
+
+// rulesAbove reads what a repository says of a tree below its top: its own rules, and the ignore files on the way down.
+// A tree that they ignore as a whole was asked for by name, and is free of them.
+func (p *pass) rulesAbove(ctx context.Context) (rules, error) {
+	above := project.Find(p.root)
+	if above.Root == p.root {
+		return rules{}, nil
+	}
+	r, err := p.enterRepository(ctx, &repository{Project: above, synced: p.root}, rules{})
+	if err != nil {
+		return r, err
+	}
+	folder := above.Root
+	for step := range strings.SplitSeq(within(above.Root, p.root), "/") {
+		p.dependOn(filepath.Join(folder, gitIgnore), filepath.Join(folder, ownIgnore))
+		if r, err = p.withFilesOf(folder, r); err != nil {
+			return r, err
+		}
+		folder = filepath.Join(folder, step)
+		r = r.inside(folder)
+	}
+	if r.own.match(p.root, true).Ignored || r.git.match(p.root, true).Ignored {
+		return rules{}, nil
+	}
+	return r, nil
+}
+
+// within returns the path, with slashes, from a folder to something under it.
+func within(folder, onDisk string) string {
+	return strings.TrimPrefix(filepath.ToSlash(onDisk[len(folder):]), "/")
+}
+
+// isSecondCheckout reports whether a folder is a linked worktree, such as a coding agent's, that repeats other source.
+// A plain folder that gathers worktrees of repositories elsewhere has no other copy of them.
+func (p *pass) isSecondCheckout(folder string, outer rules) bool {
+	checkout := project.At(folder)
+	mainIsInTree := filepath.Base(checkout.CommonDir) == ".git" && strings.HasPrefix(checkout.CommonDir, p.root+string(filepath.Separator))
+	return checkout.IsLinkedWorktree() && (outer.repository != nil || mainIsInTree)
 }

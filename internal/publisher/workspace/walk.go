@@ -2,15 +2,15 @@ package workspace
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/taskbrief/taskbrief/internal/publisher/project"
 )
 
 // pathSet holds paths from the root, in which "." is the root itself.
@@ -30,9 +30,7 @@ func (set pathSet) covers(file string) bool {
 
 // walk finds the files at or under some paths. Each path's folder must have been entered by an earlier walk.
 func (p *pass) walk(ctx context.Context, paths pathSet) error {
-	if err := p.addRuleChanges(ctx, paths); err != nil {
-		return err
-	}
+	p.addRuleChanges(ctx, paths)
 	for folder := range p.folders {
 		if paths.covers(folder) {
 			delete(p.folders, folder)
@@ -64,39 +62,30 @@ func (p *pass) walk(ctx context.Context, paths pathSet) error {
 func (s *Syncer) onDisk(file string) string { return filepath.Join(s.root, filepath.FromSlash(file)) }
 
 func (p *pass) visit(ctx context.Context, name string, mode fs.FileMode, rules rules) error {
-	v := rules.judge(p.onDisk(name), mode.IsDir())
+	onDisk := p.onDisk(name)
+	ignoredBy, wanted := rules.judge(onDisk, mode.IsDir())
 	reason := reasonByName(name, mode.IsDir())
-	if reason == "" && mode.IsDir() && v.ignoredBy == nil {
-		if reason = reasonByMarker(p.onDisk(name)); p.isSecondCheckout(p.onDisk(name), rules) {
+	if reason == "" && mode.IsDir() && ignoredBy == "" {
+		reason = reasonByMarker(onDisk)
+		if p.isSecondCheckout(onDisk, rules) {
 			reason = skipWorktree
 		}
 	}
 	switch {
-	case v.ignoredBy != nil:
-		p.skip(name, mode.IsDir(), "ignored by "+v.ignoredBy.name)
-	case stands(reason, v.wanted):
+	case ignoredBy != "":
+		p.skip(name, mode.IsDir(), "ignored by "+ignoredBy)
+	case stands(reason, wanted):
 		p.skip(name, mode.IsDir(), reason)
 	case mode.IsDir():
-		return p.enter(ctx, name, v.inside)
+		return p.enter(ctx, name, rules.inside(onDisk))
 	case mode.IsRegular():
-		p.files = append(p.files, file{path: name, wanted: v.wanted})
+		p.files = append(p.files, file{path: name, wanted: wanted})
 	case mode&fs.ModeSymlink != 0:
-		p.skip(name, false, p.reasonForLink(name))
+		p.skip(name, false, skipLink) // what it leads to is synced or skipped on its own merits
 	default:
 		p.skip(name, false, skipSpecial)
 	}
 	return nil
-}
-
-// reasonForLink only chooses words: no link is followed, since what it leads to is synced or skipped on its own merits.
-func (p *pass) reasonForLink(name string) string {
-	if _, err := p.opened.Stat(name); err != nil {
-		target, _ := filepath.EvalSymlinks(p.onDisk(name))
-		if relative, err := filepath.Rel(p.root, target); err != nil || !filepath.IsLocal(relative) {
-			return skipLinkOut
-		}
-	}
-	return skipLinkIn
 }
 
 // enter watches a folder before it reads it, so that no new file falls between the two.
@@ -108,8 +97,8 @@ func (p *pass) enter(ctx context.Context, folder string, rules rules) error {
 		return err
 	}
 	entries, err := os.ReadDir(p.onDisk(folder))
-	if r := repositoryAt(p.onDisk(folder)); r != nil && err == nil {
-		rules, err = p.enterRepository(ctx, r, rules)
+	if checkout := project.At(p.onDisk(folder)); checkout.IsRepository() && err == nil {
+		rules, err = p.enterRepository(ctx, &repository{Project: checkout, synced: checkout.Root}, rules)
 	}
 	if err == nil {
 		rules, err = p.withFilesOf(p.onDisk(folder), rules)
@@ -135,14 +124,16 @@ func (p *pass) skip(name string, isFolder bool, reason string) {
 		name += "/"
 	}
 	if strings.HasPrefix(reason, skipBadNotebook) { // nobody means a file to be skipped for this
-		p.report.Warnings = append(p.report.Warnings, name+" is skipped, as it is "+reason)
+		p.warn(name + " is skipped, as it is " + reason)
 	}
 	p.report.Skipped = append(p.report.Skipped, Omission{Path: name, Reason: reason})
 }
 
+func (p *pass) warn(text string) { p.report.Warnings = append(p.report.Warnings, text) }
+
 // fail notes a path that could not be synced, so that what the session holds of it stays. One that has gone is no failure.
 func (p *pass) fail(name string, err error) {
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	if isGone(err) {
 		return
 	}
 	p.failed[norm.NFC.String(name)] = true

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -34,7 +35,7 @@ func TestWhatIsSkippedAndWhy(t *testing.T) {
 		"web/node_modules/a":   {"x", skipDependency},
 		"tools/env/pyvenv.cfg": {"x", skipDependency},
 	}
-	tr, want := newTree(t, nil), map[string]string{"out.go": skipLinkOut, "in.go": skipLinkIn, "up": skipLinkOut}
+	tr, want := newTree(t, nil), map[string]string{"out.go": skipLink, "in.go": skipLink, "up": skipLink}
 	for name, f := range files {
 		tr.write(map[string]string{name: f.text})
 		if f.reason == skipDependency {
@@ -77,4 +78,14 @@ func TestIgnoreFiles(t *testing.T) {
 	tr.syncs("er/a.go", "")
 	tr.dir = filepath.Join(root, "out") // ignored, but asked for by name
 	tr.syncs("a.go", "")
+}
+
+func TestGitsRulesHoldWithinAFolderThatIsBroughtBack(t *testing.T) {
+	tr := newTree(t, map[string]string{
+		gitIgnore: "*.log\nnotes*\n", ownIgnore: "!notes*\n", "notes [old]/a.md": "x", "notes [old]/a.log": "x", "notes [old]/deep/b.md": "x",
+	})
+	skipped := tr.syncs("notes [old]/a.md notes [old]/deep/b.md", "").Skipped
+	if want := (Omission{"notes [old]/a.log", "ignored by .gitignore"}); !slices.Contains(skipped, want) {
+		t.Errorf("skipped %q, want %q among them", skipped, want)
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -55,7 +54,7 @@ func (w *watcher) add(folder string) error {
 	w.watched[folder] = true
 	w.mu.Unlock()
 	err := w.system.Add(filepath.Join(w.root, folder))
-	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
+	if err == nil || isGone(err) || errors.Is(err, fs.ErrPermission) {
 		return nil // reading the folder meets the same
 	}
 	return fmt.Errorf("%w at %s (%w): ignore more folders, or raise the system's limit (fs.inotify.max_user_watches on Linux)", errCannotWatch, folder, err)

@@ -188,7 +188,7 @@ func (r *reader) relative(file string) string {
 		file = path.Join(slashed(r.dir), file)
 	}
 	roots := []string{slashed(r.Dir), slashed(r.dir)}
-	if found := project.Find(r.dir); found.IsRepository {
+	if found := project.Find(r.dir); found.IsRepository() {
 		roots = slices.Insert(roots, 0, filepath.ToSlash(found.Root))
 	}
 	for _, root := range roots {
