@@ -2,13 +2,11 @@ package publisher
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
-	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -92,20 +90,6 @@ func (f fields) addHolding(flags *pflag.FlagSet) {
 	f.list(flags, "supersedes", "`ids` of the documents that this one overrules")
 	f.toggle(flags, "pinned", "put it in every brief")
 	f.value(flags, "expires", "`when` tasks stop getting it")
-}
-
-// checkLenient refuses the values that decoding passes over, as it must for the events that are already stored.
-func (f fields) checkLenient() error {
-	for _, field := range []string{"time", "expires"} {
-		text, _ := f[field].(string)
-		if _, err := document.ParseTime(field, text); err != nil {
-			return cli.Usagef("%s", err)
-		}
-	}
-	if text, given := f["pinned"].(string); given && !slices.Contains([]string{"true", "false", "yes", "no", "1", "0"}, strings.ToLower(text)) {
-		return cli.Usagef("pinned is %q: use true or false", text)
-	}
-	return nil
 }
 
 // strictly turns a warning into an error: someone who typed a flag wants it used.

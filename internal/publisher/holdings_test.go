@@ -61,7 +61,7 @@ func TestSendWarnsOfFieldsThatItWillNotUse(t *testing.T) {
 	const board = `{"id":"a","subject":"A","result":"done"} {"id":"b","subject":"B","result":"done","tags":["x"]}
 {"task_id":"a","output":"o","filesChanged":["a.go"],"expires":"soon","pinned":false} {"text":"t","Title":"T"}`
 	sent := newBed(t).pipe(board, "send", "-s", "s")
-	sent.check(0, sent.stderr, []string{`"result", in 2 events, only passes through`, `"fileschanged", in 1 event, is dropped`, `"expires"`})
+	sent.check(0, sent.stderr, []string{`"result", in 2 events, only passes through`, `"fileschanged", in 1 event, is dropped`, `line 2: warning: expires is "soon"`})
 	if warnings := strings.Count(sent.stderr, "warning"); warnings != 3 {
 		t.Errorf("%d warnings: %s", warnings, sent.stderr)
 	}

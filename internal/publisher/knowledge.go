@@ -41,7 +41,7 @@ func (a *app) knowledgeCommand() *cobra.Command {
 			return err
 		}
 		document, err := decodeFields(body, event.DecodeKnowledge)
-		if err := cmp.Or(err, body.checkLenient()); err != nil {
+		if err := cmp.Or(err, strictly(document.Warnings)); err != nil {
 			return err
 		}
 		if filekind.IsMarkdown(*path) {

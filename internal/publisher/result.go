@@ -37,7 +37,7 @@ func (a *app) resultCommand() *cobra.Command {
 			return err
 		}
 		result, err := decodeFields(body, event.DecodeResult)
-		if err := cmp.Or(err, body.checkLenient()); err != nil {
+		if err := cmp.Or(err, strictly(result.Warnings)); err != nil {
 			return err
 		}
 		return a.publish(ctx, result, "the result of", result.TaskID, *key)

@@ -29,8 +29,13 @@ func unusedFields(object textfile.Object, input event.Input) (unused []string) {
 	}
 	encoded, _ := json.Marshal(input) // it was decoded from JSON
 	kept := textfile.Object{Data: encoded}.Fields()
+	warned := map[string]bool{}
+	for _, warning := range event.WarningsOf(input) {
+		name, _, _ := strings.Cut(warning.Message, " ")
+		warned[name] = true
+	}
 	for name, value := range object.Fields() {
-		if kept[name] == nil && !saysNothing(value) && !slices.Contains(readElsewhere, name) {
+		if kept[name] == nil && !warned[name] && !saysNothing(value) && !slices.Contains(readElsewhere, name) {
 			unused = append(unused, name)
 		}
 	}
@@ -42,7 +47,7 @@ func saysNothing(value json.RawMessage) bool {
 	return slices.Contains([]string{"", "null", "false", "0", "[]", "{}"}, strings.Join(strings.Fields(textfile.String(value)), ""))
 }
 
-// noteIgnoredFields warns of each unusable field of a task, and once of each field that is not used.
+// noteIgnoredFields warns of each unusable field, and once of each field that is not used.
 func (a *app) noteIgnoredFields(entries []entry) {
 	type field struct {
 		name   string
@@ -54,8 +59,8 @@ func (a *app) noteIgnoredFields(entries []entry) {
 	)
 	having := map[field][]int{}
 	for i, e := range entries {
-		task, isTask := e.Input.(event.Task)
-		for _, warning := range task.Warnings {
+		_, isTask := e.Input.(event.Task)
+		for _, warning := range event.WarningsOf(e.Input) {
 			warnings = append(warnings, e.place()+": warning: "+warning.Message)
 		}
 		for _, name := range e.unused {
@@ -66,7 +71,7 @@ func (a *app) noteIgnoredFields(entries []entry) {
 		}
 	}
 	for _, f := range fields {
-		fate := "is dropped, as it is unknown or its value cannot be used"
+		fate := "is dropped, as it is unknown"
 		if f.ofTask {
 			fate = `only passes through to task.ready, and no brief will show it; a task's outcome goes in the "output" of a result`
 		}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 // A window is sent in one burst, and the next only when all of it is stored.
@@ -30,8 +32,9 @@ func (e *BulkError) Unwrap() error { return e.Err }
 // parcel is one message of an event, and what is known of it.
 type parcel struct {
 	Receipt
-	msg   *nats.Msg
-	event int
+	msg      *nats.Msg
+	event    int
+	warnings []event.Warning
 }
 
 // PublishAll stores events in order, many at a time. It checks them all before it sends any.
@@ -42,12 +45,12 @@ type parcel struct {
 func (c *Client) PublishAll(ctx context.Context, events []Outgoing, progress func(stored int)) ([]Receipt, error) {
 	var parcels []parcel
 	for i, out := range events {
-		messages, err := c.encode(out)
+		messages, warnings, err := c.encode(out)
 		if err != nil {
 			return make([]Receipt, len(events)), &BulkError{i, err}
 		}
 		for _, msg := range messages {
-			parcels = append(parcels, parcel{msg: msg, event: i})
+			parcels = append(parcels, parcel{msg: msg, event: i, warnings: warnings})
 		}
 	}
 	js, err := jetstream.New(c.conn, jetstream.WithPublishAsyncTimeout(ackTimeout))
@@ -60,7 +63,8 @@ func (c *Client) PublishAll(ctx context.Context, events []Outgoing, progress fun
 		window := nextWindow(rest)
 		rest = rest[len(window):]
 		c.burst(ctx, js, window)
-		if err = c.mend(ctx, window); err == nil && progress != nil {
+		err = c.mend(ctx, window)
+		if err == nil && progress != nil {
 			if len(rest) > 0 {
 				progress(rest[0].event)
 			} else {
@@ -141,6 +145,7 @@ func receipts(parcels []parcel, events int) []Receipt {
 		} else {
 			*soFar = Receipt{Uncertain: soFar.Seq != 0 || soFar.Uncertain || p.Seq != 0 || p.Uncertain}
 		}
+		soFar.Warnings = p.warnings
 	}
 	return joined
 }

@@ -56,20 +56,20 @@ func outgoing(session string, input event.Input, options []Option) Outgoing {
 	return out
 }
 
-// encode checks an event as a worker will, and returns its message, or several for a large document.
-func (c *Client) encode(out Outgoing) ([]*nats.Msg, error) {
+// encode checks an event as a worker will, and returns its message, or several for a large document, and its warnings.
+func (c *Client) encode(out Outgoing) ([]*nats.Msg, []event.Warning, error) {
 	kind, ownSession := describe(out.Input)
 	if kind == "" {
-		return nil, fmt.Errorf("cannot publish a %T: pass an event.Task, Result, Knowledge or Forget", out.Input)
+		return nil, nil, fmt.Errorf("cannot publish a %T: pass an event.Task, Result, Knowledge or Forget", out.Input)
 	}
 	body, err := plainjson.Marshal(out.Input)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	session := cmp.Or(out.Session, ownSession)
 	input, refusal := inbound.ParseBody(kind, session, body)
 	if refusal != nil {
-		return nil, refusal
+		return nil, nil, refusal
 	}
 	to := c.ns.Event(kind, session)
 	key := fmt.Sprintf("%.16x", sha256.Sum256([]byte(to+" "+cmp.Or(out.Key, rand.Text()))))
@@ -77,10 +77,10 @@ func (c *Client) encode(out Outgoing) ([]*nats.Msg, error) {
 	bodies := [][]byte{body}
 	if limit := int(c.conn.MaxPayload()) - headerRoom; len(body) > limit {
 		if kind != subject.Knowledge {
-			return nil, fmt.Errorf("%w: %d bytes, of at most %d: publish long text as knowledge, which is split", ErrTooLarge, len(body), limit)
+			return nil, nil, fmt.Errorf("%w: %d bytes, of at most %d: publish long text as knowledge, which is split", ErrTooLarge, len(body), limit)
 		}
 		if bodies, err = split(input.(event.Knowledge), key, limit); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	messages := make([]*nats.Msg, len(bodies))
@@ -91,7 +91,7 @@ func (c *Client) encode(out Outgoing) ([]*nats.Msg, error) {
 		}
 		messages[i] = &nats.Msg{Subject: to, Header: header, Data: body}
 	}
-	return messages, nil
+	return messages, event.WarningsOf(input), nil
 }
 
 // describe returns the subject token for an input's type, and the session that the input names.

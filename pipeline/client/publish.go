@@ -26,11 +26,13 @@ type Receipt struct {
 	Duplicate bool
 	// Uncertain says, with an error, that the event or some of its parts may be stored nevertheless.
 	Uncertain bool
+	// Warnings lists the optional fields that workers will ignore, as they cannot be used.
+	Warnings []event.Warning
 }
 
 // Publish stores an event in a session. Knowledge past the server's payload limit is split into parts.
 func (c *Client) Publish(ctx context.Context, session string, input event.Input, options ...Option) (Receipt, error) {
-	messages, err := c.encode(outgoing(session, input, options))
+	messages, warnings, err := c.encode(outgoing(session, input, options))
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -40,6 +42,7 @@ func (c *Client) Publish(ctx context.Context, session string, input event.Input,
 			return Receipt{Uncertain: receipt.Uncertain || i > 0}, err
 		}
 	}
+	receipt.Warnings = warnings
 	return receipt, nil
 }
 

@@ -47,6 +47,17 @@ func TestKeyHoldsWithinOneSessionAndType(t *testing.T) {
 	same(t, must(b.stream.GetMsg(t.Context(), 1)).Header.Get("traceparent"), trace)
 }
 
+func TestAReceiptNamesTheFieldsThatWillBeIgnored(t *testing.T) {
+	b := newBed(t).withStream(jetstream.StreamConfig{})
+	note := event.Knowledge{ID: "k", Content: strings.Repeat("long ", 20_000), Supersedes: []event.Key{{Kind: "notes", ID: "old"}}}
+	receipts := must(b.PublishAll(t.Context(), []client.Outgoing{{Session: "s", Input: note}}, nil))
+	for _, receipt := range append(receipts, must(b.Publish(t.Context(), "s", note))) {
+		if receipt.Seq == 0 || len(receipt.Warnings) != 1 || !strings.HasPrefix(receipt.Warnings[0].Message, "supersedes item 1") {
+			t.Errorf("got %+v", receipt)
+		}
+	}
+}
+
 func TestUnusableEventsAreNotSent(t *testing.T) {
 	b := newBed(t).withStream(jetstream.StreamConfig{})
 	long := strings.Repeat("x", 100_000)
@@ -150,7 +161,7 @@ func TestRetriesAreBounded(t *testing.T) {
 	b := newBed(t).withStream(jetstream.StreamConfig{})
 	impatient := must(client.New(b.conn, client.Config{RetryFor: 50 * time.Millisecond}))
 	b.stop()
-	if receipt, err := impatient.Publish(t.Context(), "s", event.Forget{All: true}); err == nil || receipt != (client.Receipt{}) {
+	if receipt, err := impatient.Publish(t.Context(), "s", event.Forget{All: true}); err == nil || receipt.Seq != 0 || receipt.Uncertain {
 		t.Errorf("got %+v, %v, want a failure that is certain", receipt, err)
 	}
 }

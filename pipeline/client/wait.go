@@ -49,7 +49,7 @@ type outcome[T any] struct {
 }
 
 func publishAndWait[T any](ctx context.Context, c *Client, out Outgoing, answerKind string, seqOf func(T) uint64) (none T, err error) {
-	messages, err := c.encode(out)
+	messages, _, err := c.encode(out)
 	if err != nil {
 		return none, err
 	}

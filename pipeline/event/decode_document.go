@@ -1,6 +1,10 @@
 package event
 
-import "slices"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
 
 var (
 	resultNames = newVocabulary("task_id", "id", "session_id", "status", "output", "error", "attempt", "subject",
@@ -16,7 +20,7 @@ var (
 	parsePaths         = listOf(value.word)
 )
 
-// DecodeResult reads the body of task.result.
+// DecodeResult reads the body of task.result. A detail that cannot be used becomes one of its Warnings.
 func DecodeResult(data []byte) (Result, error) {
 	o, malformed := readBody(data, resultNames)
 	result := Result{
@@ -37,6 +41,7 @@ func DecodeResult(data []byte) (Result, error) {
 		Pinned:      readIfUsable(&o, "pinned", value.boolean),
 		Expires:     readIfUsable(&o, "expires", value.time),
 	}
+	result.Warnings = o.warnings()
 	err := firstError(result.TaskID, result.SessionID, malformed, o.refusal(),
 		missing(result.TaskID == "", "task_id is missing: name the task that this is the result of"))
 	if err != nil {
@@ -64,33 +69,30 @@ func parseFailure(v value) (string, error) {
 	return text, err
 }
 
-// DecodeKnowledge reads the body of task.knowledge. Kind is never empty in what it returns.
+// DecodeKnowledge reads the body of task.knowledge, with Warnings as [DecodeResult] has. Kind is never empty in what it returns.
 func DecodeKnowledge(data []byte) (Knowledge, error) {
 	o, malformed := readBody(data, knowledgeNames)
 	k := Knowledge{
 		ID:        read(&o, "id", value.id),
 		SessionID: read(&o, "session_id", value.session),
-		Kind:      read(&o, "kind", kindParser(&o)),
+		Kind:      cmp.Or(read(&o, "kind", kindParser(&o)), KindKnowledge),
 		Title:     read(&o, "title", value.text),
 		Content:   read(&o, o.either("content", "text"), value.content),
 		Time:      read(&o, "time", value.time),
 		Part:      read(&o, "part", value.count),
 		Tags:      distinct(read(&o, "tags", parseWords)),
-		Source:    read(&o, "source", value.label),
-		Hash:      read(&o, "hash", value.label),
 		Thread:    read(&o, "thread", value.id),
 		Role:      read(&o, "role", parseSpeaker),
-		Messages:  read(&o, "messages", parseMessages),
+		Messages:  read(&o, "messages", listOf(func(v value) (Message, error) { return parseMessage(&o, v) })),
 		Summary:   read(&o, "summary", value.text),
 		Tool:      read(&o, "tool", value.word),
 		TaskID:    read(&o, "task_id", value.id),
 
+		Source:     readIfUsable(&o, "source", value.label),
+		Hash:       readIfUsable(&o, "hash", value.label),
 		Supersedes: readIfUsable(&o, "supersedes", parseKeys),
 		Pinned:     readIfUsable(&o, "pinned", value.boolean),
 		Expires:    readIfUsable(&o, "expires", value.time),
-	}
-	if k.Kind == "" {
-		k.Kind = KindKnowledge
 	}
 	if k.Kind == KindMessage {
 		k.Content = readTurn(&o)
@@ -98,6 +100,7 @@ func DecodeKnowledge(data []byte) (Knowledge, error) {
 	if k.Kind == KindCode && k.ID == "" {
 		k.ID = read(&o, "path", value.id) // which is what its hits call it
 	}
+	k.Warnings = o.warnings()
 	err := firstError(k.ID, k.SessionID, malformed, o.refusal(),
 		missing(k.isEmpty(), `title and content are both missing: give one, or messages with "kind": "segment"`))
 	if err != nil {
@@ -109,10 +112,20 @@ func DecodeKnowledge(data []byte) (Knowledge, error) {
 // kindParser lets an import store a task's definition, which as a task would be run again. From any other source that kind
 // is a mistake.
 func kindParser(o *object) func(value) (string, error) {
-	if readIfUsable(o, "source", value.label) == SourceImport {
+	if source, _ := o.value("source").label(); source == SourceImport {
 		return parseImportedKind
 	}
 	return parseKnowledgeKind
+}
+
+// label reads a source or a hash.
+func (v value) label() (string, error) {
+	const maxLabelBytes = 128
+	label, err := v.word()
+	if len(label) > maxLabelBytes {
+		return "", fmt.Errorf("has %d bytes: use at most %d", len(label), maxLabelBytes)
+	}
+	return label, err
 }
 
 func (k Knowledge) isEmpty() bool {

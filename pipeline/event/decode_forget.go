@@ -27,7 +27,7 @@ func DecodeForget(data []byte) (Forget, error) {
 	}
 	err := firstError(forget.ID, forget.SessionID, malformed, o.refusal(),
 		missing(forget.ID == "" && !forget.All, `id is missing: name a document, or send {"all": true} for the whole session`),
-		doubt(&o, forget))
+		ambiguity(&o, forget))
 	if err != nil {
 		return Forget{}, err
 	}
@@ -41,8 +41,8 @@ func DecodeForget(data []byte) (Forget, error) {
 	return forget, nil
 }
 
-// doubt finds a field that makes the extent of a forget uncertain.
-func doubt(o *object, forget Forget) *Error {
+// ambiguity finds a field that makes the extent of a forget uncertain.
+func ambiguity(o *object, forget Forget) *Error {
 	refuse := func(format string, args ...any) *Error {
 		return &Error{Code: codeInvalidField, Message: fmt.Sprintf(format, args...)}
 	}

@@ -10,7 +10,6 @@ var (
 	blockNames   = newVocabulary("type", "text", "content", "name", "input", "arguments", "function")
 
 	parseChatRole = oneOf("user", "assistant", "system", "tool")
-	parseMessages = listOf(parseMessage)
 )
 
 // parseSpeaker lower-cases the usual chat roles. Any other role is a name, and keeps its case.
@@ -21,7 +20,8 @@ func parseSpeaker(v value) (string, error) {
 	return v.word()
 }
 
-func parseMessage(v value) (Message, error) {
+// parseMessage reads one of a segment's messages. The segment is warned of the first field that had to be ignored.
+func parseMessage(segment *object, v value) (Message, error) {
 	if v.isString() {
 		content, err := v.text()
 		return Message{Content: content}, err
@@ -33,6 +33,9 @@ func parseMessage(v value) (Message, error) {
 	message := Message{
 		Role:    read(&o, "role", parseSpeaker),
 		Content: readTurn(&o),
+	}
+	if len(segment.ignored) == 0 && len(o.ignored) > 0 {
+		segment.ignored = []problem{{"messages." + o.ignored[0].field, o.ignored[0].err}}
 	}
 	return message, o.nestedProblem()
 }
@@ -65,7 +68,7 @@ func parseBlock(v value) (string, error) {
 	case o.has("text"):
 		return read(&o, "text", value.anyText), nil
 	case o.has("function") && !o.has("name"):
-		return parseBlock(o.pick("function").value)
+		return parseBlock(o.value("function"))
 	case o.has("name") && (o.has("input") || o.has("arguments")):
 		return read(&o, "name", value.anyText) + " " + read(&o, o.either("input", "arguments"), value.anyText), nil
 	case o.has("type") && o.has("content"):

@@ -2,6 +2,7 @@ package event
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 )
 
@@ -9,56 +10,53 @@ var (
 	searchNames    = newVocabulary(append([]string{"query", "scopes", "session_id"}, optionList...)...)
 	getNames       = newVocabulary("kind", "id", "part")
 	learningsNames = newVocabulary("keywords", "scopes")
+	listNames      = newVocabulary("source", "after", "limit", "ids", "kinds", "tags", "exclude_tags", "since", "until")
+	graphNames     = newVocabulary("after")
 	statusNames    = newVocabulary("after", "limit")
 )
 
+// readRequest splits the body of a query. An empty body is a request without fields.
+func readRequest(data []byte, known vocabulary) (object, *Error) {
+	data = bytes.TrimSpace(asUTF8(data))
+	if len(data) == 0 || string(data) == "null" {
+		return object{}, nil
+	}
+	return readObject(data, known)
+}
+
 // DecodeSearchRequest reads the body of brief.search. An unusable option becomes one of its Warnings.
 func DecodeSearchRequest(data []byte) (SearchRequest, error) {
-	o, malformed := readBody(data, searchNames)
+	o, malformed := readRequest(data, searchNames)
 	request := SearchRequest{
 		Query:   read(&o, "query", value.text),
 		Scopes:  read(&o, "scopes", parseScopes),
 		Options: readOptions(&o),
 	}
 	request.Warnings = o.warnings()
-	err := firstError("", "", malformed, o.refusal("query"),
+	return request, firstError("", "", malformed, o.refusal("query"),
 		missing(isBlank(request.Query), "query is missing: say what to search for"))
-	if err != nil {
-		return SearchRequest{}, err
-	}
-	return request, nil
 }
 
 // DecodeGetRequest reads the body of brief.get. Kind is never empty in what it returns.
 func DecodeGetRequest(data []byte) (GetRequest, error) {
-	o, malformed := readBody(data, getNames)
+	o, malformed := readRequest(data, getNames)
 	request := GetRequest{
-		Kind: read(&o, "kind", parseAnyKind),
+		Kind: cmp.Or(read(&o, "kind", parseAnyKind), KindKnowledge),
 		ID:   read(&o, "id", value.id),
 		Part: read(&o, "part", value.count),
 	}
-	if request.Kind == "" {
-		request.Kind = KindKnowledge
-	}
-	err := firstError(request.ID, "", malformed, o.refusal(), missing(request.ID == "", "id is missing: name the document"))
-	if err != nil {
-		return GetRequest{}, err
-	}
-	return request, nil
+	return request, firstError(request.ID, "", malformed, o.refusal(), missing(request.ID == "", "id is missing: name the document"))
 }
 
-// DecodeLearningsRequest reads the body of brief.learnings. It may have no keywords.
+// DecodeLearningsRequest reads the body of brief.learnings, which may be empty.
 func DecodeLearningsRequest(data []byte) (LearningsRequest, error) {
-	o, malformed := readBody(data, learningsNames)
+	o, malformed := readRequest(data, learningsNames)
 	request := LearningsRequest{
 		Keywords: distinct(read(&o, "keywords", parseKeywords)),
 		Scopes:   read(&o, "scopes", parseScopes),
 	}
 	request.Warnings = o.warnings()
-	if err := firstError("", "", malformed, o.refusal("keywords")); err != nil {
-		return LearningsRequest{}, err
-	}
-	return request, nil
+	return request, firstError("", "", malformed, o.refusal("keywords"))
 }
 
 // parseKeywords also splits a single string at its spaces. In a list, a keyword may be a phrase.
@@ -69,15 +67,35 @@ func parseKeywords(v value) ([]string, error) {
 	return parseWords(v)
 }
 
+// DecodeListRequest reads the body of brief.list, which may be empty.
+func DecodeListRequest(data []byte) (ListRequest, error) {
+	o, malformed := readRequest(data, listNames)
+	request := ListRequest{
+		Source: read(&o, "source", value.word),
+		After:  read(&o, "after", value.text),
+		Limit:  read(&o, "limit", parseLimit),
+		ListFilter: ListFilter{
+			Kinds:       distinct(read(&o, "kinds", parseKinds)),
+			Tags:        read(&o, "tags", parseWords),
+			ExcludeTags: read(&o, "exclude_tags", parseWords),
+			Since:       read(&o, "since", value.moment),
+			Until:       read(&o, "until", value.moment),
+			IDs:         read(&o, "ids", parseIDs),
+		},
+	}
+	return request, firstError("", "", malformed, o.refusal())
+}
+
+// DecodeGraphRequest reads the body of brief.graph, which may be empty.
+func DecodeGraphRequest(data []byte) (GraphRequest, error) {
+	o, malformed := readRequest(data, graphNames)
+	request := GraphRequest{After: read(&o, "after", value.id)}
+	return request, firstError("", "", malformed, o.refusal())
+}
+
 // DecodeStatusRequest reads the body of brief.status, which may be empty.
 func DecodeStatusRequest(data []byte) (StatusRequest, error) {
-	if data = bytes.TrimSpace(asUTF8(data)); len(data) == 0 || string(data) == "null" {
-		return StatusRequest{}, nil
-	}
-	o, malformed := readObject(data, statusNames)
+	o, malformed := readRequest(data, statusNames)
 	request := StatusRequest{After: read(&o, "after", value.session), Limit: read(&o, "limit", value.count)}
-	if err := firstError("", "", malformed, o.refusal()); err != nil {
-		return StatusRequest{}, err
-	}
-	return request, nil
+	return request, firstError("", "", malformed, o.refusal())
 }

@@ -2,6 +2,7 @@ package event
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,8 +11,9 @@ import (
 )
 
 var (
-	taskNames = newVocabulary("id", "session_id", "subject", "description", "role", "context",
-		"depends_on", waitKey, "attempt", "recent", "scopes", "remember", "tags", "auto_search")
+	taskFields = []string{"id", "session_id", "subject", "description", "role", "context",
+		"depends_on", waitKey, "attempt", "recent", "scopes", "remember", "tags", "auto_search"}
+	taskNames  = newVocabulary(taskFields...)
 	optionList = []string{"enabled", "max_results", "min_score", "preset", "token_budget",
 		"kinds", "path_prefix", "tags", "exclude_tags", "since", "until", "exact", "exclude", "explain", "why_not", "sections"}
 	optionNames  = newVocabulary(optionList...)
@@ -43,9 +45,8 @@ func DecodeTask(data []byte) (Task, error) {
 	task := readTask(&o)
 	var noText *Error
 	if isBlank(task.Subject) && isBlank(task.Description) {
-		if noText = o.refusal("subject", "description"); noText == nil {
-			noText = missing(true, "subject and description are both missing: say in one of them what the task is")
-		}
+		noText = cmp.Or(o.refusal("subject", "description"),
+			missing(true, "subject and description are both missing: say in one of them what the task is"))
 	}
 	err := firstError(task.ID, task.SessionID, malformed, o.refusal("id", "session_id"),
 		missing(task.ID == "", "id is missing: give the task an id"), noText)
@@ -73,7 +74,7 @@ func readTask(o *object) Task {
 	}
 	task.WaitForDependencies = read(o, waitKey, value.wait)
 	task.Warnings = o.warnings()
-	task.origin = &origin{object: object{members: o.members}, decoded: task.snapshot()}
+	task.body = o.members
 	for _, m := range o.members {
 		if m.name != "" {
 			continue
@@ -172,7 +173,8 @@ func parseKey(v value) (Key, error) {
 
 func parseScopes(v value) ([]string, error) {
 	scopes, err := parseScopeList(v)
-	if scopes = distinct(scopes); len(scopes) > maxScopes {
+	scopes = distinct(scopes)
+	if len(scopes) > maxScopes {
 		return scopes[:maxScopes], fmt.Errorf("names %d sessions: only the first %d are read", len(scopes), maxScopes)
 	}
 	return scopes, err

@@ -1,7 +1,6 @@
 package event
 
 import (
-	"encoding/json"
 	"errors"
 	"reflect"
 	"strings"
@@ -57,7 +56,7 @@ func TestUntidyTasksEqualTheCleanOne(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := mustDecode(t, DecodeTask, body)
-			got.origin = nil
+			got.body = nil
 			wantEqual(t, got, want)
 		})
 	}
@@ -162,7 +161,6 @@ func TestDecodeOtherInputs(t *testing.T) {
 	wantEqual(t, mustDecode(t, DecodeSearchRequest, `{"query":"q","minScore":0,"scopes":"shared-a"}`),
 		SearchRequest{Query: "q", Scopes: []string{"shared-a"}, Options: Options{MinScore: new(0.0)}})
 	wantEqual(t, mustDecode(t, DecodeLearningsRequest, `{"keywords":"react hooks, css"}`).Keywords, []string{"react", "hooks", "css"})
-	wantEqual(t, mustDecode(t, DecodeStatusRequest, " "), StatusRequest{})
 }
 
 func TestTimeSpellings(t *testing.T) {
@@ -178,8 +176,7 @@ func TestTimeSpellings(t *testing.T) {
 		"":                        {"01/02/2026", "1-2-2026 10:00", "14/03/26", "2026-02-30", "2026-03-14 25:00", "2026-03-14 10:00 CST", "46095", "20260314150400", "NaN", "yesterday"},
 	} {
 		for _, spelling := range spellings {
-			quoted, _ := json.Marshal(spelling)
-			got, err := value(quoted).time()
+			got, err := ParseTime("time", spelling)
 			if (err != nil) != (want == "") || err == nil && got.Format(time.RFC3339Nano) != want {
 				t.Errorf("%q: got %v, %v, want %q", spelling, got, err, want)
 			}
@@ -192,8 +189,54 @@ func TestAResultsDetailsAreReadWhereTheyCanBeUsed(t *testing.T) {
 	wantEqual(t, got, Result{
 		TaskID: "t", Description: "d", Time: time.Date(2025, 11, 3, 0, 0, 0, 0, time.UTC),
 		Files: []string{"a, b.go", "c.go"}, Tags: []string{"x", "y"},
+		Warnings: []Warning{{Code: codeIgnoredField, Message: "files item 2 is an object: use a string"}},
 	})
-	wantEqual(t, mustDecode(t, DecodeResult, `{"task_id":"t","description":{},"time":"soon","files":{"n":3},"tags":true}`), Result{TaskID: "t"})
+}
+
+func TestAnUnusableDetailCostsOneWarningAndNotTheEvent(t *testing.T) {
+	for _, shape := range []string{`{"by":"me"}`, `[[1],{"kind":"x","id":1}]`, `"` + strings.Repeat("x", 5000) + `"`, `[{}]`, `[true]`} {
+		for _, field := range []string{"pinned", "supersedes", "expires", "time", "files", "tags", "final"} {
+			got := mustDecode(t, DecodeResult, `{"task_id":"t","`+field+`":`+shape+`}`)
+			wantWarning(t, got, field)
+			wantEqual(t, got, Result{TaskID: "t", Warnings: got.Warnings})
+		}
+		for _, field := range []string{"pinned", "supersedes", "expires", "source", "hash", "tool_calls"} {
+			got := mustDecode(t, DecodeKnowledge, `{"kind":"message","content":"c","`+field+`":`+shape+`}`)
+			wantWarning(t, got, field)
+			wantEqual(t, got, Knowledge{Kind: KindMessage, Content: "c", Warnings: got.Warnings})
+		}
+		wantWarning(t, mustDecode(t, DecodeTask, `{"id":"t","subject":"s","tags":`+shape+`}`), "tags")
+	}
+	wantWarning(t, mustDecode(t, DecodeResult, `{"task_id":"t","description":{}}`), "description")
+	wantWarning(t, mustDecode(t, DecodeKnowledge, `{"kind":"segment","messages":[{"tool_calls":1},{"tool_calls":2}]}`), "messages.tool_calls")
+}
+
+func wantWarning(t *testing.T, input Input, field string) {
+	t.Helper()
+	if got := WarningsOf(input); len(got) != 1 || got[0].Code != codeIgnoredField || !strings.HasPrefix(got[0].Message, field+" ") {
+		t.Errorf("got %v, want one warning about %s", got, field)
+	}
+}
+
+func TestARequestWithoutRequiredFieldsMayBeEmpty(t *testing.T) {
+	for _, body := range []string{"", " \r\n", "null", byteOrderMark, "{}"} {
+		wantEqual(t, mustDecode(t, DecodeListRequest, body), ListRequest{})
+		wantEqual(t, mustDecode(t, DecodeGraphRequest, body), GraphRequest{})
+		wantEqual(t, mustDecode(t, DecodeStatusRequest, body), StatusRequest{})
+		wantEqual(t, mustDecode(t, DecodeLearningsRequest, body), LearningsRequest{})
+	}
+}
+
+func TestLimitsAreExact(t *testing.T) {
+	nested := func(depth int) string {
+		return `{"task_id":"t","output":` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + "}"
+	}
+	wide := func(fields int) string { return `{"task_id":"t"` + strings.Repeat(`,"x":1`, fields-1) + "}" }
+	for body, want := range map[string]bool{nested(maxDepth): true, nested(maxDepth + 1): false, wide(maxItems): true, wide(maxItems + 1): false} {
+		if err := errorOf(DecodeResult)(body); (err == nil) != want {
+			t.Errorf("%d bytes: got %v", len(body), err)
+		}
+	}
 }
 
 func TestWordsForSuccess(t *testing.T) {

@@ -1,9 +1,6 @@
 package event
 
-import (
-	"bytes"
-	"time"
-)
+import "time"
 
 // The states of a [GraphTask].
 const (
@@ -53,19 +50,4 @@ type GraphTask struct {
 	// Seq is the sequence of its task.created, and ReadySeq that of its task.ready while the stream keeps it.
 	Seq      uint64 `json:"seq,omitempty"`
 	ReadySeq uint64 `json:"ready_seq,omitempty"`
-}
-
-var graphNames = newVocabulary("after")
-
-// DecodeGraphRequest reads the body of brief.graph, which may be empty.
-func DecodeGraphRequest(data []byte) (GraphRequest, error) {
-	if data = bytes.TrimSpace(asUTF8(data)); len(data) == 0 || string(data) == "null" {
-		return GraphRequest{}, nil
-	}
-	o, malformed := readObject(data, graphNames)
-	request := GraphRequest{After: read(&o, "after", value.id)}
-	if err := firstError("", "", malformed, o.refusal()); err != nil {
-		return GraphRequest{}, err
-	}
-	return request, nil
 }

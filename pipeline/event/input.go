@@ -28,6 +28,19 @@ func (Result) isInput()    {}
 func (Knowledge) isInput() {}
 func (Forget) isInput()    {}
 
+// WarningsOf lists the optional fields that decoding had to ignore in an input.
+func WarningsOf(input Input) []Warning {
+	switch input := input.(type) {
+	case Task:
+		return input.Warnings
+	case Result:
+		return input.Warnings
+	case Knowledge:
+		return input.Warnings
+	}
+	return nil
+}
+
 // Task is the body of task.created. It needs an ID, and a Subject or a Description.
 type Task struct {
 	ID          string `json:"id"`
@@ -62,7 +75,8 @@ type Task struct {
 	// stream. Default: now.
 	AsOf time.Time `json:"-"`
 
-	origin *origin
+	// body holds the fields of a decoded task as they were written. Copies share it, so it is never changed.
+	body []member
 }
 
 // ContextDocument is a text that the caller supplies with a task.
@@ -136,6 +150,9 @@ type Result struct {
 	Pinned bool `json:"pinned,omitempty"`
 	// Expires keeps the document from the tasks that are stored after it.
 	Expires time.Time `json:"expires,omitzero"`
+
+	// Warnings lists the optional fields that decoding had to ignore.
+	Warnings []Warning `json:"-"`
 }
 
 // Knowledge is the body of task.knowledge. It replaces any earlier document of its Kind and ID.
@@ -171,6 +188,9 @@ type Knowledge struct {
 	// Tool and TaskID belong to a tool result.
 	Tool   string `json:"tool,omitempty"`
 	TaskID string `json:"task_id,omitempty"`
+
+	// Warnings lists the optional fields that decoding had to ignore.
+	Warnings []Warning `json:"-"`
 }
 
 // Message is one turn of a conversation.

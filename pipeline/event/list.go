@@ -62,28 +62,3 @@ type Details struct {
 	Expires      time.Time `json:"expires,omitzero"`
 	SupersededBy []Key     `json:"superseded_by,omitempty"`
 }
-
-var listNames = newVocabulary("source", "after", "limit", "ids", "kinds", "tags", "exclude_tags", "since", "until")
-
-// DecodeListRequest reads the body of brief.list.
-func DecodeListRequest(data []byte) (ListRequest, error) {
-	o, malformed := readBody(data, listNames)
-	request := ListRequest{Source: read(&o, "source", value.word), After: read(&o, "after", value.text), Limit: read(&o, "limit", parseLimit)}
-	request.ListFilter = ListFilter{
-		Kinds: distinct(read(&o, "kinds", parseKinds)), Tags: read(&o, "tags", parseWords), ExcludeTags: read(&o, "exclude_tags", parseWords),
-		Since: read(&o, "since", value.moment), Until: read(&o, "until", value.moment), IDs: read(&o, "ids", parseIDs),
-	}
-	if err := firstError("", "", malformed, o.refusal()); err != nil {
-		return ListRequest{}, err
-	}
-	return request, nil
-}
-
-// label reads a source or a hash. Publishers have their own uses for these names, so another value is ignored.
-func (v value) label() (string, error) {
-	const maxLabelBytes = 128
-	if label, _ := v.word(); len(label) <= maxLabelBytes {
-		return label, nil
-	}
-	return "", nil
-}

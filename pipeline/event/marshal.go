@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
@@ -13,53 +12,41 @@ import (
 
 const briefKey = "brief"
 
-// origin is a task as it was written, and what that decoded to. Comparing a task with decoded
-// shows which fields a program has changed since.
-type origin struct {
-	object
-	decoded Task
-}
-
-type taskField struct {
-	name    string
-	pointer any
-}
-
-func (t *Task) fields() [14]taskField {
-	return [...]taskField{
-		{"id", &t.ID}, {"session_id", &t.SessionID}, {"subject", &t.Subject}, {"description", &t.Description},
-		{"role", &t.Role}, {"context", &t.Context}, {"depends_on", &t.DependsOn}, {"attempt", &t.Attempt},
-		{"recent", &t.Recent}, {"scopes", &t.Scopes}, {"remember", &t.Remember}, {"auto_search", &t.AutoSearch},
-		{waitKey, &t.WaitForDependencies}, {"tags", &t.Tags},
-	}
-}
-
-// snapshot copies all that a program could change in place.
-func (t Task) snapshot() Task {
-	t.Context, t.DependsOn = slices.Clone(t.Context), slices.Clone(t.DependsOn)
-	t.Recent, t.Scopes, t.Remember = slices.Clone(t.Recent), slices.Clone(t.Scopes), clone(t.Remember)
-	t.Tags = slices.Clone(t.Tags)
-	o := &t.AutoSearch
-	o.Enabled, o.Exact, o.Explain, o.Sections = clone(o.Enabled), clone(o.Exact), clone(o.Explain), clone(o.Sections)
-	o.MaxResults, o.MinScore, o.TokenBudget = clone(o.MaxResults), clone(o.MinScore), clone(o.TokenBudget)
-	o.Kinds, o.Exclude, o.WhyNot = slices.Clone(o.Kinds), slices.Clone(o.Exclude), slices.Clone(o.WhyNot)
-	o.Tags, o.ExcludeTags = slices.Clone(o.Tags), slices.Clone(o.ExcludeTags)
-	return t
-}
-
-func clone[T any](pointer *T) *T {
-	if pointer == nil {
-		return nil
-	}
-	return new(*pointer)
-}
-
-// MarshalJSON writes the task with its Extra fields. Of a decoded task, each field that has not
-// been changed since is written as it came, even if it was unusable.
+// MarshalJSON writes the task with its Extra fields. Of a decoded task, each field that has not been edited is written as
+// it came, even if it was unusable. So to publish one again, copy it and set the fields that differ.
 func (t Task) MarshalJSON() ([]byte, error) {
+	fields, err := t.fieldsWithEdits()
+	if err != nil {
+		return nil, err
+	}
 	var w objectWriter
-	w.task(&t)
+	w.task(fields, t.Extra)
 	return w.finish()
+}
+
+// fieldsWithEdits finds the edits by decoding the task's body again.
+func (t Task) fieldsWithEdits() (object, error) {
+	current, err := t.encodeFields()
+	if err != nil || t.body == nil {
+		return current, err
+	}
+	decoded, err := readTask(&object{members: t.body}).encodeFields()
+	isEdited := func(m member) bool { return !bytes.Equal(current.value(m.name), decoded.value(m.name)) }
+	fields := slices.DeleteFunc(slices.Clone(t.body), isEdited)
+	for _, m := range current.members {
+		if isEdited(m) {
+			fields = append(fields, m)
+		}
+	}
+	return object{members: fields}, err
+}
+
+// encodeFields returns the fields that are set, in the documented spelling.
+func (t Task) encodeFields() (object, error) {
+	type plain Task
+	data, err := plainjson.Marshal(plain(t))
+	fields, _ := readObject(data, taskNames) // a struct encodes as a well-formed object
+	return fields, err
 }
 
 // UnmarshalJSON reads a task as [DecodeTask] does, but requires no field.
@@ -75,30 +62,43 @@ func (t *Task) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// MarshalJSON writes the task as [Task.MarshalJSON] does, and then the brief, with [] for its nil lists.
+// MarshalJSON writes the task, its SessionID, and the brief with [] for its nil lists. A decoded task is written as it
+// came, without later edits to its other fields.
 func (r Ready) MarshalJSON() ([]byte, error) {
-	b := &r.Brief
-	b.Keywords, b.Missing, b.Omitted = orEmpty(b.Keywords), orEmpty(b.Missing), orEmpty(b.Omitted)
-	if r.WaitForDependencies != (Wait{}) {
-		b.Blocked = orEmpty(b.Blocked)
+	fields := object{members: r.body}
+	if r.body == nil {
+		var err error
+		if fields, err = r.encodeFields(); err != nil {
+			return nil, err
+		}
 	}
-	b.Pinned, b.Hits, b.Restored, b.Warnings = orEmpty(b.Pinned), orEmpty(b.Hits), orEmpty(b.Restored), orEmpty(b.Warnings)
+	if r.SessionID != "" { // consumers route by it, so it always appears under this name, as a string
+		session := member{key: value(`"session_id"`), value: quote(r.SessionID), name: "session_id"}
+		fields.members = slices.Concat(fields.members, []member{session})
+	}
+	brief := &r.Brief
+	brief.Keywords, brief.Missing, brief.Omitted = orEmpty(brief.Keywords), orEmpty(brief.Missing), orEmpty(brief.Omitted)
+	brief.Pinned, brief.Hits, brief.Restored = orEmpty(brief.Pinned), orEmpty(brief.Hits), orEmpty(brief.Restored)
+	brief.Warnings = orEmpty(brief.Warnings)
+	if r.WaitForDependencies != (Wait{}) {
+		brief.Blocked = orEmpty(brief.Blocked)
+	}
 
 	var w objectWriter
 	const roomForTheRest = 2048
-	w.out.Grow(len(r.Description) + (len(b.Context)+len(b.Prompt))*9/8 + roomForTheRest)
-	w.task(&r.Task)
-	w.field(briefKey, b)
+	w.out.Grow(len(r.Description) + (len(brief.Context)+len(brief.Prompt))*9/8 + roomForTheRest)
+	w.task(fields, r.Extra)
+	w.encode(briefKey, brief)
 	return w.finish()
 }
 
 // UnmarshalJSON reads a task and its brief.
 func (r *Ready) UnmarshalJSON(data []byte) error {
-	if err := r.Task.UnmarshalJSON(data); err != nil || r.origin == nil {
+	if err := r.Task.UnmarshalJSON(data); err != nil || r.body == nil {
 		return err
 	}
 	r.Brief = Brief{}
-	for _, m := range slices.Backward(r.origin.members) {
+	for _, m := range slices.Backward(r.body) {
 		if m.name == "" && m.key.literal() == briefKey {
 			return json.Unmarshal(m.value, &r.Brief)
 		}
@@ -108,13 +108,9 @@ func (r *Ready) UnmarshalJSON(data []byte) error {
 
 // MarshalJSON also writes the unknown fields of a decoded request, by which its sender may know the report.
 func (f Forgotten) MarshalJSON() ([]byte, error) {
-	type fields Forgotten
-	var w objectWriter
-	if w.err = plainjson.Append(&w.out, fields(f)); w.err == nil {
-		w.out.Truncate(w.out.Len() - len("}"))
-		w.out.WriteString(f.unknown)
-	}
-	return w.finish()
+	type plain Forgotten
+	data, err := plainjson.Marshal(plain(f))
+	return append(bytes.TrimSuffix(data, []byte("}")), f.unknown+"}"...), err
 }
 
 func orEmpty[T any](items []T) []T {
@@ -130,69 +126,47 @@ type objectWriter struct {
 	err error
 }
 
-func (w *objectWriter) task(t *Task) {
-	var decoded [14]taskField
-	if t.origin != nil {
-		decoded = t.origin.decoded.fields()
-	}
-	for i, field := range t.fields() {
-		unchanged := reflect.DeepEqual(field.pointer, decoded[i].pointer)
-		isSet := field.name == "id" || !reflect.ValueOf(field.pointer).Elem().IsZero()
-		// Consumers route by session_id, so it always appears under that name, as a string.
-		rewrite := isSet && (!unchanged || field.name == "session_id")
-		if unchanged {
-			w.original(t.origin, field.name, rewrite)
-		}
-		if rewrite {
-			w.field(field.name, field.pointer)
+// task writes the known fields in each of their spellings, and then the extra ones. Of a repeated key, it writes the
+// member that counts, so that any JSON library reads what we did.
+func (w *objectWriter) task(fields object, extra map[string]json.RawMessage) {
+	for _, name := range taskFields {
+		picked := fields.pick(name)
+		for i, m := range fields.members {
+			if m.name == name && (&fields.members[i] == picked || !bytes.Equal(m.key, picked.key)) {
+				w.key(m.key)
+				w.out.Write(m.value)
+			}
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(t.Extra)) {
-		if key != briefKey && taskNames[string(fold(nil, []byte(key)))] != key || key == "" {
-			w.field(key, t.Extra[key])
+	for _, key := range slices.Sorted(maps.Keys(extra)) {
+		isWritten := slices.Contains(taskFields, key) && fields.pick(key) != nil
+		if key != briefKey && !isWritten {
+			w.encode(key, extra[key])
 		}
 	}
 }
 
-// original writes each spelling of a field once, as it came.
-func (w *objectWriter) original(from *origin, name string, skipExact bool) {
-	picked := from.pick(name)
-	for i := range from.members {
-		m := &from.members[i]
-		if m.name != name || skipExact && m.key.literal() == name || m != picked && bytes.Equal(m.key, picked.key) {
-			continue
-		}
-		w.separate()
-		w.out.Write(m.key)
-		w.out.WriteByte(':')
-		w.out.Write(m.value)
-	}
-}
-
-func (w *objectWriter) field(name string, v any) {
-	w.separate()
-	_ = plainjson.Append(&w.out, name) // a string always encodes
-	w.out.WriteByte(':')
+func (w *objectWriter) encode(name string, v any) {
+	w.key(quote(name))
 	if err := plainjson.Append(&w.out, v); err != nil && w.err == nil {
 		w.err = fmt.Errorf("field %s: %w", excerpt(name), err)
 	}
 }
 
-func (w *objectWriter) separate() {
+func (w *objectWriter) key(quoted value) {
 	if w.out.Len() == 0 {
 		w.out.WriteByte('{')
 	} else {
 		w.out.WriteByte(',')
 	}
+	w.out.Write(quoted)
+	w.out.WriteByte(':')
 }
 
 func (w *objectWriter) finish() ([]byte, error) {
-	if w.err != nil {
-		return nil, w.err
-	}
 	if w.out.Len() == 0 {
 		w.out.WriteByte('{')
 	}
 	w.out.WriteByte('}')
-	return w.out.Bytes(), nil
+	return w.out.Bytes(), w.err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"sync"
 	"testing"
 	"unicode/utf8"
 
@@ -48,6 +49,33 @@ func TestChangesReachTheWire(t *testing.T) {
 	})
 }
 
+func TestACopyWithAHigherAttemptKeepsTheRest(t *testing.T) {
+	task := mustDecode(t, DecodeTask, untidyTask)
+	want := rawFields(t, task)
+	again := task
+	again.Attempt = 2
+	wantEqual(t, rawFields(t, task), want)
+	want["attempt"] = "2"
+	wantEqual(t, rawFields(t, again), want)
+	wantEqual(t, want["big"], "9007199254740993")
+}
+
+func TestATaskCanBeWrittenFromManyGoroutines(t *testing.T) {
+	task := mustDecode(t, DecodeTask, untidyTask)
+	var writers sync.WaitGroup
+	for _, session := range []string{"a", "b", "c", "d"} {
+		writers.Go(func() {
+			own := task
+			own.SessionID = session
+			for _, written := range []json.Marshaler{own, Ready{Task: own}} {
+				wantEqual(t, rawFields(t, written)["session_id"], `"`+session+`"`)
+			}
+		})
+	}
+	writers.Wait()
+	wantEqual(t, task, mustDecode(t, DecodeTask, untidyTask))
+}
+
 func TestReadyRoundTrip(t *testing.T) {
 	sent := Ready{Task: Task{ID: "t", Subject: "s", Extra: map[string]json.RawMessage{"n": []byte(`1e400`)}}, Brief: Brief{Seq: 3}}
 	data, err := json.Marshal(sent)
@@ -59,7 +87,7 @@ func TestReadyRoundTrip(t *testing.T) {
 	wantEqual(t, rawFields(t, got.Task), map[string]string{"id": `"t"`, "subject": `"s"`, "n": `1e400`})
 }
 
-// FuzzDecode holds the scanner against encoding/json, and checks that what decodes can be written and read again.
+// FuzzDecode holds the splitting of a body against encoding/json, and checks that what decodes can be written and read again.
 func FuzzDecode(f *testing.F) {
 	for _, seed := range []string{
 		untidyTask, `{"all":true}`, `{"task_id":"t","output":{"a":["\u00e9",-1.5e+3]}}`,
@@ -68,14 +96,15 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		s := scanner{data: asUTF8(data)}
-		v := s.value(0)
-		s.skipSpace()
-		if valid := v != nil && s.at == len(s.data); valid != json.Valid(s.data) && !s.tooDeep {
-			t.Fatalf("the scanner says valid = %v", valid)
+		o, malformed := readBody(data, taskNames)
+		isObject := json.Valid(asUTF8(data)) && bytes.TrimSpace(asUTF8(data))[0] == '{'
+		if (malformed == nil) != isObject && (malformed == nil || malformed.Code != codeOverLimit) {
+			t.Fatalf("got %v, and encoding/json says valid = %v", malformed, isObject)
 		}
-		if text := ""; v.isString() && json.Unmarshal(v, &text) == nil && text != v.literal() {
-			t.Fatalf("got %q, want %q", v.literal(), text)
+		for _, m := range o.members {
+			if text := ""; m.value.isString() && json.Unmarshal(m.value, &text) == nil && text != m.value.literal() {
+				t.Fatalf("got %q, want %q", m.value.literal(), text)
+			}
 		}
 		redecode(t, DecodeResult, data)
 		redecode(t, DecodeKnowledge, data)
@@ -87,7 +116,7 @@ func FuzzDecode(f *testing.F) {
 			if err != nil || !json.Valid(ready) || !utf8.Valid(ready) {
 				t.Fatalf("%q: %v", ready, err)
 			}
-			wantEqual(t, mustDecode(t, DecodeTask, string(ready)).origin.decoded.Subject, task.Subject)
+			wantEqual(t, mustDecode(t, DecodeTask, string(ready)).Subject, task.Subject)
 		}
 	})
 }

@@ -1,8 +1,6 @@
 package event
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 	"time"
 )
@@ -11,7 +9,7 @@ func TestMoments(t *testing.T) {
 	now := time.Date(2026, 7, 31, 12, 0, 0, 0, time.UTC)
 	for moment, want := range map[Moment]string{
 		"30d": "07-01 12:00 07-01 12:00", "2 Weeks ago": "07-17 12:00 07-17 12:00", "1.5h": "07-31 10:30 07-31 10:30", "60s": "07-31 11:59 07-31 11:59",
-		"2026-03-01": "03-01 00:00 03-01 23:59", "2026-03-01T00:00:00Z": "03-01 00:00 03-01 00:00", "30": "", "5ms": "", "-3d": "", "soon": "",
+		"2026-03-01": "03-01 00:00 03-01 23:59", "2026-03-01T00:00:00Z": "03-01 00:00 03-01 00:00", "30": "", "1h30m": "07-31 10:30 07-31 10:30", "-3d": "", "soon": "",
 	} {
 		got := ""
 		if first, last, err := moment.Span(now); err == nil {
@@ -20,13 +18,5 @@ func TestMoments(t *testing.T) {
 		if got != want {
 			t.Errorf("%s is %q, want %q", moment, got, want)
 		}
-	}
-}
-
-func TestFieldsThatAReleaseIgnoredCostNoEvent(t *testing.T) {
-	for _, shape := range []string{`{"by":"me"}`, `[[1],{"kind":"x","id":1}]`, `"` + strings.Repeat("x", 5000) + `"`, `[{}]`, `[true]`} {
-		fields := fmt.Sprintf(`"pinned":%s,"supersedes":%[1]s,"expires":%[1]s}`, shape)
-		wantEqual(t, mustDecode(t, DecodeResult, `{"task_id":"t",`+fields), Result{TaskID: "t"})
-		wantEqual(t, mustDecode(t, DecodeKnowledge, `{"content":"c",`+fields), Knowledge{Kind: KindKnowledge, Content: "c"})
 	}
 }

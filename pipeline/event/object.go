@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 )
 
 // vocabulary maps folded spellings to the names that the docs use.
@@ -12,7 +15,7 @@ type vocabulary map[string]string
 func newVocabulary(names ...string) vocabulary {
 	known := vocabulary{}
 	for _, name := range names {
-		known[string(fold(nil, []byte(name)))] = name
+		known[string(plainjson.AppendFoldedKey(nil, []byte(name)))] = name
 	}
 	return known
 }
@@ -24,20 +27,7 @@ func (known vocabulary) find(quoted value) string {
 		spelling = []byte(quoted.literal())
 	}
 	var buffer [32]byte
-	return known[string(fold(buffer[:0], bytes.TrimSpace(spelling)))]
-}
-
-// fold makes depends_on, dependsOn and Depends-On equal. A leading underscore stays: _id is not id.
-func fold(out, name []byte) []byte {
-	for i, c := range name {
-		switch {
-		case 'A' <= c && c <= 'Z':
-			out = append(out, c-'A'+'a')
-		case i == 0 || c != '_' && c != '-' && c != ' ':
-			out = append(out, c)
-		}
-	}
-	return out
+	return known[string(plainjson.AppendFoldedKey(buffer[:0], spelling))]
 }
 
 type member struct {
@@ -51,6 +41,8 @@ func (m member) isExact() bool { return string(m.key[1:len(m.key)-1]) == m.name 
 type object struct {
 	members  []member
 	problems []problem
+	// ignored holds the problems that never cost the event.
+	ignored []problem
 }
 
 type problem struct {
@@ -66,26 +58,27 @@ func readBody(data []byte, known vocabulary) (object, *Error) {
 }
 
 func readObject(data []byte, known vocabulary) (object, *Error) {
-	o, s := object{members: make([]member, 0, 8)}, scanner{data: data}
-	if s.skipSpace(); s.at == len(data) {
-		return o, &Error{Code: codeInvalidJSON, Message: "the body is empty: send one JSON object"}
+	switch start := bytes.TrimLeft(data, jsonSpace); {
+	case len(start) == 0:
+		return object{}, &Error{Code: codeInvalidJSON, Message: "the body is empty: send one JSON object"}
+	case start[0] != '{':
+		return object{}, &Error{Code: codeInvalidJSON, Message: "the body is not a JSON object: send one object, in { }, a message"}
 	}
-	if s.peek() != '{' {
-		return o, &Error{Code: codeInvalidJSON, Message: "the body is not a JSON object: send one object, in { }, a message"}
+	parts, err := split(make([]value, 0, 32), data, 2*maxItems+1)
+	o := object{members: make([]member, len(parts)/2)}
+	for i := range o.members {
+		key := parts[2*i]
+		o.members[i] = member{key: key, value: parts[2*i+1], name: known.find(key)}
 	}
-	ok := s.object(0, func(key, v value) bool {
-		o.members = append(o.members, member{key, v, known.find(key)})
-		return len(o.members) <= maxItems
-	})
-	switch s.skipSpace(); {
-	case s.tooDeep:
+	switch {
+	case err == nil:
+		return o, nil
+	case errors.Is(err, errTooDeep):
 		return o, &Error{Code: codeOverLimit, Message: fmt.Sprintf("the body is nested more than %d levels deep: flatten it", maxDepth)}
-	case len(o.members) > maxItems:
+	case errors.Is(err, errTooManyItems):
 		return o, &Error{Code: codeOverLimit, Message: fmt.Sprintf("the body has more than %d fields: send fewer", maxItems)}
-	case !ok || s.at < len(data):
-		return o, syntaxError(data)
 	}
-	return o, nil
+	return o, syntaxError(data)
 }
 
 // nested splits an object inside an event.
@@ -123,10 +116,15 @@ func (o *object) pick(name string) *member {
 	return best
 }
 
-func (o *object) has(name string) bool {
-	m := o.pick(name)
-	return m != nil && !m.value.isAbsent()
+// value returns what counts for a name, which is empty if the object lacks it.
+func (o *object) value(name string) value {
+	if m := o.pick(name); m != nil {
+		return m.value
+	}
+	return nil
 }
+
+func (o *object) has(name string) bool { return !o.value(name).isAbsent() }
 
 // either returns the name to read: the first, unless only its alias is present.
 func (o *object) either(name, alias string) string {
@@ -138,11 +136,11 @@ func (o *object) either(name, alias string) string {
 
 // read parses a field, and notes a problem if it is unusable. An absent field is the zero value.
 func read[T any](o *object, name string, parse func(value) (T, error)) (parsed T) {
-	m := o.pick(name)
-	if m == nil || m.value.isAbsent() {
+	v := o.value(name)
+	if v.isAbsent() {
 		return parsed
 	}
-	parsed, err := parse(m.value)
+	parsed, err := parse(v)
 	if err != nil {
 		o.problems = append(o.problems, problem{name, err})
 	}
@@ -150,9 +148,12 @@ func read[T any](o *object, name string, parse func(value) (T, error)) (parsed T
 }
 
 // readIfUsable reads a field that an earlier release ignored. Stored events may hold it in any shape, so what cannot
-// be used is passed over, and never costs its event.
+// be used costs a warning, and never its event.
 func readIfUsable[T any](o *object, name string, parse func(value) (T, error)) T {
-	return read(&object{members: o.members}, name, parse)
+	lenient := object{members: o.members}
+	parsed := read(&lenient, name, parse)
+	o.ignored = append(o.ignored, lenient.problems...)
+	return parsed
 }
 
 // nestedProblem returns the first problem, worded to follow the name of the field that holds o.
@@ -166,10 +167,7 @@ func (o *object) nestedProblem() error {
 // refusal returns the first problem with one of the named fields, or with any field if none is named.
 func (o *object) refusal(names ...string) *Error {
 	for _, p := range o.problems {
-		matters := len(names) == 0
-		for _, name := range names {
-			matters = matters || name == p.field
-		}
+		matters := len(names) == 0 || slices.Contains(names, p.field)
 		switch {
 		case matters && errors.Is(p.err, errTooManyItems):
 			return &Error{Code: codeOverLimit, Message: p.Error()}
@@ -182,7 +180,7 @@ func (o *object) refusal(names ...string) *Error {
 
 func (o *object) warnings() []Warning {
 	var warnings []Warning
-	for _, p := range o.problems {
+	for _, p := range slices.Concat(o.problems, o.ignored) {
 		warnings = append(warnings, Warning{Code: codeIgnoredField, Message: p.Error()})
 	}
 	return warnings

@@ -5,146 +5,90 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 )
 
-// scanner checks JSON and finds the ends of its values in one pass, without allocating.
-// encoding/json needs two passes and reflection for that, and every input is decoded more than once. jsontext would do,
-// but it is still an experiment in Go 1.26. FuzzDecode holds this against encoding/json.
-type scanner struct {
-	data    []byte
-	at      int
-	tooDeep bool
-}
+const jsonSpace = " \t\r\n"
 
-// value passes over one value, and returns nil if it is malformed.
-func (s *scanner) value(depth int) value {
-	s.skipSpace()
-	start, ok := s.at, false
-	switch s.peek() {
-	case '"':
-		ok = s.string()
-	case '{':
-		ok = s.object(depth, func(_, _ value) bool { return true })
-	case '[':
-		ok = s.list(depth, func(value) bool { return true })
-	case 't', 'f', 'n':
-		ok = s.word("true") || s.word("false") || s.word("null")
-	default:
-		ok = s.number()
-	}
-	if !ok {
-		return nil
-	}
-	return s.data[start:s.at:s.at]
-}
+var (
+	errTooDeep      = errors.New("too deep")
+	errTrailingData = errors.New("data after the value")
 
-func (s *scanner) object(depth int, yield func(key, v value) bool) bool {
-	return s.sequence(depth, '}', func() bool {
-		key := s.value(depth + 1)
-		if s.skipSpace(); !key.isString() || !s.take(':') {
-			return false
-		}
-		v := s.value(depth + 1)
-		return v != nil && yield(key, v)
-	})
-}
+	// Stored events may repeat a key, or hold half of a surrogate pair.
+	lenientSyntax = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+	// A decoder costs more to make than a small event does to read.
+	decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+)
 
-func (s *scanner) list(depth int, yield func(value) bool) bool {
-	return s.sequence(depth, ']', func() bool {
-		v := s.value(depth + 1)
-		return v != nil && yield(v)
-	})
-}
+// split appends the items of a list, or an object's keys and values in turn, as they are written. It stops once it has
+// more than limit. With an error, it returns those before the fault.
+func split(parts []value, data []byte, limit int) ([]value, error) {
+	decoder := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(decoder)
+	decoder.Reset(bytes.NewBuffer(data), lenientSyntax...)
 
-// sequence passes over an opening bracket, items between commas, and the closing bracket.
-func (s *scanner) sequence(depth int, closing byte, item func() bool) bool {
-	if depth >= maxDepth {
-		s.tooDeep = true
-		return false
-	}
-	s.at++
-	if s.skipSpace(); s.take(closing) {
-		return true
-	}
-	for item() {
-		if s.skipSpace(); !s.take(',') {
-			return s.take(closing)
-		}
-	}
-	return false
-}
-
-func (s *scanner) string() bool {
-	data := s.data
-	for i := s.at + 1; i < len(data); i++ {
-		switch c := data[i]; {
-		case c > '\\':
-		case c == '"':
-			s.at = i + 1
-			return true
-		case c < ' ':
-			return false
-		case c == '\\':
-			if escapedRune(data[i:]) < 0 && (i+1 == len(data) || strings.IndexByte(escapeLetters, data[i+1]) < 0) {
-				return false
+	var start int64
+	for len(parts) <= limit {
+		// ReadValue would be shorter, but its limit on depth cannot be set.
+		token, err := decoder.ReadToken()
+		end := decoder.InputOffset()
+		switch depth := decoder.StackDepth(); {
+		case err != nil:
+			return parts, err
+		case depth > maxDepth:
+			return parts, errTooDeep
+		case depth == 0 && len(bytes.TrimLeft(data[end:], jsonSpace)) > 0:
+			return parts, errTrailingData
+		case depth == 0:
+			return parts, nil
+		case depth == 1:
+			if token.Kind() != '{' && token.Kind() != '[' {
+				parts = append(parts, trimSeparator(data[start:end:end]))
 			}
-			i++
+			start = end
 		}
 	}
-	return false
+	return parts, errTooManyItems
 }
 
-func (s *scanner) number() bool {
-	s.take('-')
-	if !s.take('0') && !s.digits() || s.take('.') && !s.digits() {
-		return false
+// trimSeparator removes what stands between a value and the token before it.
+func trimSeparator(data []byte) value {
+	for data[0] <= ' ' || data[0] == ',' || data[0] == ':' {
+		data = data[1:]
 	}
-	if s.take('e') || s.take('E') {
-		_ = s.take('+') || s.take('-')
-		return s.digits()
-	}
-	return true
+	return data
 }
 
-func (s *scanner) digits() bool {
-	start := s.at
-	for c := s.peek(); '0' <= c && c <= '9'; c = s.peek() {
-		s.at++
-	}
-	return s.at > start
-}
-
-func (s *scanner) word(word string) bool {
-	if !bytes.HasPrefix(s.data[s.at:], []byte(word)) {
-		return false
-	}
-	s.at += len(word)
-	return true
-}
-
-func (s *scanner) skipSpace() {
-	for c := s.peek(); c == ' ' || c == '\n' || c == '\r' || c == '\t'; c = s.peek() {
-		s.at++
+// compact returns a value without its spaces, and with letters in place of \u escapes.
+func (v value) compact() string {
+	var out bytes.Buffer
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(v), lenientSyntax...)
+	for {
+		start := decoder.InputOffset()
+		if _, err := decoder.ReadToken(); err != nil {
+			return out.String() // a value is well-formed, so this is its end
+		}
+		written := v[start:decoder.InputOffset()]
+		token := trimSeparator(written)
+		out.Write(bytes.TrimSpace(written[:len(written)-len(token)]))
+		if bytes.Contains(token, []byte(`\u`)) {
+			token = quote(token.literal())
+		}
+		out.Write(token)
 	}
 }
 
-func (s *scanner) take(c byte) bool {
-	if s.peek() != c {
-		return false
-	}
-	s.at++
-	return true
+// quote returns a text as a JSON string.
+func quote(text string) value {
+	quoted, _ := plainjson.Marshal(text) // a string always encodes
+	return quoted
 }
 
-func (s *scanner) peek() byte {
-	if s.at < len(s.data) {
-		return s.data[s.at]
-	}
-	return 0
-}
-
-// syntaxError describes malformed JSON in the words of encoding/json.
+// syntaxError describes malformed JSON in the words of encoding/json. Those of jsontext quote keys of any length.
 func syntaxError(data []byte) *Error {
 	message := "the body is not valid JSON"
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {

@@ -24,6 +24,18 @@ var (
 	dateLayouts = []string{"2006 1 2", "20060102", "2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006", "2006 Jan 2"}
 )
 
+// ParseTime reads a time in any spelling that an event may have, and "" as the zero time. The error starts with field.
+func ParseTime(field, text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	moment, err := quote(text).time()
+	if err != nil {
+		return time.Time{}, problem{field, err}
+	}
+	return moment, nil
+}
+
 // time reads the common spellings of a moment. Without a zone it is UTC, so that all workers agree.
 func (v value) time() (time.Time, error) {
 	text := strings.TrimSpace(v.literal())
@@ -33,7 +45,8 @@ func (v value) time() (time.Time, error) {
 			return time.Time{}, err
 		}
 	}
-	if moment = moment.UTC(); moment.Year() < 1 || moment.Year() > 9999 {
+	moment = moment.UTC()
+	if moment.Year() < 1 || moment.Year() > 9999 {
 		return time.Time{}, v.instead(timeExample)
 	}
 	return moment, nil
@@ -90,7 +103,8 @@ func cutClock(text string) (date string, sinceMidnight time.Duration, ok bool) {
 	}
 	hour, minute, second := number(match[1]), number(match[2]), number(match[3])
 	if half := match[5]; half != "" && hour <= 12 {
-		if hour %= 12; half[0] == 'p' {
+		hour %= 12
+		if half[0] == 'p' {
 			hour += 12
 		}
 	}

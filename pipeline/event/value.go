@@ -2,23 +2,15 @@ package event
 
 import (
 	"bytes"
-	"encoding/binary"
-	"encoding/hex"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"strconv"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 
-	"github.com/taskbrief/taskbrief/internal/text/plainjson"
-)
-
-const (
-	escapeLetters = `"\/bfnrt`
-	escapedBytes  = "\"\\/\b\f\n\r\t"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // value is one well-formed JSON value. Its methods read it as leniently as is safe.
@@ -49,43 +41,11 @@ func (v value) literal() string {
 	if !v.isString() {
 		return string(v)
 	}
-	rest := v[1 : len(v)-1]
-	var out strings.Builder
-	out.Grow(len(rest))
-	for {
-		at := bytes.IndexByte(rest, '\\')
-		if at < 0 {
-			out.Write(rest)
-			return out.String()
-		}
-		out.Write(rest[:at])
-		r, size := unescape(rest[at:])
-		out.WriteRune(r)
-		rest = rest[at+size:]
+	if bytes.IndexByte(v, '\\') < 0 {
+		return string(v[1 : len(v)-1])
 	}
-}
-
-func unescape(data []byte) (r rune, size int) {
-	if data[1] != 'u' {
-		return rune(escapedBytes[strings.IndexByte(escapeLetters, data[1])]), 2
-	}
-	r = escapedRune(data)
-	if pair := utf16.DecodeRune(r, escapedRune(data[6:])); pair != utf8.RuneError {
-		return pair, 12
-	}
-	return r, 6
-}
-
-// escapedRune reads a leading \uXXXX, or returns -1.
-func escapedRune(data []byte) rune {
-	var code [2]byte
-	if len(data) < 6 || data[0] != '\\' || data[1] != 'u' {
-		return -1
-	}
-	if _, err := hex.Decode(code[:], data[2:6]); err != nil {
-		return -1
-	}
-	return rune(binary.BigEndian.Uint16(code[:]))
+	text, _ := jsontext.AppendUnquote(nil, v) // half of a surrogate pair becomes U+FFFD
+	return string(text)
 }
 
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
@@ -100,7 +60,8 @@ func (v value) text() (string, error) {
 // word is a text that names something, so the space around it means nothing.
 func (v value) word() (string, error) {
 	text, err := v.text()
-	if text = strings.TrimSpace(text); len(text) > maxIDBytes {
+	text = strings.TrimSpace(text)
+	if len(text) > maxIDBytes {
 		return "", fmt.Errorf("has %d bytes: use at most %d", len(text), maxIDBytes)
 	}
 	return text, err
@@ -127,18 +88,7 @@ func (v value) anyText() (string, error) {
 	if v.isString() {
 		return v.text()
 	}
-	var out bytes.Buffer
-	for s := (scanner{data: v}); s.at < len(v); s.skipSpace() {
-		if s.peek() != '"' {
-			out.WriteByte(s.peek())
-			s.at++
-		} else if text := s.value(0); !bytes.Contains(text, []byte(`\u`)) {
-			out.Write(text)
-		} else if err := plainjson.Append(&out, text.literal()); err != nil {
-			return "", err
-		}
-	}
-	return tidy(out.String()), nil
+	return tidy(v.compact()), nil
 }
 
 // content also reads the list of text blocks that chat APIs use for a message.
@@ -222,24 +172,18 @@ func listOf[T any](parse func(value) (T, error)) func(value) ([]T, error) {
 			}
 			return []T{item}, nil
 		}
-		position := 0
-		s := scanner{data: v}
-		s.list(0, func(v value) bool {
-			if position++; position > maxItems {
-				first = errTooManyItems
-				return false
+		parts, tooMany := split(make([]value, 0, 16), v, maxItems)
+		for i, part := range parts[:min(len(parts), maxItems)] {
+			if part.isAbsent() {
+				continue
 			}
-			if v.isAbsent() {
-				return true
-			}
-			if item, err := parse(v); err == nil {
+			if item, err := parse(part); err == nil {
 				items = append(items, item)
 			} else if first == nil {
-				first = fmt.Errorf("item %d %w", position, err)
+				first = fmt.Errorf("item %d %w", i+1, err)
 			}
-			return true
-		})
-		return items, first
+		}
+		return items, cmp.Or(tooMany, first)
 	}
 }
 

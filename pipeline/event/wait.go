@@ -1,12 +1,12 @@
 package event
 
 import (
-	"cmp"
 	"encoding/json"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/taskbrief/taskbrief/internal/text/duration"
 )
 
 // The codes of the warnings that say why a task stopped waiting before its dependencies had ended.
@@ -22,7 +22,7 @@ const StatusSkipped = "skipped"
 const (
 	waitKey = "wait_for_dependencies"
 	// longestWait keeps every deadline within what a time can hold.
-	longestWait = 3650 * day
+	longestWait = 3650 * duration.Day
 )
 
 // Wait says whether a task waits for its dependencies. On the wire it is true, or a time limit such as "30m".
@@ -49,56 +49,25 @@ func (w Wait) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON reads what [DecodeTask] takes for the field.
 func (w *Wait) UnmarshalJSON(data []byte) (err error) {
-	if *w = (Wait{}); !value(data).isAbsent() {
+	*w = Wait{}
+	if !value(data).isAbsent() {
 		*w, err = value(data).wait()
 	}
 	return err
 }
 
+// wait reads a boolean before a number of seconds, so 1 is true, as it is in stored events.
 func (v value) wait() (Wait, error) {
 	if enabled, err := v.boolean(); err == nil {
 		return Wait{Enabled: enabled}, nil
 	}
-	limit, ok := parseSpan(v.literal())
-	if !ok {
+	text := strings.ToLower(strings.TrimSpace(v.literal()))
+	if _, err := strconv.ParseFloat(strings.TrimPrefix(text, "pt"), 64); err == nil {
+		text += "s"
+	}
+	limit, _ := duration.Parse(text)
+	if limit == 0 || limit > longestWait {
 		return Wait{}, v.instead(`true, or a time limit such as "30m", of ten years at most`)
 	}
 	return Wait{Enabled: true, Limit: limit}, nil
-}
-
-var (
-	spanPart = regexp.MustCompile(`^(\d+(?:\.\d+)?|\.\d+)\s*([a-zµ]*)[\s,]*`)
-	// isoSpan leaves out years and months, which have no fixed length.
-	isoSpan   = regexp.MustCompile(`^p((?:[\d.]+[wd])*)(?:t(.+))?$`)
-	spanUnits = map[string]time.Duration{
-		"ns": time.Nanosecond, "µs": time.Microsecond, "us": time.Microsecond, "ms": time.Millisecond,
-		"s": time.Second, "sec": time.Second, "second": time.Second,
-		"m": time.Minute, "min": time.Minute, "minute": time.Minute,
-		"h": time.Hour, "hr": time.Hour, "hour": time.Hour,
-		"d": day, "day": day, "w": 7 * day, "week": 7 * day,
-	}
-)
-
-// parseSpan reads a length of time above zero: "1h30m", "2 days", "PT30M", or a number of seconds.
-func parseSpan(text string) (span time.Duration, ok bool) {
-	text = isoSpan.ReplaceAllString(strings.ToLower(strings.TrimSpace(text)), "$1$2")
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
-	}
-	for text != "" {
-		part := spanPart.FindStringSubmatch(text)
-		if part == nil {
-			return 0, false
-		}
-		count, _ := strconv.ParseFloat(part[1], 64) // too many digits give infinity, which is too long
-		unit := spanUnits[part[2]]
-		if len(part[2]) > len("ms") {
-			unit = cmp.Or(unit, spanUnits[strings.TrimSuffix(part[2], "s")])
-		}
-		if unit == 0 || count*float64(unit) > float64(longestWait-span) {
-			return 0, false
-		}
-		span, text = span+time.Duration(count*float64(unit)), text[len(part[0]):]
-	}
-	return span, span > 0
 }

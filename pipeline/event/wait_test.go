@@ -5,14 +5,19 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/taskbrief/taskbrief/internal/text/duration"
 )
 
 func TestWaitSpellings(t *testing.T) {
 	for want, spellings := range map[Wait][]string{
-		{}:                       {`false`, `null`, `""`, `"no"`, `0`},
-		{Enabled: true}:          {`true`, `"True"`, `"yes"`, `1`},
-		{true, 90 * time.Minute}: {`"90m"`, `"1h30m0s"`, `"1.5h"`, `" 90 Minutes "`, `"1 hr, 30 mins"`, `"PT1H30M"`, `5400`, `"5400"`},
-		{true, 2 * day}:          {`"2d"`, `"2 days"`, `"P2D"`, `"P1DT24H"`},
+		{}:                        {`false`, `null`, `""`, `"no"`, `0`},
+		{Enabled: true}:           {`true`, `"True"`, `"yes"`, `1`},
+		{true, 90 * time.Minute}:  {`"90m"`, `"1h30m0s"`, `"1.5h"`, `" 90 Minutes "`, `"1 hr, 30 mins"`, `"PT1H30M"`, `5400`, `"5400"`},
+		{true, 2 * duration.Day}:  {`"2d"`, `"2 days"`, `"P2D"`, `"P1DT24H"`},
+		{true, time.Second}:       {`"1s"`, `1.0`},
+		{true, 2 * time.Second}:   {`2`, `"PT2"`},
+		{true, 90 * duration.Day}: {`"3 months"`},
 	} {
 		for _, spelling := range spellings {
 			task, err := DecodeTask([]byte(`{"id":"b","subject":"B","waitForDependencies":` + spelling + `}`))
@@ -25,7 +30,7 @@ func TestWaitSpellings(t *testing.T) {
 			t.Errorf("%+v came back from %s as %+v", want, encoded, again)
 		}
 	}
-	for _, unusable := range []string{`"soon"`, `"-5m"`, `-5`, `"0s"`, `"P1M"`, `"3 months"`, `"1h30"`, `"99999d"`, `1e999`, `"NaN"`, `{"a":1}`, `["a"]`} {
+	for _, unusable := range []string{`"soon"`, `"-5m"`, `-5`, `"0s"`, `"P1M"`, `"1h30"`, `"99999d"`, `1e999`, `"NaN"`, `{"a":1}`, `["a"]`} {
 		task, err := DecodeTask([]byte(`{"id":"b","subject":"B","depends_on":"a","wait_for_dependencies":` + unusable + `}`))
 		encoded, _ := task.MarshalJSON()
 		if err != nil || task.Waits() || len(task.Warnings) != 1 || !strings.Contains(string(encoded), unusable) {

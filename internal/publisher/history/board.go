@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/taskbrief/taskbrief/internal/publisher/history/jsonlines"
 	"github.com/taskbrief/taskbrief/internal/publisher/project"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -54,7 +53,7 @@ func (p *Past) addTasks(ctx context.Context, board string, tasks []task) error {
 	}
 	for _, t := range tasks {
 		var err error
-		if t.Time, err = jsonlines.Time(cmp.Or(t.dates...)); err != nil {
+		if t.Time, err = event.ParseTime("time", cmp.Or(t.dates...)); err != nil {
 			p.Faults = append(p.Faults, fmt.Errorf("%s: %w", t.place, err))
 			continue
 		}

@@ -43,7 +43,7 @@ func (config Config) remember(ctx context.Context, c *client.Client, input remem
 		note.Supersedes = append(note.Supersedes, event.Key{ID: id})
 	}
 	var err error
-	if note.Expires, err = document.ParseTime("expires", input.Expires); err != nil {
+	if note.Expires, err = event.ParseTime("expires", input.Expires); err != nil {
 		return "", err
 	}
 	// Other kinds would let an agent overwrite synced code, or put words into a conversation.

@@ -12,7 +12,6 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/text/filekind"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -59,7 +58,7 @@ func ReadFrontMatter(note *event.Knowledge) error {
 	}
 	if expires := strings.Join(fields["expires"], " "); expires != "" && note.Expires.IsZero() && !strings.EqualFold(expires, "never") {
 		var err error
-		note.Expires, err = document.ParseTime("expires", expires)
+		note.Expires, err = event.ParseTime("expires", expires)
 		problems = append(problems, err)
 	}
 	return errors.Join(problems...)

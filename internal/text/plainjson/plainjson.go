@@ -1,4 +1,5 @@
 // Package plainjson writes JSON in which <, > and & stay as they are: escaped for HTML, they take six times the room.
+// It also says which spellings of a key are the same.
 package plainjson
 
 import (

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 )
 
 // Object is one JSON object of a file, and the line on which it starts.
@@ -65,25 +67,19 @@ func (f File) objectSize(text []byte, line int) (int, error) {
 	return int(decoder.InputOffset()), nil
 }
 
-// Fields returns the object's values that are not null, by their keys in lower case and without _, - and spaces.
-// A leading underscore stays.
+// Fields returns the object's values that are not null, by their keys as [plainjson.AppendFoldedKey] spells them.
 func (o Object) Fields() map[string]json.RawMessage {
 	var written map[string]json.RawMessage
 	_ = json.Unmarshal(o.Data, &written) // Objects has checked it
 	fields := make(map[string]json.RawMessage, len(written))
 	for key, value := range written {
-		name := strings.ToLower(strings.TrimSpace(key))
-		if name != "" {
-			name = name[:1] + separators.Replace(name[1:])
-		}
+		name := string(plainjson.AppendFoldedKey(nil, []byte(key)))
 		if _, taken := fields[name]; string(value) != "null" && (!taken || key == name) {
 			fields[name] = value
 		}
 	}
 	return fields
 }
-
-var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
 // String returns a JSON string's text, any other value as it is written, and "" for none.
 func String(value json.RawMessage) string {

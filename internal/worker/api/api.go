@@ -67,6 +67,7 @@ var routes = []route{
 	{http.MethodPost, inSession + "get", asking("get", event.DecodeGetRequest)},
 	{http.MethodPost, inSession + "learnings", asking("learnings", event.DecodeLearningsRequest)},
 	{http.MethodPost, inSession + "list", asking("list", event.DecodeListRequest)},
+	{http.MethodPost, inSession + "graph", asking("graph", event.DecodeGraphRequest)},
 	{http.MethodGet, Prefix + "status", (*api).status},
 	{http.MethodGet, Prefix + "openapi.json", (*api).describe},
 }

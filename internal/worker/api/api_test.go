@@ -100,12 +100,21 @@ func TestEveryRoute(t *testing.T) {
 	b.post(at+"get", `{"kind":"result","id":"t"}`).is(200, "content", "Cached.")
 	b.post(at+"learnings", `{}`).is(200, "hits.#", "0")
 	b.post(at+"list", `{"source":"sync"}`).is(200, "documents.#", "0")
+	b.post(at+"list", ``).is(200, "documents.#", "3")
+	b.post(at+"graph", ``).is(200, "tasks.0.state", "succeeded")
 	b.get("/v1/status?limit=1").is(200, "sessions.#", "1", "workers.#", "1")
 	b.post(at+"forget", `{"id":"adr-7"}`).is(202)
 	b.post(at+"get", `{"id":"adr-7"}`).is(404, "code", "not_found")
 
 	b.post(at+"knowledge", `{"id":"long","content":"`+strings.Repeat("Many words. ", 100_000)+`"}`).is(202)
 	b.post(at+"get", `{"id":"long"}`).is(200, "parts", "2")
+}
+
+func TestAnIgnoredFieldIsNamedInTheReceipt(t *testing.T) {
+	b := newBed(t, Config{})
+	b.post(at+"knowledge", `{"id":"k","content":"Deploys are frozen.","expires":"friday"}`).is(202, "warnings.0.code", "ignored_field")
+	b.post(at+"results", `{"task_id":"t","final":"maybe"}`).is(202, "warnings.0.message", `final is "maybe": use true or false`)
+	b.post(at+"get", `{"id":"k"}`).is(200, "content", "Deploys are frozen.")
 }
 
 func TestWhatIsRefusedIsNotStored(t *testing.T) {

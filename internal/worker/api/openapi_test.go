@@ -63,8 +63,8 @@ func TestRequestsAndRepliesFitTheDocument(t *testing.T) {
 		}
 	}
 	bodies := map[string]string{
-		"tasks": task, "results": `{"task_id":"t"}`, "knowledge": note, "forget": `{"id":"other"}`, "enrich": task,
-		"search": `{"query":"kanban"}`, "get": `{"id":"adr-7"}`, "learnings": `{}`, "list": `{"source":"sync"}`,
+		"tasks": task, "results": `{"task_id":"t","files":["` + strings.Repeat("x", 2000) + `"]}`, "knowledge": note, "forget": `{"id":"other"}`, "enrich": task,
+		"search": `{"query":"kanban"}`, "get": `{"id":"adr-7"}`, "learnings": `{}`, "list": `{"source":"sync"}`, "graph": `{}`,
 	}
 	for _, route := range routes {
 		operation := document.Get("paths." + gjson.Escape(route.path) + "." + strings.ToLower(route.method))

@@ -18,6 +18,8 @@ import (
 type receipt struct {
 	Seq       uint64 `json:"seq"`
 	Duplicate bool   `json:"duplicate"`
+	// Warnings lists the optional fields that could not be used.
+	Warnings []event.Warning `json:"warnings,omitempty"`
 }
 
 // storing returns the handler that stores one kind of event.
@@ -42,7 +44,7 @@ func storing(kind string) func(*api, request) (int, []byte, error) {
 		if err != nil {
 			return 0, nil, err
 		}
-		reply, err := plainjson.Marshal(receipt{Seq: stored.Seq, Duplicate: stored.Duplicate})
+		reply, err := plainjson.Marshal(receipt{Seq: stored.Seq, Duplicate: stored.Duplicate, Warnings: event.WarningsOf(input)})
 		return http.StatusAccepted, reply, err
 	}
 }

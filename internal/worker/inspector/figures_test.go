@@ -23,7 +23,7 @@ func TestFiguresComeFromTheStream(t *testing.T) {
 			b.get("/").part("charts").shows("3 in 10 min")
 		}
 	}
-	must(b.Conn.Request("acme.task.ready.other", []byte(`{"id":"x","subject":"Hurried","wait_for_dependencies":true,"brief":{"seq":1,"degraded":true}}`), testbed.Patience))
+	must(b.Conn.Request("acme.task.ready.other", []byte(`{"id":"x","subject":"Hurried","depends_on":["y"],"wait_for_dependencies":true,"brief":{"seq":1,"degraded":true}}`), testbed.Patience))
 
 	// The second has seen nothing, as after a restart.
 	for _, b.pages = range []http.Handler{b.pages, must(New(Config{Conn: b.Conn, Namespace: "acme", Listener: &net.TCPAddr{IP: net.IPv6loopback}}))} {
@@ -32,6 +32,22 @@ func TestFiguresComeFromTheStream(t *testing.T) {
 		_, slowest, _ := strings.Cut(page.part("charts").text(), "slowest")
 		slowest, _, _ = strings.Cut(slowest, "\n")
 		page.follow("slowest").shows("in" + slowest)
+	}
+}
+
+func TestOnlyATaskThatDidNotWaitHasALatency(t *testing.T) {
+	for fields, want := range map[string]uint64{
+		`"depends_on":["a"],"wait_for_dependencies":true`:   0,
+		`"dependsOn":"a","waitForDependencies":"30m"`:       0,
+		`"depends_on":["a"],"wait_for_dependencies":"no"`:   7,
+		`"depends_on":["a"],"wait_for_dependencies":"soon"`: 7,
+		`"wait_for_dependencies":true`:                      7,
+		`"Brief":"the user's own field"`:                    7,
+	} {
+		got, ok := readReady(journal.Record{Data: []byte(`{"id":"t",` + fields + `,"brief":{"seq":7}}`)})
+		if !ok || got.task != want {
+			t.Errorf("%s: got %+v, want the task %d", fields, got, want)
+		}
 	}
 }
 

@@ -2,13 +2,15 @@ package inspector
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 const (
@@ -110,20 +112,9 @@ func (w *window) trim(start time.Time) {
 func readAnswers(ctx context.Context, stream *journal.Journal, after, through uint64) (answers []answer, err error) {
 	span := journal.Range{Subjects: stream.Namespace.Events([]string{subject.Ready, subject.Rejected}, "*"), After: after, Through: through}
 	err = stream.Scan(ctx, span, func(record journal.Record) error {
-		var ready struct {
-			Wait  any `json:"wait_for_dependencies"`
-			Brief struct {
-				Seq      uint64
-				Degraded bool
-			}
-		}
 		if kind, _ := stream.Namespace.Split(record.Subject); kind == subject.Rejected {
 			answers = append(answers, answer{Position: record.Position, rejected: true})
-		} else if json.Unmarshal(record.Data, &ready) == nil && ready.Brief.Seq != 0 {
-			a := answer{Position: record.Position, degraded: ready.Brief.Degraded, task: ready.Brief.Seq}
-			if ready.Wait != nil && ready.Wait != false {
-				a.task = 0
-			}
+		} else if a, ok := readReady(record); ok {
 			answers = append(answers, a)
 		}
 		return nil
@@ -132,6 +123,21 @@ func readAnswers(ctx context.Context, stream *journal.Journal, after, through ui
 		return nil, err
 	}
 	return answers, addLatencies(ctx, stream, answers)
+}
+
+// readReady reads the task as the worker did, in whichever spelling it came, and passes over the brief's text.
+func readReady(record journal.Record) (a answer, ok bool) {
+	var task event.Task
+	if task.UnmarshalJSON(record.Data) != nil {
+		return a, false
+	}
+	brief := gjson.GetBytes(record.Data, "brief")
+	seq := brief.Get("seq").Uint()
+	a = answer{Position: record.Position, degraded: brief.Get("degraded").Bool()}
+	if !task.Waits() {
+		a.task = seq
+	}
+	return a, seq != 0
 }
 
 // addLatencies reads when the answers' tasks were stored. Tasks that are near each other in the stream share a scan.
@@ -143,14 +149,16 @@ func addLatencies(ctx context.Context, stream *journal.Journal, answers []answer
 			seqs = append(seqs, a.task)
 		}
 	}
-	for slices.Sort(seqs); len(seqs) > 0; {
+	slices.Sort(seqs)
+	for len(seqs) > 0 {
 		near, _ := slices.BinarySearch(seqs, seqs[0]+4*stepSeqs)
 		if near <= fewTasks {
 			task, found, err := stream.At(ctx, seqs[0])
 			if err != nil {
 				return err
 			}
-			if near = 1; found {
+			near = 1
+			if found {
 				stored[task.Seq] = task.Time
 			}
 		} else {

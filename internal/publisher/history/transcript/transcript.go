@@ -76,7 +76,7 @@ func read(file string, lastBytes int64, nested bool) *reader {
 }
 
 func (r *reader) setTime(stamp gjson.Result) {
-	if at, err := jsonlines.Time(stamp.String()); err == nil && !at.IsZero() {
+	if at, err := event.ParseTime("time", stamp.String()); err == nil && !at.IsZero() {
 		r.now = at
 	}
 }
