@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -37,11 +39,28 @@ func (f faulty) Search(ctx context.Context, query search.Query) (search.Found, e
 	if err := f.at(ctx, "search"); err != nil {
 		return search.Found{}, err
 	}
-	found, err := f.Searcher.Search(ctx, query)
-	for i := 0; f.step == "excerpt" && i < len(found.Ranked); i++ {
-		found.Ranked[i].Excerpt = func(ctx context.Context) (search.Excerpt, error) { return search.Excerpt{}, f.fault(ctx) }
+	return f.Searcher.Search(ctx, query)
+}
+
+func (f faulty) Excerpt(ctx context.Context, match search.Match) (search.Excerpt, error) {
+	if err := f.at(ctx, "excerpt"); err != nil {
+		return search.Excerpt{}, err
 	}
-	return found, err
+	return f.Searcher.Excerpt(ctx, match)
+}
+
+func (f faulty) Pinned(ctx context.Context, query search.Query) ([]search.Pinned, error) {
+	if err := f.at(ctx, "pinned"); err != nil {
+		return nil, err
+	}
+	return f.Searcher.Pinned(ctx, query)
+}
+
+func (f faulty) Failures(ctx context.Context, taskID string) ([]event.Document, error) {
+	if err := f.at(ctx, "failures"); err != nil {
+		return nil, err
+	}
+	return f.Searcher.Failures(ctx, taskID)
 }
 
 func (f faulty) Get(ctx context.Context, key event.Key) (event.Document, error) {
@@ -87,7 +106,7 @@ func TestFaultsDegradeTheBrief(t *testing.T) {
 		kept          []string
 	}{
 		{own, "open", all, "", nil},
-		{own, "catch up", []string{"fails", "waits"}, "", []string{"DEPENDENCY", "EARLIER"}},
+		{own, "catch up", all, "", nil},
 		{own, "get", all, "", []string{"EARLIER"}},
 		{own, "search", all, "", []string{"DEPENDENCY", "EARLIER"}},
 		{own, "excerpt", all, "", []string{"DEPENDENCY", "EARLIER"}},
@@ -106,7 +125,9 @@ func TestFaultsDegradeTheBrief(t *testing.T) {
 					same(t, "hits", ids(brief.Hits), c.hits)
 					holds(t, codes(brief.Warnings), map[bool]string{true: "search_timeout", false: "search_failed"}[fault == "waits" || fault == "hangs"])
 					holds(t, brief.Context, append(c.kept, "CALLER")...)
-					same(t, "missing", len(brief.Missing) == 0, len(c.kept) == 2)
+					same(t, "missing", len(brief.Missing), 0)
+					same(t, "unread", len(brief.Unread) == 0, len(c.kept) == 2)
+					holds(t, brief.Prompt, "This prompt is incomplete")
 					time.Sleep(2 * time.Hour) // lets what hangs end
 				})
 			})
@@ -119,7 +140,43 @@ func TestAPartlyFailedSearchKeepsItsHits(t *testing.T) {
 		Ranked:   []search.Match{match("knowledge", "gone", 1, search.Excerpt{}), match("knowledge", "kept", 0.9, search.Excerpt{Text: story})},
 		Warnings: []event.Warning{{Code: "semantic_failed", Message: "no model"}},
 	}
-	found.Ranked[0].Excerpt = func(context.Context) (search.Excerpt, error) { return search.Excerpt{}, search.ErrNotFound }
+	found.Ranked[0].Passage = gone
 	brief := briefWith(t, enrich.Config{}, newWorld(t).scripted(found), event.Task{Subject: topic, Warnings: []event.Warning{{Code: "decoding"}}})
 	same(t, "brief", fmt.Sprint(ids(brief.Hits), " ", brief.Degraded, " ", codes(brief.Warnings)), "kept true decoding semantic_failed")
+	holds(t, brief.Prompt, "could not be read: some of the related earlier work.")
+}
+
+func TestADegradedPromptNamesWhatItLacksAndNoMore(t *testing.T) {
+	const scope = "shared-team"
+	w := newWorld(t, note("local", story), event.Result{TaskID: "dep", Output: "DEPENDENCY"})
+	full := event.Task{Subject: topic, Attempt: 2, DependsOn: []string{"dep", "later"}, Scopes: []string{scope}}
+	plain := event.Task{Subject: topic, AutoSearch: event.Options{Enabled: new(false)}}
+	for locale, words := range wording.Locales {
+		u := words.Unread
+		results := fmt.Sprintf(u.ResultsF, `"dep", "later"`)
+		for _, c := range []struct {
+			session, step string
+			task          event.Task
+			lacks         []string
+			missing       string
+		}{
+			{own, "catch up", full, []string{u.Pinned, results, u.Attempts, u.Restored, u.Related}, ""},
+			{own, "open", plain, []string{u.Pinned}, ""},
+			{own, "pinned", full, []string{u.Pinned}, "later"},
+			{own, "failures", full, []string{u.Attempts}, "later"},
+			{own, "get", full, []string{results}, ""},
+			{own, "search", full, []string{u.Restored, u.Related}, "later"},
+			{own, "excerpt", full, []string{u.Related}, "later"},
+			{scope, "open", full, []string{fmt.Sprintf(u.ScopesF, `"shared-team"`)}, "later"},
+		} {
+			t.Run(fmt.Sprint(locale, " ", c.session, " ", c.step), func(t *testing.T) {
+				sessions := w.breaking(c.session, c.step, func(context.Context) error { return errBroken })
+				brief := briefWith(t, enrich.Config{Locale: locale, Deadline: time.Minute}, sessions, c.task)
+				holds(t, brief.Prompt, fmt.Sprintf(u.NoteF, strings.Join(c.lacks, "; ")))
+				same(t, "missing", strings.Join(brief.Missing, " "), c.missing)
+				same(t, "says what is missing", strings.Contains(brief.Prompt, fmt.Sprintf(words.MissingF, `"later"`)), c.missing != "")
+			})
+		}
+	}
+	lacks(t, w.brief(full).Prompt, "incomplete")
 }

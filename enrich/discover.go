@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/text/wording"
@@ -26,10 +25,9 @@ const (
 
 // discovery is one search of a session and its scopes, and the terms on which its matches are shown.
 type discovery struct {
-	words    *wording.Locale
-	options  options
-	query    search.Query
-	sessions Sessions
+	words   *wording.Locale
+	options options
+	query   search.Query
 	// sources starts with the task's own session.
 	sources []*source
 	// upstream lists the tasks whose results are favoured.
@@ -52,21 +50,29 @@ type candidate struct {
 	more bool
 }
 
+// readExcerpt reads the text of a candidate.
+func (c candidate) readExcerpt(ctx context.Context) (finding, error) {
+	excerpt, err := read(ctx, c.from, func(ctx context.Context) (search.Excerpt, error) { return c.from.searcher.Excerpt(ctx, c.Match) })
+	return finding{candidate: c, excerpt: excerpt}, err
+}
+
 // addHits adds the discovered knowledge.
-func (d *draft) addHits(ctx context.Context, sources []*source, sessions Sessions) {
-	v := d.enricher.newDiscovery(d.options, d.query, sources, sessions)
+func (d *draft) addHits(ctx context.Context, sources []*source) error {
+	v := d.enricher.newDiscovery(d.options, d.query, sources)
 	// Segments come back through restore alone.
 	v.query.Kinds = slices.DeleteFunc(slices.Clone(v.query.Kinds), func(kind string) bool { return kind == event.KindSegment })
 	if len(v.query.Kinds) == 0 && len(d.options.kinds) > 0 {
-		return
+		return nil
 	}
 	for _, id := range slices.Concat([]string{d.task.ID}, d.finished) {
 		v.query.Exclude = append(v.query.Exclude, event.Key{Kind: event.KindTask, ID: id}, event.Key{Kind: event.KindResult, ID: id})
 	}
-	if v.upstream = d.waited.Upstream; len(v.upstream) > 0 {
+	v.upstream = d.waited.Upstream
+	if len(v.upstream) > 0 {
 		v.query.MinScore = beforeRaising(v.query.MinScore)
 	}
-	v.held.pending, v.pinned = d.heldTexts(), d.pinnedFrom
+	v.held.pending = d.heldTexts()
+	v.pinned = d.pinnedFrom
 	v.maxUnfinished = maxUnfinished
 	v.room = d.roomUnder(d.discovered(nil))
 	v.query.ExcerptBytes = max(min(int(v.room)/excerptsInBudget, maxExcerptBytes), minExcerptBytes)
@@ -79,26 +85,26 @@ func (d *draft) addHits(ctx context.Context, sources []*source, sessions Session
 
 	chosen, err := v.run(ctx, &d.notes)
 	if err != nil {
-		d.degrade("the search", err)
-		return
+		return err
 	}
 	d.hits, d.dropped = chosen.entries, chosen.dropped
-	if err := d.addExchanges(ctx, chosen); err != nil {
-		d.degrade("reading a conversation", err)
-	}
+	return d.addExchanges(ctx, chosen)
 }
 
-func (e *Enricher) newDiscovery(o options, text search.Query, sources []*source, sessions Sessions) *discovery {
+func (e *Enricher) newDiscovery(o options, text search.Query, sources []*source) *discovery {
 	query := o.bound(text)
-	if query.Explain = o.explain; !o.explain { // near misses lie below the minimum
+	query.Barred, query.Signals = o.explain, o.explain
+	query.WhyNot = o.whyNot
+	query.CodeLimit = 4 * o.codePlaces
+	if !o.explain { // near misses lie below the minimum
 		query.MinScore = o.minScore
 	}
-	// The ranked hits may hold the best exact matches, and others may be copies.
-	if query.ExactLimit = o.maxResults + 2*maxExact; !o.exact {
-		query.ExactLimit, query.Recent = 0, nil
+	if o.exact { // the ranked hits may hold the best exact matches, and others may be copies
+		query.ExactLimit = o.maxResults + 2*maxExact
+	} else {
+		query.Recent = nil
 	}
-	query.CodeLimit, query.WhyNot = 4*o.codePlaces, o.whyNot
-	return &discovery{words: e.words, options: o, query: query, sessions: sessions, sources: sources}
+	return &discovery{words: e.words, options: o, query: query, sources: sources}
 }
 
 // hasOwnPlaces reports whether a candidate is code that does not count towards max_results.
@@ -135,29 +141,13 @@ type candidates struct{ ranked, exact, barred, asked []candidate }
 // search asks every source at once, and merges the answers, best first. Of equal scores the session's own leads.
 func (v *discovery) search(ctx context.Context, n *notes) (all candidates, err error) {
 	query := v.query
-	found := make([]search.Found, len(v.sources))
-	var scopes sync.WaitGroup
-	for i, scope := range v.sources[1:] {
-		scopes.Go(func() {
-			if scope.openScope(ctx, v.sessions) == nil {
-				// The scope keeps its error, for reportScopes.
-				found[i+1], _ = read(ctx, scope, func(ctx context.Context) (search.Found, error) { return scope.searcher.Search(ctx, query) })
-			}
-		})
-	}
-	func() {
-		defer scopes.Wait() // also after a panic, as the scopes' errors are read next
-		found[0], err = v.sources[0].searcher.Search(ctx, query)
-	}()
+	found, err := readAll(ctx, v.sources, func(ctx context.Context, from *source) (search.Found, error) { return from.searcher.Search(ctx, query) })
 	if err != nil {
 		return all, err
 	}
 	favourUpstream(found[0].Ranked, v.upstream)
 
 	for i, from := range v.sources {
-		if from.err != nil {
-			continue
-		}
 		n.degradeBy(found[i].Warnings)
 		all.ranked = slices.Grow(all.ranked, len(found[i].Ranked))
 		limited := 0

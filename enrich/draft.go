@@ -36,11 +36,13 @@ type draft struct {
 	room                                           cost
 	pinned, attempts, dependencies, segments, hits []entry
 	pinnedFrom                                     map[origin]bool
-	// missing starts as every dependency, and loses those whose result is read.
-	missing []string
-	// finished lists the dependencies that have a result, shown or not.
-	finished []string
-	dropped  []event.Dropped
+	dropped                                        []event.Dropped
+
+	// step names what is being done, and unread holds the parts that the task is due and that have yet to be read.
+	step   string
+	unread parts
+	// Each dependency starts in unreadResults. It moves to finished if it has a result, shown or not, or else to missing.
+	unreadResults, finished, missing []string
 }
 
 // entry is one stored document as the context shows it.
@@ -53,15 +55,17 @@ type entry struct {
 }
 
 func (e *Enricher) newDraft(task event.Task) *draft {
-	d := &draft{enricher: e, task: task, words: e.words}
+	d := &draft{enricher: e, task: task, words: e.words, step: "opening the session"}
 	d.adopt(task.Warnings)
 	d.options = e.defaults.with(task.AutoSearch, &d.notes)
 	d.room = cost(d.options.tokenBudget) * perToken
 	d.scopes = usableScopes(task.SessionID, task.Scopes, &d.notes)
-	d.missing = atMost(distinct(task.DependsOn), maxDependencies, "depends_on", &d.notes)
+	d.unreadResults = atMost(distinct(task.DependsOn), maxDependencies, "depends_on", &d.notes)
+	d.unread = d.partsDue()
 
 	role := cmp.Or(normalName(task.Role), "worker")
-	if d.instruction = e.words.Roles[role]; d.instruction == "" {
+	d.instruction = e.words.Roles[role]
+	if d.instruction == "" {
 		d.warn(codeUnknownRole, "role %q is not known: use worker, context_fill, code, architect, ask, debug or orchestrator", task.Role)
 		d.instruction = e.words.Roles["worker"]
 	}
@@ -104,6 +108,7 @@ func (d *draft) brief() event.Brief {
 		Restored: hitsOf(d.segments),
 		Notice:   notice(len(d.segments)),
 		Missing:  orEmpty(d.missing),
+		Unread:   d.unreadResults,
 		Blocked:  d.waited.Blocked,
 		Omitted:  []string{},
 		Tokens:   added.tokens(),

@@ -28,9 +28,8 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Sessions returns a session's searcher once that session has caught up. It may block until ctx ends, and is called
-// concurrently. It may return a searcher that is behind together with an error: a brief then reads only
-// pinned documents, dependencies and attempts from it. The searcher must stay usable after ctx has ended.
+// Sessions returns a session's searcher once that session has caught up, or else an error. It may block until ctx ends,
+// and is called concurrently. The searcher must stay usable after ctx has ended.
 type Sessions func(ctx context.Context, id string) (search.Searcher, error)
 
 // Enricher builds briefs and answers queries. It is safe for concurrent use.
@@ -60,17 +59,15 @@ func New(config Config) (*Enricher, error) {
 	}, nil
 }
 
-// Brief builds the brief of a task in the session task.SessionID. It never fails, and returns by the deadline:
-// what could not be read is left out, and the brief is marked as degraded.
-func (e *Enricher) Brief(ctx context.Context, sessions Sessions, task event.Task) event.Brief {
-	return e.BriefAfter(ctx, sessions, task, Waited{})
-}
+// Option says more about one brief than its task does.
+type Option func(*draft)
 
-// BriefAfter is [Enricher.Brief] for a task that waited for its dependencies.
-func (e *Enricher) BriefAfter(ctx context.Context, sessions Sessions, task event.Task, waited Waited) event.Brief {
+// Brief builds the brief of a task in the session task.SessionID. It never fails, and returns by the deadline:
+// what could not be read is left out, the brief is marked as degraded, and its prompt says what it lacks.
+func (e *Enricher) Brief(ctx context.Context, sessions Sessions, task event.Task, options ...Option) event.Brief {
 	d := e.newDraft(task)
-	if d.waited = waited; waited.Warning != nil {
-		d.adopt([]event.Warning{*waited.Warning})
+	for _, option := range options {
+		option(d)
 	}
 	ctx, cancel := context.WithTimeout(ctx, e.deadline)
 	defer cancel()
@@ -82,33 +79,40 @@ func (e *Enricher) BriefAfter(ctx context.Context, sessions Sessions, task event
 	})
 	if err != nil {
 		filled = saved.Load()
-		filled.degrade("the search", err)
+		filled.degrade(filled.step, err)
 	}
 	return filled.brief()
 }
 
-// fill reads the context's parts in the order in which they get the budget. It calls save after each, so that a
-// later step that panics or hangs does not cost the earlier ones.
+// fill reads the context's parts in the order in which they get the budget. It calls save before each, so that a
+// step that panics or hangs does not cost the earlier ones.
 func (d *draft) fill(ctx context.Context, sessions Sessions, save func()) {
-	own, err := open(ctx, sessions, d.task.SessionID)
+	sources, err := d.enricher.open(ctx, sessions, d.task.SessionID, d.scopes)
 	if err != nil {
-		d.degrade("opening the session", err)
-	}
-	if own == nil {
+		d.degrade(d.step, err)
 		return
 	}
-	sources := append([]*source{{searcher: own}}, scopeSources(d.scopes, d.enricher.logger)...)
-	defer d.reportScopes(sources)
-	d.addPinned(ctx, sources, sessions)
-	save()
-	d.addAttempts(ctx, own)
-	save()
-	d.addDependencies(ctx, own)
-	if err != nil || !d.options.enabled {
-		return
+	for _, step := range []struct {
+		name string
+		part parts
+		add  func(*draft, context.Context, []*source) error
+	}{
+		{"reading the pinned documents", pinnedPart, (*draft).addPinned},
+		{"reading the earlier attempts", attemptsPart, (*draft).addAttempts},
+		{"reading a dependency", dependenciesPart, (*draft).addDependencies},
+		{"restoring segments", segmentsPart, (*draft).addSegments},
+		{"the search", hitsPart, (*draft).addHits},
+	} {
+		if d.unread&step.part == 0 {
+			continue
+		}
+		d.step = step.name
+		save()
+		if err := step.add(d, ctx, sources); err != nil {
+			d.degrade(step.name, err)
+		} else {
+			d.unread &^= step.part
+		}
+		d.reportScopes(sources)
 	}
-	save()
-	d.addSegments(ctx, own)
-	save()
-	d.addHits(ctx, sources, sessions)
 }

@@ -23,10 +23,12 @@ const (
 func (d *draft) addExchanges(ctx context.Context, s *selection) error {
 	shown := map[origin]bool{}
 	for i, f := range s.findings {
-		if f.Exchange == nil || shown[origin{f.Key, f.from}] {
+		if f.Kind != event.KindMessage || shown[origin{f.Key, f.from}] {
 			continue
 		}
-		turns, err := read(ctx, f.from, f.Exchange)
+		turns, err := read(ctx, f.from, func(ctx context.Context) ([]search.Turn, error) {
+			return f.from.searcher.Exchange(ctx, s.query, f.Match)
+		})
 		if err != nil {
 			if err = fatal(err, f.from); err != nil {
 				return err

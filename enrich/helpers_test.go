@@ -105,11 +105,22 @@ func (w *world) scripted(found search.Found) enrich.Sessions {
 	return func(_ context.Context, id string) (search.Searcher, error) { return scripted{w.index(id), found}, nil }
 }
 
-func match(kind, id string, score float64, excerpt search.Excerpt) search.Match {
-	return search.Match{
-		Key: event.Key{Kind: kind, ID: id}, Score: score, Via: "keyword",
-		Excerpt: func(context.Context) (search.Excerpt, error) { return excerpt, nil },
+// Excerpt gives what [match] was given.
+func (scripted) Excerpt(_ context.Context, match search.Match) (search.Excerpt, error) {
+	if match.Passage == gone {
+		return search.Excerpt{}, search.ErrNotFound
 	}
+	return scriptedExcerpts[match.Passage], nil
+}
+
+// scriptedExcerpts is indexed by a scripted match's passage, unless that is gone.
+var scriptedExcerpts []search.Excerpt
+
+const gone = -1
+
+func match(kind, id string, score float64, excerpt search.Excerpt) search.Match {
+	scriptedExcerpts = append(scriptedExcerpts, excerpt)
+	return search.Match{Key: event.Key{Kind: kind, ID: id}, Score: score, Via: "keyword", Passage: len(scriptedExcerpts) - 1}
 }
 
 func note(id, content string) event.Knowledge {

@@ -52,10 +52,7 @@ func (f finding) hit(words *wording.Locale, explain bool) event.Hit {
 		hit.Supersedes = append(hit.Supersedes, scrub.Secrets(id))
 	}
 	if explain {
-		hit.Matched = f.excerpt.Matched
-	}
-	if explain && f.Signals != nil {
-		hit.Signals = f.Signals()
+		hit.Matched, hit.Signals = f.excerpt.Matched, f.Signals
 	}
 	return hit
 }

@@ -35,7 +35,7 @@ func (d *draft) context() (text string, added cost) {
 }
 
 func (d *draft) prompt(context string) string {
-	task := join(paragraph, d.words.Task, d.task.Subject, d.task.Description, d.missingNote())
+	task := join(paragraph, d.words.Task, d.task.Subject, d.task.Description, d.missingNote(), d.unreadNote())
 	return join(wording.Separator, d.words.Role+paragraph+d.instruction, context, task)
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
@@ -36,7 +35,7 @@ type learning struct {
 func (e *Enricher) Learnings(ctx context.Context, sessions Sessions, session string, req event.LearningsRequest) (event.LearningsReply, error) {
 	var n notes
 	n.adopt(req.Warnings)
-	scopes := scopeSources(usableScopes(session, req.Scopes, &n), e.logger)
+	scopes := usableScopes(session, req.Scopes, &n)
 	var keywords []string
 	for _, keyword := range req.Keywords {
 		keywords = append(keywords, fold(strings.TrimSpace(keyword)))
@@ -45,11 +44,17 @@ func (e *Enricher) Learnings(ctx context.Context, sessions Sessions, session str
 
 	ctx, cancel := context.WithTimeout(ctx, e.deadline)
 	defer cancel()
-	all, err := await(ctx, e.logger, func() ([]learning, error) { return gatherLearnings(ctx, sessions, session, scopes, keywords) })
+	all, err := await(ctx, e.logger, func() ([]learning, error) {
+		sources, err := e.open(ctx, sessions, session, scopes)
+		if err != nil {
+			return nil, err
+		}
+		defer n.reportScopes(sources)
+		return gatherLearnings(ctx, sources, keywords)
+	})
 	if err != nil {
 		return event.LearningsReply{}, fmt.Errorf("reading the learnings of the session %q: %w", session, err)
 	}
-	n.reportScopes(scopes)
 
 	slices.SortStableFunc(all, func(a, b learning) int { return b.points - a.points })
 	reply := event.LearningsReply{Hits: []event.Hit{}}
@@ -71,35 +76,23 @@ func (e *Enricher) Learnings(ctx context.Context, sessions Sessions, session str
 }
 
 // gatherLearnings scores the session's learnings, then those of the scopes that the session does not hide.
-func gatherLearnings(ctx context.Context, sessions Sessions, session string, scopes []*source, keywords []string) ([]learning, error) {
-	own, err := open(ctx, sessions, session)
-	if err != nil {
-		return nil, err
-	}
-	all, err := scoreLearnings(ctx, &source{searcher: own}, keywords)
+func gatherLearnings(ctx context.Context, sources []*source, keywords []string) ([]learning, error) {
+	found, err := readAll(ctx, sources, func(ctx context.Context, from *source) ([]learning, error) {
+		return scoreLearnings(ctx, from, keywords)
+	})
 	if err != nil {
 		return nil, err
 	}
 	hidden := map[string]bool{}
-	for _, l := range all {
+	for _, l := range found[0] {
 		hidden[l.id] = true
 	}
-	shared := make([][]learning, len(scopes))
-	var group sync.WaitGroup
-	for i, scope := range scopes {
-		group.Go(func() {
-			if scope.openScope(ctx, sessions) == nil {
-				// The scope keeps its error, for reportScopes.
-				shared[i], _ = read(ctx, scope, func(ctx context.Context) ([]learning, error) { return scoreLearnings(ctx, scope, keywords) })
-			}
-		})
-	}
-	group.Wait()
-	return append(all, slices.DeleteFunc(slices.Concat(shared...), func(l learning) bool { return hidden[l.id] })...), nil
+	shared := slices.DeleteFunc(slices.Concat(found[1:]...), func(l learning) bool { return hidden[l.id] })
+	return append(found[0], shared...), nil
 }
 
 func scoreLearnings(ctx context.Context, from *source, keywords []string) ([]learning, error) {
-	ids, err := from.searcher.List(ctx, event.KindLearning)
+	ids, err := from.searcher.List(ctx, event.KindLearning, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -110,9 +103,6 @@ func scoreLearnings(ctx context.Context, from *source, keywords []string) ([]lea
 			continue
 		} else if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
-		}
-		if len(document.SupersededBy) > 0 || !document.Expires.IsZero() && document.Expires.Before(time.Now()) {
-			continue
 		}
 		l, text := learning{id: id, scope: from.scope, title: document.Title}, cmp.Or(document.Content, document.Title)
 		fileName, content := fold(id), fold(text)

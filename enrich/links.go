@@ -1,6 +1,10 @@
 package enrich
 
-import "context"
+import (
+	"context"
+
+	"github.com/taskbrief/taskbrief/index/search"
+)
 
 // maxLinks bounds the hits that only come with another.
 const maxLinks = 3
@@ -10,10 +14,9 @@ const maxLinks = 3
 func (s *selection) takeLinks(ctx context.Context) error {
 	for at, taken := 0, 0; at < len(s.findings) && taken < maxLinks; at++ {
 		hit := s.findings[at]
-		if hit.Later == nil {
-			continue
-		}
-		later, err := read(ctx, hit.from, hit.Later)
+		later, err := read(ctx, hit.from, func(ctx context.Context) ([]search.Match, error) {
+			return hit.from.searcher.Later(ctx, s.query, hit.Match)
+		})
 		for _, match := range later {
 			c := candidate{Match: match, from: hit.from}
 			if err != nil || taken == maxLinks || s.seen[origin{c.Key, c.from}] {
@@ -36,11 +39,11 @@ func (s *selection) takeLink(ctx context.Context, after int, c candidate) (shown
 		return false, err
 	}
 	hit := s.findings[after]
-	f := finding{candidate: c, follows: hit.ID}
-	f.Score = hit.Score
-	if f.excerpt, err = read(ctx, c.from, c.Excerpt); err != nil || c.Rewords && !f.rewords(hit) {
+	f, err := c.readExcerpt(ctx)
+	if err != nil || c.Rewords && !f.rewords(hit) {
 		return false, err
 	}
+	f.follows = hit.ID
 	s.seen[origin{c.Key, c.from}] = true
 	for last := len(s.entries) - 1; last > after; last-- {
 		if _, fits := s.place(f, s.left); fits {

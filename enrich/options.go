@@ -115,11 +115,6 @@ func (o options) bound(query search.Query) search.Query {
 	return query
 }
 
-// allows reports whether the kinds option lets a kind through.
-func (o options) allows(kind string) bool {
-	return len(o.kinds) == 0 || slices.Contains(o.kinds, kind)
-}
-
 func count(name string, given *int, fallback, limit int, n *notes) int {
 	switch value := valueOr(given, fallback); {
 	case value < 0:

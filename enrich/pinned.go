@@ -2,10 +2,7 @@ package enrich
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -24,11 +21,11 @@ func (d *draft) pinnedHeading() string { return d.words.Pinned + paragraph + d.w
 
 // addPinned adds the documents that every task gets: the session's, newest first, and then each scope's. Those that fit
 // whole come first, as half a rule can mislead. The first of the others gets what room is left.
-func (d *draft) addPinned(ctx context.Context, sources []*source, sessions Sessions) {
+func (d *draft) addPinned(ctx context.Context, sources []*source) error {
 	share := d.room / pinnedInBudget
-	findings, err := d.readPinned(ctx, sources, sessions, int(share))
+	findings, err := d.readPinned(ctx, sources, int(share))
 	if err != nil {
-		d.degrade("reading the pinned documents", err)
+		return err
 	}
 	room := share - separatorCost - costOf(d.pinnedHeading())
 	var (
@@ -58,58 +55,39 @@ func (d *draft) addPinned(ctx context.Context, sources []*source, sessions Sessi
 		d.warn(codeOverBudget, "pinned documents get a quarter of token_budget, so %d of them are cut or left out, starting with %q", len(left), ids)
 	}
 	if len(entries) > 0 {
-		d.pinned, d.pinnedFrom, d.room = entries, shown, d.room-(share-room)
+		d.pinned, d.pinnedFrom = entries, shown
+		d.room -= share - room
 	}
+	return nil
 }
 
-func (d *draft) readPinned(ctx context.Context, sources []*source, sessions Sessions, size int) (findings []finding, err error) {
+func (d *draft) readPinned(ctx context.Context, sources []*source, size int) (findings []finding, err error) {
 	query := d.options.bound(search.Query{AsOf: d.query.AsOf, Limit: maxPinned + 1, ExcerptBytes: size})
-	found, failures := make([][]finding, len(sources)), make([]error, len(sources))
-	gather := func(i int) {
-		if sources[i].openScope(ctx, sessions) == nil {
-			found[i], failures[i] = read(ctx, sources[i], func(ctx context.Context) ([]finding, error) { return pinnedIn(ctx, sources[i], query) })
-		}
+	found, err := readAll(ctx, sources, func(ctx context.Context, from *source) ([]search.Pinned, error) {
+		return from.searcher.Pinned(ctx, query)
+	})
+	if err != nil {
+		return nil, err
 	}
-	var scopes sync.WaitGroup
-	for i := 1; i < len(sources); i++ {
-		scopes.Go(func() { gather(i) }) // a scope keeps its error, for reportScopes
-	}
-	func() {
-		defer scopes.Wait()
-		gather(0)
-	}()
-
 	var held texts
-	for _, f := range slices.Concat(found...) {
-		if hidden, err := isHidden(ctx, sources[0].searcher, f.candidate); err != nil {
-			return findings, err
-		} else if print := fingerprintOf(f.excerpt.Title + "\n" + f.excerpt.Text); !hidden && !held.hold(print) {
-			findings = append(findings, f)
-			held.add(print)
+	for i, list := range found {
+		if len(list) > maxPinned {
+			d.warn(codeLimit, "a session has more than %d pinned documents: only the newest are read", maxPinned)
+		}
+		for _, pinned := range list {
+			f := finding{candidate: candidate{Match: pinned.Match, from: sources[i]}, excerpt: pinned.Excerpt}
+			hidden, err := isHidden(ctx, sources[0].searcher, f.candidate)
+			if err != nil {
+				return nil, err
+			}
+			words := fingerprintOf(f.excerpt.Title + "\n" + f.excerpt.Text)
+			if !hidden && !held.hold(words) {
+				findings = append(findings, f)
+				held.add(words)
+			}
 		}
 	}
-	if slices.ContainsFunc(found, func(list []finding) bool { return len(list) > maxPinned }) {
-		d.warn(codeLimit, "a session has more than %d pinned documents: only the newest are read", maxPinned)
-	}
-	return findings, failures[0]
-}
-
-func pinnedIn(ctx context.Context, from *source, query search.Query) (findings []finding, err error) {
-	pinner, ok := from.searcher.(search.Pinner)
-	if !ok {
-		return nil, nil
-	}
-	matches, err := pinner.Pinned(ctx, query)
-	for _, match := range matches {
-		excerpt, err := match.Excerpt(ctx)
-		if errors.Is(err, search.ErrNotFound) {
-			continue
-		} else if err != nil {
-			return findings, err
-		}
-		findings = append(findings, finding{candidate: candidate{Match: match, from: from}, excerpt: excerpt})
-	}
-	return findings, err
+	return findings, nil
 }
 
 func (d *draft) renderPinned(f finding, keepBytes int) entry {

@@ -20,31 +20,27 @@ const (
 )
 
 // addSegments restores the pruned turns that the task comes back to.
-func (d *draft) addSegments(ctx context.Context, own search.Searcher) {
-	if err := d.restore(ctx, own); err != nil {
-		d.degrade("restoring segments", err)
-	}
-}
-
-func (d *draft) restore(ctx context.Context, own search.Searcher) error {
-	if ids, err := own.List(ctx, event.KindSegment); err != nil || len(ids) == 0 {
+func (d *draft) addSegments(ctx context.Context, sources []*source) error {
+	own := sources[0].searcher
+	query := d.options.bound(search.Query{Subject: strings.Join(d.keywords, " "), Limit: maxSegments, Deliberate: true, AsOf: d.query.AsOf})
+	query.Kinds = []string{event.KindSegment}
+	query.PathPrefix = ""
+	query.Signals = d.options.explain
+	// Naming the task keeps its own words out of the index's statistics.
+	query.Exclude = append(query.Exclude, event.Key{Kind: event.KindTask, ID: d.task.ID})
+	found, err := own.Search(ctx, query)
+	if err != nil || len(found.Ranked) == 0 {
 		return err
 	}
+	d.degradeBy(found.Warnings)
 	wanted := cuesOf(d.keywords)
 	if len(wanted) == 0 {
 		return nil
 	}
-	query := d.options.bound(search.Query{Subject: strings.Join(d.keywords, " "), Limit: maxSegments, Deliberate: true, AsOf: d.query.AsOf})
-	query.Kinds, query.PathPrefix = []string{event.KindSegment}, ""
-	// Naming the task keeps its own words out of the index's statistics.
-	query.Exclude = append(query.Exclude, event.Key{Kind: event.KindTask, ID: d.task.ID})
-	found, err := own.Search(ctx, query)
-	if err != nil {
-		return err
-	}
-	d.degradeBy(found.Warnings)
 
-	held, room, misses := texts{pending: d.heldTexts()}, d.roomUnder(d.words.Restored), 0
+	held := texts{pending: d.heldTexts()}
+	room := d.roomUnder(d.words.Restored)
+	misses := 0
 	for _, match := range found.Ranked {
 		segment, err := readSegment(ctx, own, match, d.room)
 		if errors.Is(err, search.ErrNotFound) {
@@ -72,10 +68,9 @@ func (d *draft) restore(ctx context.Context, own search.Searcher) error {
 		if !ok {
 			break
 		}
-		if e.hit.Seq = segment.Seq; d.options.explain {
-			if e.hit.Matched = matched; match.Signals != nil {
-				e.hit.Signals = match.Signals()
-			}
+		e.hit.Seq = segment.Seq
+		if d.options.explain {
+			e.hit.Matched, e.hit.Signals = matched, match.Signals
 		}
 		held.add(words)
 		room -= costOf(e.block) + paragraphCost
@@ -88,8 +83,8 @@ func (d *draft) restore(ctx context.Context, own search.Searcher) error {
 const wholeSegmentsFrom = 16_000 * perToken
 
 func readSegment(ctx context.Context, own search.Searcher, match search.Match, room cost) (event.Document, error) {
-	if match.Stretches != nil && room < wholeSegmentsFrom {
-		return match.Stretches(ctx)
+	if room < wholeSegmentsFrom {
+		return own.Stretches(ctx, match)
 	}
 	return own.Get(ctx, match.Key)
 }

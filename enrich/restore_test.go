@@ -72,7 +72,7 @@ func TestALongSegmentIsReadInStretches(t *testing.T) {
 	same(t, "for one keyword of five", len(w.brief(event.Task{Subject: "Paint the walrus mural behind the kiosk today"}).Restored), 0)
 
 	found, _ := w.index(own).Search(t.Context(), search.Query{Subject: "walrus", Kinds: []string{event.KindSegment}, Limit: 1})
-	read, err := found.Ranked[0].Stretches(t.Context())
+	read, err := w.index(own).Stretches(t.Context(), found.Ranked[0])
 	same(t, "only a stretch is read", err == nil && len(read.Messages) < 100, true)
 }
 

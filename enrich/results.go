@@ -25,14 +25,10 @@ type result struct {
 }
 
 // addAttempts adds the task's earlier failures, oldest first. Where not all fit, the newest stay.
-func (d *draft) addAttempts(ctx context.Context, own search.Searcher) {
-	if d.task.Attempt < 2 {
-		return
-	}
-	failures, err := own.Failures(ctx, d.task.ID)
-	if err != nil && !errors.Is(err, search.ErrNotFound) {
-		d.degrade("reading the earlier attempts", err)
-		return
+func (d *draft) addAttempts(ctx context.Context, sources []*source) error {
+	failures, err := sources[0].searcher.Failures(ctx, d.task.ID)
+	if err != nil {
+		return err
 	}
 	var results []result
 	for _, failure := range slices.Backward(failures) {
@@ -46,19 +42,22 @@ func (d *draft) addAttempts(ctx context.Context, own search.Searcher) {
 	if left := len(results) - len(d.attempts); left > 0 {
 		d.warn(codeOverBudget, "token_budget has no room for %d of %d earlier attempts", left, len(results))
 	}
+	return nil
 }
 
 // addDependencies adds the results that the task depends on, in the order in which it names them.
-func (d *draft) addDependencies(ctx context.Context, own search.Searcher) {
+func (d *draft) addDependencies(ctx context.Context, sources []*source) (failure error) {
 	var results []result
-	var missing []string
-	for _, id := range d.missing {
-		document, err := own.Get(ctx, event.Key{Kind: event.KindResult, ID: id})
+	var unread []string
+	for _, id := range d.unreadResults {
+		document, err := sources[0].searcher.Get(ctx, event.Key{Kind: event.KindResult, ID: id})
+		if errors.Is(err, search.ErrNotFound) {
+			d.missing = append(d.missing, id)
+			continue
+		}
 		if err != nil {
-			missing = append(missing, id)
-			if !errors.Is(err, search.ErrNotFound) && !d.degraded {
-				d.degrade("reading a dependency", err)
-			}
+			unread = append(unread, id)
+			failure = cmp.Or(failure, err)
 			continue
 		}
 		d.finished = append(d.finished, id)
@@ -68,11 +67,12 @@ func (d *draft) addDependencies(ctx context.Context, own search.Searcher) {
 		title := resultTitle(d.words, id, document.Title, document.Failed, document.Status)
 		results = append(results, d.newResult("dependency", id, title, document))
 	}
-	d.missing = missing
+	d.unreadResults = unread
 	d.dependencies = d.fitResults(d.words.Dependencies, results)
 	if left := results[len(d.dependencies):]; len(left) > 0 {
 		d.warn(codeOverBudget, "token_budget has no room for %d of %d dependency results, from %q on", len(left), len(results), left[0].id)
 	}
+	return failure
 }
 
 // newResult keeps no more of a document than the whole budget could show, as there may be many large ones.

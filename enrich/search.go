@@ -30,13 +30,12 @@ func (e *Enricher) Search(ctx context.Context, sessions Sessions, session string
 	ctx, cancel := context.WithTimeout(ctx, e.deadline)
 	defer cancel()
 	chosen, err := await(ctx, e.logger, func() (*selection, error) {
-		own, err := open(ctx, sessions, session)
+		sources, err := e.open(ctx, sessions, session, scopes)
 		if err != nil {
 			return nil, err
 		}
-		sources := append([]*source{{searcher: own}}, scopeSources(scopes, e.logger)...)
 		defer n.reportScopes(sources)
-		v := e.newDiscovery(o, search.Query{Subject: searchable(req.Query), Deliberate: true, AsOf: time.Now()}, sources, sessions)
+		v := e.newDiscovery(o, search.Query{Subject: searchable(req.Query), Deliberate: true, AsOf: time.Now()}, sources)
 		v.maxUnfinished, v.room = math.MaxInt, room
 		v.place = func(f finding, room cost) (entry, bool) { return e.placeSnippet(f, o.explain, room) }
 		return v.run(ctx, &n)

@@ -18,7 +18,6 @@ const (
 	reasonBudget     = "token_budget"
 	reasonDuplicate  = "duplicate"
 	reasonInContext  = "in_context"
-	reasonHasResult  = "has_result"
 	reasonUnfinished = "unfinished_limit"
 	reasonManual     = "docs_limit"
 	reasonHidden     = "hidden_by_session"
@@ -26,11 +25,7 @@ const (
 	reasonExclude    = "exclude"
 )
 
-const (
-	maxDropped = 10
-	// resultExcerptBytes is how much is shown of a result that was found through its task's definition.
-	resultExcerptBytes = 800
-)
+const maxDropped = 10
 
 // selection walks the candidates, best first, and keeps those that add something.
 type selection struct {
@@ -159,9 +154,6 @@ func (s *selection) consider(ctx context.Context, c candidate) error {
 	} else if hidden {
 		return s.drop(ctx, c, reasonHidden)
 	}
-	if c.Kind == event.KindTask && c.Finished && s.options.allows(event.KindResult) {
-		return s.considerResultOf(ctx, c)
-	}
 	unfinished := c.Kind == event.KindTask && !c.Finished
 	if unfinished && s.unfinished >= s.maxUnfinished {
 		return s.drop(ctx, c, reasonUnfinished)
@@ -171,11 +163,11 @@ func (s *selection) consider(ctx context.Context, c candidate) error {
 		return s.drop(ctx, c, reasonManual)
 	}
 
-	excerpt, err := read(ctx, c.from, c.Excerpt)
+	f, err := c.readExcerpt(ctx)
 	if err != nil {
 		return err
 	}
-	if !s.show(finding{candidate: c, excerpt: excerpt}, len(s.entries)) {
+	if !s.show(f, len(s.entries)) {
 		return nil
 	}
 	if s.hasOwnPlaces(c) {
@@ -193,7 +185,8 @@ func (s *selection) consider(ctx context.Context, c candidate) error {
 
 // show adds a finding to the list at a place, and reports whether the list has grown.
 func (s *selection) show(f finding, at int) bool {
-	if f.print = f.fingerprint(); s.held.hold(f.print) {
+	f.print = f.fingerprint()
+	if s.held.hold(f.print) {
 		s.record(f, reasonInContext)
 		return false
 	}
@@ -228,43 +221,24 @@ func (s *selection) replace(at int, newer finding) finding {
 	return older
 }
 
-// considerResultOf gives a finished task's place and score to its result, which says how the task went.
-// The index does that itself, but a program's own [search.Searcher] may leave it to the brief.
-func (s *selection) considerResultOf(ctx context.Context, task candidate) error {
-	if err := s.drop(ctx, task, reasonHasResult); err != nil {
-		return err
-	}
-	result := task
-	result.Kind = event.KindResult
-	if slices.Contains(s.query.Exclude, result.Key) {
-		return nil
-	}
-	result.Excerpt = func(ctx context.Context) (search.Excerpt, error) {
-		document, err := task.from.searcher.Get(ctx, result.Key)
-		return search.Excerpt{
-			Title: document.Title, Text: shorten(document.Content, resultExcerptBytes), Truncated: len(document.Content) > resultExcerptBytes,
-			Time: document.Time, Seq: document.Seq, Files: document.Files, Failed: document.Failed, Status: document.Status,
-		}, err
-	}
-	return s.consider(ctx, result)
-}
-
 func (s *selection) explaining() bool { return s.options.explain && len(s.dropped) < maxDropped }
 
 // drop records a near miss whose excerpt has not been read.
 func (s *selection) drop(ctx context.Context, c candidate, reason string) error {
-	if s.noteReason(c, reason); !s.explaining() {
+	s.noteReason(c, reason)
+	if !s.explaining() {
 		return nil
 	}
-	excerpt, err := read(ctx, c.from, c.Excerpt)
+	f, err := c.readExcerpt(ctx)
 	if err == nil {
-		s.record(finding{candidate: c, excerpt: excerpt}, reason)
+		s.record(f, reason)
 	}
 	return err
 }
 
 func (s *selection) record(f finding, reason string) {
-	if s.noteReason(f.candidate, reason); s.explaining() {
+	s.noteReason(f.candidate, reason)
+	if s.explaining() {
 		s.dropped = append(s.dropped, event.Dropped{Hit: f.hit(s.words, true), Reason: reason})
 	}
 }

@@ -5,45 +5,60 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/fault"
 )
 
-// The shares of the remaining time that a step may take. What they leave lets a brief use what did arrive.
-const (
-	shareToOpen   = 0.9
-	shareForScope = 0.8
-)
+// shareForScope is the share of the remaining time that a call to a scope may take. The rest lets a brief use what did arrive.
+const shareForScope = 0.8
 
 // source is a session that is being searched: the task's own, or a scope.
 type source struct {
 	// scope is empty for the task's own session.
-	scope    string
+	scope string
+	// searcher is nil until a scope is first read.
 	searcher search.Searcher
+	sessions Sessions
 	// err is the first error from a scope, which is then left alone.
 	err    error
 	logger *slog.Logger
 }
 
-func scopeSources(scopes []string, logger *slog.Logger) []*source {
-	sources := make([]*source, len(scopes))
-	for i, scope := range scopes {
-		sources[i] = &source{scope: scope, logger: logger}
+// open waits for a session, and returns it followed by its scopes.
+func (e *Enricher) open(ctx context.Context, sessions Sessions, session string, scopes []string) ([]*source, error) {
+	own, err := sessions(ctx, session)
+	if err != nil {
+		return nil, err
 	}
-	return sources
+	sources := []*source{{searcher: own}}
+	for _, scope := range scopes {
+		sources = append(sources, &source{scope: scope, sessions: sessions, logger: e.logger})
+	}
+	return sources, nil
 }
 
-// open waits for a session, but not to the end of ctx: a searcher that is behind can still give dependencies.
-func open(ctx context.Context, sessions Sessions, id string) (search.Searcher, error) {
-	ctx, cancel := withShare(ctx, shareToOpen)
-	defer cancel()
-	searcher, err := sessions(ctx, id)
-	if searcher == nil && err == nil {
-		err = errors.New("the session has no searcher")
+// readAll makes one call against every source at once, and returns the answers in their order. It fails only if the
+// session itself does. A scope that fails has no answer, and keeps its error for [notes.reportScopes].
+func readAll[T any](ctx context.Context, sources []*source, call func(context.Context, *source) (T, error)) (answers []T, err error) {
+	answers = make([]T, len(sources))
+	var scopes sync.WaitGroup
+	defer scopes.Wait() // also after a panic
+	for i, scope := range sources[1:] {
+		scopes.Go(func() {
+			if scope.searcher == nil {
+				scope.searcher, _ = read(ctx, scope, func(ctx context.Context) (search.Searcher, error) { return scope.sessions(ctx, scope.scope) })
+			}
+			if answer, err := read(ctx, scope, func(ctx context.Context) (T, error) { return call(ctx, scope) }); err == nil {
+				answers[i+1] = answer
+			}
+		})
 	}
-	return searcher, err
+	answers[0], err = call(ctx, sources[0])
+	return answers, err
 }
 
 // read runs one call against a source. A scope's call is kept apart, so that when it hangs or panics there is
@@ -56,7 +71,8 @@ func read[T any](ctx context.Context, from *source, call func(context.Context) (
 		var none T
 		return none, from.err
 	}
-	ctx, cancel := withShare(ctx, shareForScope)
+	deadline, _ := ctx.Deadline()
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(float64(time.Until(deadline))*shareForScope))
 	defer cancel()
 	value, err := await(ctx, from.logger, func() (T, error) { return call(ctx) })
 	if err != nil && !errors.Is(err, search.ErrNotFound) {
@@ -65,18 +81,11 @@ func read[T any](ctx context.Context, from *source, call func(context.Context) (
 	return value, err
 }
 
-// openScope gives a scope its searcher, unless it has one.
-func (s *source) openScope(ctx context.Context, sessions Sessions) (err error) {
-	if s.searcher == nil {
-		s.searcher, err = read(ctx, s, func(ctx context.Context) (search.Searcher, error) { return open(ctx, sessions, s.scope) })
-	}
-	return err
-}
-
 // reportScopes degrades the outcome for each scope that failed.
 func (n *notes) reportScopes(sources []*source) {
 	for _, s := range sources {
-		if s.err != nil {
+		if s.err != nil && !slices.Contains(n.failedScopes, s.scope) {
+			n.failedScopes = append(n.failedScopes, s.scope)
 			n.degrade(fmt.Sprintf("searching the scope %q", s.scope), s.err)
 		}
 	}
@@ -107,12 +116,6 @@ func await[T any](ctx context.Context, logger *slog.Logger, work func() (T, erro
 		var none T
 		return none, ctx.Err()
 	}
-}
-
-// withShare bounds ctx, which has a deadline, to a share of the time that it has left.
-func withShare(ctx context.Context, share float64) (context.Context, context.CancelFunc) {
-	deadline, _ := ctx.Deadline()
-	return context.WithTimeout(ctx, time.Duration(float64(time.Until(deadline))*share))
 }
 
 // isHidden reports a scope's document that the session has its own version of.

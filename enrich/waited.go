@@ -2,10 +2,7 @@ package enrich
 
 import (
 	"cmp"
-	"fmt"
-	"math"
 	"slices"
-	"strings"
 
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -19,8 +16,6 @@ const (
 	maxUpstream    = 2
 	// upstreamDepth is how much further down the ranking they are looked for.
 	upstreamDepth = 100
-	// maxNamedMissing bounds the dependencies that a prompt names.
-	maxNamedMissing = 20
 )
 
 // Waited is what is known of a task that waited for its dependencies.
@@ -33,13 +28,18 @@ type Waited struct {
 	Upstream []string
 }
 
+// AfterWait is the option for a task that waited for its dependencies.
+func AfterWait(waited Waited) Option {
+	return func(d *draft) {
+		d.waited = waited
+		if waited.Warning != nil {
+			d.adopt([]event.Warning{*waited.Warning})
+		}
+	}
+}
+
 // beforeRaising returns the score that a result further up the graph needs of its own, to reach some score.
 func beforeRaising(score float64) float64 { return max(0, (score-upstreamChance)/(1-upstreamChance)) }
-
-func logOdds(score float64) float64 {
-	const margin = 1e-12 // JSON has no infinity
-	return math.Log(max(score, margin) / max(1-score, margin))
-}
 
 // favourUpstream raises the scores of the results further up the graph, and keeps the matches in order.
 func favourUpstream(ranked []search.Match, upstream []string) {
@@ -52,27 +52,11 @@ func favourUpstream(ranked []search.Match, upstream []string) {
 			continue
 		}
 		score := match.Score + (1-match.Score)*upstreamChance
-		if ranked[i].Score, raised = score, raised+1; match.Signals != nil {
-			ranked[i].Signals = func() []event.Signal {
-				return append(match.Signals(), event.Signal{Name: "upstream", Value: 1, Effect: logOdds(score) - logOdds(match.Score)})
-			}
+		ranked[i].Score = score
+		if match.Signals != nil {
+			ranked[i].Signals = append(match.Signals, event.Signal{Name: "upstream", Value: 1, Effect: search.LogOdds(score) - search.LogOdds(match.Score)})
 		}
+		raised++
 	}
 	slices.SortStableFunc(ranked, func(a, b search.Match) int { return cmp.Compare(b.Score, a.Score) })
-}
-
-// missingNote tells the model which results it must do without, so that it does not assume that the work was done.
-func (d *draft) missingNote() string {
-	if len(d.missing) == 0 || d.degraded && len(d.finished) == 0 { // they may only have gone unread
-		return ""
-	}
-	var names []string
-	for _, id := range d.missing[:min(len(d.missing), maxNamedMissing)] {
-		names = append(names, fmt.Sprintf("%q", name(id)))
-	}
-	list := strings.Join(names, ", ")
-	if more := len(d.missing) - len(names); more > 0 {
-		list += " " + fmt.Sprintf(d.words.MoreF, more)
-	}
-	return fmt.Sprintf(d.words.MissingF, list)
 }

@@ -27,6 +27,9 @@ const maxWarningBytes = 500
 type notes struct {
 	warnings []event.Warning
 	degraded bool
+	// partial says that a search gave only some of what it should have.
+	partial      bool
+	failedScopes []string
 }
 
 // warn adds a warning, once. Messages reach logs and may quote anything, so they are redacted and bounded.
@@ -56,6 +59,8 @@ func (n *notes) degrade(step string, err error) {
 // degradeBy records the warnings of a search that partly failed. A skipped event is none of those: the search was
 // whole, and every later one will lack that event too.
 func (n *notes) degradeBy(warnings []event.Warning) {
-	n.degraded = n.degraded || slices.ContainsFunc(warnings, func(w event.Warning) bool { return w.Code != "event_skipped" })
+	if slices.ContainsFunc(warnings, func(w event.Warning) bool { return w.Code != "event_skipped" }) {
+		n.degraded, n.partial = true, true
+	}
 	n.adopt(warnings)
 }

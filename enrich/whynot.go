@@ -27,14 +27,14 @@ func (s *selection) answerWhyNot(ctx context.Context, asked []candidate) error {
 		if s.pinned[from] || slices.ContainsFunc(s.findings, func(f finding) bool { return origin{f.Key, f.from} == from }) {
 			continue
 		}
-		excerpt, err := read(ctx, c.from, c.Excerpt)
+		f, err := c.readExcerpt(ctx)
 		if err != nil {
 			if err = fatal(err, c.from); err != nil {
 				return err
 			}
 			continue
 		}
-		hit := finding{candidate: c, excerpt: excerpt}.hit(s.words, true)
+		hit := f.hit(s.words, true)
 		if !slices.ContainsFunc(s.dropped, func(miss event.Dropped) bool {
 			return miss.ID == hit.ID && miss.Kind == hit.Kind && miss.Scope == hit.Scope
 		}) {

@@ -1,7 +1,6 @@
 package index
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -15,122 +14,103 @@ import (
 )
 
 const (
-	defaultExcerptBytes = 800
 	// An exchange reaches this many turns to either side, and ends at a pause of maxPause.
 	exchangeTurns = 16
 	maxPause      = 6 * time.Hour
-	// A person's turn sets the rules, so it gets more room than a model's or a tool's. The answer to a hit gets as much.
+	// A person's turn sets the rules, so it gets more bytes than a model's or a tool's. The answer to a hit gets as many.
 	personTurnBytes = 600
 	otherTurnBytes  = 300
+	// longSegment is the number of passages, some 70 KB of text, from which a segment is read in stretches.
+	longSegment = 24
 )
 
-// reading reads the text of one match, after its search has let go of the index.
-type reading struct {
-	ix      *Index
-	hit     *rank.Hit
-	at      store.Bookmark
-	query   *search.Query
-	chooser func() *excerpt.Chooser
+// readMatch is [read] for the passage of a match.
+func readMatch[T any](ix *Index, match search.Match, f func(view store.View, ordinal uint32) (T, error)) (T, error) {
+	return read(ix, func(s *state) (none T, err error) {
+		ordinal, err := s.View().Locate(match)
+		if err != nil {
+			return none, err
+		}
+		return f(s.View(), ordinal)
+	})
 }
 
-// size gives a likelier hit more room.
-func (r *reading) size() int {
-	return int(float64(cmp.Or(r.query.ExcerptBytes, defaultExcerptBytes)) * min(0.1+r.hit.Score, 1))
-}
-
-func (r *reading) excerpt(context.Context) (e search.Excerpt, err error) {
-	err = r.ix.read(func(s *state) error {
-		ordinal, err := s.View().Return(r.at)
+// Excerpt implements [search.Searcher].
+func (ix *Index) Excerpt(_ context.Context, match search.Match) (search.Excerpt, error) {
+	return readMatch(ix, match, func(view store.View, ordinal uint32) (search.Excerpt, error) {
+		p, err := view.Passage(ordinal)
 		if err != nil {
-			return err
+			return search.Excerpt{}, err
 		}
-		p, err := s.View().Passage(ordinal)
-		if err != nil {
-			return err
-		}
-		e = excerptOf(s.View().Record(ordinal).Document(), p)
-		e.Matched = r.hit.Matched()
-		if p.StartLine > 0 {
+		e := excerptOf(view.Record(ordinal).Document(), p)
+		e.Matched = match.Matched()
+		if p.StartLine > 0 { // a file's chunk is shown whole
 			var skipped int
 			e.Text, skipped = excerpt.Lines(p.Text.Text)
 			e.StartLine = p.StartLine + skipped
 			e.EndLine = e.StartLine + strings.Count(e.Text, "\n")
 		} else {
-			r.choose(&e, p)
+			e.Task, e.Text = choose(p, match)
 		}
-		e.Truncated = !p.Alone || e.Text != strings.TrimSpace(p.Text.Text) && len(e.Text) != len(strings.TrimRight(p.Text.Text, "\n"))
-		return nil
+		isWhole := e.Text == strings.TrimSpace(p.Text.Text) || len(e.Text) == len(strings.TrimRight(p.Text.Text, "\n"))
+		e.Truncated = !p.Alone || !isWhole
+		return e, nil
 	})
-	return e, err
 }
 
 func excerptOf(d *store.Document, p store.Passage) search.Excerpt {
 	return search.Excerpt{Title: p.Title, Time: p.Time, Seq: d.Version(), Role: p.Role, Files: slices.Clone(p.Files), Failed: p.Failed, Status: p.Status}
 }
 
-// choose gives most of the room to how a task went. A result that says little leaves it to what the task was.
-func (r *reading) choose(e *search.Excerpt, p store.Passage) {
-	size := r.size()
-	if p.Definition.Text == "" {
-		e.Text = r.chooser().Choose(p.Text, size)
-		return
+// choose gives most of the excerpt to how a task went. A result that says little leaves it to what the task was.
+func choose(p store.Passage, match search.Match) (task, text string) {
+	size := match.ExcerptBytes
+	text = excerpt.Choose(p.Text, match.Words, size-min(size/5, len(p.Definition.Text)))
+	if len(text) > excerpt.MinBytes { // without words, the start of the task is chosen
+		return excerpt.Choose(p.Definition, nil, min(size-len(text), len(text)/3)), text
 	}
-	e.Text = r.chooser().Choose(p.Text, size-min(size/5, len(p.Definition.Text)))
-	if len(e.Text) > excerpt.MinBytes {
-		e.Task = opening.Choose(p.Definition, min(size-len(e.Text), len(e.Text)/3))
-	} else {
-		e.Task = r.chooser().Choose(p.Definition, size-len(e.Text))
-	}
+	return excerpt.Choose(p.Definition, match.Words, size-len(text)), text
 }
 
-// opening knows no words, and so chooses how a text starts.
-var opening = excerpt.NewChooser(nil)
-
-func (r *reading) exchange(context.Context) (turns []search.Turn, err error) {
-	err = r.ix.read(func(s *state) error {
-		view := s.View()
-		ordinal, err := view.Return(r.at)
-		if err != nil {
-			return err
+// Exchange implements [search.Searcher].
+func (ix *Index) Exchange(_ context.Context, query search.Query, match search.Match) ([]search.Turn, error) {
+	return readMatch(ix, match, func(view store.View, ordinal uint32) (turns []search.Turn, err error) {
+		hit := view.Record(ordinal).Document()
+		if hit.Kind != event.KindMessage {
+			return nil, nil
 		}
-		bounds, hit := rank.NewBounds(view, *r.query), view.Record(ordinal).Document()
+		bounds := rank.NewBounds(view, query)
 		messages := view.TurnsAround(hit, exchangeTurns, maxPause)
 		for i, d := range messages {
 			if !bounds.Shows(d) {
 				continue
 			}
-			first, _ := d.Records()[0].Ordinals()
-			p, err := view.Passage(first)
+			p, err := view.Passage(d.FirstPassage())
 			if err != nil {
-				return err
+				return nil, err
 			}
-			size, generated := personTurnBytes, slices.Contains([]string{"assistant", "tool", "system"}, p.Role)
+			generated := slices.Contains([]string{"assistant", "tool", "system"}, p.Role)
+			size := personTurnBytes
 			if generated && (i == 0 || messages[i-1] != hit) {
 				size = otherTurnBytes
 			}
-			turns = append(turns, search.Turn{ID: d.ID, Role: p.Role, Text: r.chooser().Choose(p.Text, size), Generated: generated})
+			turns = append(turns, search.Turn{ID: d.ID, Role: p.Role, Text: excerpt.Choose(p.Text, match.Words, size), Generated: generated})
 		}
-		return nil
+		return turns, nil
 	})
-	return turns, err
 }
 
-// longSegment is the number of passages, some 70 KB of text, from which a segment is read in stretches.
-const longSegment = 24
-
-func (r *reading) stretches(context.Context) (segment event.Document, err error) {
-	err = r.ix.read(func(s *state) error {
-		view := s.View()
-		ordinal, err := view.Return(r.at)
-		if err != nil {
-			return err
-		}
+// Stretches implements [search.Searcher].
+func (ix *Index) Stretches(ctx context.Context, match search.Match) (event.Document, error) {
+	return readMatch(ix, match, func(view store.View, ordinal uint32) (event.Document, error) {
 		d := view.Record(ordinal).Document()
-		best, err := rank.BestPassages(view, r.hit, d, longSegment/4)
-		if err == nil {
-			segment, err = view.Stretches(d, best)
+		if d.Passages(longSegment) < longSegment {
+			return view.Get(ctx, d.Key)
 		}
-		return err
+		best, err := rank.BestPassages(view, match.Words, d, longSegment/4)
+		if err != nil {
+			return event.Document{}, err
+		}
+		return view.Stretches(d, best)
 	})
-	return segment, err
 }

@@ -124,7 +124,7 @@ func TestFilesScoreTheSameAfterPruningAndReopening(t *testing.T) {
 		for _, match := range s.search(search.Query{Subject: "calve glacier"}).Ranked {
 			scores = append(scores, match.Score)
 		}
-		listed, err := s.FromSource(event.SourceSync)
+		listed, err := s.Holdings(event.SourceSync, search.Query{})
 		must(t, err)
 		slices.SortFunc(listed, func(a, b event.Listed) int { return strings.Compare(a.ID, b.ID) })
 		return scores, listed

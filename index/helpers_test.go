@@ -91,7 +91,7 @@ func (s session) get(kind, id string) event.Document {
 
 func (s session) excerpt(match search.Match) search.Excerpt {
 	s.t.Helper()
-	excerpt, err := match.Excerpt(s.t.Context())
+	excerpt, err := s.Excerpt(s.t.Context(), match)
 	must(s.t, err)
 	return excerpt
 }

@@ -66,22 +66,21 @@ func (ix *Index) current() (*state, error) {
 // below the position is ignored. After an error the event has not been applied. If its text makes the analysis panic,
 // that is an error too, and the index is as it was.
 func (ix *Index) Apply(at Position, input event.Input) error {
-	if err := ix.awaitRoom(); err != nil {
+	if err := ix.awaitDisk(); err != nil {
 		return err
 	}
 	// Analysis is the slow part, and searches go on beside it.
-	var (
-		planned *state
-		change  store.Change
-	)
-	err := ix.read(func(s *state) error {
-		return fault.Catch(func() (err error) {
-			if at.Seq > s.Position().Seq {
-				planned = s
-				change, err = s.Plan(store.Position(at), input)
-			}
+	var planned *state
+	change, err := read(ix, func(s *state) (change store.Change, err error) {
+		if at.Seq <= s.Position().Seq {
+			return change, nil
+		}
+		planned = s
+		err = fault.Catch(func() (err error) {
+			change, err = s.Plan(store.Position(at), input)
 			return err
 		})
+		return change, err
 	})
 	if err != nil || planned == nil {
 		return err
@@ -106,8 +105,8 @@ func (ix *Index) Apply(at Position, input event.Input) error {
 	return nil
 }
 
-// awaitRoom holds back a writer that has outrun the disk, and refuses it if the disk is failing.
-func (ix *Index) awaitRoom() error {
+// awaitDisk holds back a writer that has outrun the disk, and refuses it if the disk is failing.
+func (ix *Index) awaitDisk() error {
 	for {
 		ix.mu.RLock()
 		s, err := ix.current()
@@ -135,10 +134,21 @@ func (ix *Index) awaitRoom() error {
 }
 
 // read runs f under the read lock, and resets the index if f finds it damaged.
-func (ix *Index) read(f func(*state) error) error {
-	s, err := ix.underReadLock(f)
+func read[T any](ix *Index, f func(*state) (T, error)) (value T, err error) {
+	var s *state
+	func() {
+		ix.mu.RLock()
+		defer ix.mu.RUnlock()
+		s, err = ix.current()
+		if err == nil {
+			err = s.Damage()
+		}
+		if err == nil {
+			value, err = f(s)
+		}
+	}()
 	if !errors.Is(err, store.ErrDamaged) {
-		return err
+		return value, err
 	}
 
 	ix.mu.Lock()
@@ -147,18 +157,5 @@ func (ix *Index) read(f func(*state) error) error {
 		ix.store.config.Logger.Warn("rebuilding a damaged index", "session", ix.session, fault.Attr(err))
 		ix.logIfFailed("remove a damaged index", ix.reset())
 	}
-	return fmt.Errorf("%w: %s", ErrReset, err.Error()) // a panic here is the disk's, and must not be held against an event
-}
-
-func (ix *Index) underReadLock(f func(*state) error) (*state, error) {
-	ix.mu.RLock()
-	defer ix.mu.RUnlock()
-	s, err := ix.current()
-	if err == nil {
-		err = s.Damage()
-	}
-	if err == nil {
-		err = f(s)
-	}
-	return s, err
+	return value, fmt.Errorf("%w: %s", ErrReset, err.Error()) // a panic here is the disk's, and must not be held against an event
 }

@@ -36,21 +36,20 @@ func (ix *Index) findNearby(ctx context.Context, query search.Query) (near nearb
 	if ix.store.config.Semantic == nil || query.Limit <= 0 || len(query.Kinds) > 0 && !slices.ContainsFunc(query.Kinds, hasVectors) {
 		return near
 	}
-	var (
-		session *semantic.Session
-		among   []uint32
-	)
+	var among []uint32
 	// The search itself reports a failure to read.
-	_ = ix.read(func(s *state) error {
+	session, _ := read(ix, func(s *state) (*semantic.Session, error) {
+		view := s.View()
+		if view.Population(store.Prose).Passages+view.Population(store.Manual).Passages == 0 {
+			return nil, nil
+		}
 		if len(query.Kinds)+len(query.Tags)+len(query.ExcludeTags) > 0 || query.PathPrefix != "" || !query.Since.IsZero() || !query.Until.IsZero() {
-			if among = passagesWithin(s.View(), query); len(among) == 0 {
-				return nil
+			among = passagesWithin(view, query)
+			if len(among) == 0 {
+				return nil, nil
 			}
 		}
-		if s.View().Population(store.Prose).Passages+s.View().Population(store.Manual).Passages > 0 {
-			session = s.vectors
-		}
-		return nil
+		return s.vectors, nil
 	})
 	if session == nil {
 		return near
@@ -114,12 +113,12 @@ func (sl *slot) followVectors(own *state) {
 	hold := &Index{slot: sl, incarnation: sl.incarnations}
 	own.vectors = engine.Open(sl.session, func(from uint32, limit int) (passages []semantic.Passage, next uint32, err error) {
 		sl.keepOpen()
-		err = hold.read(func(s *state) (err error) {
+		passages, err = read(hold, func(s *state) (passages []semantic.Passage, err error) {
 			if s != own {
-				return ErrReset
+				return nil, ErrReset
 			}
 			passages, next, err = passagesToEmbed(s.View(), from, limit)
-			return err
+			return passages, err
 		})
 		return passages, next, err
 	})

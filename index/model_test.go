@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -134,7 +135,11 @@ func (s session) report(query search.Query) string {
 	matches := s.search(query).Ranked
 	pinned, err := s.Pinned(s.t.Context(), search.Query{Limit: 100})
 	must(s.t, err)
-	text := describe(matches) + fmt.Sprint(idsOf(pinned))
+	var pinnedIDs []string
+	for _, p := range pinned {
+		pinnedIDs = append(pinnedIDs, p.ID)
+	}
+	text := describe(matches) + fmt.Sprint(pinnedIDs)
 	for _, match := range matches {
 		failures, err := s.Failures(s.t.Context(), match.ID)
 		must(s.t, err)
@@ -149,13 +154,16 @@ func (s session) matchesModel(m *model) {
 		for _, id := range modelIDs {
 			key := event.Key{Kind: kind, ID: id}
 			if m.parts[key] != nil {
-				want = append(want, id)
-				equal(s.t, s.get(kind, id).Content, m.content(key))
+				got := s.get(kind, id)
+				equal(s.t, got.Content, m.content(key))
+				if len(got.SupersededBy) == 0 {
+					want = append(want, id)
+				}
 			} else if _, err := s.Get(s.t.Context(), key); !errors.Is(err, search.ErrNotFound) {
 				s.t.Errorf("Get(%v) gives %v", key, err)
 			}
 		}
-		ids, err := s.List(s.t.Context(), kind)
+		ids, err := s.List(s.t.Context(), kind, time.Time{})
 		must(s.t, err)
 		equal(s.t, fmt.Sprint(ids), fmt.Sprint(want))
 	}

@@ -3,34 +3,114 @@ package index
 import (
 	"context"
 	"slices"
+	"strings"
+	"time"
 
+	"github.com/taskbrief/taskbrief/index/internal/rank"
+	"github.com/taskbrief/taskbrief/index/internal/store"
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 // Get returns a whole document, or [search.ErrNotFound]. Of a task's results it returns the one that counts.
-func (ix *Index) Get(ctx context.Context, key event.Key) (whole event.Document, err error) {
-	err = ix.read(func(s *state) (err error) {
-		whole, err = s.Get(ctx, key)
-		return err
-	})
-	return whole, err
+func (ix *Index) Get(ctx context.Context, key event.Key) (event.Document, error) {
+	return read(ix, func(s *state) (event.Document, error) { return s.View().Get(ctx, key) })
 }
 
 // Failures returns a task's failed results, oldest first: by attempt, then by arrival.
-func (ix *Index) Failures(ctx context.Context, taskID string) (failures []event.Document, err error) {
-	err = ix.read(func(s *state) (err error) {
-		failures, err = s.Failures(ctx, taskID)
-		return err
-	})
-	return failures, err
+func (ix *Index) Failures(ctx context.Context, taskID string) ([]event.Document, error) {
+	return read(ix, func(s *state) ([]event.Document, error) { return s.View().Failures(ctx, taskID) })
 }
 
-// List returns the ids of the documents of one kind, sorted.
-func (ix *Index) List(_ context.Context, kind string) (ids []string, err error) {
-	err = ix.read(func(s *state) error {
-		ids = s.List(kind)
-		return nil
+// List implements [search.Searcher].
+func (ix *Index) List(_ context.Context, kind string, asOf time.Time) ([]string, error) {
+	return read(ix, func(s *state) (ids []string, _ error) {
+		bounds := rank.NewBounds(s.View(), search.Query{Kinds: []string{kind}, AsOf: asOf})
+		for d := range s.View().OfKind(kind) {
+			if !d.Unlisted() && bounds.Shows(d) {
+				ids = append(ids, d.ID)
+			}
+		}
+		slices.Sort(ids)
+		return ids, nil
 	})
-	slices.Sort(ids)
-	return ids, err
+}
+
+// Pinned implements [search.Searcher].
+func (ix *Index) Pinned(_ context.Context, query search.Query) ([]search.Pinned, error) {
+	return read(ix, func(s *state) (all []search.Pinned, _ error) {
+		view := s.View()
+		for _, d := range pinnedWithin(view, query) {
+			p, err := view.Passage(d.FirstPassage())
+			if err != nil {
+				return nil, err
+			}
+			e := excerptOf(d, p)
+			e.Text, e.Truncated, err = view.Opening(d, query.ExcerptBytes)
+			if err != nil {
+				return nil, err
+			}
+			match := search.Match{Key: d.Key, Score: 1, Via: "pinned", Supersedes: view.Overruled(d, maxOverruled)}
+			all = append(all, search.Pinned{Match: match, Excerpt: e})
+		}
+		return all, nil
+	})
+}
+
+func pinnedWithin(view store.View, query search.Query) []*store.Document {
+	pinned := view.Pinned()
+	if len(pinned) == 0 {
+		return nil
+	}
+	within := search.Query{Exclude: query.Exclude, Tags: query.Tags, ExcludeTags: query.ExcludeTags, AsOf: query.AsOf}
+	for _, d := range pinned {
+		if !slices.Contains(within.Kinds, d.Kind) {
+			within.Kinds = append(within.Kinds, d.Kind)
+		}
+	}
+	bounds := rank.NewBounds(view, within)
+	pinned = slices.DeleteFunc(pinned, func(d *store.Document) bool { return !bounds.Shows(d) })
+	return pinned[:min(len(pinned), query.Limit)]
+}
+
+// Holdings returns the documents of a source, or with "" of any, that pass a query's kinds, tags and times, in no order.
+// Superseded and expired ones are among them. They have no details.
+func (ix *Index) Holdings(source string, filter search.Query) ([]event.Listed, error) {
+	return read(ix, func(s *state) (listed []event.Listed, _ error) {
+		bounds := rank.NewBounds(s.View(), filter)
+		for key, d := range s.View().Select(document.Selection{All: true}) {
+			isOfKind := len(filter.Kinds) == 0 || slices.Contains(filter.Kinds, key.Kind)
+			if isOfKind && !d.Unlisted() && (source == "" || d.Source() == source) && bounds.ByTagOrTime(d) == "" {
+				listed = append(listed, event.Listed{Key: key, Hash: d.Hash()})
+			}
+		}
+		return listed, nil
+	})
+}
+
+const maxListedTitleBytes = 200
+
+// Details describes a document, and reads only its first part. It returns [search.ErrNotFound] if there is none.
+func (ix *Index) Details(key event.Key) (event.Details, error) {
+	return readMatch(ix, search.Match{Key: key}, func(view store.View, first uint32) (event.Details, error) {
+		p, err := view.Passage(first)
+		if err != nil {
+			return event.Details{}, err
+		}
+		title := p.Title
+		if title == "" && key.Kind != event.KindCode {
+			title = p.Text.Text
+		}
+		d := view.Record(first).Document()
+		details := event.Details{
+			Title: strings.Join(strings.Fields(clip.Head(title, maxListedTitleBytes)), " "),
+			Seq:   d.Version(), Failed: p.Failed, Time: p.Time, Tags: slices.Clone(p.Tags), Pinned: p.Pinned, Expires: p.Expires,
+		}
+		for _, heir := range view.Heirs(d) {
+			details.SupersededBy = append(details.SupersededBy, heir.Key)
+		}
+		return details, nil
+	})
 }

@@ -1,94 +1,75 @@
 package index
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"sync"
 
-	"github.com/taskbrief/taskbrief/index/internal/excerpt"
 	"github.com/taskbrief/taskbrief/index/internal/rank"
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
-	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+const (
+	defaultExcerptBytes = 800
+	// maxOverruled bounds the ids that a match lists as superseded.
+	maxOverruled = 5
 )
 
 // Search ranks the session's documents against a query.
-func (ix *Index) Search(ctx context.Context, query search.Query) (found search.Found, err error) {
+func (ix *Index) Search(ctx context.Context, query search.Query) (search.Found, error) {
 	near := ix.findNearby(ctx, query)
-	err = ix.read(func(s *state) error {
+	return read(ix, func(s *state) (search.Found, error) {
 		view := s.View()
 		meaning := near.meaningIn(s, query)
 		outcome, err := rank.Search(ctx, view, query, meaning)
-		found = search.Found{
-			Ranked: ix.matches(view, query, outcome.Ranked), Exact: ix.matches(view, query, outcome.Exact), Warnings: near.warnings,
-		}
-		if query.Explain && err == nil {
+		found := search.Found{Ranked: matchesOf(view, query, outcome.Ranked), Exact: matchesOf(view, query, outcome.Exact), Warnings: near.warnings}
+		if query.Barred && err == nil {
 			var barred []rank.Hit
 			barred, err = rank.Barred(ctx, view, query)
-			found.Barred = ix.matches(view, query, barred)
+			found.Barred = matchesOf(view, query, barred)
 		}
 		if len(query.WhyNot) > 0 && err == nil {
 			var asked []rank.Hit
 			asked, err = rank.Asked(ctx, view, query, meaning)
-			found.Asked = ix.separateMatches(view, query, asked)
+			found.Asked = matchesOf(view, query, asked)
 		}
-		return err
+		return found, err
 	})
-	return found, err
 }
 
-// maxOverruled bounds the ids that a match lists as superseded.
-const maxOverruled = 5
-
-// matches describes hits in a way that outlasts the view.
-func (ix *Index) matches(view store.View, query search.Query, hits []rank.Hit) []search.Match {
-	matches := make([]search.Match, len(hits))
-	// The hits of a list that are no files share their words. A file's chunk is shown whole.
-	var chooser func() *excerpt.Chooser
-	for i := range hits {
-		hit, record := &hits[i], view.Record(hits[i].Ordinal)
-		d := record.Document()
-		if chooser == nil && record.Role() == 0 {
-			chooser = sync.OnceValue(func() *excerpt.Chooser { return excerpt.NewChooser(hit.Terms()) })
+// Later implements [search.Searcher].
+func (ix *Index) Later(_ context.Context, query search.Query, match search.Match) ([]search.Match, error) {
+	return readMatch(ix, match, func(view store.View, ordinal uint32) ([]search.Match, error) {
+		hits, err := rank.Later(view, query, match, ordinal)
+		later := matchesOf(view, query, hits)
+		for i := range later {
+			later[i].ExcerptBytes = match.ExcerptBytes
 		}
-		r := &reading{ix: ix, hit: hit, at: view.Bookmark(hit.Ordinal), query: &query, chooser: chooser}
+		return later, err
+	})
+}
+
+// matchesOf describes hits in a way that outlasts the view.
+func matchesOf(view store.View, query search.Query, hits []rank.Hit) []search.Match {
+	matches := make([]search.Match, len(hits))
+	sureBytes := float64(cmp.Or(query.ExcerptBytes, defaultExcerptBytes))
+	for i, hit := range hits {
+		record := view.Record(hit.Ordinal)
+		d := record.Document()
 		m := search.Match{
 			Key: d.Key, Score: hit.Score, Via: hit.Via, Finished: d.Finished(), Manual: record.Field() == store.Manual,
-			Supersedes: view.Overruled(d, maxOverruled), Reason: hit.Barred, Rewords: hit.Rewords, Signals: hit.Signals, Excerpt: r.excerpt,
+			Supersedes: view.Overruled(d, maxOverruled), Reason: hit.Barred, Rewords: hit.Rewords,
+			Words: hit.Words, Held: hit.Held, ExcerptBytes: int(sureBytes * min(0.1+hit.Score, 1)),
 		}
+		m.Part, m.Passage = view.Place(hit.Ordinal)
 		if hit.Replaces != "" && !slices.Contains(m.Supersedes, hit.Replaces) {
 			m.Supersedes = slices.Insert(m.Supersedes, 0, hit.Replaces)
 		}
-		if d.Kind == event.KindSegment && d.Passages(longSegment) == longSegment {
-			m.Stretches = r.stretches
-		}
-		if d.Kind == event.KindMessage {
-			m.Exchange = r.exchange
-		} else if record.Field() == store.Prose {
-			m.Later = r.later
+		if query.Signals {
+			m.Signals = hit.Signals()
 		}
 		matches[i] = m
 	}
 	return matches
-}
-
-// separateMatches is matches for hits that each have words of their own.
-func (ix *Index) separateMatches(view store.View, query search.Query, hits []rank.Hit) (matches []search.Match) {
-	for i := range hits {
-		matches = append(matches, ix.matches(view, query, hits[i:i+1])...)
-	}
-	return matches
-}
-
-func (r *reading) later(context.Context) (matches []search.Match, err error) {
-	err = r.ix.read(func(s *state) error {
-		ordinal, err := s.View().Return(r.at)
-		if err != nil {
-			return err
-		}
-		hits, err := rank.Later(s.View(), *r.query, r.hit, ordinal)
-		matches = r.ix.separateMatches(s.View(), *r.query, hits)
-		return err
-	})
-	return matches, err
 }

@@ -139,7 +139,7 @@ func TestExcerptOfAShortDocument(t *testing.T) {
 	equal(t, fmt.Sprint(slices.Sorted(slices.Values(e.Matched))), "[stalling turbines]")
 
 	s.apply(event.Forget{ID: "t"})
-	if _, err := match.Excerpt(t.Context()); !errors.Is(err, search.ErrNotFound) {
+	if _, err := s.Excerpt(t.Context(), match); !errors.Is(err, search.ErrNotFound) {
 		t.Errorf("the excerpt of a forgotten document gives %v", err)
 	}
 }

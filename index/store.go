@@ -27,11 +27,9 @@ type Config struct {
 	Logger *slog.Logger
 	// IdleAfter is how long an unused index stays open. Default: 5 minutes.
 	IdleAfter time.Duration
-	// MaxOpen bounds the open indexes, beyond those in use. Default: 20,000.
-	MaxOpen int
 	// MaxMemoryBytes bounds the heap that open indexes hold, beyond those in use. Default: 160 MiB.
 	MaxMemoryBytes int64
-	// Semantic adds search by meaning. Package index/meaning makes one. Default: keywords alone.
+	// Semantic adds search by meaning. Default: keywords alone.
 	Semantic *semantic.Engine
 }
 
@@ -59,12 +57,11 @@ func Open(config Config) (*Store, error) {
 	if config.Dir == "" {
 		return nil, errors.New("open the indexes: Config.Dir is empty")
 	}
-	if config.IdleAfter < 0 || config.MaxOpen < 0 || config.MaxMemoryBytes < 0 {
-		return nil, errors.New("open the indexes: IdleAfter, MaxOpen and MaxMemoryBytes cannot be negative")
+	if config.IdleAfter < 0 || config.MaxMemoryBytes < 0 {
+		return nil, errors.New("open the indexes: IdleAfter and MaxMemoryBytes cannot be negative")
 	}
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	config.IdleAfter = cmp.Or(config.IdleAfter, 5*time.Minute)
-	config.MaxOpen = cmp.Or(config.MaxOpen, 20_000)
 	config.MaxMemoryBytes = cmp.Or(config.MaxMemoryBytes, 160<<20)
 	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
 		config.Logger.Warn("cannot make the index folder, so only small sessions can be searched", "error", err)

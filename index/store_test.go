@@ -14,6 +14,7 @@ import (
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 func filesIn(t *testing.T, dir string) []string {
@@ -86,23 +87,26 @@ func TestIdleIndexesAreFlushedAndClosed(t *testing.T) {
 }
 
 func TestLimitsCloseIndexes(t *testing.T) {
-	for _, config := range []Config{{MaxOpen: 3}, {MaxMemoryBytes: 10 << 10}} {
-		synctest.Test(t, func(t *testing.T) {
-			store := openStore(t, config)
-			for i := range 10 {
-				s := acquire(t, store, fmt.Sprint(i))
-				s.apply(note("a", "walrus"))
-				s.Release()
-			}
-			time.Sleep(3 * inUseFor)
-			equal(t, store.OpenCount(), 3)
-			equal(t, len(filesIn(t, store.config.Dir)), 0)
-			if config.MaxOpen > 0 { // the memory limit picks among tiny indexes by chance
-				equal(t, acquire(t, store, "9").Position().Seq, 1)
-				equal(t, acquire(t, store, "0").Position().Seq, 0)
-			}
-		})
+	fill := func(t *testing.T, config Config, sessions int, input event.Input) *Store {
+		store := openStore(t, config)
+		for i := range sessions {
+			s := acquire(t, store, fmt.Sprint(i))
+			s.apply(input)
+			s.Release()
+		}
+		time.Sleep(3 * inUseFor)
+		equal(t, len(filesIn(t, store.config.Dir)), 0)
+		return store
 	}
+	synctest.Test(t, func(t *testing.T) {
+		equal(t, fill(t, Config{MaxMemoryBytes: 10 << 10}, 10, note("a", "walrus")).OpenCount(), 3)
+	})
+	synctest.Test(t, func(t *testing.T) {
+		store := fill(t, Config{}, maxOpenIndexes+1, nil) // which leaves nothing to flush
+		equal(t, store.OpenCount(), maxOpenIndexes)
+		equal(t, acquire(t, store, "1").Position().Seq, 1)
+		equal(t, acquire(t, store, "0").Position().Seq, 0)
+	})
 }
 
 func TestDamageOnDiskMeansARebuild(t *testing.T) {
@@ -191,7 +195,7 @@ func TestSearchesRunBesideWritesAndDrops(t *testing.T) {
 				s := acquire(t, store, "s")
 				found, err := s.Search(t.Context(), search.Query{Subject: prose.words(5), Limit: 2})
 				if len(found.Ranked) > 0 {
-					_, err = found.Ranked[0].Excerpt(t.Context())
+					_, err = s.Excerpt(t.Context(), found.Ranked[0])
 				}
 				if err != nil && !errors.Is(err, ErrReset) {
 					t.Error(err)

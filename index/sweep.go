@@ -12,6 +12,8 @@ import (
 
 const (
 	sweepInterval = time.Second
+	// maxOpenIndexes bounds the open indexes, beyond those in use.
+	maxOpenIndexes = 20_000
 	// maxOpenFiles leaves half of the usual limit of 1,024 descriptors to the rest of the process.
 	maxOpenFiles = 512
 	// inUseFor protects a busy index from memory pressure: closing it would only have it read again at once.
@@ -36,7 +38,7 @@ type usage struct {
 	files       int
 }
 
-func (s *Store) overCount() bool  { return len(s.slots) > s.config.MaxOpen }
+func (s *Store) overCount() bool  { return len(s.slots) > maxOpenIndexes }
 func (s *Store) overMemory() bool { return s.usage.memoryBytes > s.config.MaxMemoryBytes }
 func (s *Store) overFiles() bool  { return s.usage.files > maxOpenFiles }
 

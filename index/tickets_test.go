@@ -41,13 +41,14 @@ func TestALongTicketFindsTheTaskThatItBuildsOn(t *testing.T) {
 func TestSignalsAddUpToTheScore(t *testing.T) {
 	query := longTicket
 	query.MinScore, query.Body, query.ExactLimit = 0, query.Body+" E0502", 3
+	query.Signals = true
 	s := board(t)
 	s.apply(code("web/flow.ts", strings.Repeat(function("sankey", "library()"), 3)), note("trace", "E0502"))
 	found := s.search(query)
 	equal(t, len(found.Exact), 1)
 	for _, match := range append(found.Ranked, found.Exact...) {
 		var logOdds float64
-		for _, signal := range match.Signals() {
+		for _, signal := range match.Signals {
 			logOdds += signal.Effect
 		}
 		if score := 1 / (1 + math.Exp(-logOdds)); math.Abs(score-match.Score) > 1e-6 {

@@ -6,6 +6,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/fault"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
@@ -84,7 +85,7 @@ func (a *answerer) afterPanic(ctx context.Context, d answer.Delivery, task ready
 	a.logger.Error("handling an event panicked", "session", d.Session, "seq", d.Seq, fault.Attr(cause))
 	if task.ID != "" {
 		err := fault.Catch(func() error {
-			return a.publishReady(ctx, d, task, a.enricher.BriefAfter(ctx, failingSessions, task.Task, task.waited))
+			return a.publishReady(ctx, d, task, a.enricher.Brief(ctx, failingSessions, task.Task, enrich.AfterWait(task.waited)))
 		})
 		if !fault.IsPanic(err) {
 			return err

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/taskbrief/taskbrief/index"
 	"github.com/taskbrief/taskbrief/internal/testbed"
@@ -98,7 +99,7 @@ func keysOf(hits []event.Hit) (keys []event.Key) {
 func TestRandomHistoriesMatchAMap(t *testing.T) {
 	t.Parallel()
 	random := chance(t)
-	config := pipeline.Config{Index: index.Config{Dir: t.TempDir(), MaxOpen: 2}} // so that indexes are closed and reopened
+	config := pipeline.Config{Index: index.Config{Dir: t.TempDir(), IdleAfter: time.Millisecond}} // so that indexes are closed and reopened
 	w, bed := start(t, config)
 	worker := bed.Worker
 	model := map[string]holdings{"a": {}, "b": {}, "c": {}}

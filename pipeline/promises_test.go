@@ -98,7 +98,7 @@ func TestAStuckSessionDegradesAndHoldsUpNoOther(t *testing.T) {
 	same(t, "degraded, warned, kept the caller's context", []bool{brief.Degraded, len(brief.Warnings) > 0, strings.Contains(brief.Context, "mine")}, []bool{true, true, true})
 }
 
-func TestASessionThatIsBehindGivesItsResultsUnlessOneIsForgotten(t *testing.T) {
+func TestASessionThatIsBehindStatesNothing(t *testing.T) {
 	t.Parallel()
 	unstick := make(chan struct{})
 	defer close(unstick)
@@ -111,13 +111,10 @@ func TestASessionThatIsBehindGivesItsResultsUnlessOneIsForgotten(t *testing.T) {
 	w.publish("task.result.s", object{"task_id": "me", "error": "the disk was full"})
 	same(t, "the results are indexed", w.ask("brief.get.s", object{"kind": "result", "id": "me"}, new(event.Document)), "")
 	w.know("s", webhooks)
-	outcome := func() []bool {
-		brief := w.brief("s", "Carry on", object{"id": "me", "attempt": 2, "depends_on": []string{"dep"}})
-		return []bool{brief.Degraded, strings.Contains(brief.Context, "is migrated"), strings.Contains(brief.Context, "was full")}
-	}
-	same(t, "degraded, has the dependency, has the attempt", outcome(), []bool{true, true, true})
-	w.publish("task.forget.s", object{"id": "dep"})
-	same(t, "the same behind a forget", outcome(), []bool{true, false, false})
+	brief := w.brief("s", "Carry on", object{"id": "me", "attempt": 2, "depends_on": []string{"dep"}})
+	same(t, "degraded", brief.Degraded, true)
+	same(t, "context", brief.Context, "")
+	same(t, "unread", brief.Unread, []string{"dep"})
 }
 
 func eachFile(root string, visit func(path string, data []byte)) (files int) {

@@ -67,11 +67,11 @@ type briefer struct {
 func (b *briefer) brief(ctx context.Context, task event.Task, waited enrich.Waited, sessions *catchup.Reading) event.Brief {
 	defer sessions.Release()
 	started := time.Now()
-	brief := b.enricher.BriefAfter(ctx, sessions.Open, task, waited)
+	brief := b.enricher.Brief(ctx, sessions.Open, task, enrich.AfterWait(waited))
 	if brief.Degraded && sessions.AnyWasReset() {
 		ctx, cancel := context.WithDeadline(ctx, started.Add(b.deadline))
 		defer cancel()
-		if again := b.enricher.BriefAfter(ctx, sessions.Open, task, waited); !again.Degraded {
+		if again := b.enricher.Brief(ctx, sessions.Open, task, enrich.AfterWait(waited)); !again.Degraded {
 			return again
 		}
 	}

@@ -4,8 +4,12 @@ package search
 import (
 	"context"
 	"errors"
+	"math"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -13,22 +17,31 @@ import (
 var ErrNotFound = errors.New("no such document")
 
 // Searcher reads one session's documents. It is safe for concurrent use.
+//
+// Reading text costs more than ranking, so a search returns none: ask for it only for the matches that may be shown.
+// A method that takes a match returns [ErrNotFound] if its document has gone since the search.
 type Searcher interface {
 	// Search ranks the session's documents against a query.
 	Search(ctx context.Context, query Query) (Found, error)
+	// Excerpt reads the part of a match that best fits its words.
+	Excerpt(ctx context.Context, match Match) (Excerpt, error)
+	// Later finds the few later documents within a query's bounds that name a match or reword it, the likeliest first.
+	Later(ctx context.Context, query Query, match Match) ([]Match, error)
+	// Exchange reads the turns within a query's bounds around a matched message, in order, with the message itself.
+	Exchange(ctx context.Context, query Query, match Match) ([]Turn, error)
+	// Stretches reads a matched segment. Of a long one it reads the summary, and only the messages around the best passages,
+	// which hold each of the match's words that the segment has. A message without content stands for those left out.
+	Stretches(ctx context.Context, match Match) (event.Document, error)
+
+	// Pinned returns up to query.Limit pinned documents that hold at query.AsOf and pass its Exclude and its tags, newest
+	// first. Each excerpt is the start of its document, of at least query.ExcerptBytes.
+	Pinned(ctx context.Context, query Query) ([]Pinned, error)
 	// Get returns a whole document, or [ErrNotFound]. Of a task's results it returns the one that counts.
 	Get(ctx context.Context, key event.Key) (event.Document, error)
 	// Failures returns a task's failed results, oldest first.
 	Failures(ctx context.Context, taskID string) ([]event.Document, error)
-	// List returns the ids of the documents of one kind, sorted.
-	List(ctx context.Context, kind string) ([]string, error)
-}
-
-// Pinner is a [Searcher] whose documents may be pinned.
-type Pinner interface {
-	// Pinned returns up to query.Limit pinned documents that hold at query.AsOf and pass its Exclude and its tags, newest
-	// first. A match's excerpt is the start of its document, of at least query.ExcerptBytes.
-	Pinned(ctx context.Context, query Query) ([]Match, error)
+	// List returns the sorted ids of the documents of one kind that are not superseded, and have not expired by a time.
+	List(ctx context.Context, kind string, asOf time.Time) ([]string, error)
 }
 
 // Query is a task's text, and the bounds of a search.
@@ -50,8 +63,8 @@ type Query struct {
 	Since, Until time.Time
 	// AsOf leaves out the documents that have expired by then. Default: none has.
 	AsOf time.Time
-	// Explain asks for [Found.Barred].
-	Explain bool
+	// Barred asks for [Found.Barred], and Signals for each [Match.Signals].
+	Barred, Signals bool
 	// WhyNot asks for [Found.Asked]. A key without a kind stands for every kind.
 	WhyNot []event.Key
 	// Exclude names documents to leave out. A key without a kind stands for every kind.
@@ -99,18 +112,60 @@ type Match struct {
 	Finished bool
 	// Manual marks a section of a source tree's docs.
 	Manual bool
-	// Signals says how the score came about. It may be nil.
-	Signals func() []event.Signal
-	// Excerpt reads the part that best matches the query. Reading costs more than ranking, so call it only for
-	// the matches that may be shown. It returns [ErrNotFound] if the document has gone since the search.
-	Excerpt func(ctx context.Context) (Excerpt, error)
-	// Later finds the few later documents that name this one or reword it, the likeliest first. It may be nil.
-	Later func(ctx context.Context) ([]Match, error)
-	// Stretches reads a long segment's summary, and only the messages around its best passages, which hold each of the
-	// query's words that the segment has. A message without content stands for those left out. It is nil for any other match.
-	Stretches func(ctx context.Context) (event.Document, error)
-	// Exchange reads the turns around a message, in order, with the message itself. It is nil for any other match.
-	Exchange func(ctx context.Context) ([]Turn, error)
+	// Signals says how the score came about, if the query asked.
+	Signals []event.Signal
+
+	// Part and Passage say where in the document the match is: its first part's number, and which passage from there on.
+	Part, Passage int
+	// Words holds the words that it was ranked by, the heaviest first. Matches share it, so it must not be changed.
+	Words []Word
+	// Held says which of Words the passage holds.
+	Held WordSet
+	// ExcerptBytes is about the size of its excerpt.
+	ExcerptBytes int
+}
+
+// LogOdds returns what the effects of a score's signals add up to.
+func LogOdds(score float64) float64 {
+	const margin = 1e-12 // JSON has no infinity
+	score = min(max(score, margin), 1-margin)
+	return math.Log(score / (1 - score))
+}
+
+const maxMatchedWords = 10
+
+// Matched lists the query's words that the match holds, the most telling first.
+func (m *Match) Matched() (spelled []string) {
+	for i, word := range m.Words[:min(len(m.Words), lastWordBit)] {
+		if m.Held&WordBit(i) == 0 || len(spelled) == maxMatchedWords {
+			continue
+		}
+		if text := strings.ToLower(word.Text); !slices.Contains(spelled, text) {
+			spelled = append(spelled, text)
+		}
+	}
+	return spelled
+}
+
+// Word is a word of a query, with the term under which it is indexed.
+type Word struct {
+	Text   string
+	Term   analysis.Term
+	Weight float32
+}
+
+// WordSet has one bit for each of the first words of a list, and the last bit for all the rest.
+type WordSet uint32
+
+const lastWordBit = 31
+
+// WordBit returns the bit of a list's i-th word.
+func WordBit(i int) WordSet { return 1 << min(i, lastWordBit) }
+
+// Pinned is a document that every task gets.
+type Pinned struct {
+	Match
+	Excerpt Excerpt
 }
 
 // Turn is an excerpt of a message in a conversation.

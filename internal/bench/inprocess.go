@@ -73,7 +73,7 @@ func (o *ownIndex) find(ctx context.Context, session string, query search.Query,
 	query.Limit = hitsWanted
 	found, err := ix.Search(ctx, query)
 	for i := 0; quote && i < len(found.Ranked) && err == nil; i++ {
-		_, err = found.Ranked[i].Excerpt(ctx)
+		_, err = ix.Excerpt(ctx, found.Ranked[i])
 	}
 	return err
 }

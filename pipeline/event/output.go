@@ -27,6 +27,8 @@ type Brief struct {
 	Results []Hit `json:"results,omitempty"`
 	// Missing lists the dependencies that have no result yet.
 	Missing []string `json:"missing"`
+	// Unread lists the dependencies whose results a degraded brief could not look up. They may well have one.
+	Unread []string `json:"unread,omitempty"`
 	// Blocked lists the dependencies whose final failure ended the task's wait. It is present if the task asks to wait.
 	Blocked []string `json:"blocked,omitzero"`
 	// Omitted names the fields that were emptied to fit the server's payload limit.

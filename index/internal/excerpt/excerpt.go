@@ -10,17 +10,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
 // Gap stands where text was left out.
 const Gap = "[…]"
-
-// Word is a term of the task.
-type Word struct {
-	Term   analysis.Term
-	Weight float32
-}
 
 // maxWords bounds the words that count, so that a set of them is one number.
 const maxWords = 63
@@ -34,16 +29,15 @@ const cueBit = 1 << maxWords
 var cues = analysis.TermsOf(`decided decision chose agreed instead deliberately intentionally cause root reason never always
 	reverted rejected workaround tradeoff caveat gotcha limitation broke wrong deprecated avoid`)
 
-// Chooser chooses excerpts for one task. It is safe for concurrent use.
-type Chooser struct {
-	words []Word
+// chooser weighs the parts of a text against a task's words.
+type chooser struct {
+	words []search.Word
 	// maybe has a bit for each word and cue. Most tokens are neither, and one bit tells so.
 	maybe [64]uint64
 }
 
-// NewChooser takes the task's words, the heaviest first.
-func NewChooser(words []Word) *Chooser {
-	c := &Chooser{words: words[:min(len(words), maxWords)]}
+func newChooser(words []search.Word) *chooser {
+	c := &chooser{words: words[:min(len(words), maxWords)]}
 	for _, w := range c.words {
 		c.maybe[w.Term/64%64] |= 1 << (w.Term % 64)
 	}
@@ -53,11 +47,13 @@ func NewChooser(words []Word) *Chooser {
 	return c
 }
 
-// Choose returns about size bytes of a text, with a [Gap] wherever it leaves some out.
-func (c *Chooser) Choose(t Text, size int) string {
+// Choose returns about size bytes of a text, with a [Gap] wherever it leaves some out. The words are the task's, the
+// heaviest first.
+func Choose(t Text, words []search.Word, size int) string {
 	if whole := strings.TrimSpace(t.Text); len(whole) <= max(MinBytes, size/3) {
 		return whole
 	}
+	c := newChooser(words)
 	units := splitUnits(t.Text, max(size/2, MinBytes))
 	c.findWords(units, t)
 	c.weigh(units, t.Text)
@@ -72,8 +68,10 @@ func (c *Chooser) Choose(t Text, size int) string {
 		text := strings.TrimSpace(t.Text[u.start:u.end])
 		// A short line, such as a fence or a bracket, means something each time.
 		isRepeat := len(text) > shortUnitBytes && slices.Contains(said, text)
-		if u.chosen = i == 0 || u.worth >= leastWorth && used+u.end-u.start <= size && !isRepeat; u.chosen {
-			used, said = used+u.end-u.start, append(said, text)
+		u.chosen = i == 0 || u.worth >= leastWorth && used+u.end-u.start <= size && !isRepeat
+		if u.chosen {
+			used += u.end - u.start
+			said = append(said, text)
 		}
 	}
 	if used == len(t.Text) {
@@ -83,7 +81,7 @@ func (c *Chooser) Choose(t Text, size int) string {
 }
 
 // findWords notes which words each unit holds.
-func (c *Chooser) findWords(units []unit, t Text) {
+func (c *chooser) findWords(units []unit, t Text) {
 	for i := range t.Outline.len() {
 		term, offset := t.Outline.token(i)
 		if c.maybe[term/64%64]&(1<<(term%64)) == 0 {
@@ -92,7 +90,7 @@ func (c *Chooser) findWords(units []unit, t Text) {
 		for len(units) > 1 && offset-t.start >= units[0].end {
 			units = units[1:]
 		}
-		if at := slices.IndexFunc(c.words, func(w Word) bool { return shortTerm(w.Term) == term }); at >= 0 {
+		if at := slices.IndexFunc(c.words, func(w search.Word) bool { return shortTerm(w.Term) == term }); at >= 0 {
 			units[0].words |= 1 << at
 		}
 		if slices.ContainsFunc(cues, func(cue analysis.Term) bool { return shortTerm(cue) == term }) {
@@ -118,7 +116,7 @@ const (
 	leastWorth   = 0.1
 )
 
-func (c *Chooser) weigh(units []unit, text string) {
+func (c *chooser) weigh(units []unit, text string) {
 	// A word counts for less the more units hold it, so that one line beats a log that says the same again and again.
 	var holders [maxWords]int
 	for _, u := range units {

@@ -6,16 +6,17 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
 func choose(text, task string, size int) string {
-	var words []Word
+	var words []search.Word
 	for _, term := range analysis.TermsOf(task) {
-		words = append(words, Word{Term: term, Weight: 1})
+		words = append(words, search.Word{Term: term, Weight: 1})
 	}
 	tokens, _ := new(analysis.Analyzer).Analyze(text, analysis.English)
-	return NewChooser(words).Choose(Text{Text: text, Outline: NewOutline(text, tokens)}, size)
+	return Choose(Text{Text: text, Outline: NewOutline(text, tokens)}, words, size)
 }
 
 func TestAnExcerptHoldsWhatWasDecidedAndNoRoutine(t *testing.T) {

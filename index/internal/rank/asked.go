@@ -53,7 +53,7 @@ func (r *ranking) hitOf(ctx context.Context, d *store.Document) (Hit, error) {
 		return hits[at], err
 	}
 	first, _ := d.Records()[0].Ordinals()
-	return Hit{Ordinal: first, Via: "keyword", words: &Words{}}, err
+	return Hit{Ordinal: first, Via: "keyword"}, err
 }
 
 func (r *ranking) scoreBeside(ctx context.Context, d *store.Document) ([]Hit, error) {

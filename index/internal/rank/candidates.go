@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
+	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
@@ -15,7 +16,7 @@ import (
 type tally struct {
 	// bm25 chooses the candidates. The rest goes into their features.
 	bm25, cosine, title, subject float32
-	held                         wordSet
+	held                         search.WordSet
 }
 
 // The conversions forbid a fused multiply-add, which would round differently on some processors.

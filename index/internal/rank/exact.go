@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
+	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
 	"github.com/taskbrief/taskbrief/internal/text/filekind"
 )
@@ -50,7 +51,7 @@ func (r *ranking) findExact(ctx context.Context, scored []Hit) ([]Hit, error) {
 	hits, words := found.hits, wordsOf(found.terms)
 	for i := range hits {
 		h := &hits[i]
-		h.Score, h.Via, h.words = h.reason, "exact", words
+		h.Score, h.Via, h.Words = h.reason, "exact", words
 		if at := slices.IndexFunc(scored, func(s Hit) bool { return s.Ordinal == h.Ordinal }); at >= 0 {
 			h.model, h.features, h.Score = scored[at].model, scored[at].features, either(h.reason, scored[at].Score)
 		}
@@ -95,7 +96,7 @@ func (e *exactHits) addHolders(t *taskTerm, field store.Field, reason float64) {
 	if field == store.Code {
 		defined, e.err = e.view.Postings(store.Defined, t.term)
 	}
-	bit := wordBit(len(e.terms))
+	bit := search.WordBit(len(e.terms))
 	e.terms = append(e.terms, &term{taskTerm: t, weight: 1})
 	for p := range postings.All() {
 		record := e.view.Record(p.Ordinal())
@@ -114,7 +115,8 @@ func (e *exactHits) addHolders(t *taskTerm, field store.Field, reason float64) {
 			}
 		}
 		h := &e.hits[at]
-		h.reason, h.held = either(h.reason, share*reason), h.held|bit
+		h.reason = either(h.reason, share*reason)
+		h.Held |= bit
 		if len(e.hits) >= maxExactPassages {
 			return
 		}

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/taskbrief/taskbrief/index/internal/excerpt"
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
@@ -24,11 +23,15 @@ const (
 	maxLookalikes = 3
 )
 
-// Later returns the later documents that name a hit's, and then the later notes that may reword it. Either may say that
+// Later returns the later documents that name a match's, and then the later notes that may reword it. Either may say that
 // it no longer holds.
-func Later(view store.View, query search.Query, hit *Hit, ordinal uint32) (later []Hit, err error) {
-	bounds, record := NewBounds(view, query), view.Record(ordinal)
+func Later(view store.View, query search.Query, match search.Match, ordinal uint32) (later []Hit, err error) {
+	record := view.Record(ordinal)
 	d := record.Document()
+	if d.Kind == event.KindMessage || record.Field() != store.Prose {
+		return nil, nil
+	}
+	bounds := NewBounds(view, query)
 	follows := func(ordinal uint32) bool {
 		other := view.Record(ordinal)
 		isLater := store.NewestFirst(other.Document(), d) < 0
@@ -40,14 +43,14 @@ func Later(view store.View, query search.Query, hit *Hit, ordinal uint32) (later
 	}
 	for _, name := range namesOf(record) {
 		if len(later) == 0 {
-			if later, err = naming(view, name, hit, follows); err != nil {
+			if later, err = naming(view, name, match, follows); err != nil {
 				return nil, err
 			}
 		}
 	}
 	for _, ordinal := range view.Lookalikes(record, maxLookalikes) {
 		if follows(ordinal) {
-			later = append(later, Hit{Ordinal: ordinal, Score: hit.Score, Via: "link", Rewords: true, words: hit.words})
+			later = append(later, Hit{Ordinal: ordinal, Score: match.Score, Via: "link", Rewords: true, Words: match.Words})
 		}
 	}
 	return later, nil
@@ -73,7 +76,7 @@ func namesOf(record *store.Record) []string {
 var analyzers = sync.Pool{New: func() any { return new(analysis.Analyzer) }}
 
 // naming returns the passages that spell a name, of notes before results, and then the newest first.
-func naming(view store.View, name string, hit *Hit, follows func(uint32) bool) (links []Hit, err error) {
+func naming(view store.View, name string, match search.Match, follows func(uint32) bool) (links []Hit, err error) {
 	analyzer := analyzers.Get().(*analysis.Analyzer)
 	term, distinct := analyzer.IDTerm(name)
 	analyzers.Put(analyzer)
@@ -107,7 +110,7 @@ func naming(view store.View, name string, hit *Hit, follows func(uint32) bool) (
 			return nil, err
 		}
 		if analysis.Names(p.Title+"\n"+p.Definition.Text+"\n"+p.Text.Text, name) {
-			links = append(links, Hit{Ordinal: ordinal, Score: hit.Score, Via: "link", words: hit.words.after(term, name), held: wordBit(0)})
+			links = append(links, Hit{Ordinal: ordinal, Score: match.Score, Via: "link", Words: withHeaviest(match.Words, term, name), Held: search.WordBit(0)})
 		}
 		if len(links) == maxLinks {
 			break
@@ -116,11 +119,11 @@ func naming(view store.View, name string, hit *Hit, follows func(uint32) bool) (
 	return links, nil
 }
 
-// after returns the words with a heavier one before them.
-func (w *Words) after(term analysis.Term, text string) *Words {
-	first := excerpt.Word{Term: term, Weight: 1}
-	for _, word := range w.terms {
+// withHeaviest puts a word before some others, which it outweighs together.
+func withHeaviest(words []search.Word, term analysis.Term, text string) []search.Word {
+	first := search.Word{Text: text, Term: term, Weight: 1}
+	for _, word := range words {
 		first.Weight += word.Weight
 	}
-	return &Words{terms: slices.Concat([]excerpt.Word{first}, w.terms), texts: slices.Concat([]string{text}, w.texts)}
+	return slices.Concat([]search.Word{first}, words)
 }

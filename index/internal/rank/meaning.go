@@ -101,7 +101,7 @@ func (r *ranking) addMeaning(h *Hit, byWords float32, around surroundings) {
 	}
 	f[match], f[noWords] = logMatch(byWords+float32(around.standIn*byMeaning)), float32(math.Exp(float64(-6*byWords)))
 	switch near := byMeaning > 0; {
-	case near && h.held == 0:
+	case near && h.Held == 0:
 		h.Via = "semantic"
 	case near:
 		h.Via = "hybrid"

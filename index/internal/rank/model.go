@@ -3,6 +3,7 @@ package rank
 import (
 	"math"
 
+	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -49,29 +50,23 @@ func (m *model) score(f *features) float64 {
 	return 1 / (1 + math.Exp(-logOdds))
 }
 
-func logit(p float64) float64 {
-	const margin = 1e-12
-	p = min(max(p, margin), 1-margin)
-	return math.Log(p / (1 - p))
-}
-
 // Signals says how the score came about: the model, then its features, then what a rule changed. The effects add up to
 // the score's log-odds.
 func (h *Hit) Signals() []event.Signal {
 	if h.Via == "link" {
-		return []event.Signal{{Name: "link", Value: 1, Effect: logit(h.Score)}}
+		return []event.Signal{{Name: "link", Value: 1, Effect: search.LogOdds(h.Score)}}
 	}
 	if h.model == nil && h.reason == 0 {
 		return nil
 	}
 	if h.model == nil {
-		return []event.Signal{{Name: "exact_term", Value: h.reason, Effect: logit(h.Score)}}
+		return []event.Signal{{Name: "exact_term", Value: h.reason, Effect: search.LogOdds(h.Score)}}
 	}
 	signals := []event.Signal{{Name: h.model.name, Value: 1, Effect: h.model.typical}}
 	for _, in := range h.model.inputs {
 		signals = append(signals, event.Signal{Name: featureNames[in.feature], Value: float64(h.features[in.feature]), Effect: in.effect(h.features)})
 	}
-	switch change := logit(h.Score) - logit(h.model.score(h.features)); {
+	switch change := search.LogOdds(h.Score) - search.LogOdds(h.model.score(h.features)); {
 	case h.reason > 0:
 		signals = append(signals, event.Signal{Name: "exact_term", Value: h.reason, Effect: change})
 	case change > 0:

@@ -12,9 +12,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
-	"github.com/taskbrief/taskbrief/index/internal/excerpt"
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
 )
@@ -37,17 +35,21 @@ type Hit struct {
 	Barred string
 	// Rewords is set by [Later].
 	Rewords bool
+	// Words holds the words that it was ranked by, the heaviest first, and Held those that its passage has.
+	Words []search.Word
+	Held  search.WordSet
 
 	model    *model
 	features *features
 	// reason is what an exact term says of the hit, apart from its model.
 	reason float64
-	words  *Words
-	held   wordSet
 }
 
 // Search ranks the documents of a view. Meaning is nil in a search by words alone.
 func Search(ctx context.Context, view store.View, query search.Query, meaning *Meaning) (Outcome, error) {
+	if len(query.Kinds) > 0 && !slices.ContainsFunc(query.Kinds, view.HasKind) {
+		return Outcome{}, nil
+	}
 	r, err := newRanking(view, query, meaning)
 	if err != nil {
 		return Outcome{}, err
@@ -121,35 +123,4 @@ func (r *ranking) sortHits(hits []Hit) {
 func (r *ranking) newestFirst(a, b uint32) int {
 	x, y := r.view.Record(a), r.view.Record(b)
 	return cmp.Or(cmp.Compare(y.UnixMicro(), x.UnixMicro()), cmp.Compare(y.Seq(), x.Seq()), cmp.Compare(a, b))
-}
-
-// Words holds the terms that a search went by, the heaviest first, for the excerpts of its hits.
-type Words struct {
-	terms []excerpt.Word
-	// texts holds the task's word that gave each term.
-	texts []string
-}
-
-// wordSet has one bit for each of the first words, and the last bit for all the rest.
-type wordSet uint32
-
-const lastWordBit = 31
-
-func wordBit(i int) wordSet { return 1 << min(i, lastWordBit) }
-
-// Terms returns the words by which to choose a hit's excerpt.
-func (h *Hit) Terms() []excerpt.Word { return h.words.terms }
-
-const maxMatchedWords = 10
-
-// Matched lists the task's words that the hit holds, the most telling first.
-func (h *Hit) Matched() (spelled []string) {
-	for i, text := range h.words.texts[:min(len(h.words.texts), lastWordBit)] {
-		if h.held&wordBit(i) != 0 && len(spelled) < maxMatchedWords {
-			if text = strings.ToLower(text); !slices.Contains(spelled, text) {
-				spelled = append(spelled, text)
-			}
-		}
-	}
-	return spelled
 }

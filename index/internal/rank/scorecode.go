@@ -38,7 +38,7 @@ func (r *ranking) scoreFiles(w *weighed, files []*file, similar []similarTask) (
 				score *= furtherChunk * float64(shareOf(c.bm25, file.chunks[j-1].bm25))
 			}
 			if j == 0 || c.bm25 > 0 {
-				hits = append(hits, Hit{Ordinal: c.ordinal, Score: score, Via: "keyword", model: codeModel, features: f, words: w.words, held: c.held})
+				hits = append(hits, Hit{Ordinal: c.ordinal, Score: score, Via: "keyword", model: codeModel, features: f, Words: w.words, Held: c.held})
 			}
 		}
 	}

@@ -45,7 +45,7 @@ func (r *ranking) scoreProse(p prose) []Hit {
 		f[title], f[titleInTicket] = sqrt(held), held*p.ticketness()
 		f[subjectAmongFew] = c.subject / (p.subjectWeight + leastSubject) * p.smallness()
 		f[lengthForTicket] = (f[length] - usualLength) * p.ticketness()
-		hits[i] = Hit{Ordinal: c.ordinal, Via: "keyword", model: documentModel, features: f, words: p.words, held: c.held}
+		hits[i] = Hit{Ordinal: c.ordinal, Via: "keyword", model: documentModel, features: f, Words: p.words, Held: c.held}
 		if r.isTurn(c.ordinal) {
 			hits[i].model = turnModel
 		}
@@ -130,7 +130,7 @@ func (r *ranking) preferNewer(hits []Hit) {
 	for i := len(hits) - 1; i > 0; i-- {
 		h := &hits[i]
 		for j := range hits[:i] {
-			if older := &hits[j]; older.held == h.held && h.held != 0 && older.model == h.model &&
+			if older := &hits[j]; older.Held == h.Held && h.Held != 0 && older.model == h.model &&
 				r.newestFirst(h.Ordinal, older.Ordinal) < 0 && older.features[match]-h.features[match] <= nearEqual {
 				h.Score, lifted = older.Score, true
 				break

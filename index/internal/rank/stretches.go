@@ -6,20 +6,22 @@ import (
 	"slices"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
+	"github.com/taskbrief/taskbrief/index/search"
 )
 
-// BestPassages returns those passages of a hit's document that hold the most of its words, and for each word the best that
+// BestPassages returns those passages of a document that hold the most of some words, and for each word the best that
 // holds it, in order.
-func BestPassages(view store.View, hit *Hit, d *store.Document, wanted int) ([]uint32, error) {
-	weights, holders := map[uint32]float32{}, make([][]uint32, len(hit.Terms()))
-	for i, word := range hit.Terms() {
+func BestPassages(view store.View, words []search.Word, d *store.Document, wanted int) ([]uint32, error) {
+	weights, holders := map[uint32]float32{}, make([][]uint32, len(words))
+	for i, word := range words {
 		postings, err := view.Postings(store.Prose, word.Term)
 		if err != nil {
 			return nil, err
 		}
 		for p := range postings.All() {
 			if view.Record(p.Ordinal()).Document() == d {
-				weights[p.Ordinal()], holders[i] = weights[p.Ordinal()]+word.Weight, append(holders[i], p.Ordinal())
+				weights[p.Ordinal()] += word.Weight
+				holders[i] = append(holders[i], p.Ordinal())
 			}
 		}
 	}

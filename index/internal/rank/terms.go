@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/taskbrief/taskbrief/index/internal/excerpt"
 	"github.com/taskbrief/taskbrief/index/internal/store"
+	"github.com/taskbrief/taskbrief/index/search"
 )
 
 const (
@@ -46,7 +46,7 @@ type term struct {
 	// a passage's title that the task holds.
 	weight, cosineWeight, titleWeight float32
 	// bit stands for it in a tally.
-	bit wordSet
+	bit search.WordSet
 }
 
 // weighed is the task, weighed against one field of the session.
@@ -54,7 +54,7 @@ type weighed struct {
 	field store.Field
 	// terms holds the terms to score by, the heaviest first.
 	terms []*term
-	words *Words
+	words []search.Word
 	// passages counts the field's passages, and lengths gives their lengths by ordinal.
 	passages float32
 	lengths  []uint16
@@ -196,10 +196,11 @@ func (w *weighed) choose(byWeight []*term) {
 const leastWeight = 0.05
 
 // wordsOf gives terms their bits.
-func wordsOf(terms []*term) *Words {
-	words := &Words{terms: make([]excerpt.Word, len(terms)), texts: make([]string, len(terms))}
+func wordsOf(terms []*term) []search.Word {
+	words := make([]search.Word, len(terms))
 	for i, t := range terms {
-		words.terms[i], words.texts[i], t.bit = excerpt.Word{Term: t.term, Weight: t.weight}, t.text, wordBit(i)
+		words[i] = search.Word{Text: t.text, Term: t.term, Weight: t.weight}
+		t.bit = search.WordBit(i)
 	}
 	return words
 }

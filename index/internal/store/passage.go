@@ -10,29 +10,22 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// Bookmark finds a passage again in a later view, even if its document has grown since.
-type Bookmark struct {
-	event.Key
-	part    int
-	passage uint32
-}
-
-// Bookmark marks a passage.
-func (v View) Bookmark(ordinal uint32) Bookmark {
+// Place says where in its document a passage is, in a way that holds in a later view, even if the document has grown.
+func (v View) Place(ordinal uint32) (part, passage int) {
 	r := v.Record(ordinal)
-	return Bookmark{Key: r.document.Key, part: r.firstPart, passage: ordinal - r.first}
+	return r.firstPart, int(ordinal - r.first)
 }
 
-// Return finds a marked passage, or returns [search.ErrNotFound].
-func (v View) Return(to Bookmark) (ordinal uint32, err error) {
-	d := v.s.find(to.Kind, to.ID)
-	if d == nil || d.records[0].unlisted {
+// Locate finds the passage of a match, or returns [search.ErrNotFound].
+func (v View) Locate(match search.Match) (ordinal uint32, err error) {
+	d := v.s.find(match.Kind, match.ID)
+	if d == nil || d.Unlisted() {
 		return 0, search.ErrNotFound
 	}
-	place, _ := d.recordAt(to.part)
+	place, _ := d.recordAt(match.Part)
 	records := d.Records()
 	r := records[min(place, len(records)-1)]
-	return r.first + min(to.passage, r.count-1), nil
+	return r.first + min(uint32(match.Passage), r.count-1), nil
 }
 
 // Passage is a passage's text, and the details of its record. It must not be changed.
@@ -101,11 +94,11 @@ func (v View) Texts(r *Record) (texts []string, err error) {
 }
 
 // Opening returns the start of a document's text, of at least size bytes if it has so many.
-func (v View) Opening(d *Document, size int) (text string, whole bool, err error) {
+func (v View) Opening(d *Document, size int) (text string, truncated bool, err error) {
 	var opening strings.Builder
 	for _, r := range d.Records() {
 		if opening.Len() >= size {
-			return opening.String(), false, nil
+			return opening.String(), true, nil
 		}
 		b, err := v.s.bodyOf(r)
 		if err != nil {
@@ -113,5 +106,5 @@ func (v View) Opening(d *Document, size int) (text string, whole bool, err error
 		}
 		opening.WriteString(b.ownText())
 	}
-	return opening.String(), true, nil
+	return opening.String(), false, nil
 }

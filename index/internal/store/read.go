@@ -12,26 +12,26 @@ import (
 )
 
 // Get returns a whole document, or [search.ErrNotFound]. Of a task's results it returns the one that counts.
-func (s *State) Get(ctx context.Context, key event.Key) (event.Document, error) {
-	d := s.find(cmp.Or(key.Kind, event.KindKnowledge), key.ID)
-	if d == nil || d.records[0].unlisted {
+func (v View) Get(ctx context.Context, key event.Key) (event.Document, error) {
+	d := v.Find(cmp.Or(key.Kind, event.KindKnowledge), key.ID)
+	if d == nil || d.Unlisted() {
 		return event.Document{}, search.ErrNotFound
 	}
-	whole, err := s.assemble(ctx, d.Records())
-	for _, heir := range s.View().Heirs(d) {
+	whole, err := v.assemble(ctx, d.Records())
+	for _, heir := range v.Heirs(d) {
 		whole.SupersededBy = append(whole.SupersededBy, heir.Key)
 	}
 	return whole, err
 }
 
 // assemble joins parts. Each detail comes from the first part that has it.
-func (s *State) assemble(ctx context.Context, records []*Record) (whole event.Document, err error) {
+func (v View) assemble(ctx context.Context, records []*Record) (whole event.Document, err error) {
 	var content strings.Builder
 	for i, r := range records {
 		if err := ctx.Err(); err != nil {
 			return whole, err
 		}
-		b, err := s.bodyOf(r)
+		b, err := v.s.bodyOf(r)
 		if err != nil {
 			return whole, err
 		}
@@ -50,14 +50,14 @@ func (s *State) assemble(ctx context.Context, records []*Record) (whole event.Do
 }
 
 // Failures returns a task's failed results, oldest first: by attempt, then by arrival.
-func (s *State) Failures(ctx context.Context, taskID string) (failures []event.Document, err error) {
-	results := s.find(event.KindResult, taskID)
+func (v View) Failures(ctx context.Context, taskID string) (failures []event.Document, err error) {
+	results := v.Find(event.KindResult, taskID)
 	if results == nil {
 		return nil, nil
 	}
 	for i, r := range results.records {
 		if r.failed {
-			failure, err := s.assemble(ctx, results.records[i:i+1])
+			failure, err := v.assemble(ctx, results.records[i:i+1])
 			if err != nil {
 				return nil, err
 			}
@@ -66,14 +66,4 @@ func (s *State) Failures(ctx context.Context, taskID string) (failures []event.D
 	}
 	slices.SortStableFunc(failures, func(a, b event.Document) int { return cmp.Compare(a.Attempt, b.Attempt) })
 	return failures, nil
-}
-
-// List returns the ids of the documents of one kind, in no order.
-func (s *State) List(kind string) (ids []string) {
-	for id, d := range s.documents[kind] {
-		if !d.records[0].unlisted {
-			ids = append(ids, id)
-		}
-	}
-	return ids
 }

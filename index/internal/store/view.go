@@ -2,6 +2,7 @@ package store
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -49,6 +50,12 @@ func (v View) Record(ordinal uint32) *Record { return v.s.passages[ordinal].reco
 
 // Find returns a document, or nil.
 func (v View) Find(kind, id string) *Document { return v.s.find(kind, id) }
+
+// HasKind reports whether any document is of a kind.
+func (v View) HasKind(kind string) bool { return len(v.s.documents[kind]) > 0 }
+
+// OfKind yields the documents of a kind, in no order.
+func (v View) OfKind(kind string) iter.Seq[*Document] { return maps.Values(v.s.documents[kind]) }
 
 // Select yields the documents of a selection.
 func (v View) Select(s document.Selection) iter.Seq2[event.Key, *Document] {
@@ -131,6 +138,9 @@ func (d *Document) Records() []*Record {
 	}
 	return d.records
 }
+
+// FirstPassage is the ordinal at which the document starts.
+func (d *Document) FirstPassage() uint32 { return d.Records()[0].first }
 
 // Version is the sequence of the last event that changed the document.
 func (d *Document) Version() (seq uint64) {

@@ -46,5 +46,8 @@ func (config Config) briefTask(ctx context.Context, c *client.Client, input brie
 	if len(brief.Missing) > 0 {
 		text += fmt.Sprintf("\n\nThese dependencies have no result yet: %q", brief.Missing)
 	}
+	if len(brief.Unread) > 0 {
+		text += fmt.Sprintf("\n\nThe results of these dependencies could not be read: %q", brief.Unread)
+	}
 	return text + describeWarnings(brief.Warnings), nil
 }

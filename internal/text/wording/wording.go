@@ -37,8 +37,15 @@ type Locale struct {
 	SupersedesF, NamesF, RewordsF        string
 	MoreF, MissingF                      string
 
+	Unread Unread
 	// Roles holds each role's instruction, on one line.
 	Roles map[string]string
+}
+
+// Unread is the wording for what a degraded brief lacks. NoteF takes a list of the others.
+type Unread struct {
+	NoteF, ResultsF, ScopesF                         string
+	Pinned, Attempts, Restored, Related, SomeRelated string
 }
 
 // Locales lists the languages by their codes.
@@ -83,6 +90,16 @@ var english = Locale{
 	MoreF:          "and %d more",
 	MissingF:       "This task depends on tasks that have no result yet: %s. Do not assume that their work is done.",
 
+	Unread: Unread{
+		NoteF:       "This prompt is incomplete, because the following could not be read: %s. Do not assume that there is none: look it up if you can, or else say in your report that you worked without it.",
+		Pinned:      "the pinned rules that hold for every task",
+		ResultsF:    "the results of the tasks that this one depends on (%s), which may well have finished",
+		Attempts:    "the earlier attempts at this task",
+		Restored:    "earlier conversation",
+		Related:     "related earlier work",
+		SomeRelated: "some of the related earlier work",
+		ScopesF:     "the notes shared in %s",
+	},
 	Roles: map[string]string{
 		"worker":       "Carry out the task at the end of this prompt, then report what you did and what you found. " + quotedEnglish,
 		"context_fill": "Collect and summarise the background that the task at the end of this prompt calls for, so that another agent can act on it. Change nothing. " + quotedEnglish,
@@ -135,6 +152,16 @@ var korean = Locale{
 	MoreF:          "외 %d개",
 	MissingF:       "다음 선행 작업은 아직 결과가 없습니다: %s. 해당 작업이 끝났다고 가정하지 마세요.",
 
+	Unread: Unread{
+		NoteF:       "다음 내용을 읽지 못해 이 프롬프트는 불완전합니다: %s. 해당 내용이 없다고 가정하지 말고, 가능하면 직접 찾아보고 그럴 수 없으면 이 내용 없이 작업했다고 보고에 밝히세요.",
+		Pinned:      "모든 작업에 적용되는 고정된 규칙",
+		ResultsF:    "이미 끝났을 수도 있는 선행 작업(%s)의 결과",
+		Attempts:    "이 작업의 이전 시도",
+		Restored:    "이전 대화",
+		Related:     "관련된 이전 작업",
+		SomeRelated: "관련된 이전 작업 중 일부",
+		ScopesF:     "%s에 공유된 메모",
+	},
 	Roles: map[string]string{
 		"worker":       "이 프롬프트 끝에 있는 작업을 수행한 뒤, 한 일과 알아낸 내용을 보고하세요. " + quotedKorean,
 		"context_fill": "다른 에이전트가 활용할 수 있도록, 이 프롬프트 끝에 있는 작업에 필요한 배경 정보를 모아 요약하세요. 아무것도 변경하지 마세요. " + quotedKorean,

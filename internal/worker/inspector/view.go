@@ -73,7 +73,7 @@ func viewOf(session string, ready event.Ready, at uint64) briefView {
 // lackOf says why a dependency is not among the brief's results.
 func (v *briefView) lackOf(dependency string) string {
 	switch missing := slices.Contains(v.Brief.Missing, dependency); {
-	case missing && v.Brief.Degraded:
+	case slices.Contains(v.Brief.Unread, dependency), missing && v.Brief.Degraded: // a stored brief may be older than unread
 		return reasonUnread
 	case missing:
 		return reasonNoResult

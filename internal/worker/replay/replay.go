@@ -10,6 +10,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/index"
+	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
@@ -103,10 +104,9 @@ func (p *player) play(ctx context.Context, record journal.Record) error {
 
 // brief makes a task's brief under the given settings, and at each threshold of the table.
 func (p *player) brief(ctx context.Context, task pastTask) error {
-	searches := newMemo(p.indexes)
 	briefOf := func(task event.Task) event.Brief {
 		task.AutoSearch.Explain = new(false)
-		return p.enricher.Brief(ctx, searches.open, task)
+		return p.enricher.Brief(ctx, p.open, task)
 	}
 	now := briefOf(task.Task)
 	p.report.addTask(task, now, p.briefs[task.seq], func(hit Found) bool { return p.holds(ctx, hit) })
@@ -124,6 +124,13 @@ func (p *player) brief(ctx context.Context, task pastTask) error {
 		p.Progress(len(p.report.Tasks), p.tasks)
 	}
 	return ctx.Err()
+}
+
+func (p *player) open(_ context.Context, session string) (search.Searcher, error) {
+	if p.indexes[session] == nil {
+		return nil, fmt.Errorf("the session %q was not read", session)
+	}
+	return p.indexes[session], nil
 }
 
 // holds reports whether the log, as far as it has been played, has a document.

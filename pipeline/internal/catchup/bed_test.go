@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -110,7 +111,7 @@ func (f *follower) notes(session string, at journal.Position) ([]string, error) 
 		return nil, err
 	}
 	defer reader.Release()
-	return reader.List(f.t.Context(), event.KindKnowledge)
+	return reader.List(f.t.Context(), event.KindKnowledge, time.Time{})
 }
 
 func (f *follower) expectNotes(session string, at journal.Position, want ...string) {

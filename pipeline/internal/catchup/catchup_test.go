@@ -100,7 +100,7 @@ func TestPastItsDeadlineAReaderGetsTheIndexAsItIsUnlessItLacksAForget(t *testing
 		return reader
 	}
 	behind := readLate(b.note("s", "stalled"))
-	if behind.Index == nil || !slices.Equal(must(behind.List(t.Context(), event.KindKnowledge)), []string{"held"}) {
+	if behind.Index == nil || !slices.Equal(must(behind.List(t.Context(), event.KindKnowledge, time.Time{})), []string{"held"}) {
 		t.Fatal("the reader did not get what the index holds")
 	}
 	behind.Release()

@@ -144,7 +144,7 @@ func (s *session) ask(ctx context.Context, task row, q question) {
 	if task.Title == "" {
 		task.Title, task.Text = task.Text, ""
 	}
-	query := search.Query{Subject: scrub.Text(task.Title), Body: scrub.Text(task.Text), Limit: candidateLimit, CodeLimit: 2 * candidateLimit}
+	query := search.Query{Subject: scrub.Text(task.Title), Body: scrub.Text(task.Text), Limit: candidateLimit, CodeLimit: 2 * candidateLimit, Signals: true}
 	found, err := s.ix.Search(ctx, query)
 	if len(found.Warnings) > 0 {
 		err = fmt.Errorf("the search was degraded: %v", found.Warnings)
@@ -155,7 +155,7 @@ func (s *session) ask(ctx context.Context, task row, q question) {
 		isRepeat := slices.ContainsFunc(q.candidates, func(c candidate) bool { return c.id == match.ID })
 		if isCode := match.Kind == event.KindCode; !isRepeat && (isCode || match.Manual) == s.set.isCode() {
 			// What a rule has added to the model's features is not fitted.
-			signals := slices.DeleteFunc(match.Signals(), func(s event.Signal) bool { return s.Name == "newer_version" || s.Name == "further_chunk" })
+			signals := slices.DeleteFunc(match.Signals, func(s event.Signal) bool { return s.Name == "newer_version" || s.Name == "further_chunk" })
 			q.candidates = append(q.candidates, candidate{
 				id: strings.TrimRight(match.ID, copyMark), isFile: s.set.isCode(), isTurn: match.Kind == event.KindMessage, signals: signals,
 			})

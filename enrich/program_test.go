@@ -3,8 +3,7 @@ package enrich_test
 import (
 	"context"
 	"fmt"
-	"log"
-	"os"
+	"testing"
 	"time"
 
 	"github.com/taskbrief/taskbrief/enrich"
@@ -13,22 +12,17 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// An orchestrator written in Go can build briefs in its own process, without NATS. It applies its events to an
-// index itself, in order, and must be able to replay them: an index is a cache.
-func Example() {
-	dir, err := os.MkdirTemp("", "taskbrief")
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer os.RemoveAll(dir)
+// Released docs show this program, which builds briefs in its own process, so it must go on working.
+func TestAProgramBriefsFromAnIndexOfItsOwn(t *testing.T) {
+	dir := t.TempDir()
 	store, err := index.Open(index.Config{Dir: dir})
 	if err != nil {
-		log.Fatal(err)
+		t.Fatal(err)
 	}
 	defer store.Close()
 	session, err := store.Acquire("shop")
 	if err != nil {
-		log.Fatal(err)
+		t.Fatal(err)
 	}
 	defer session.Release()
 
@@ -37,13 +31,13 @@ func Example() {
 		event.Knowledge{ID: "k-1", Kind: event.KindKnowledge, Content: "The staging database is reset on Mondays."},
 	} {
 		if err := session.Apply(index.Position{Seq: uint64(i + 1), Time: time.Now()}, input); err != nil {
-			log.Fatal(err)
+			t.Fatal(err)
 		}
 	}
 
 	enricher, err := enrich.New(enrich.Config{})
 	if err != nil {
-		log.Fatal(err)
+		t.Fatal(err)
 	}
 	sessions := func(_ context.Context, id string) (search.Searcher, error) {
 		if id != "shop" {
@@ -53,9 +47,7 @@ func Example() {
 	}
 	brief := enricher.Brief(context.Background(), sessions, event.Task{ID: "t-2", SessionID: "shop", Subject: "Add a logo to invoice PDFs"})
 
-	// brief.Prompt is what goes to the model.
-	for _, hit := range brief.Hits {
-		fmt.Println(hit.Title)
+	if len(brief.Hits) != 1 || brief.Hits[0].Title != "Result for t-1" {
+		t.Errorf("the hits are %+v", brief.Hits)
 	}
-	// Output: Result for t-1
 }
