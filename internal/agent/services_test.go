@@ -256,6 +256,7 @@ func messagesEvents(asked *request, r reply) []with {
 	for i, call := range r.calls {
 		start(i+2, with{"type": "tool_use", "id": fmt.Sprint("id-", i), "name": call.Name, "input": with{}})
 		add(i+2, "input_json_delta", "partial_json", call.Arguments)
+		events = append(events, with{"type": "content_block_stop", "index": i + 2})
 	}
 	reason := [...]string{"end_turn", "max_tokens", "refusal", "model_context_window_exceeded"}[r.ending]
 	return append(events, with{"type": "message_delta", "delta": with{"stop_reason": reason}, "usage": with{"output_tokens": 100}}, with{"type": "message_stop"})

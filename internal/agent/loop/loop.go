@@ -4,7 +4,6 @@ package loop
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -58,7 +57,8 @@ func (a *Agent) Run(ctx context.Context, job *runner.Job) (string, error) {
 		r.conversation.tools = task.Offered()
 	}
 	err = r.work(ctx)
-	if job.Files = task.Changed; err != nil {
+	job.Files = task.Changed
+	if err != nil {
 		return r.progress(), err
 	}
 	if task.Completion.Failed {
@@ -85,9 +85,11 @@ func (r *run) work(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if mistakes++; mistake == nil {
+		mistakes++
+		if mistake == nil {
 			mistakes = 0
-		} else if mistakes == maxMistakes {
+		}
+		if mistakes == maxMistakes {
 			return fmt.Errorf("the model made %d mistakes in a row, and the last was: %w", maxMistakes, mistake)
 		}
 		r.recall(ctx, next)
@@ -128,9 +130,10 @@ func (r *run) ask(ctx context.Context) (chat.Reply, error) {
 // newTask picks the mode, within what both this agent and the task's parent allow.
 func (a *Agent) newTask(job *runner.Job) (*tools.Task, error) {
 	// A misspelt "ask" must not become a mode that edits.
-	var sent struct{ Role any }
-	if task, err := json.Marshal(job.Task); err == nil && json.Unmarshal(task, &sent) == nil && job.Role == "" && sent.Role != nil && sent.Role != "" {
-		return nil, fmt.Errorf("the task has no usable mode: role is %.100q: use worker, context_fill or one of %s", fmt.Sprint(sent.Role), strings.Join(a.Modes, ", "))
+	for _, warning := range job.Warnings {
+		if strings.HasPrefix(warning.Message, "role ") {
+			return nil, fmt.Errorf("the task has no usable mode: %s", warning.Message)
+		}
 	}
 	name := cmp.Or(job.Role, "worker")
 	switch name {

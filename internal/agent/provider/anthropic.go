@@ -3,7 +3,6 @@ package provider
 import (
 	"context"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/anthropics/anthropic-sdk-go"
@@ -13,14 +12,6 @@ import (
 )
 
 type anthropicModel struct{ Config }
-
-// block is a part of a reply. Claude wants them back as it wrote them, and in their order.
-type block struct {
-	kind string
-	// text is the text, the thinking, or the data of redacted thinking.
-	text, signature strings.Builder
-	call            *partialCall
-}
 
 func (m anthropicModel) Reply(ctx context.Context, request chat.Request) (chat.Reply, error) {
 	e := newExchange(ctx, m.Config)
@@ -33,53 +24,31 @@ func (m anthropicModel) Reply(ctx context.Context, request chat.Request) (chat.R
 	stream := service.NewStreaming(e.ctx, m.params(request))
 	defer stream.Close()
 
-	blocks := map[int64]*block{}
+	var message anthropic.Message
 	for !e.finished && stream.Next() {
-		switch event := stream.Current(); event.Type {
-		case "message_start":
-			usage := event.Message.Usage
-			e.tokens = usage.InputTokens + usage.CacheCreationInputTokens + usage.CacheReadInputTokens
-		case "content_block_start":
-			start, b := event.ContentBlock, &block{kind: event.ContentBlock.Type}
-			b.text.WriteString(start.Data)
-			if blocks[event.Index] = b; b.kind == "tool_use" {
-				b.call = e.addCall(start.ID)
-				b.call.name = start.Name
-			}
-		case "content_block_delta":
-			if b := blocks[event.Index]; b != nil {
-				b.add(event.Delta)
-			}
-			e.addText(event.Delta.Text, request)
-		case "message_delta":
-			e.tokens += event.Usage.OutputTokens
-			if reason := event.Delta.StopReason; reason != "" {
-				e.declined.WriteString(event.Delta.StopDetails.Explanation)
-				e.stop(string(reason))
-			}
+		event := stream.Current()
+		if event.Type == "content_block_stop" {
+			continue // the SDK would replace malformed arguments with {}, and the call would run without them
+		}
+		if err := message.Accumulate(event); err != nil {
+			return chat.Reply{}, e.explain(err)
+		}
+		e.addText(event.Delta.Text, request)
+		if message.StopReason != "" {
+			e.declined.WriteString(message.StopDetails.Explanation)
+			e.stop(string(message.StopReason))
 		}
 	}
-	return e.end(stream.Err(), originalBlocks(blocks))
-}
-
-func (b *block) add(delta anthropic.MessageStreamEventUnionDelta) {
-	b.text.WriteString(delta.Text + delta.Thinking)
-	b.signature.WriteString(delta.Signature)
-	if b.call != nil {
-		b.call.arguments.WriteString(delta.PartialJSON)
-	}
-}
-
-func originalBlocks(blocks map[int64]*block) (original chat.Original) {
-	var ordered []*block
-	for _, index := range slices.Sorted(maps.Keys(blocks)) {
-		b := blocks[index]
-		if ordered = append(ordered, b); b.kind != "text" {
-			original.ReasoningBytes += max(b.text.Len(), b.signature.Len()) // a signature holds the whole of the thinking
+	usage := message.Usage
+	e.tokens = usage.InputTokens + usage.CacheCreationInputTokens + usage.CacheReadInputTokens + usage.OutputTokens
+	original := chat.Original{Form: message.Content} // Claude wants its blocks back as it wrote them, and in their order
+	for _, block := range message.Content {
+		if block.Type == "tool_use" {
+			e.addWholeCall(block.ID, block.Name, string(block.Input))
 		}
+		original.ReasoningBytes += max(len(block.Thinking), len(block.Data), len(block.Signature)) // a signature holds all the thinking
 	}
-	original.Form = ordered
-	return original
+	return e.end(stream.Err(), original)
 }
 
 func (m anthropicModel) params(request chat.Request) anthropic.MessageNewParams {
@@ -121,18 +90,20 @@ func userBlocks(message chat.Message) (blocks []anthropic.ContentBlockParamUnion
 // assistantBlocks leaves out the thinking that the API would refuse: what was cut before its signature, and what was
 // signed for messages that have changed since.
 func assistantBlocks(message chat.Message) (blocks []anthropic.ContentBlockParamUnion) {
-	original, _ := message.Original.Form.([]*block)
-	calls, signed := message.Calls, !message.Original.Displaced
-	for _, b := range original {
-		switch text := b.text.String(); {
-		case b.kind == "thinking" && signed && b.signature.Len() > 0:
-			blocks = append(blocks, anthropic.NewThinkingBlock(b.signature.String(), text))
-		case b.kind == "redacted_thinking" && signed:
-			blocks = append(blocks, anthropic.NewRedactedThinkingBlock(text))
-		case b.kind == "text" && strings.TrimSpace(text) != "":
-			blocks = append(blocks, anthropic.NewTextBlock(text))
-		case b.kind == "tool_use" && len(calls) > 0:
-			blocks, calls = append(blocks, anthropic.NewToolUseBlock(calls[0].ID, replayable(calls[0]), calls[0].Name)), calls[1:]
+	original, _ := message.Original.Form.([]anthropic.ContentBlockUnion)
+	signed := !message.Original.Displaced
+	calls := message.Calls
+	for _, block := range original {
+		switch {
+		case block.Type == "thinking" && signed && block.Signature != "":
+			blocks = append(blocks, anthropic.NewThinkingBlock(block.Signature, block.Thinking))
+		case block.Type == "redacted_thinking" && signed:
+			blocks = append(blocks, anthropic.NewRedactedThinkingBlock(block.Data))
+		case block.Type == "text" && strings.TrimSpace(block.Text) != "":
+			blocks = append(blocks, anthropic.NewTextBlock(block.Text))
+		case block.Type == "tool_use" && len(calls) > 0:
+			blocks = append(blocks, anthropic.NewToolUseBlock(calls[0].ID, replayable(calls[0]), calls[0].Name))
+			calls = calls[1:]
 		}
 	}
 	// A message can neither be empty nor end in thinking.

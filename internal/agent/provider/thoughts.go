@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/openai/openai-go/v3"
+	"github.com/tidwall/gjson"
 )
 
 type object = map[string]any
@@ -14,7 +15,7 @@ type object = map[string]any
 // just the fields that it sent, as it may refuse another's.
 type thoughts struct {
 	// texts holds DeepSeek's reasoning_content and vLLM's reasoning. DeepSeek wants an empty one back too.
-	texts map[string]*strings.Builder
+	texts map[string][]byte
 	// signatures holds Gemini's extra_content, by the number of its call.
 	signatures map[int]json.RawMessage
 	// details holds OpenRouter's reasoning_details.
@@ -31,52 +32,40 @@ type detail struct {
 	text      strings.Builder
 }
 
-type contentChunk struct {
-	Text, Signature string
-	Thinking        []struct{ Text string }
-}
-
 func newThoughts() *thoughts {
-	return &thoughts{texts: map[string]*strings.Builder{}, signatures: map[int]json.RawMessage{}}
+	return &thoughts{texts: map[string][]byte{}, signatures: map[int]json.RawMessage{}}
 }
 
 // read keeps a delta's reasoning, and returns its text.
 func (t *thoughts) read(delta string) (text string) {
-	var fields map[string]json.RawMessage
-	_ = json.Unmarshal([]byte(delta), &fields) // here and below, a field that is absent or of another shape adds nothing
+	fields := gjson.Parse(delta)
 	for _, name := range []string{"reasoning_content", "reasoning"} {
-		var piece *string
-		if json.Unmarshal(fields[name], &piece) == nil && piece != nil {
-			if t.texts[name] == nil {
-				t.texts[name] = new(strings.Builder)
-			}
-			t.texts[name].WriteString(*piece)
+		if piece := fields.Get(name); piece.Type == gjson.String {
+			t.texts[name] = append(t.texts[name], piece.Str...)
 		}
 	}
-	var details []object
-	_ = json.Unmarshal(fields["reasoning_details"], &details)
-	for _, piece := range details {
-		t.addDetail(piece)
+	for _, entry := range fields.Get("reasoning_details").Array() {
+		if piece, isObject := entry.Value().(object); isObject {
+			t.addDetail(piece)
+		}
 	}
-	var chunks []contentChunk
-	if json.Unmarshal(fields["content"], &text) != nil {
-		_ = json.Unmarshal(fields["content"], &chunks)
-	}
-	for _, chunk := range chunks {
-		text, t.signature = text+chunk.Text, t.signature+chunk.Signature
-		for _, piece := range chunk.Thinking {
-			t.thinking.WriteString(piece.Text)
+	for _, chunk := range fields.Get("content").Array() { // plain text is a list of one
+		if !chunk.IsObject() {
+			text += chunk.Str
+			continue
+		}
+		text += chunk.Get("text").Str
+		t.signature += chunk.Get("signature").Str
+		for _, piece := range chunk.Get("thinking.#.text").Array() {
+			t.thinking.WriteString(piece.Str)
 		}
 	}
 	return text
 }
 
 func (t *thoughts) readCall(number int, delta string) {
-	var fields struct {
-		Extra *json.RawMessage `json:"extra_content"`
-	}
-	if json.Unmarshal([]byte(delta), &fields) == nil && fields.Extra != nil {
-		t.signatures[number] = *fields.Extra
+	if extra := gjson.Get(delta, "extra_content"); extra.Type != gjson.Null {
+		t.signatures[number] = json.RawMessage(extra.Raw)
 	}
 }
 
@@ -100,7 +89,7 @@ func (t *thoughts) addDetail(piece object) {
 func (t *thoughts) size() int {
 	size := t.thinking.Len()
 	for _, text := range t.texts {
-		size = max(size, text.Len()) // some servers send the same text under both names
+		size = max(size, len(text)) // some servers send the same text under both names
 	}
 	for _, signature := range t.signatures {
 		size += len(signature)
@@ -111,7 +100,7 @@ func (t *thoughts) size() int {
 func (t *thoughts) addTo(message *openai.ChatCompletionAssistantMessageParam, text string) {
 	fields := object{}
 	for name, reasoning := range t.texts {
-		fields[name] = reasoning.String()
+		fields[name] = string(reasoning)
 	}
 	var details []object
 	for _, d := range t.details {

@@ -8,37 +8,30 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 // setting is an option that is set, by its name on the wire.
 type setting struct{ Name, Value string }
 
+// settingNames lists the options that a page shows and a try can set.
+var settingNames = []string{
+	"preset", "min_score", "max_results", "token_budget", "kinds", "path_prefix", "tags", "exclude_tags", "since", "until", "exact",
+}
+
 // settingsOf spells options as an address and a flag do.
 func settingsOf(o event.Options) (settings []setting) {
-	add := func(name, value string) {
-		if value != "" {
-			settings = append(settings, setting{name, value})
+	encoded, _ := json.Marshal(o) // it holds nothing that fails to encode
+	for _, name := range settingNames {
+		var items []string
+		for _, item := range gjson.GetBytes(encoded, name).Array() { // any other value is a list of one
+			items = append(items, item.String())
 		}
-	}
-	add("preset", o.Preset)
-	if o.MinScore != nil {
-		add("min_score", strconv.FormatFloat(*o.MinScore, 'f', -1, 64))
-	}
-	if o.MaxResults != nil {
-		add("max_results", strconv.Itoa(*o.MaxResults))
-	}
-	if o.TokenBudget != nil {
-		add("token_budget", strconv.Itoa(*o.TokenBudget))
-	}
-	add("kinds", strings.Join(o.Kinds, ","))
-	add("path_prefix", o.PathPrefix)
-	add("tags", strings.Join(o.Tags, ","))
-	add("exclude_tags", strings.Join(o.ExcludeTags, ","))
-	add("since", string(o.Since))
-	add("until", string(o.Until))
-	if o.Exact != nil {
-		add("exact", strconv.FormatBool(*o.Exact))
+		if len(items) > 0 {
+			settings = append(settings, setting{name, strings.Join(items, ",")})
+		}
 	}
 	return settings
 }

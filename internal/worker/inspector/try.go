@@ -1,11 +1,12 @@
 package inspector
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -18,10 +19,7 @@ const (
 )
 
 // tryFields lists a try's parameters, in the order of its address.
-var tryFields = []string{
-	"session", "preset", "min_score", "max_results", "token_budget", "kinds", "path_prefix", "tags", "exclude_tags", "since", "until",
-	"exact", "scopes", "subject", "description",
-}
+var tryFields = slices.Concat([]string{"session"}, settingNames, []string{"scopes", "subject", "description"})
 
 type tryPage struct {
 	Form url.Values
@@ -138,7 +136,8 @@ func tidy(typed string) string { return strings.TrimSpace(strings.ReplaceAll(typ
 func readFields(request, given url.Values) url.Values {
 	form := url.Values{}
 	for _, name := range tryFields {
-		if form.Set(name, given.Get(name)); request.Has(name) {
+		form.Set(name, given.Get(name))
+		if request.Has(name) {
 			form.Set(name, tidy(request.Get(name)))
 		}
 	}
@@ -169,59 +168,30 @@ func addressOfTry(brief uint64, form, given url.Values) string {
 	return "/try?" + strings.Join(query, "&")
 }
 
-// readTask lays the form over a task. An empty setting is left to the worker's default.
-func readTask(form url.Values, task event.Task) (_ event.Task, err error) {
-	list := func(name string) (items []string) {
-		for item := range strings.SplitSeq(form.Get(name), ",") {
-			if item = strings.TrimSpace(item); item != "" {
-				items = append(items, item)
-			}
-		}
-		return items
+// readTask lays the form over a task, through the worker's own decoding. An empty setting is left to the worker's default.
+func readTask(form url.Values, task event.Task) (event.Task, error) {
+	commas := func(name string) string { return strings.ReplaceAll(form.Get(name), " ", ",") }
+	options := map[string]string{}
+	for _, name := range settingNames {
+		options[name] = form.Get(name)
 	}
-	words := func(name string) []string { return strings.Fields(strings.Join(list(name), " ")) }
-	task.Subject, task.Description, task.Scopes = form.Get("subject"), form.Get("description"), words("scopes")
+	options["kinds"] = commas("kinds")
+	body, _ := json.Marshal(map[string]any{"scopes": commas("scopes"), "auto_search": options}) // strings always encode
+	var typed event.Task
+	if err := typed.UnmarshalJSON(body); err != nil {
+		return task, err
+	}
+	if len(typed.Warnings) > 0 {
+		return task, badRequest("%s.", strings.TrimPrefix(typed.Warnings[0].Message, "auto_search."))
+	}
+	typed.AutoSearch.Enabled = new(true)
+	typed.AutoSearch.Exclude = task.AutoSearch.Exclude
+	task.AutoSearch = typed.AutoSearch
+	task.Scopes = typed.Scopes
+	task.Subject = form.Get("subject")
+	task.Description = form.Get("description")
 	if task.Subject == "" && task.Description == "" {
 		return task, badRequest("Give the task a subject or a description.")
 	}
-	o := &task.AutoSearch
-	o.Enabled, o.Preset, o.Kinds, o.PathPrefix = new(true), form.Get("preset"), words("kinds"), form.Get("path_prefix")
-	o.Tags, o.ExcludeTags, o.Since, o.Until = list("tags"), list("exclude_tags"), event.Moment(form.Get("since")), event.Moment(form.Get("until"))
-	for _, moment := range []event.Moment{o.Since, o.Until} {
-		if _, _, err := moment.Span(time.Now()); moment != "" && err != nil {
-			return task, badRequest("since and until must be a date, a time or an age such as 30d, not %.40q.", moment)
-		}
-	}
-	if o.Exact = nil; form.Get("exact") != "" {
-		o.Exact = new(form.Get("exact") != "false")
-	}
-	if o.MaxResults, err = readCount("max_results", form.Get("max_results")); err != nil {
-		return task, err
-	}
-	if o.TokenBudget, err = readCount("token_budget", form.Get("token_budget")); err != nil {
-		return task, err
-	}
-	o.MinScore, err = readScore(form.Get("min_score"))
-	return task, err
-}
-
-func readCount(name, text string) (*int, error) {
-	if text == "" {
-		return nil, nil
-	}
-	count, err := strconv.Atoi(text)
-	if err != nil || count < 0 {
-		return nil, badRequest("%s must be a whole number from 0, not %.40q.", name, text)
-	}
-	return &count, nil
-}
-
-func readScore(text string) (*float64, error) {
-	if text == "" {
-		return nil, nil
-	}
-	if score, err := strconv.ParseFloat(text, 64); err == nil && score >= 0 && score <= 1 {
-		return &score, nil
-	}
-	return nil, badRequest("min_score must be from 0 to 1, which is 100%%, not %.40q.", text)
+	return task, nil
 }
