@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -60,7 +61,7 @@ func (e *Enricher) newDraft(task event.Task) *draft {
 	d.options = e.defaults.with(task.AutoSearch, &d.notes)
 	d.room = cost(d.options.tokenBudget) * perToken
 	d.scopes = usableScopes(task.SessionID, task.Scopes, &d.notes)
-	d.unreadResults = atMost(distinct(task.DependsOn), maxDependencies, "depends_on", &d.notes)
+	d.unreadResults = atMost(lists.Distinct(task.DependsOn), maxDependencies, "depends_on", &d.notes)
 	d.unread = d.partsDue()
 
 	role := cmp.Or(normalName(task.Role), "worker")
@@ -107,20 +108,20 @@ func (d *draft) brief() event.Brief {
 		Hits:     hitsOf(d.hits),
 		Restored: hitsOf(d.segments),
 		Notice:   notice(len(d.segments)),
-		Missing:  orEmpty(d.missing),
+		Missing:  lists.OrEmpty(d.missing),
 		Unread:   d.unreadResults,
 		Blocked:  d.waited.Blocked,
 		Omitted:  []string{},
 		Tokens:   added.tokens(),
 		Degraded: d.degraded,
-		Warnings: orEmpty(d.warnings),
+		Warnings: lists.OrEmpty(d.warnings),
 		Options:  d.options.inForce(),
 	}
 	if len(d.dependencies)+len(d.attempts) > 0 {
 		brief.Results = append(hitsOf(d.dependencies), hitsOf(d.attempts)...)
 	}
 	if d.options.explain {
-		brief.Dropped = orEmpty(d.dropped)
+		brief.Dropped = lists.OrEmpty(d.dropped)
 	}
 	if d.options.sections {
 		brief.Sections = d.sections()
@@ -165,11 +166,4 @@ func hitsOf(entries []entry) []event.Hit {
 		hits[i] = e.hit
 	}
 	return hits
-}
-
-func orEmpty[T any](list []T) []T {
-	if list == nil {
-		return []T{}
-	}
-	return list
 }

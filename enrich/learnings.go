@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -40,7 +41,7 @@ func (e *Enricher) Learnings(ctx context.Context, sessions Sessions, session str
 	for _, keyword := range req.Keywords {
 		keywords = append(keywords, fold(strings.TrimSpace(keyword)))
 	}
-	keywords = atMost(distinct(keywords), maxLearningKeywords, "keywords", &n)
+	keywords = atMost(lists.Distinct(keywords), maxLearningKeywords, "keywords", &n)
 
 	ctx, cancel := context.WithTimeout(ctx, e.deadline)
 	defer cancel()
@@ -71,7 +72,7 @@ func (e *Enricher) Learnings(ctx context.Context, sessions Sessions, session str
 	default:
 		reply.Text = e.showLearnings(all[:len(reply.Hits)], &n)
 	}
-	reply.Warnings = orEmpty(n.warnings)
+	reply.Warnings = lists.OrEmpty(n.warnings)
 	return reply, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -71,10 +72,10 @@ func (o options) with(given event.Options, n *notes) options {
 		o.pathPrefix = given.PathPrefix
 	}
 	o.exclude = slices.Concat(o.exclude, atMost(given.Exclude, maxExclusions, "exclude", n))
-	if tags := distinct(given.Tags); len(tags) > 0 {
+	if tags := lists.Distinct(given.Tags); len(tags) > 0 {
 		o.tags = atMost(tags, maxTags, "tags", n)
 	}
-	o.excludeTags = slices.Concat(o.excludeTags, atMost(distinct(given.ExcludeTags), maxTags, "exclude_tags", n))
+	o.excludeTags = slices.Concat(o.excludeTags, atMost(lists.Distinct(given.ExcludeTags), maxTags, "exclude_tags", n))
 	o.since, o.until = moment("since", given.Since, o.since, n), moment("until", given.Until, o.until, n)
 	return o
 }
@@ -140,13 +141,13 @@ func knownKinds(given []string, n *notes) []string {
 	if len(unknown) > 0 {
 		n.warn(codeInvalidOption, "kinds: use knowledge, context, learning, message, segment, tool_result, code, task or result, not %q", unknown)
 	}
-	return distinct(kinds)
+	return lists.Distinct(kinds)
 }
 
 // usableScopes keeps the scopes that a session may search.
 func usableScopes(session string, given []string, n *notes) []string {
 	var scopes, refused []string
-	for _, scope := range distinct(given) {
+	for _, scope := range lists.Distinct(given) {
 		switch {
 		case scope == session:
 		case strings.HasPrefix(scope, subject.ScopePrefix) && subject.CheckSession(scope) == nil:
@@ -167,19 +168,6 @@ func atMost[T any](list []T, limit int, name string, n *notes) []T {
 	}
 	n.warn(codeLimit, "%s has %d entries: only the first %d are used", name, len(list), limit)
 	return list[:limit]
-}
-
-// distinct leaves out repeats and empty strings.
-func distinct(list []string) []string {
-	var kept []string
-	seen := map[string]bool{"": true}
-	for _, item := range list {
-		if !seen[item] {
-			seen[item] = true
-			kept = append(kept, item)
-		}
-	}
-	return kept
 }
 
 // normalName reads "High-Recall" as "high_recall".

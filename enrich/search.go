@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -19,7 +20,7 @@ func (e *Enricher) Search(ctx context.Context, sessions Sessions, session string
 	scopes := usableScopes(session, req.Scopes, &n)
 	// The worker's defaults for these two are about what a task is given unasked.
 	if !valueOr(req.Enabled, true) {
-		return event.SearchReply{Hits: []event.Hit{}, Warnings: orEmpty(n.warnings)}, nil
+		return event.SearchReply{Hits: []event.Hit{}, Warnings: lists.OrEmpty(n.warnings)}, nil
 	}
 	o.codePlaces = 0 // whoever asks for five hits gets five
 	room := cost(math.MaxInt)
@@ -44,9 +45,9 @@ func (e *Enricher) Search(ctx context.Context, sessions Sessions, session string
 		return event.SearchReply{}, fmt.Errorf("searching the session %q: %w", session, err)
 	}
 
-	reply := event.SearchReply{Hits: hitsOf(chosen.entries), Degraded: n.degraded, Warnings: orEmpty(n.warnings)}
+	reply := event.SearchReply{Hits: hitsOf(chosen.entries), Degraded: n.degraded, Warnings: lists.OrEmpty(n.warnings)}
 	if o.explain {
-		reply.Dropped = orEmpty(chosen.dropped)
+		reply.Dropped = lists.OrEmpty(chosen.dropped)
 	}
 	return reply, nil
 }

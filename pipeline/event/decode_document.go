@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/taskbrief/taskbrief/internal/lists"
 )
 
 var (
@@ -35,8 +37,8 @@ func DecodeResult(data []byte) (Result, error) {
 		Description: readIfUsable(&o, "description", value.text),
 		Final:       readIfUsable(&o, "final", parseSwitch),
 		Time:        readIfUsable(&o, "time", value.time),
-		Files:       distinct(readIfUsable(&o, "files", parsePaths)),
-		Tags:        distinct(readIfUsable(&o, "tags", parseWords)),
+		Files:       lists.Distinct(readIfUsable(&o, "files", parsePaths)),
+		Tags:        lists.Distinct(readIfUsable(&o, "tags", parseWords)),
 		Supersedes:  readIfUsable(&o, "supersedes", parseKeys),
 		Pinned:      readIfUsable(&o, "pinned", value.boolean),
 		Expires:     readIfUsable(&o, "expires", value.time),
@@ -80,7 +82,7 @@ func DecodeKnowledge(data []byte) (Knowledge, error) {
 		Content:   read(&o, o.either("content", "text"), value.content),
 		Time:      read(&o, "time", value.time),
 		Part:      read(&o, "part", value.count),
-		Tags:      distinct(read(&o, "tags", parseWords)),
+		Tags:      lists.Distinct(read(&o, "tags", parseWords)),
 		Thread:    read(&o, "thread", value.id),
 		Role:      read(&o, "role", parseSpeaker),
 		Messages:  read(&o, "messages", listOf(func(v value) (Message, error) { return parseMessage(&o, v) })),

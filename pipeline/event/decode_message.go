@@ -1,9 +1,6 @@
 package event
 
-import (
-	"slices"
-	"strings"
-)
+import "github.com/taskbrief/taskbrief/internal/lists"
 
 var (
 	messageNames = newVocabulary("role", "content", "text", "tool_calls")
@@ -50,13 +47,13 @@ func readTurn(o *object) string {
 		}
 		return v.content()
 	})
-	return joinLines(said, readIfUsable(o, "tool_calls", parseBlocks))
+	return lists.JoinNonEmpty("\n", said, readIfUsable(o, "tool_calls", parseBlocks))
 }
 
 // parseBlocks reads a chat API's list of content blocks or of tool calls.
 func parseBlocks(v value) (string, error) {
 	lines, err := listOf(parseBlock)(v)
-	return joinLines(lines...), err
+	return lists.JoinNonEmpty("\n", lines...), err
 }
 
 func parseBlock(v value) (string, error) {
@@ -77,8 +74,4 @@ func parseBlock(v value) (string, error) {
 		return v.anyText()
 	}
 	return "", v.instead(want)
-}
-
-func joinLines(lines ...string) string {
-	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/lists"
 )
 
 var (
@@ -52,7 +54,7 @@ func DecodeGetRequest(data []byte) (GetRequest, error) {
 func DecodeLearningsRequest(data []byte) (LearningsRequest, error) {
 	o, malformed := readRequest(data, learningsNames)
 	request := LearningsRequest{
-		Keywords: distinct(read(&o, "keywords", parseKeywords)),
+		Keywords: lists.Distinct(read(&o, "keywords", parseKeywords)),
 		Scopes:   read(&o, "scopes", parseScopes),
 	}
 	request.Warnings = o.warnings()
@@ -75,7 +77,7 @@ func DecodeListRequest(data []byte) (ListRequest, error) {
 		After:  read(&o, "after", value.text),
 		Limit:  read(&o, "limit", parseLimit),
 		ListFilter: ListFilter{
-			Kinds:       distinct(read(&o, "kinds", parseKinds)),
+			Kinds:       lists.Distinct(read(&o, "kinds", parseKinds)),
 			Tags:        read(&o, "tags", parseWords),
 			ExcludeTags: read(&o, "exclude_tags", parseWords),
 			Since:       read(&o, "since", value.moment),

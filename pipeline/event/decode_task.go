@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/lists"
 )
 
 var (
@@ -64,12 +66,12 @@ func readTask(o *object) Task {
 		Description: read(o, "description", value.text),
 		Role:        read(o, "role", parseRole),
 		Context:     read(o, "context", parseContext),
-		DependsOn:   distinct(read(o, "depends_on", parseIDs)),
+		DependsOn:   lists.Distinct(read(o, "depends_on", parseIDs)),
 		Attempt:     read(o, "attempt", value.count),
 		Recent:      read(o, "recent", parseTexts),
 		Scopes:      read(o, "scopes", parseScopes),
 		Remember:    read(o, "remember", parseSwitch),
-		Tags:        distinct(read(o, "tags", parseWords)),
+		Tags:        lists.Distinct(read(o, "tags", parseWords)),
 		AutoSearch:  readAutoSearch(o),
 	}
 	task.WaitForDependencies = read(o, waitKey, value.wait)
@@ -116,10 +118,10 @@ func readOptions(o *object) Options {
 		MinScore:    read(o, "min_score", parseMinScore),
 		Preset:      read(o, "preset", parsePreset),
 		TokenBudget: read(o, "token_budget", parseLimit),
-		Kinds:       distinct(read(o, "kinds", parseKinds)),
+		Kinds:       lists.Distinct(read(o, "kinds", parseKinds)),
 		PathPrefix:  read(o, "path_prefix", value.word),
-		Tags:        distinct(read(o, "tags", parseWords)),
-		ExcludeTags: distinct(read(o, "exclude_tags", parseWords)),
+		Tags:        lists.Distinct(read(o, "tags", parseWords)),
+		ExcludeTags: lists.Distinct(read(o, "exclude_tags", parseWords)),
 		Since:       read(o, "since", value.moment),
 		Until:       read(o, "until", value.moment),
 		Exact:       read(o, "exact", parseSwitch),
@@ -173,7 +175,7 @@ func parseKey(v value) (Key, error) {
 
 func parseScopes(v value) ([]string, error) {
 	scopes, err := parseScopeList(v)
-	scopes = distinct(scopes)
+	scopes = lists.Distinct(scopes)
 	if len(scopes) > maxScopes {
 		return scopes[:maxScopes], fmt.Errorf("names %d sessions: only the first %d are read", len(scopes), maxScopes)
 	}
@@ -186,17 +188,4 @@ func parseScope(v value) (string, error) {
 		return "", v.instead(`a session id that starts with "shared-"`)
 	}
 	return scope, nil
-}
-
-// distinct drops repeats and empty strings, and keeps the order.
-func distinct(items []string) []string {
-	var kept []string
-	seen := map[string]bool{"": true}
-	for _, item := range items {
-		if !seen[item] {
-			seen[item] = true
-			kept = append(kept, item)
-		}
-	}
-	return kept
 }

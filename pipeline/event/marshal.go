@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 )
 
@@ -77,11 +78,15 @@ func (r Ready) MarshalJSON() ([]byte, error) {
 		fields.members = slices.Concat(fields.members, []member{session})
 	}
 	brief := &r.Brief
-	brief.Keywords, brief.Missing, brief.Omitted = orEmpty(brief.Keywords), orEmpty(brief.Missing), orEmpty(brief.Omitted)
-	brief.Pinned, brief.Hits, brief.Restored = orEmpty(brief.Pinned), orEmpty(brief.Hits), orEmpty(brief.Restored)
-	brief.Warnings = orEmpty(brief.Warnings)
+	brief.Keywords = lists.OrEmpty(brief.Keywords)
+	brief.Pinned = lists.OrEmpty(brief.Pinned)
+	brief.Hits = lists.OrEmpty(brief.Hits)
+	brief.Restored = lists.OrEmpty(brief.Restored)
+	brief.Missing = lists.OrEmpty(brief.Missing)
+	brief.Omitted = lists.OrEmpty(brief.Omitted)
+	brief.Warnings = lists.OrEmpty(brief.Warnings)
 	if r.WaitForDependencies != (Wait{}) {
-		brief.Blocked = orEmpty(brief.Blocked)
+		brief.Blocked = lists.OrEmpty(brief.Blocked)
 	}
 
 	var w objectWriter
@@ -111,13 +116,6 @@ func (f Forgotten) MarshalJSON() ([]byte, error) {
 	type plain Forgotten
 	data, err := plainjson.Marshal(plain(f))
 	return append(bytes.TrimSuffix(data, []byte("}")), f.unknown+"}"...), err
-}
-
-func orEmpty[T any](items []T) []T {
-	if items == nil {
-		return []T{}
-	}
-	return items
 }
 
 // objectWriter builds one JSON object, and keeps the first error.

@@ -11,6 +11,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/agent/process"
 	"github.com/taskbrief/taskbrief/internal/agent/tools"
 	"github.com/taskbrief/taskbrief/internal/agent/xmlform"
+	"github.com/taskbrief/taskbrief/internal/lists"
 )
 
 // system is what a system prompt is made from.
@@ -118,5 +119,5 @@ func (s system) with(tool, text string) string {
 }
 
 func bullets(items ...string) string {
-	return "- " + strings.Join(slices.DeleteFunc(items, func(item string) bool { return item == "" }), "\n- ")
+	return "- " + lists.JoinNonEmpty("\n- ", items...)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -30,12 +31,12 @@ func (j *Job) completeBrief(ctx context.Context) {
 		j.Logger.Warn("running without the results of some dependencies", "missing", j.Brief.Missing, "unread", j.Brief.Unread)
 	}
 	if slices.Contains(j.Brief.Omitted, "context") {
-		j.Brief.Context = joinPresent(wording.Separator, j.askForContext(ctx), ownDocuments(j.Context))
+		j.Brief.Context = lists.JoinNonEmpty(wording.Separator, j.askForContext(ctx), ownDocuments(j.Context))
 	}
 	if j.Brief.Prompt == "" {
 		words := wording.Locales["en"]
-		role := joinPresent("\n\n", words.Role, words.Roles[cmp.Or(j.Role, "worker")])
-		j.Brief.Prompt = joinPresent(wording.Separator, role, j.Brief.Context, joinPresent("\n\n", words.Task, j.Subject, j.Description))
+		role := lists.JoinNonEmpty("\n\n", words.Role, words.Roles[cmp.Or(j.Role, "worker")])
+		j.Brief.Prompt = lists.JoinNonEmpty(wording.Separator, role, j.Brief.Context, lists.JoinNonEmpty("\n\n", words.Task, j.Subject, j.Description))
 	}
 }
 
@@ -64,9 +65,5 @@ func ownDocuments(documents []event.ContextDocument) string {
 		}
 		blocks = append(blocks, document.Content)
 	}
-	return joinPresent("\n\n", blocks...)
-}
-
-func joinPresent(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+	return lists.JoinNonEmpty("\n\n", blocks...)
 }
