@@ -2,51 +2,38 @@ package external
 
 import (
 	"cmp"
-	"encoding/json"
+
+	"github.com/tidwall/gjson"
 )
 
-// codexEvent has the fields that are read of the output of codex exec --json.
-type codexEvent struct {
-	Type, Message string
-	Error         struct{ Message string }
-	Item          codexItem
-}
-
-type codexItem struct {
-	ID, Type, Text, Status, Command string
-	Changes                         []struct{ Path string }
-}
-
-func readCodex(r *report, data []byte) {
-	var event codexEvent
-	_ = json.Unmarshal(data, &event) // a field of another shape stays empty, and the rest are read
-	switch event.Type {
+// readCodex reads an event of codex exec --json.
+func readCodex(r *report, event gjson.Result) {
+	switch event.Get("type").Str {
 	case "turn.started":
 		r.ended = false
 	case "item.completed":
-		readCodexItem(r, event.Item)
+		readCodexItem(r, event.Get("item"))
 	case "error":
-		r.failure = event.Message
+		r.failure = event.Get("message").Str
 	case "turn.failed":
-		r.ended, r.failure = true, cmp.Or(event.Error.Message, r.failure, "the tool reported an error")
+		r.end(cmp.Or(event.Get("error.message").Str, r.failure, "the tool reported an error"))
 	case "turn.completed": // any error before it has passed, as a lost connection does
-		r.ended, r.failure = true, ""
+		r.end("")
 	}
 }
 
-func readCodexItem(r *report, item codexItem) {
-	refused := item.Status == "failed" || item.Status == "declined"
-	switch {
-	case item.Type == "agent_message":
-		r.answer = cmp.Or(item.Text, r.answer)
-	case item.Type == "command_execution" && item.Status == "declined":
-		r.noteDenial(item.Command, "")
-	case item.Type == "file_change":
-		for _, change := range item.Changes {
-			if refused { // this is all that shows of a read-only sandbox
-				r.noteDenial("a patch to", change.Path)
+func readCodexItem(r *report, item gjson.Result) {
+	switch kind, status := item.Get("type").Str, item.Get("status").Str; {
+	case kind == "agent_message":
+		r.answer = cmp.Or(item.Get("text").Str, r.answer)
+	case kind == "command_execution" && status == "declined":
+		r.noteDenial(item.Get("command").Str, "")
+	case kind == "file_change":
+		for _, path := range item.Get("changes.#.path").Array() {
+			if status == "failed" || status == "declined" { // this is all that shows of a read-only sandbox
+				r.noteDenial("a patch to", path.Str)
 			} else {
-				r.noteEdit(item.ID, change.Path)
+				r.noteEdit(item.Get("id").Str, path.Str)
 			}
 		}
 	}

@@ -3,12 +3,13 @@ package external
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
@@ -25,7 +26,7 @@ const (
 type Format struct {
 	// flags make the tool write it, and permission lets the tool edit.
 	flags, permission string
-	read              func(r *report, event []byte)
+	read              func(r *report, event gjson.Result)
 }
 
 // Formats holds the formats by the names that --result-from takes. Plain text has none.
@@ -84,13 +85,11 @@ func (r *report) endLine() {
 // readEvents reads an event or a list of them, and reports whether the data was either.
 func (r *report) readEvents(data []byte) (found bool) {
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
-	var events []json.RawMessage
-	if json.Unmarshal(data, &events) != nil {
-		events = []json.RawMessage{data}
+	if !gjson.ValidBytes(data) {
+		return false
 	}
-	for _, event := range events {
-		var head struct{ Type string }
-		if json.Unmarshal(event, &head) == nil && head.Type != "" {
+	for _, event := range gjson.ParseBytes(data).Array() {
+		if event.Get("type").Str != "" {
 			r.format.read(r, event)
 			found = true
 		}
@@ -98,15 +97,26 @@ func (r *report) readEvents(data []byte) (found bool) {
 	return found
 }
 
+func (r *report) end(failure string) {
+	r.ended = true
+	r.failure = failure
+}
+
+func (r *report) callEnded(callID string, failed bool) {
+	if failed {
+		r.edits = slices.DeleteFunc(r.edits, func(e edit) bool { return e.callID == callID })
+	}
+}
+
 func (r *report) noteEdit(callID, path string) {
 	if path != "" && len(r.edits) < maxNoted {
-		r.edits = append(r.edits, edit{clip.Head(callID, maxNameBytes), r.relative(path)})
+		r.edits = append(r.edits, edit{keep(callID), r.relative(path)})
 	}
 }
 
 func (r *report) noteDenial(call, path string) {
 	if len(r.denied) < maxNoted {
-		r.denied = append(r.denied, denial{clip.Head(call, maxNameBytes), r.relative(path)})
+		r.denied = append(r.denied, denial{keep(call), r.relative(path)})
 	}
 }
 
@@ -118,8 +128,11 @@ func (r *report) relative(path string) string {
 			break
 		}
 	}
-	return clip.Head(filepath.ToSlash(path), maxNameBytes)
+	return keep(filepath.ToSlash(path))
 }
+
+// keep copies a name, which would otherwise hold its whole event in memory.
+func keep(name string) string { return strings.Clone(clip.Head(name, maxNameBytes)) }
 
 // outcome is called once the tool has ended. It returns the answer, the files changed, and why the run failed.
 func (r *report) outcome() (answer string, files []string, err error) {

@@ -3,16 +3,15 @@ package transcript
 import (
 	"cmp"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/taskbrief/taskbrief/internal/text/claudecode"
 )
 
 // subagentBytes is how much is read of a subagent's transcript, for the files that it edited.
 const subagentBytes = 4 << 20
-
-var claudeEditors = []string{"Edit", "MultiEdit", "Write", "NotebookEdit"}
 
 func (r *reader) claudeRow(kind string, row gjson.Result) {
 	switch kind {
@@ -36,7 +35,7 @@ func (r *reader) claudeRow(kind string, row gjson.Result) {
 	r.setTime(fields["timestamp"])
 	r.setDir(fields["cwd"].Str)
 	blocks := content.Array()
-	r.claudeTools(blocks)
+	claudecode.ReadCalls(blocks, func(id, file string) { r.call(id, file) }, r.callEnded)
 	if agent := fields["toolUseResult"].Get("agentId").Str; agent != "" && !r.nested {
 		r.addSubagentEdits(agent)
 	}
@@ -66,19 +65,6 @@ func (r *reader) claudeSays(blocks []gjson.Result) {
 		case block.Get("type").Str == "tool_use":
 			r.say(block.Get("input.plan").Str)
 			r.current().Finished = false
-		}
-	}
-}
-
-func (r *reader) claudeTools(blocks []gjson.Result) {
-	for _, block := range blocks {
-		switch block.Get("type").Str {
-		case "tool_use":
-			if slices.Contains(claudeEditors, block.Get("name").Str) {
-				r.call(block.Get("id").Str, cmp.Or(block.Get("input.file_path").Str, block.Get("input.notebook_path").Str))
-			}
-		case "tool_result":
-			r.callEnded(block.Get("tool_use_id").Str, block.Get("is_error").Bool())
 		}
 	}
 }
