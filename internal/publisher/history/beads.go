@@ -33,7 +33,7 @@ func readBeads(ctx context.Context, past *Past, path string) error {
 	if err != nil {
 		return err
 	}
-	objects, faults := jsonlines.Read(file, 0)
+	objects, faults := readIssues(file)
 	past.Faults = faults
 	// A merge can leave an issue in the file twice, and then its last line counts.
 	var tasks []task
@@ -54,6 +54,16 @@ func readBeads(ctx context.Context, past *Past, path string) error {
 	}
 	slices.Reverse(tasks)
 	return past.addTasks(ctx, file, tasks)
+}
+
+// readIssues takes any layout, such as the array of bd list --json. Of a damaged file it takes the lines that are whole.
+func readIssues(path string) ([]textfile.Object, []error) {
+	if file, err := textfile.Open(path); err == nil {
+		if objects, err := file.Objects(); err == nil {
+			return objects, nil
+		}
+	}
+	return jsonlines.Read(path, 0)
 }
 
 func findBeads(path string) (string, error) {

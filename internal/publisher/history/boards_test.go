@@ -103,3 +103,11 @@ func TestATaskTakesOverItsCommits(t *testing.T) {
 		t.Errorf("got %q, which supersedes %v", describe(task), task.Supersedes)
 	}
 }
+
+func TestABeadsBoardMayBeAnArray(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "issues.jsonl", "[\n {\n  \"id\": \"a-1\", \"title\": \"Round VAT\",\n  \"status\": \"closed\", \"closed_at\": \"2025-03-05\"\n }\n]\n")
+	past := read(t, "beads", dir)
+	wantResults(t, past, "2025-03-05||Round VAT|||")
+	wantFaults(t, past)
+}

@@ -16,17 +16,17 @@ type Object struct {
 }
 
 // Objects reads JSON Lines, an array of objects, or objects one after another in any layout.
-// Blank lines, lines of comment and Markdown fences may stand between them.
+// Blank lines and comments may stand between them.
 func (f File) Objects() ([]Object, error) {
 	var objects []Object
 	line, arrayLine := 1, 0
 	for rest := f.Text; len(rest) > 0; {
 		size := 1
 		switch c := rest[0]; {
-		case strings.IndexByte(" \t\r\n,\x1a\x1e", c) >= 0: // also the DOS end mark, and JSON sequences' separator
+		case strings.IndexByte(" \t\r\n,\x1e", c) >= 0: // the last is what jq --seq writes
 		case bytes.HasPrefix(rest, []byte(byteOrderMark)): // files that were joined
 			size = len(byteOrderMark)
-		case c == '#' || bytes.HasPrefix(rest, []byte("//")) || bytes.HasPrefix(rest, []byte("```")):
+		case c == '#' || bytes.HasPrefix(rest, []byte("//")):
 			comment, _, _ := bytes.Cut(rest, []byte("\n"))
 			size = len(comment)
 		case c == '[' && arrayLine == 0:

@@ -31,7 +31,7 @@ func TestLayoutsAndEncodings(t *testing.T) {
 		"\uFEFF{\"a\":\"é\"}\r\n\r\n\uFEFF{\"A\":2}":      "1:é 3:2",
 		"{\"a\":\"é\"}\r{\"a\":2}":                        "1:é 2:2",
 		"[\n {\n  \"a\": \"é\"\n },\n {\"a\": 2},\n]\n":   "2:é 5:2",
-		"```json\n{\"a\":1}\n```":                         "2:1",
+		"\x1e{\"a\":1}\n\x1e{\"a\":2}\n":                  "1:1 2:2",
 		"# notes\n{\n\"a\":\"é\"\n}{\"a\":2} // the last": "2:é 4:2",
 		"": "",
 	} {
@@ -50,6 +50,7 @@ func TestFaultsNameTheLine(t *testing.T) {
 		"{}\nid,title":            "line 2: this is not a JSON object",
 		"{}\n{\"a\":\"\xe9\"}":    "line 2: the text is not UTF-8",
 		"\uFEFF{\"a\":\"\xe9\"}":  "line 1: the text is not UTF-8",
+		"```json\n{}\n```":        "line 1: this is not a JSON object",
 		"[[{}]]":                  "line 1: this is not a JSON object",
 		"\x7fELF\x02\x00\x00\x00": "not text",
 	} {

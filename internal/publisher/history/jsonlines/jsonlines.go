@@ -21,7 +21,7 @@ func Read(path string, lastBytes int64) (objects []textfile.Object, faults []err
 	if err != nil && !hasStrayBytes {
 		return nil, []error{err}
 	}
-	number, mayBeLaidOut := 0, !hasStrayBytes
+	number := 0
 	for line := range bytes.Lines(file.Text) {
 		number++
 		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))) // files that were joined have a mark each
@@ -30,21 +30,9 @@ func Read(path string, lastBytes int64) (objects []textfile.Object, faults []err
 			faults = append(faults, file.Errorf(number, "%w", textfile.ErrNotUTF8))
 		case len(line) == 0:
 		case line[0] == '{' && gjson.ValidBytes(line):
-			objects, mayBeLaidOut = append(objects, textfile.Object{Line: number, Data: line}), mayBeLaidOut && len(objects) == 0
+			objects = append(objects, textfile.Object{Line: number, Data: line})
 		default:
-			if mayBeLaidOut {
-				if all, err := file.Objects(); err == nil {
-					return all, nil // an array, or objects of several lines
-				}
-				mayBeLaidOut = false
-			}
-			found, err := textfile.File{Text: line}.Objects() // a comment, or several objects
-			if err != nil {
-				faults = append(faults, file.Errorf(number, "this is not a whole JSON object"))
-			}
-			for _, object := range found {
-				objects = append(objects, textfile.Object{Line: number, Data: object.Data})
-			}
+			faults = append(faults, file.Errorf(number, "this is not one whole JSON object, as each line must be"))
 		}
 	}
 	return objects, faults
