@@ -73,9 +73,7 @@ func (a *app) readBatch(paths []string, parse func(textfile.Object) (client.Outg
 	if len(faults) == 1 {
 		return nil, fmt.Errorf("%w; nothing was sent", faults[0])
 	}
-	for _, fault := range faults[:min(len(faults), maxRemarks)] {
-		a.note("%v", fault)
-	}
+	noteSome(a, "", faults)
 	return nil, cli.WithExit(exitInvalid, fmt.Errorf("%d of %d events are invalid; nothing was sent", len(faults), len(entries)))
 }
 

@@ -34,9 +34,6 @@ and prints how often the right one is kept, and how often the brief is empty wit
 		if err != nil {
 			return err
 		}
-		if err := strictly(tuning.Warnings); err != nil {
-			return err
-		}
 		set, err := eval.Load(args[0])
 		if err != nil {
 			return err

@@ -77,27 +77,39 @@ func (f fields) addOptions(flags *pflag.FlagSet) {
 	f.toggle(flags, "explain", "show the near misses too")
 }
 
-func decodeFields[T any](f fields, decode func([]byte) (T, error)) (none T, err error) {
+// decodeFields also refuses what decoding only warns of: someone who typed a flag wants it used.
+func decodeFields[T any](f fields, decode func([]byte) (T, error)) (decoded T, err error) {
 	body, err := json.Marshal(f)
 	if err != nil {
-		return none, err
+		return decoded, err
 	}
-	return decode(body)
+	if decoded, err = decode(body); err != nil {
+		return decoded, err
+	}
+	var warnings []event.Warning
+	switch typed := any(decoded).(type) {
+	case event.Task:
+		warnings = typed.Warnings
+	case event.Result:
+		warnings = typed.Warnings
+	case event.Knowledge:
+		warnings = typed.Warnings
+	case event.SearchRequest:
+		warnings = typed.Warnings
+	case event.LearningsRequest:
+		warnings = typed.Warnings
+	}
+	if len(warnings) > 0 {
+		return decoded, cli.Usagef("%s", strings.TrimPrefix(warnings[0].Message, "auto_search."))
+	}
+	return decoded, nil
 }
 
-// addHolding adds the fields that say whether a document still holds.
-func (f fields) addHolding(flags *pflag.FlagSet) {
+// addLifetime adds the fields for superseding, pinning and expiry.
+func (f fields) addLifetime(flags *pflag.FlagSet) {
 	f.list(flags, "supersedes", "`ids` of the documents that this one overrules")
 	f.toggle(flags, "pinned", "put it in every brief")
 	f.value(flags, "expires", "`when` tasks stop getting it")
-}
-
-// strictly turns a warning into an error: someone who typed a flag wants it used.
-func strictly(warnings []event.Warning) error {
-	if len(warnings) == 0 {
-		return nil
-	}
-	return cli.Usagef("%s", strings.TrimPrefix(warnings[0].Message, "auto_search."))
 }
 
 // readFile reads a file, or standard input for "-".

@@ -34,7 +34,8 @@ func (a *app) forgetCommand() *cobra.Command {
 		if body["kind"] == "" { // an unset shell variable must not widen it to every kind
 			return cli.Usagef("--kind is empty: name a kind, or leave the flag out")
 		}
-		if body["all"], body["erase"] = *all, *erase; !*all {
+		body["all"], body["erase"] = *all, *erase
+		if !*all {
 			body["id"] = args[0]
 		}
 		forget, err := decodeFields(body, event.DecodeForget)

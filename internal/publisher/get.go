@@ -35,8 +35,8 @@ func (a *app) getCommand() *cobra.Command {
 		if a.asJSON {
 			return a.printJSON(found)
 		}
-		for _, heir := range found.SupersededBy {
-			a.note("this is superseded by the %s %s", heir.Kind, cli.Line(heir.ID))
+		for _, successor := range found.SupersededBy {
+			a.note("this is superseded by the %s %s", successor.Kind, cli.Line(successor.ID))
 		}
 		return a.printVerbatim(document.Text(found))
 	})

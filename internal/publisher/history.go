@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
@@ -37,7 +36,8 @@ func (a *app) historyCommand() *cobra.Command {
 	var names []string
 	long := "Store a project's past as dated results, without briefing anything.\n\n"
 	for _, source := range history.Sources {
-		names, long = append(names, source.Name), long+fmt.Sprintf("  %-8s %s\n", source.Name, source.About)
+		names = append(names, source.Name)
+		long += fmt.Sprintf("  %-8s %s\n", source.Name, source.About)
 	}
 	command := &cobra.Command{
 		Use:   "history " + strings.Join(names, "|") + " [PATH]",
@@ -101,21 +101,13 @@ func (a *app) storeHistory(ctx context.Context, source history.Source, path stri
 }
 
 func (a *app) readHistory(ctx context.Context, source history.Source, path string) (*history.Past, error) {
-	spinner := progressbar.NewOptions(-1,
-		progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetVisibility(cli.IsTerminal(a.stderr)), progressbar.OptionSetDescription("Reading"),
-		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0),
-	)
-	past, err := source.Read(ctx, path, func(items int) { _ = spinner.Set(items) }) // a spinner that cannot be drawn is no failure
-	_ = spinner.Clear()
+	advance, finish := a.progress("Reading", -1)
+	past, err := source.Read(ctx, path, advance)
+	finish()
 	if err != nil {
 		return nil, cli.WithExit(exitInvalid, err)
 	}
-	for _, fault := range past.Faults[:min(len(past.Faults), maxRemarks)] {
-		a.note("skipped %v", fault)
-	}
-	if more := len(past.Faults) - maxRemarks; more > 0 {
-		a.note("skipped %d more, which --json lists", more)
-	}
+	noteSome(a, "skipped ", past.Faults)
 	if len(past.Faults) > 0 && len(past.Results)+len(past.LeftOut) == 0 {
 		return nil, cli.WithExit(exitInvalid, fmt.Errorf("nothing in %s could be read as %s", path, source.About))
 	}
@@ -165,7 +157,8 @@ func (a *app) showHistory(past *history.Past, fresh []event.Result, dryRun bool)
 	var text strings.Builder
 	verb := "Stored"
 	if dryRun {
-		verb, report.Results = "Would store", append([]event.Result{}, fresh...)
+		verb = "Would store"
+		report.Results = append([]event.Result{}, fresh...)
 		var rows [][]any
 		for _, item := range past.LeftOut {
 			rows = append(rows, []any{"leave out", item.ID, item.Reason, item.Subject})

@@ -63,11 +63,7 @@ func (a *app) hookOptions(body fields) (event.SearchRequest, error) {
 		}
 	}
 	body["query"] = hookName // a search has the same options, and needs one
-	request, err := decodeFields(body, event.DecodeSearchRequest)
-	if err != nil {
-		return request, err
-	}
-	return request, strictly(request.Warnings)
+	return decodeFields(body, event.DecodeSearchRequest)
 }
 
 // connectBriefly makes a connection that Run does not wait for, as a hook must end on time even if the server is frozen.

@@ -1,7 +1,6 @@
 package publisher
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 
@@ -28,7 +27,7 @@ func (a *app) knowledgeCommand() *cobra.Command {
 	body.value(flags, "title", "its `title`")
 	body.value(flags, "time", "`when` it happened (default: now)")
 	body.list(flags, "tags", "its `tags`")
-	body.addHolding(flags)
+	body.addLifetime(flags)
 	body.value(flags, "part", "add to the document as this part `number`, instead of replacing it")
 	body.value(flags, "thread", "`id` of a message's conversation")
 	body.value(flags, "role", "`who` wrote a message")
@@ -41,7 +40,7 @@ func (a *app) knowledgeCommand() *cobra.Command {
 			return err
 		}
 		document, err := decodeFields(body, event.DecodeKnowledge)
-		if err := cmp.Or(err, strictly(document.Warnings)); err != nil {
+		if err != nil {
 			return err
 		}
 		if filekind.IsMarkdown(*path) {

@@ -25,9 +25,6 @@ func (a *app) learningsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := strictly(request.Warnings); err != nil {
-			return err
-		}
 		reply, err := inSession(ctx, a, request, (*client.Client).Learnings)
 		if err != nil {
 			return err

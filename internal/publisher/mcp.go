@@ -35,9 +35,6 @@ An agent tool starts this command itself, from its MCP configuration.`,
 		if err != nil {
 			return err
 		}
-		if err := strictly(shared.Warnings); err != nil {
-			return err
-		}
 		var connecting sync.Mutex
 		connect := func() (*client.Client, error) {
 			connecting.Lock()

@@ -2,6 +2,7 @@ package publisher
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -55,6 +56,16 @@ func (a *app) note(format string, args ...any) {
 	fmt.Fprintln(a.stderr, "publisher:", cli.Line(fmt.Sprintf(format, args...)))
 }
 
+// noteSome prints the first of many remarks, and counts the rest.
+func noteSome[T any](a *app, prefix string, remarks []T) {
+	for _, remark := range remarks[:min(len(remarks), maxRemarks)] {
+		a.note("%s%v", prefix, remark)
+	}
+	if len(remarks) > maxRemarks {
+		a.note("and %d more", len(remarks)-maxRemarks)
+	}
+}
+
 func (a *app) noteWarnings(warnings []event.Warning) {
 	if a.asJSON {
 		return // they are in the output
@@ -65,15 +76,17 @@ func (a *app) noteWarnings(warnings []event.Warning) {
 }
 
 // progress returns a function that moves a bar, and one that removes it. Only long work on a terminal shows one.
+// A total of -1 is unknown.
 func (a *app) progress(label string, total int) (set func(done int), finish func()) {
 	const patience = 300 * time.Millisecond
 	started := time.Now()
-	bar := progressbar.NewOptions(max(total, 1),
+	bar := progressbar.NewOptions(cmp.Or(total, 1),
 		progressbar.OptionSetWriter(a.stderr),
 		progressbar.OptionSetVisibility(cli.IsTerminal(a.stderr)),
 		progressbar.OptionSetDescription(label),
 		progressbar.OptionShowCount(),
 		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionSetSpinnerChangeInterval(0), // or it would draw itself
 		progressbar.OptionClearOnFinish(),
 	)
 	set = func(done int) {

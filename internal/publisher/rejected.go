@@ -67,7 +67,9 @@ func (a *app) listRejected(ctx context.Context, last uint) error {
 	total := 0
 	err = stream.Scan(ctx, journal.Range{Subjects: []string{stream.Namespace.Event(subject.Rejected, session)}}, func(record journal.Record) error {
 		if r := (rejection{Time: record.Time}); json.Unmarshal(record.Data, &r.Rejected) == nil {
-			if total, rejections = total+1, append(rejections, r); last > 0 && uint(len(rejections)) > last {
+			total++
+			rejections = append(rejections, r)
+			if last > 0 && uint(len(rejections)) > last {
 				rejections = rejections[1:]
 			}
 		}

@@ -1,7 +1,6 @@
 package publisher
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -28,7 +27,7 @@ func (a *app) resultCommand() *cobra.Command {
 	body.value(flags, "time", "`when` the task ended (default: now)")
 	body.list(flags, "files", "`paths` that the task changed")
 	body.list(flags, "tags", "`words` to find it by")
-	body.addHolding(flags)
+	body.addLifetime(flags)
 	key := addKeyFlag(flags)
 
 	command.RunE = action(func(ctx context.Context, args []string) error {
@@ -37,7 +36,7 @@ func (a *app) resultCommand() *cobra.Command {
 			return err
 		}
 		result, err := decodeFields(body, event.DecodeResult)
-		if err := cmp.Or(err, strictly(result.Warnings)); err != nil {
+		if err != nil {
 			return err
 		}
 		return a.publish(ctx, result, "the result of", result.TaskID, *key)

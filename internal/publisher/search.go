@@ -29,9 +29,6 @@ func (a *app) searchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := strictly(request.Warnings); err != nil {
-			return err
-		}
 		reply, err := inSession(ctx, a, request, (*client.Client).Search)
 		if err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
@@ -87,30 +88,20 @@ func parseEvent(object textfile.Object, kind, session string) (client.Outgoing, 
 		return client.Outgoing{}, errUnknownType
 	}
 	if stated == subject.Forget && kind == stated {
-		var err error
-		if body, err = withoutType(body); err != nil {
-			return client.Outgoing{}, err
-		}
+		body = withoutType(body)
 	}
 	return parseBody(kind, session, body)
 }
 
 // withoutType removes the field that a forget would refuse as unknown. Repeated keys stay, to be refused.
-func withoutType(object []byte) ([]byte, error) {
-	decoder := json.NewDecoder(strings.NewReader(string(object)))
-	_, err := decoder.Token()
+func withoutType(object []byte) []byte {
 	var members []string
-	for err == nil && decoder.More() {
-		start := decoder.InputOffset()
-		var key json.Token
-		if key, err = decoder.Token(); err == nil {
-			err = decoder.Decode(new(json.RawMessage))
-		}
-		if name, _ := key.(string); !strings.EqualFold(name, "type") {
-			members = append(members, strings.TrimLeft(string(object[start:decoder.InputOffset()]), ", \t\r\n"))
+	for key, value := range gjson.ParseBytes(object).ForEach {
+		if !strings.EqualFold(key.Str, "type") {
+			members = append(members, key.Raw+":"+value.Raw)
 		}
 	}
-	return []byte("{" + strings.Join(members, ",") + "}"), err
+	return []byte("{" + strings.Join(members, ",") + "}")
 }
 
 // kindByFields returns the one kind that an object's fields point to, or "". It never guesses a forget.
@@ -145,7 +136,8 @@ func (a *app) showSent(receipts []client.Receipt) error {
 		Duplicates int `json:"duplicates"`
 	}
 	for _, receipt := range receipts {
-		if sent.Stored++; receipt.Duplicate {
+		sent.Stored++
+		if receipt.Duplicate {
 			sent.Duplicates++
 		}
 	}

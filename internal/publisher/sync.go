@@ -40,8 +40,7 @@ ignore, nested worktrees, and what a .taskbriefignore file names.`,
 				return err
 			}
 		}
-		bar := syncBar{app: a}
-		config.Dir, config.Session, config.Progress = args[0], a.session, bar.set
+		config.Dir, config.Session, config.Progress = args[0], a.session, a.progress
 		syncer, err := workspace.New(config)
 		if err != nil {
 			return cli.Usagef("%w", err)
@@ -50,33 +49,9 @@ ignore, nested worktrees, and what a .taskbriefignore file names.`,
 			return syncer.Watch(ctx, a.conn, a.syncObserver())
 		}
 		report, err := syncer.Sync(ctx)
-		bar.clear()
 		return a.concludeSync(report, err, config.DryRun)
 	})
 	return command
-}
-
-// syncBar shows one bar for each pass.
-type syncBar struct {
-	app     *app
-	advance func(done int)
-	finish  func()
-}
-
-func (b *syncBar) set(done, total int) {
-	if done == 1 {
-		b.advance, b.finish = b.app.progress("Syncing", total)
-	}
-	if b.advance(done); done == total {
-		b.clear()
-	}
-}
-
-func (b *syncBar) clear() {
-	if b.finish != nil {
-		b.finish()
-		b.finish = nil
-	}
 }
 
 func (a *app) concludeSync(report workspace.Report, err error, dryRun bool) error {
@@ -112,12 +87,8 @@ func (a *app) syncObserver() func(workspace.Report, error) {
 }
 
 func (a *app) showSync(report workspace.Report, dryRun bool) error {
-	for _, failure := range report.Failed[:min(len(report.Failed), maxRemarks)] {
-		a.note("could not sync %s: %s", failure.Path, failure.Reason)
-	}
-	for _, warning := range report.Warnings[:min(len(report.Warnings), maxRemarks)] {
-		a.note("%s", warning)
-	}
+	noteSome(a, "could not sync ", report.Failed)
+	noteSome(a, "", report.Warnings)
 	var text strings.Builder
 	summary := "Published %s and forgot %d; %d unchanged, %d skipped."
 	if dryRun {

@@ -102,7 +102,7 @@ func (a *app) buildTask(body fields, descriptionPath string, contextPaths []stri
 		ID: typed.ID, Subject: typed.Subject, Description: typed.Description, Role: typed.Role,
 		Context: typed.Context, DependsOn: typed.DependsOn, Attempt: typed.Attempt, Recent: typed.Recent,
 		Scopes: typed.Scopes, Remember: typed.Remember, AutoSearch: typed.AutoSearch, WaitForDependencies: typed.WaitForDependencies,
-	}, strictly(typed.Warnings)
+	}, nil
 }
 
 func (a *app) showBrief(ready event.Ready, onlyPrompt bool) error {

@@ -65,7 +65,8 @@ func (a *app) noteIgnoredFields(entries []entry) {
 		}
 		for _, name := range e.unused {
 			f := field{name, isTask}
-			if having[f] = append(having[f], i); len(having[f]) == 1 {
+			having[f] = append(having[f], i)
+			if len(having[f]) == 1 {
 				fields = append(fields, f)
 			}
 		}
@@ -77,10 +78,5 @@ func (a *app) noteIgnoredFields(entries []entry) {
 		}
 		warnings = append(warnings, fmt.Sprintf("%s: warning: the field %.50q, in %s, %s", entries[having[f][0]].place(), f.name, count(len(having[f]), "event"), fate))
 	}
-	for _, warning := range warnings[:min(len(warnings), maxRemarks)] {
-		a.note("%s", warning)
-	}
-	if len(warnings) > maxRemarks {
-		a.note("and %s", count(len(warnings)-maxRemarks, "more warning"))
-	}
+	noteSome(a, "", warnings)
 }

@@ -58,7 +58,8 @@ func (a *app) watchCommand() *cobra.Command {
 	command.RunE = action(func(ctx context.Context, _ []string) error {
 		known := slices.Concat(subject.Inputs, subject.Outputs)
 		for i, name := range config.Types {
-			if config.Types[i] = cmp.Or(inputKind(name), name); !slices.Contains(known, config.Types[i]) {
+			config.Types[i] = cmp.Or(inputKind(name), name)
+			if !slices.Contains(known, config.Types[i]) {
 				return cli.Usagef("--types: %q is not a type of event: use %s", name, strings.Join(known, ", "))
 			}
 		}
@@ -73,7 +74,8 @@ func (a *app) watchCommand() *cobra.Command {
 			if err := a.show(envelope{Type: e.Type, Session: e.Session, Seq: e.Seq, Stored: e.Time, Event: asJSON(e.Data)}, line); err != nil {
 				return err
 			}
-			if seen++; seen == *limit {
+			seen++
+			if seen == *limit {
 				return errEnough
 			}
 			return nil

@@ -53,7 +53,8 @@ func (r Run) Rank(ctx context.Context) (ranking Ranking, err error) {
 func (r Run) rankGroup(ctx context.Context, s *scratch, documents []document, queries []query, sums *Ranking) error {
 	advance, finish := r.Progress("Loading", len(documents)+1)
 	err := s.fill(ctx, documents, advance)
-	if finish(); err != nil {
+	finish()
+	if err != nil {
 		return err
 	}
 	options := r.Options
@@ -85,7 +86,8 @@ func (r Run) rankGroup(ctx context.Context, s *scratch, documents []document, qu
 func score(found []string, grades map[string]float64) (ndcg, recall float64) {
 	var gains []float64
 	for _, id := range found[:min(len(found), depth)] {
-		if gains = append(gains, grades[id]); grades[id] > 0 {
+		gains = append(gains, grades[id])
+		if grades[id] > 0 {
 			recall++
 		}
 	}

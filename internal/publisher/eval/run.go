@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/taskbrief/taskbrief/internal/fault/retry"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -16,7 +18,6 @@ import (
 const (
 	// catchUpPatience is how long a freshly loaded session may give degraded briefs while it is indexed.
 	catchUpPatience = 15 * time.Minute
-	catchUpPause    = 250 * time.Millisecond
 	cleanUpTimeout  = 30 * time.Second
 )
 
@@ -70,22 +71,16 @@ func (s *scratch) fill(ctx context.Context, documents []document, progress func(
 	if _, err := s.client.PublishAll(ctx, events, progress); err != nil {
 		return err
 	}
-	for start := time.Now(); ; {
+	return retry.For(ctx, catchUpPatience, func() error {
 		reply, err := s.client.Search(ctx, s.session, event.SearchRequest{Query: "indexed"})
-		// A search times out while the worker is still indexing.
-		refusal, refused := errors.AsType[*client.QueryError](err)
-		if late := refused && refusal.Code == http.StatusGatewayTimeout; !late && (err != nil || !reply.Degraded) {
-			return err
+		if refusal, ok := errors.AsType[*client.QueryError](err); ok && refusal.Code == http.StatusGatewayTimeout {
+			return err // the worker is still indexing
 		}
-		if time.Since(start) > catchUpPatience {
-			return fmt.Errorf("searches are still late or degraded after %v: %v", catchUpPatience, reply.Warnings)
+		if reply.Degraded {
+			return fmt.Errorf("searches are still degraded after %v: %v", catchUpPatience, reply.Warnings)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(catchUpPause):
-		}
-	}
+		return retry.Final(err)
+	})
 }
 
 // find returns the ids of the documents that a query's brief holds, best first.
@@ -100,10 +95,9 @@ func (s *scratch) find(ctx context.Context, q query, options event.Options) ([]s
 		s.degraded++
 	}
 	var ids []string
-	seen := map[string]bool{}
 	for _, hit := range ready.Brief.Hits {
-		if !seen[hit.ID] { // a source file may give several chunks
-			ids, seen[hit.ID] = append(ids, hit.ID), true
+		if !slices.Contains(ids, hit.ID) { // a source file may give several chunks
+			ids = append(ids, hit.ID)
 		}
 	}
 	return ids, nil

@@ -49,7 +49,8 @@ func (r Run) Silence(ctx context.Context) (silence Silence, err error) {
 			if err != nil {
 				return err
 			}
-			if silence.Queries++; slices.Contains(with, right.ID) {
+			silence.Queries++
+			if slices.Contains(with, right.ID) {
 				silence.Kept++
 			}
 			if len(without) == 0 {

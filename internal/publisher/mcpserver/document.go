@@ -73,8 +73,8 @@ func describeDocument(doc event.Document, scope string, offset int) (string, err
 	if doc.Kind == event.KindResult {
 		heading += fmt.Sprintf(" failed=%t", doc.Failed)
 	}
-	for _, heir := range doc.SupersededBy {
-		heading += fmt.Sprintf(" superseded_by=%q", heir.ID)
+	for _, successor := range doc.SupersededBy {
+		heading += fmt.Sprintf(" superseded_by=%q", successor.ID)
 	}
 	if !doc.Expires.IsZero() {
 		heading += " expires=" + doc.Expires.Format(time.RFC3339)

@@ -16,7 +16,8 @@ const (
 
 func (p *pass) queue(ctx context.Context, input event.Input, bytes int) error {
 	p.batch = append(p.batch, client.Outgoing{Session: p.config.Session, Input: input})
-	if p.bytes += bytes; len(p.batch) < batchEvents && p.bytes < batchBytes {
+	p.bytes += bytes
+	if len(p.batch) < batchEvents && p.bytes < batchBytes {
 		return nil
 	}
 	return p.flush(ctx)
@@ -64,7 +65,8 @@ func (p *pass) noteStored(input event.Input) {
 	switch input := input.(type) {
 	case event.Knowledge:
 		key := event.Key{Kind: input.Kind, ID: input.ID}
-		p.held[key], p.report.Published = input.Hash, append(p.report.Published, key)
+		p.held[key] = input.Hash
+		p.report.Published = append(p.report.Published, key)
 	case event.Forget:
 		key := event.Key{Kind: input.Kind, ID: input.ID}
 		delete(p.held, key)

@@ -43,8 +43,8 @@ type Config struct {
 	Session string
 	// DryRun reports what would change, and publishes nothing.
 	DryRun bool
-	// Progress, if set, is told how many files have been read, of how many.
-	Progress func(done, total int)
+	// Progress, if set, starts a step of some size, and returns how to report on it and how to end it.
+	Progress func(label string, total int) (set func(done int), finish func())
 }
 
 // Report says what one pass did.
@@ -65,6 +65,8 @@ type Omission struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
 }
+
+func (o Omission) String() string { return o.Path + ": " + o.Reason }
 
 // Syncer syncs one tree to one session. It serves one goroutine.
 type Syncer struct {
@@ -168,6 +170,11 @@ func (s *Syncer) syncPaths(ctx context.Context, paths pathSet) (Report, error) {
 }
 
 func (p *pass) publishChanged(ctx context.Context) error {
+	advance, finish := func(int) {}, func() {}
+	if p.config.Progress != nil {
+		advance, finish = p.config.Progress("Syncing", len(p.files))
+	}
+	defer finish()
 	for i, f := range p.files {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -177,9 +184,7 @@ func (p *pass) publishChanged(ctx context.Context) error {
 				return err
 			}
 		}
-		if p.config.Progress != nil {
-			p.config.Progress(i+1, len(p.files))
-		}
+		advance(i + 1)
 	}
 	return p.flush(ctx)
 }
@@ -198,13 +203,14 @@ func (p *pass) compare(f file) (_ event.Knowledge, changed bool) {
 	default:
 		p.present[key] = true
 		unusable := p.addFrontMatter(f.path, &document)
-		if changed = p.held[key] != document.Hash; !changed {
+		changed = p.held[key] != document.Hash
+		if !changed {
 			p.report.Unchanged++
 		} else if garbled {
-			p.report.Warnings = append(p.report.Warnings, err.Error()+"; its stray bytes were replaced")
+			p.warn(err.Error() + "; its stray bytes were replaced")
 		}
 		if changed && unusable != nil {
-			p.report.Warnings = append(p.report.Warnings, unusable.Error())
+			p.warn(unusable.Error())
 		}
 	}
 	return document, changed

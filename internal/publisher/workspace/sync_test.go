@@ -52,10 +52,12 @@ func TestWhatCannotBeReadIsKept(t *testing.T) {
 	s := tr.syncer()
 	tr.write(map[string]string{"c.go": "package c\n"})
 	tr.syncs("c.go", "")
-	s.config.Progress = func(done, _ int) {
-		if done == 1 {
-			tr.must(errors.Join(os.Remove(tr.path("c.go")), os.Mkdir(tr.path("c.go"), 0o755)))
-		}
+	s.config.Progress = func(string, int) (func(int), func()) {
+		return func(done int) {
+			if done == 1 {
+				tr.must(errors.Join(os.Remove(tr.path("c.go")), os.Mkdir(tr.path("c.go"), 0o755)))
+			}
+		}, func() {}
 	}
 	report, err := s.Sync(t.Context())
 	if err != nil || len(report.Failed) != 2 || len(report.Forgotten) != 0 {
@@ -72,10 +74,12 @@ func TestAnInterruptedSyncResumes(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	s := tr.syncer()
-	s.config.Progress = func(done, _ int) {
-		if done == batchEvents {
-			interrupt()
-		}
+	s.config.Progress = func(string, int) (func(int), func()) {
+		return func(done int) {
+			if done == batchEvents {
+				interrupt()
+			}
+		}, func() {}
 	}
 	if _, err := s.Sync(ctx); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)

@@ -36,9 +36,9 @@ func (s *Syncer) Watch(ctx context.Context, conn *nats.Conn, observe func(Report
 	pauses := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))
 	for {
-		inDoubt := err != nil
+		compareAll := err != nil
 		changed, again := s.watcher.changed, (<-chan time.Time)(nil)
-		if inDoubt {
+		if compareAll {
 			changed, again = nil, time.After(pauses.NextBackOff())
 		} else {
 			pauses.Reset()
@@ -47,13 +47,14 @@ func (s *Syncer) Watch(ctx context.Context, conn *nats.Conn, observe func(Report
 		case <-ctx.Done():
 			return nil
 		case <-reconnected:
-			inDoubt = true
+			compareAll = true
 		case <-again:
 		case <-changed:
 			s.watcher.awaitStillness()
 		}
 
-		if paths := s.watcher.take(); inDoubt {
+		paths := s.watcher.take()
+		if compareAll {
 			report, err = s.Sync(ctx)
 		} else {
 			report, err = s.syncPaths(ctx, paths)

@@ -14,6 +14,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/taskbrief/taskbrief/internal/semantic/embed"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
 )
 
@@ -134,10 +135,10 @@ func requestedPause(header http.Header, reply []byte) time.Duration {
 
 // quote makes a provider's message fit for a log. Some repeat the key that they refuse.
 func (c *Client) quote(reply []byte) string {
-	message := string(reply)
+	message := strings.ToValidUTF8(string(reply), "")
 	if c.config.Key != "" {
 		message = strings.ReplaceAll(message, c.config.Key, scrub.Mask)
 	}
-	message = scrub.Secrets(cut(message, 8*maxMessageBytes))
-	return cut(strings.Join(strings.Fields(message), " "), maxMessageBytes)
+	message = scrub.Secrets(clip.Head(message, 8*maxMessageBytes))
+	return clip.Head(strings.Join(strings.Fields(message), " "), maxMessageBytes)
 }

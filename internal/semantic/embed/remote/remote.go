@@ -17,6 +17,7 @@ import (
 	"unicode"
 
 	"github.com/taskbrief/taskbrief/internal/semantic/embed"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
 
 // leastTextBytes is how short a refused text is cut before it is given up.
@@ -137,8 +138,9 @@ func (c *Client) nextBatch(purpose embed.Purpose, texts []string) (batch []strin
 	tokens := 0
 	for _, text := range texts[:min(len(texts), c.size.get())] {
 		// No provider takes an empty text.
-		text = cut(cmp.Or(c.prefixes[purpose]+text, " "), c.api.maxTextBytes)
-		if tokens += mostTokens(text); len(batch) > 0 && tokens > c.api.maxTokens {
+		text = clip.Head(cmp.Or(c.prefixes[purpose]+text, " "), c.api.maxTextBytes)
+		tokens += mostTokens(text)
+		if len(batch) > 0 && tokens > c.api.maxTokens {
 			break
 		}
 		batch = append(batch, text)
@@ -150,7 +152,7 @@ func (c *Client) nextBatch(purpose embed.Purpose, texts []string) (batch []strin
 func (c *Client) embedBatch(ctx context.Context, purpose embed.Purpose, texts []string) ([][]float32, error) {
 	vectors, err := c.sendPatiently(ctx, purpose, texts)
 	if errors.Is(err, embed.ErrRefused) && len(texts) == 1 && len(texts[0]) > leastTextBytes {
-		return c.embedBatch(ctx, purpose, []string{cut(texts[0], len(texts[0])/2)})
+		return c.embedBatch(ctx, purpose, []string{clip.Head(texts[0], len(texts[0])/2)})
 	}
 	if err != nil {
 		return nil, err
@@ -163,7 +165,3 @@ func (c *Client) embedBatch(ctx context.Context, purpose embed.Purpose, texts []
 
 // mostTokens is rarely too low, in any script: prose has four bytes a token, and code or Korean about three.
 func mostTokens(text string) int { return len(text)/2 + 2 }
-
-func cut(text string, maxBytes int) string {
-	return strings.ToValidUTF8(text[:min(len(text), maxBytes)], "")
-}
