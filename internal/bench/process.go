@@ -42,7 +42,8 @@ func (b *bench) start(ctx context.Context, argv []string, sync, data string) (_ 
 	direct := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	for ; time.Since(started) < time.Minute && ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
 		if reply, err := direct.Get("http://" + web + "/readyz"); err == nil {
-			if _ = reply.Body.Close(); reply.StatusCode == http.StatusOK {
+			_ = reply.Body.Close()
+			if reply.StatusCode == http.StatusOK {
 				p.startup = time.Since(started)
 				return p, nil
 			}

@@ -76,7 +76,8 @@ func (b *bench) manySessions(ctx context.Context) error {
 		}
 		rate, err := d.rate(b.corpus.pairs("m", sessions, sessions*pairsEach))
 		memory, descriptors := d.footprint()
-		if d.close(); err != nil {
+		d.close()
+		if err != nil {
 			return err
 		}
 		b.report(fmt.Sprintf("%d sessions of %d pairs", sessions, pairsEach), "%6.0f pairs/s (%.0f%%), %d degraded; peak %d MiB, %d descriptors",

@@ -114,7 +114,8 @@ func (a *app) original(ctx context.Context, seqText string) (record journal.Reco
 		return record, "", err
 	}
 	record, found, err := stream.At(ctx, seq)
-	if kind, _ = stream.Namespace.Split(record.Subject); err == nil && (!found || !slices.Contains(subject.Inputs, kind)) {
+	kind, _ = stream.Namespace.Split(record.Subject)
+	if err == nil && (!found || !slices.Contains(subject.Inputs, kind)) {
 		err = cli.WithExit(exitNotFound, fmt.Errorf("the stream holds no input with sequence %d: it may have been erased", seq))
 	}
 	return record, kind, err

@@ -142,7 +142,8 @@ func (b *breaker) probeUntilWorking(cause error) {
 		if ctx.Err() != nil {
 			return
 		}
-		if b.proven = cause == nil; b.proven {
+		b.proven = cause == nil
+		if b.proven {
 			break
 		}
 		_ = b.trip(cause)

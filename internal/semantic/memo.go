@@ -71,7 +71,8 @@ func (m *memo) resolve(ctx context.Context, entries []Entry, compute func([]*Ent
 				return err
 			}
 		}
-		if open = others; len(open) > 0 {
+		open = others
+		if len(open) > 0 {
 			select {
 			case <-attempt:
 			case <-ctx.Done():

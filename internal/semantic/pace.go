@@ -93,7 +93,8 @@ func (e *Engine) joinLane(session string) *lane {
 func (e *Engine) leaveLane(session string, own *lane) {
 	e.pace.mu.Lock()
 	defer e.pace.mu.Unlock()
-	if own.tasks--; own.tasks == 0 {
+	own.tasks--
+	if own.tasks == 0 {
 		delete(e.pace.lanes, session)
 	}
 }

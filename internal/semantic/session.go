@@ -77,7 +77,8 @@ func (s *Session) Close() { s.cancel() }
 func (s *Session) Update(end uint32, gone []uint32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.wanted.end = end; len(gone) > 0 {
+	s.wanted.end = end
+	if len(gone) > 0 {
 		s.gone.AddMany(gone)
 		s.wanted.removals++
 	}
@@ -138,7 +139,8 @@ func (s *Session) goesOn() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.progressed.fire()
-	if s.running = s.ctx.Err() == nil && !s.reached(s.wanted); !s.running {
+	s.running = s.ctx.Err() == nil && !s.reached(s.wanted)
+	if !s.running {
 		s.engine.pace.embedding.CompareAndDelete(s.name, s)
 	}
 	return s.running

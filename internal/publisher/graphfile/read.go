@@ -115,7 +115,8 @@ func tasksOf(file textfile.File, root *yaml.Node) ([]*yaml.Node, error) {
 // 007, a date.
 func keepAsTyped(node *yaml.Node) {
 	for i, child := range node.Content {
-		if keepAsTyped(child); child.Kind != yaml.ScalarNode || child.ShortTag() == "!!merge" {
+		keepAsTyped(child)
+		if child.Kind != yaml.ScalarNode || child.ShortTag() == "!!merge" {
 			continue
 		}
 		if isKey := node.Kind == yaml.MappingNode && i%2 == 0; isKey || !isSpeltAsJSON(child) {

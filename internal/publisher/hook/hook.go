@@ -85,7 +85,8 @@ func (c *call) handle(ctx context.Context, in io.Reader) (brief string, err erro
 	if err != nil && !errors.Is(err, textfile.ErrNotUTF8) {
 		return "", err
 	}
-	if c.input = gjson.ParseBytes(file.Text); !gjson.ValidBytes(file.Text) || c.field("hook_event_name") == "" {
+	c.input = gjson.ParseBytes(file.Text)
+	if !gjson.ValidBytes(file.Text) || c.field("hook_event_name") == "" {
 		return "", errors.New("standard input is no hook event: it needs a JSON object with hook_event_name")
 	}
 	if c.Session == "" {

@@ -109,7 +109,8 @@ func (c *call) newsAmong(hits []event.Hit) (news []event.Hit, places int) {
 	for _, hit := range slices.Backward(hits) {
 		isNews, isLink := !c.wasTold(hit), hit.Via == "link"
 		if isNews || isOverruled && !isLink {
-			if news = append(news, hit); !isLink && hit.Via != "exact" {
+			news = append(news, hit)
+			if !isLink && hit.Via != "exact" {
 				places++
 			}
 		}

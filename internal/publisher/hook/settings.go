@@ -149,7 +149,8 @@ func edit(path string, change func(*document)) (changed bool, err error) {
 		return false, err
 	}
 	settings := document{text: string(file.Text)}
-	if change(&settings); settings.err != nil || settings.text == string(file.Text) {
+	change(&settings)
+	if settings.err != nil || settings.text == string(file.Text) {
 		return false, settings.err
 	}
 	indent := "  "

@@ -132,7 +132,8 @@ func reasonByContent(text []byte, isProse bool) string {
 func isBinary(head []byte) bool {
 	odd, all := 0, 0
 	for _, r := range string(head) {
-		if all++; r < ' ' && !unicode.IsSpace(r) && r != '\x1b' || r == utf8.RuneError {
+		all++
+		if r < ' ' && !unicode.IsSpace(r) && r != '\x1b' || r == utf8.RuneError {
 			odd++
 		}
 	}

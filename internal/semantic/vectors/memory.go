@@ -153,7 +153,8 @@ func (l *shortlist) offer(id uint32, cosine float32) {
 	if cosine < l.bar {
 		return
 	}
-	if l.points = append(l.points, scored{id, cosine}); len(l.points) >= 2*l.limit {
+	l.points = append(l.points, scored{id, cosine})
+	if len(l.points) >= 2*l.limit {
 		l.trim()
 	}
 }

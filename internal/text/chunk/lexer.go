@@ -26,7 +26,8 @@ func newLexer(source string, l *language) *lexer {
 	x.Error = func(*scanner.Scanner, string) {} // a file that is being written need not be valid
 	// Numbers are read as names, since nothing here needs to tell them apart.
 	x.IsIdentRune = func(r rune, _ int) bool { return r == '_' || r == '$' || unicode.IsLetter(r) || unicode.IsDigit(r) }
-	if x.Mode = scanner.ScanIdents; !l.hashComments {
+	x.Mode = scanner.ScanIdents
+	if !l.hashComments {
 		x.Mode |= scanner.ScanComments
 	}
 	if l.rawBackticks {

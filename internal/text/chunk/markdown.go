@@ -15,13 +15,15 @@ func outlineMarkdown(lines []line) {
 	fence := ""
 	for i := range lines {
 		l, text := &lines[i], strings.TrimSpace(lines[i].text)
-		if l.cost = proseCost; startsParagraph(lines, i) {
+		l.cost = proseCost
+		if startsParagraph(lines, i) {
 			l.cost = paragraphCost
 		}
 		hashes := len(run(l.text, "#"))
 		switch {
 		case fence != "":
-			if l.cost = fencedCost; strings.HasPrefix(text, fence) && run(text, fence[:1]) == text {
+			l.cost = fencedCost
+			if strings.HasPrefix(text, fence) && run(text, fence[:1]) == text {
 				fence = ""
 			}
 		case strings.HasPrefix(text, "~~~"), strings.HasPrefix(text, "```") && !strings.Contains(strings.TrimLeft(text, "`"), "`"):

@@ -36,7 +36,8 @@ func outlineSource(lines []line, text string, l *language) {
 	forms := readForms(lines, text, l)
 	lead := -1
 	for i, f := range forms {
-		switch lines[i].cost = trailingCost; f {
+		lines[i].cost = trailingCost
+		switch f {
 		case blank:
 			if lead >= 0 { // a comment that stands alone
 				lines[lead].cost = indentOf(lines[lead].text)*indentCost + gapCost
@@ -47,13 +48,15 @@ func outlineSource(lines []line, text string, l *language) {
 				lines[i].cost = insideCost
 			}
 		case leading:
-			if lines[i].cost = leadingCost; lead < 0 {
+			lines[i].cost = leadingCost
+			if lead < 0 {
 				lead = i
 			}
 		case trailing:
 			lead = -1
 		case statement, declaration:
-			if lines[i].cost = leadingCost; lead < 0 {
+			lines[i].cost = leadingCost
+			if lead < 0 {
 				lead = i
 			}
 			cost := statementCost
@@ -89,7 +92,8 @@ func readForms(lines []line, text string, l *language) []form {
 		if token == "" {
 			return forms[:len(lines)]
 		}
-		if current = first; token != commentToken {
+		current = first
+		if token != commentToken {
 			tokens = append(tokens[:min(len(tokens), maxTokens-1)], token)
 		} else if forms[first] == blank {
 			forms[first] = leading

@@ -53,7 +53,8 @@ func (c *credentials) assigned(where span) (value, place) {
 		return c.optionValue(at)
 	}
 	closing := c.quoteAt(at)
-	if at += len(closing); c.byteAt(at) == ']' {
+	at += len(closing)
+	if c.byteAt(at) == ']' {
 		at++
 	}
 	if c.after(at, 2) == "**" {

@@ -85,7 +85,8 @@ func (p program) find(c *credentials, at int) (next int) {
 		case p.wraps:
 			return v.next
 		}
-		if option, next = text, v.next; isCurl && isOption && len(text) > 2 && letters.count(text) == len(text)-1 {
+		option, next = text, v.next
+		if isCurl && isOption && len(text) > 2 && letters.count(text) == len(text)-1 {
 			option = "-" + text[len(text)-1:] // as in -su
 		}
 	}
@@ -127,7 +128,8 @@ func (p program) add(c *credentials, v value) value {
 		if !found {
 			return v
 		}
-		if v.start += len(user) + 1; c.quoteAt(v.start) != "" {
+		v.start += len(user) + 1
+		if c.quoteAt(v.start) != "" {
 			v = c.valueAt(v.start)
 		} else if host := strings.LastIndexByte(secret, '@'); host >= 0 && p.afterUser == "/" {
 			v.end = v.start + host
@@ -189,7 +191,8 @@ func (c *credentials) inPipe(at int) (next int) {
 			break
 		}
 		v := c.valueAt(start)
-		if next = v.next; c.byteAt(c.skipBlanks(next)) != '|' {
+		next = v.next
+		if c.byteAt(c.skipBlanks(next)) != '|' {
 			continue
 		}
 		if reader := readsSecret().FindStringSubmatch(c.after(next, 200)); reader != nil && reader[1] != "" {

@@ -66,7 +66,8 @@ func findCredentials(s string) []span {
 	var done [maxTriggers]int
 	var hash uint16
 	for end := range len(s) {
-		if hash = roll(hash, s[end]); set.ends[hash/64]&(1<<(hash%64)) == 0 {
+		hash = roll(hash, s[end])
+		if set.ends[hash/64]&(1<<(hash%64)) == 0 {
 			continue
 		}
 		for _, i := range set.byEnd[hash] {

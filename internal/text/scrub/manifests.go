@@ -86,7 +86,8 @@ func (c *credentials) inCompactManifest(kind int) (next int) {
 		}
 		v := c.valueAt(c.skipBlanks(name.next + 1))
 		c.addIf(v, func(string) bool { return v.quoted })
-		if next = v.next; c.byteAt(next) != ',' {
+		next = v.next
+		if c.byteAt(next) != ',' {
 			return next
 		}
 	}

@@ -52,7 +52,8 @@ func secrecyOf(name string) secrecy {
 		} else if start > 0 && uppercase[rest[start-1]] {
 			start--
 		}
-		if name, lastWord = rest, start; !slices.ContainsFunc(variantEndings, func(e string) bool { return strings.EqualFold(e, rest[start:]) }) {
+		name, lastWord = rest, start
+		if !slices.ContainsFunc(variantEndings, func(e string) bool { return strings.EqualFold(e, rest[start:]) }) {
 			break
 		}
 		rest = rest[:start]

@@ -35,7 +35,8 @@ func findBlobs(s string) (found []span) {
 			end := base64Bytes.skip(s, start)
 			line := s[start:end]
 			isLast := len(line)%4 == 0 && (strings.HasSuffix(line, "=") || looksEncoded(line))
-			if width = len(line); start == run.end || !isLast && (width < minBlobLineBytes || width%4 != 0 && !looksEncoded(line)) {
+			width = len(line)
+			if start == run.end || !isLast && (width < minBlobLineBytes || width%4 != 0 && !looksEncoded(line)) {
 				break
 			}
 			run.end = end

@@ -116,7 +116,8 @@ scan:
 		case '(', '[', '{':
 			open++
 		case ')', ']', '}':
-			if open--; open < 0 && !alphanumeric[c.byteAt(end+1)] {
+			open--
+			if open < 0 && !alphanumeric[c.byteAt(end+1)] {
 				break scan
 			}
 		}

@@ -58,7 +58,8 @@ func (t *Turn) Follow(earlier *Turn) {
 }
 
 func (t *Turn) addFile(file string) (isNew bool) {
-	if isNew = file != "" && len(t.Files) < maxFiles && !slices.Contains(t.Files, file); isNew {
+	isNew = file != "" && len(t.Files) < maxFiles && !slices.Contains(t.Files, file)
+	if isNew {
 		t.Files = append(t.Files, file)
 	}
 	return isNew

@@ -145,7 +145,8 @@ func list(ctx context.Context, model, revision string) (files []remoteFile, tota
 		if model == DefaultModel && file.Path == weightsFile {
 			files[i].LFS.SHA256 = defaultChecksum
 		}
-		if totalBytes += file.Size; file.Size > maxModelBytes {
+		totalBytes += file.Size
+		if file.Size > maxModelBytes {
 			return nil, 0, errors.New("it is larger than 4 GiB")
 		}
 	}
