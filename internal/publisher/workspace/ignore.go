@@ -29,7 +29,8 @@ type ignoreFile struct{ name, folder, patterns string }
 type ignoreList struct {
 	files       []ignoreFile
 	ignoresCase bool
-	matcher     *gitignore.Matcher
+	// The matcher is not go-git's, which misreads [!a], [[:digit:]] and some uses of **.
+	matcher *gitignore.Matcher
 }
 
 func (l ignoreList) with(file ignoreFile) ignoreList {

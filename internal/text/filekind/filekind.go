@@ -1,4 +1,7 @@
 // Package filekind tells from a path, with slashes, what a file is for.
+//
+// The usual library, go-enry, makes the publisher six times as slow to start, and that runs before each prompt. It
+// also knows no test by its folder alone, and takes source in a folder named external or testdata for a dependency.
 package filekind
 
 import (
