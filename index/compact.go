@@ -20,9 +20,12 @@ func (ix *Index) Compact(ctx context.Context) error {
 			ix.mu.Unlock()
 			return err
 		}
-		wait, started := s.StartCompaction(through)
+		wait := s.FlushRemovals(through)
 		ix.mu.Unlock()
-		if err := wait(ctx); err != nil || started {
+		if wait == nil {
+			return s.Compact(ctx)
+		}
+		if err := wait(ctx); err != nil {
 			return err
 		}
 	}

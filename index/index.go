@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/taskbrief/taskbrief/index/internal/disk"
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/fault"
@@ -120,7 +121,7 @@ func (ix *Index) awaitDisk() error {
 		}
 
 		switch err := wait(context.Background()); {
-		case errors.Is(err, store.ErrDamaged), errors.Is(err, context.Canceled):
+		case errors.Is(err, disk.ErrDamaged), errors.Is(err, context.Canceled):
 			return nil // Apply goes on to report the reset
 		case err != nil:
 			return fmt.Errorf("the buffer of index %s is full, and it cannot be written: %w", ix.dir, err)
@@ -147,7 +148,7 @@ func read[T any](ix *Index, f func(*state) (T, error)) (value T, err error) {
 			value, err = f(s)
 		}
 	}()
-	if !errors.Is(err, store.ErrDamaged) {
+	if !errors.Is(err, disk.ErrDamaged) {
 		return value, err
 	}
 

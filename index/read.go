@@ -92,7 +92,7 @@ func (ix *Index) Holdings(source string, filter search.Query) ([]event.Listed, e
 
 const maxListedTitleBytes = 200
 
-// Details describes a document, and reads only its first part. It returns [search.ErrNotFound] if there is none.
+// Details describes a document, and reads the text of only its first part. It returns [search.ErrNotFound] if there is none.
 func (ix *Index) Details(key event.Key) (event.Details, error) {
 	return readMatch(ix, search.Match{Key: key}, func(view store.View, first uint32) (event.Details, error) {
 		p, err := view.Passage(first)
@@ -106,11 +106,9 @@ func (ix *Index) Details(key event.Key) (event.Details, error) {
 		d := view.Record(first).Document()
 		details := event.Details{
 			Title: strings.Join(strings.Fields(clip.Head(title, maxListedTitleBytes)), " "),
-			Seq:   d.Version(), Failed: p.Failed, Time: p.Time, Tags: slices.Clone(p.Tags), Pinned: p.Pinned, Expires: p.Expires,
+			Seq:   d.Version(), Failed: p.Failed, Time: p.Time, SupersededBy: view.SupersededBy(d),
 		}
-		for _, heir := range view.Heirs(d) {
-			details.SupersededBy = append(details.SupersededBy, heir.Key)
-		}
+		details.Tags, details.Pinned, details.Expires = d.Marks()
 		return details, nil
 	})
 }

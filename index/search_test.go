@@ -178,3 +178,27 @@ func TestADumpOfIdentifiersIsFoundByWholeOnes(t *testing.T) {
 	s.finds("pelican")
 	s.finds("pelican_count", "dump")
 }
+
+func TestEveryReaderSeesTheMarksOfALaterPart(t *testing.T) {
+	expires := epoch.AddDate(1, 0, 0)
+	first := event.Knowledge{Kind: event.KindLearning, ID: "a", Part: 1, Content: strings.Repeat("walrus ", 400), Tags: []string{"Web"}}
+	second := first
+	second.Part, second.Tags, second.Pinned, second.Expires = 2, []string{"Ops"}, true, expires
+	s := newSession(t, first, second)
+
+	want := fmt.Sprint([]string{"Web", "Ops"}, true, expires)
+	whole := s.get(event.KindLearning, "a")
+	equal(t, fmt.Sprint(whole.Tags, whole.Pinned, whole.Expires), want)
+	details, err := s.Details(event.Key{Kind: event.KindLearning, ID: "a"})
+	must(t, err)
+	equal(t, fmt.Sprint(details.Tags, details.Pinned, details.Expires), want)
+
+	for asOf, count := range map[time.Time]int{expires: 1, expires.Add(1): 0} {
+		query := search.Query{Subject: "walrus", Tags: []string{"OPS"}, AsOf: asOf, Limit: 5}
+		pinned, err := s.Pinned(t.Context(), query)
+		must(t, err)
+		ids, err := s.List(t.Context(), event.KindLearning, asOf)
+		must(t, err)
+		equal(t, [3]int{len(s.search(query).Ranked), len(pinned), len(ids)}, [3]int{count, count, count})
+	}
+}

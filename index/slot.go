@@ -81,7 +81,7 @@ func (sl *slot) load() {
 	if _, err := os.Stat(sl.dir); errors.Is(err, os.ErrNotExist) {
 		return
 	}
-	if err := sl.state.Load(); err != nil {
+	if err := fault.Catch(sl.state.Load); err != nil {
 		sl.store.config.Logger.Warn("rebuilding an unusable index", "session", sl.session, fault.Attr(err))
 		sl.logIfFailed("remove an unusable index", sl.wipe())
 	}

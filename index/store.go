@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/taskbrief/taskbrief/index/internal/store"
+	"github.com/taskbrief/taskbrief/index/internal/disk"
 	"github.com/taskbrief/taskbrief/internal/semantic"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
@@ -36,7 +36,7 @@ type Config struct {
 // Store opens sessions' indexes on demand, and closes those that are idle or take room that others need.
 type Store struct {
 	config Config
-	shared *store.Shared
+	shared *disk.Shared
 
 	// closing ends when Close is called, and swept is closed once the sweeper has left.
 	closing    context.Context
@@ -69,7 +69,7 @@ func Open(config Config) (*Store, error) {
 
 	s := &Store{
 		config:   config,
-		shared:   store.NewShared(config.Logger),
+		shared:   disk.NewShared(config.Logger),
 		swept:    make(chan struct{}),
 		pressure: make(chan struct{}, 1),
 		slots:    map[string]*slot{},

@@ -18,8 +18,9 @@ type Bounds struct {
 	kinds             []string
 	pathPrefix        string
 	tags, excludeTags []string
-	// The times are in Unix microseconds.
-	since, until, asOf int64
+	// since and until are in Unix microseconds.
+	since, until int64
+	asOf         time.Time
 	// lifted admits superseded documents as themselves.
 	lifted   bool
 	excluded map[*store.Document]bool
@@ -33,8 +34,8 @@ const maxOwnPassages = 64
 // NewBounds is good for as long as its view is.
 func NewBounds(view store.View, query search.Query) Bounds {
 	b := Bounds{
-		view: view, kinds: query.Kinds, pathPrefix: query.PathPrefix, tags: store.FoldTags(query.Tags), excludeTags: store.FoldTags(query.ExcludeTags),
-		since: microsOr(query.Since, math.MinInt64), until: microsOr(query.Until, math.MaxInt64), asOf: microsOr(query.AsOf, math.MinInt64),
+		view: view, kinds: query.Kinds, pathPrefix: query.PathPrefix, tags: inLowerCase(query.Tags), excludeTags: inLowerCase(query.ExcludeTags),
+		since: microsOr(query.Since, math.MinInt64), until: microsOr(query.Until, math.MaxInt64), asOf: query.AsOf,
 	}
 	for _, key := range query.Exclude {
 		for _, d := range view.Select(document.Selection{Key: key}) {
@@ -44,6 +45,13 @@ func NewBounds(view store.View, query search.Query) Bounds {
 		}
 	}
 	return b
+}
+
+func inLowerCase(tags []string) (lower []string) {
+	for _, tag := range tags {
+		lower = append(lower, strings.ToLower(tag))
+	}
+	return lower
 }
 
 func microsOr(t time.Time, unset int64) int64 {
@@ -68,10 +76,10 @@ func (b *Bounds) exclude(view store.View, d *store.Document) {
 	}
 }
 
-// Admits reports whether a document may be a candidate. A superseded one may if an heir can be shown in its place.
+// Admits reports whether a document may be a candidate. A superseded one may if a successor can be shown in its place.
 func (b *Bounds) Admits(d *store.Document) bool {
-	if heirs := b.heirs(d); heirs != nil {
-		return (d.Kind != event.KindTask || !d.Finished()) && slices.ContainsFunc(heirs, b.Shows)
+	if successors := b.successors(d); successors != nil {
+		return (d.Kind != event.KindTask || !d.Finished()) && slices.ContainsFunc(successors, b.Shows)
 	}
 	return b.filter(d) == ""
 }
@@ -81,17 +89,17 @@ func (b *Bounds) Shows(d *store.Document) bool { return b.Bars(d) == "" }
 
 // Bars says why a document may not be shown, or returns "".
 func (b *Bounds) Bars(d *store.Document) (reason string) {
-	if b.heirs(d) != nil {
+	if b.successors(d) != nil {
 		return "superseded"
 	}
 	return b.filter(d)
 }
 
-func (b *Bounds) heirs(d *store.Document) []*store.Document {
+func (b *Bounds) successors(d *store.Document) []*store.Document {
 	if b.lifted {
 		return nil
 	}
-	return b.view.Heirs(d)
+	return b.view.Successors(d)
 }
 
 func (b *Bounds) filter(d *store.Document) (reason string) {

@@ -243,8 +243,8 @@ func (r *ranking) repeats() func(ordinal uint32) bool {
 	return func(ordinal uint32) bool {
 		record := r.view.Record(ordinal)
 		d := record.Document()
-		if heirs := r.heirs(d); heirs != nil {
-			d = heirs[0]
+		if successors := r.successors(d); successors != nil {
+			d = successors[0]
 		} else if first, end := record.Ordinals(); end == first+1 && len(d.Records()) == 1 && !d.Overrules() {
 			return false
 		}

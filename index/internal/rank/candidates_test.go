@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/taskbrief/taskbrief/index/internal/disk"
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -22,7 +23,7 @@ func TestShortcutsChangeNoCandidate(t *testing.T) {
 		}
 		return text
 	}
-	shared := store.NewShared(slog.New(slog.DiscardHandler))
+	shared := disk.NewShared(slog.New(slog.DiscardHandler))
 	defer shared.Close()
 	s := store.New(t.TempDir(), shared)
 	defer s.Close()

@@ -75,7 +75,7 @@ func (r *ranking) search(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	outcome := Outcome{Ranked: r.inherit(r.best(prose, code), history.weighed), Exact: r.inherit(exact, history.weighed)}
+	outcome := Outcome{Ranked: r.withSuccessors(r.best(prose, code), history.weighed), Exact: r.withSuccessors(exact, history.weighed)}
 	r.recycle()
 	return outcome, nil
 }

@@ -12,6 +12,8 @@ type body struct {
 	event.Document
 	// PartStarts holds the offsets in Content at which the second and later parts begin.
 	PartStarts []int `json:"part_starts,omitempty"`
+	// PartMarks holds the marks of each part, if they are not all the same.
+	PartMarks []*marks `json:"part_marks,omitempty"`
 	// OwnTitle, OwnDescription and OwnTags mark a result that did not take them from its task.
 	OwnTitle       bool `json:"own_title,omitempty"`
 	OwnDescription bool `json:"own_description,omitempty"`

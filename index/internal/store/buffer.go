@@ -3,6 +3,7 @@ package store
 import (
 	"slices"
 
+	"github.com/taskbrief/taskbrief/index/internal/disk"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
@@ -73,6 +74,17 @@ func (b *buffer) addPosting(term analysis.Term, p Posting) {
 }
 
 func (b *buffer) postings(r run) []Posting { return b.arena[r.start : r.start+r.length] }
+
+// allPostings yields those of removed records too.
+func (b *buffer) allPostings(yield func(disk.Posting) bool) {
+	for term, r := range b.runs {
+		for _, p := range b.postings(r) {
+			if !yield(disk.Posting{Term: term, Passage: p.Ordinal(), Value: uint32(p)}) {
+				return
+			}
+		}
+	}
+}
 
 // remove notes a record that has left the catalog. Its postings stay, and readers skip them.
 func (b *buffer) remove(r *Record) {

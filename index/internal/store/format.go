@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
+	"time"
 	"unique"
 
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
@@ -15,7 +15,7 @@ import (
 )
 
 // layoutVersion changes whenever the same events would be stored differently.
-const layoutVersion = 8
+const layoutVersion = 9
 
 // formatVersion covers all that shapes an index. One with another version is rebuilt.
 var formatVersion = fmt.Sprintf("layout %d, analysis %d, scrub %s, chunk %d", layoutVersion, analysis.Version, scrub.Version, chunk.Version)
@@ -27,25 +27,6 @@ type checkpoint struct {
 	// Passages is the next ordinal.
 	Passages uint32
 	Records  int
-}
-
-func encodeCheckpoint(c checkpoint) ([]byte, error) {
-	data, err := json.Marshal(c)
-	return seal(data), err
-}
-
-func decodeCheckpoint(sealed []byte) (c checkpoint, err error) {
-	data, err := unseal(sealed)
-	if err != nil {
-		return c, fmt.Errorf("read the checkpoint: %w", err)
-	}
-	if err := json.Unmarshal(data, &c); err != nil {
-		return c, fmt.Errorf("read the checkpoint: %w", err)
-	}
-	if c.Version != formatVersion {
-		return c, fmt.Errorf("its version is %q, not %q", c.Version, formatVersion)
-	}
-	return c, nil
 }
 
 // encodeBody keeps the long texts, the messages and the outlines out of the JSON, which makes reading a large one cheap.
@@ -64,14 +45,10 @@ func encodeBody(b *body) ([]byte, error) {
 	for _, o := range b.outlines {
 		data = appendSized(data, o)
 	}
-	return seal(data), err
+	return data, err
 }
 
-func decodeBody(sealed []byte) (*body, error) {
-	data, err := unseal(sealed)
-	if err != nil {
-		return nil, err
-	}
+func decodeBody(data []byte) (*body, error) {
 	in, b := decoder{rest: data}, new(body)
 	if err := json.Unmarshal(in.bytes(), b); err != nil {
 		return nil, err
@@ -88,17 +65,6 @@ func decodeBody(sealed []byte) (*body, error) {
 
 func appendSized[T ~string | ~[]byte](data []byte, value T) []byte {
 	return append(binary.AppendUvarint(data, uint64(len(value))), value...)
-}
-
-// seal appends a checksum, which catches bytes that change after the index has been opened.
-func seal(data []byte) []byte { return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)) }
-
-func unseal(sealed []byte) ([]byte, error) {
-	end := len(sealed) - crc32.Size
-	if end < 0 || binary.BigEndian.Uint32(sealed[end:]) != crc32.ChecksumIEEE(sealed[:end]) {
-		return nil, errors.New("it is missing or fails its checksum")
-	}
-	return sealed[:end], nil
 }
 
 const (
@@ -169,7 +135,9 @@ func decodeEntry(data []byte) (entry, error) {
 }
 
 func appendMarks(data []byte, m *marks) []byte {
-	data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(m.Expires)), uint64(len(m.Tags)))
+	for _, number := range []int64{m.Expires.Unix(), int64(m.Expires.Nanosecond()), int64(len(m.Tags))} {
+		data = binary.AppendUvarint(data, uint64(number))
+	}
 	for _, tag := range m.Tags {
 		data = appendSized(data, tag)
 	}
@@ -181,7 +149,7 @@ func appendMarks(data []byte, m *marks) []byte {
 }
 
 func (d *decoder) marks(pinned bool) *marks {
-	m := &marks{Pinned: pinned, Expires: int64(d.number())}
+	m := &marks{Pinned: pinned, Expires: time.Unix(int64(d.number()), int64(d.number())).UTC()}
 	for left := d.number(); left > 0 && !d.failed; left-- {
 		m.Tags = append(m.Tags, unique.Make(d.text()).Value())
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unique"
+	"time"
 
 	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -14,31 +14,24 @@ import (
 
 // marks is what decides whether a document may be shown. Most have none, and a nil *marks reads as empty. It never changes.
 type marks struct {
-	// Tags are in lower case.
 	Tags       []string
 	Supersedes []event.Key
 	Pinned     bool
-	// Expires is in Unix microseconds, or 0.
-	Expires int64
+	Expires    time.Time
 }
 
 func marksOf(k *event.Knowledge) *marks {
-	m := &marks{Tags: FoldTags(k.Tags), Supersedes: k.Supersedes, Pinned: k.Pinned}
-	if !k.Expires.IsZero() {
-		m.Expires = cmp.Or(k.Expires.UnixMicro(), 1)
-	}
+	m := marks{Tags: k.Tags, Supersedes: k.Supersedes, Pinned: k.Pinned, Expires: k.Expires}
 	if m.equal(nil) {
 		return nil
 	}
-	return m
+	return new(m)
 }
 
-// FoldTags spells tags as they are compared.
-func FoldTags(tags []string) (folded []string) {
-	for _, tag := range tags {
-		folded = append(folded, unique.Make(strings.ToLower(tag)).Value())
-	}
-	return folded
+// setOn gives a document these marks in place of its own.
+func (m *marks) setOn(k *event.Knowledge) {
+	m = m.orEmpty()
+	k.Tags, k.Supersedes, k.Pinned, k.Expires = m.Tags, m.Supersedes, m.Pinned, m.Expires
 }
 
 var noMarks marks
@@ -47,7 +40,7 @@ func (m *marks) orEmpty() *marks { return cmp.Or(m, &noMarks) }
 
 func (m *marks) equal(other *marks) bool {
 	a, b := m.orEmpty(), other.orEmpty()
-	return a.Pinned == b.Pinned && a.Expires == b.Expires && slices.Equal(a.Tags, b.Tags) && slices.Equal(a.Supersedes, b.Supersedes)
+	return a.Pinned == b.Pinned && a.Expires.Equal(b.Expires) && slices.Equal(a.Tags, b.Tags) && slices.Equal(a.Supersedes, b.Supersedes)
 }
 
 // with returns the marks of two parts of one document.
@@ -55,20 +48,30 @@ func (m *marks) with(other *marks) *marks {
 	if m == nil || other == nil || m.equal(other) {
 		return cmp.Or(m, other)
 	}
-	return &marks{
-		Tags: document.Union(m.Tags, other.Tags), Supersedes: document.Union(m.Supersedes, other.Supersedes),
-		Pinned: m.Pinned || other.Pinned, Expires: max(m.Expires, other.Expires),
-	}
+	var whole, part event.Knowledge
+	m.setOn(&whole)
+	other.setOn(&part)
+	document.AddDetails(&whole, &part)
+	return marksOf(&whole)
 }
 
-// HasTag reports whether the document has one of some folded tags.
+// Marks returns the tags, pin and expiry of all the document's parts together.
+func (d *Document) Marks() (tags []string, pinned bool, expires time.Time) {
+	m := d.marksOfRecords().orEmpty() // d.marks has the tags in order of arrival
+	return slices.Clone(m.Tags), m.Pinned, m.Expires
+}
+
+// HasTag reports whether the document has one of some tags, which are in lower case.
 func (d *Document) HasTag(tags []string) bool {
-	return d.marks != nil && slices.ContainsFunc(d.marks.Tags, func(tag string) bool { return slices.Contains(tags, tag) })
+	if d.marks == nil || len(tags) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(d.marks.Tags, func(tag string) bool { return slices.Contains(tags, strings.ToLower(tag)) })
 }
 
-// ExpiredAt reports whether the document has expired by a time in Unix microseconds.
-func (d *Document) ExpiredAt(now int64) bool {
-	return d.marks != nil && d.marks.Expires != 0 && d.marks.Expires < now
+// ExpiredAt reports whether the document has expired by a time. By the zero time, none has.
+func (d *Document) ExpiredAt(now time.Time) bool {
+	return d.marks != nil && !d.marks.Expires.IsZero() && !now.IsZero() && d.marks.Expires.Before(now)
 }
 
 // marked lists the documents that are pinned, and those that overrule others. It is part of the catalog.
@@ -101,7 +104,8 @@ func (c *catalog) mark(d *Document, now *marks) {
 			delete(c.overruling, key.ID)
 		}
 	}
-	if d.marks = now; now.orEmpty().Pinned {
+	d.marks = now
+	if now.orEmpty().Pinned {
 		c.pinned[d] = true
 	}
 	for _, key := range now.orEmpty().Supersedes {
@@ -126,8 +130,8 @@ func NewestFirst(a, b *Document) int {
 	return cmp.Or(cmp.Compare(y.unixMicro, x.unixMicro), cmp.Compare(y.seq, x.seq))
 }
 
-// Heirs returns the documents that hold in a superseded one's place, newest first, and nil for any other.
-func (v View) Heirs(d *Document) []*Document {
+// Successors returns the documents that hold in a superseded one's place, newest first, and nil for any other.
+func (v View) Successors(d *Document) []*Document {
 	c := &v.s.catalog
 	if len(c.overruling[d.ID]) == 0 {
 		return nil
@@ -137,8 +141,8 @@ func (v View) Heirs(d *Document) []*Document {
 	if c.succession == nil {
 		c.succession = &document.Succession[*Document]{Overruling: c.overrulers, NewestFirst: NewestFirst}
 	}
-	if heirs := c.succession.Heirs(d); heirs[0] != d {
-		return heirs
+	if successors := c.succession.Heirs(d); successors[0] != d {
+		return successors
 	}
 	return nil
 }
@@ -150,6 +154,14 @@ func (c *catalog) overrulers(d *Document) (found []*Document) {
 		}
 	}
 	return found
+}
+
+// SupersededBy returns the keys of a document's successors.
+func (v View) SupersededBy(d *Document) (keys []event.Key) {
+	for _, successor := range v.Successors(d) {
+		keys = append(keys, successor.Key)
+	}
+	return keys
 }
 
 // Overrules reports whether a document has supersedes, whatever that names.

@@ -37,7 +37,8 @@ func (s *State) planPart(d *Document, part *body) (c Change, err error) {
 			return c, err
 		}
 		if previous.canJoin(part) {
-			c.remove, part = append(c.remove, d.records[at-1]), previous.join(part)
+			c.remove = append(c.remove, d.records[at-1])
+			part = previous.join(part)
 		}
 	}
 	c.add = append(c.add, newDraft(part))
@@ -51,11 +52,18 @@ func (b *body) canJoin(next *body) bool {
 func (b *body) join(next *body) *body {
 	joined := *b
 	joined.Seq, joined.Hash = next.Seq, next.Hash
+	own, added := marksOf(&b.Knowledge), marksOf(&next.Knowledge)
+	if b.PartMarks != nil {
+		joined.PartMarks = append(slices.Clip(b.PartMarks), added)
+	} else if !own.equal(added) {
+		joined.PartMarks = append(slices.Repeat([]*marks{own}, len(b.PartStarts)+1), added)
+	}
 	document.AddDetails(&joined.Knowledge, &next.Knowledge)
 	joined.PartStarts = append(slices.Clone(b.PartStarts), len(b.Content))
 	// A secret may show only now that its pieces have met. Parts that began inside it then begin where it does.
 	whole := b.Content + next.Content
-	if joined.Content = scrub.Secrets(whole); joined.Content != whole {
+	joined.Content = scrub.Secrets(whole)
+	if joined.Content != whole {
 		same := 0
 		for same < min(len(whole), len(joined.Content)) && whole[same] == joined.Content[same] {
 			same++
@@ -70,7 +78,8 @@ func (b *body) join(next *body) *body {
 // replacePart returns the bodies that take b's place: the parts before the new one, the new one, and those after.
 func (b *body) replacePart(part *body) []*body {
 	i, count := part.Part-b.Part, len(b.PartStarts)+1
-	if count > 1 && b.cutParts(i, i+1).Content == part.Content {
+	replaced := b.cutParts(i, i+1)
+	if count > 1 && replaced.Content == part.Content && marksOf(&replaced.Knowledge).equal(marksOf(&part.Knowledge)) {
 		repeated := *b
 		repeated.Seq = part.Seq
 		return []*body{&repeated}
@@ -90,9 +99,19 @@ func (b *body) replacePart(part *body) []*body {
 func (b *body) cutParts(from, to int) *body {
 	bounds := slices.Concat([]int{0}, b.PartStarts, []int{len(b.Content)})
 	cut := *b
-	cut.Part, cut.Content, cut.PartStarts = b.Part+from, b.Content[bounds[from]:bounds[to]], nil
+	cut.Part += from
+	cut.Content = b.Content[bounds[from]:bounds[to]]
+	cut.PartStarts = nil
 	for _, start := range bounds[from+1 : to] {
 		cut.PartStarts = append(cut.PartStarts, start-bounds[from])
+	}
+	if b.PartMarks != nil {
+		cut.PartMarks = b.PartMarks[from:to]
+		var all *marks
+		for _, m := range cut.PartMarks {
+			all = all.with(m)
+		}
+		all.setOn(&cut.Knowledge)
 	}
 	return &cut
 }

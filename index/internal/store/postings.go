@@ -112,9 +112,13 @@ func (s *State) storedPostings(term analysis.Term) ([]Posting, error) {
 	}
 	postings := cached.postings
 	if !ok {
-		var err error
-		if postings, err = s.disk.readPostings(term); err != nil {
+		values, err := s.disk.Postings(term)
+		if err != nil {
 			return nil, err
+		}
+		postings = make([]Posting, len(values))
+		for i, value := range values {
+			postings[i] = Posting(value)
 		}
 		// The disk may be a flush ahead.
 		postings = postings[:len(postings)-len(skipTo(postings, s.stored.Passages))]

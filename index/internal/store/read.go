@@ -18,9 +18,7 @@ func (v View) Get(ctx context.Context, key event.Key) (event.Document, error) {
 		return event.Document{}, search.ErrNotFound
 	}
 	whole, err := v.assemble(ctx, d.Records())
-	for _, heir := range v.Heirs(d) {
-		whole.SupersededBy = append(whole.SupersededBy, heir.Key)
-	}
+	whole.SupersededBy = v.SupersededBy(d)
 	return whole, err
 }
 
@@ -37,8 +35,9 @@ func (v View) assemble(ctx context.Context, records []*Record) (whole event.Docu
 		}
 		if i == 0 {
 			whole = b.Document
-			whole.Part, whole.Messages, whole.Tags, whole.Files = 0, nil, slices.Clone(b.Tags), slices.Clone(b.Files)
-			whole.Supersedes = slices.Clone(b.Supersedes)
+			whole.Part = 0
+			whole.Messages = nil
+			whole.Tags, whole.Files, whole.Supersedes = slices.Clone(b.Tags), slices.Clone(b.Files), slices.Clone(b.Supersedes)
 		}
 		whole.Seq = max(whole.Seq, b.Seq)
 		document.AddDetails(&whole.Knowledge, &b.Knowledge)

@@ -1,18 +1,17 @@
-// Package store holds one session's documents: a catalog in memory, and their text and postings in a buffer and in
-// Bleve. It takes no lock of its own. Any number of readers may use a [State], or one writer.
+// Package store holds one session's documents: a catalog in memory, and their text and postings in a buffer and on
+// disk. It takes no lock of its own. Any number of readers may use a [State], or one writer.
 package store
 
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
-)
 
-// ErrDamaged says that what the disk holds cannot be trusted.
-var ErrDamaged = errors.New("the index is damaged")
+	"github.com/taskbrief/taskbrief/index/internal/disk"
+)
 
 // Position is an event's place in the log, and the time at which it was stored.
 type Position struct {
@@ -26,7 +25,7 @@ type State struct {
 	catalog
 	position Position
 
-	disk *disk
+	disk *disk.Index
 	// stored is the checkpoint that the disk has reached. Ordinals below stored.Passages are read from there.
 	stored checkpoint
 	cache  postingsCache
@@ -35,28 +34,39 @@ type State struct {
 }
 
 // New returns an empty state, which makes dir when it first flushes.
-func New(dir string, shared *Shared) *State {
-	return &State{disk: &disk{dir: dir, shared: shared}, fresh: &buffer{}}
+func New(dir string, shared *disk.Shared) *State {
+	return &State{disk: disk.New(dir, shared), fresh: &buffer{}}
 }
 
 // Load reads the catalog from disk.
-func (s *State) Load() error { return guard(s.load) }
-
-func (s *State) load() error {
-	stored, entries, err := s.disk.load()
+func (s *State) Load() error {
+	stored, encoded, err := s.disk.Load()
 	if err != nil {
 		return err
 	}
-	if len(entries) != stored.Records {
-		return fmt.Errorf("it holds %d records of %d", len(entries), stored.Records)
+	if err := json.Unmarshal(stored, &s.stored); err != nil {
+		return fmt.Errorf("read the checkpoint: %w", err)
 	}
-	s.stored, s.position = stored, stored.Position
-	s.grow(stored.Passages)
+	if s.stored.Version != formatVersion {
+		return fmt.Errorf("its version is %q, not %q", s.stored.Version, formatVersion)
+	}
+	if len(encoded) != s.stored.Records {
+		return fmt.Errorf("it holds %d records of %d", len(encoded), s.stored.Records)
+	}
+	entries := make([]entry, len(encoded))
+	for i, data := range encoded {
+		if entries[i], err = decodeEntry(data); err != nil {
+			return err
+		}
+	}
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.record.first, b.record.first) })
+	s.grow(s.stored.Passages)
 	for _, e := range entries {
 		s.attach(e)
 	}
-	s.fresh, s.hidden = &buffer{first: stored.Passages, hidings: s.hidings}, nil
+	s.position = s.stored.Position
+	s.fresh = &buffer{first: s.stored.Passages, hidings: s.hidings}
+	s.hidden = nil
 	return nil
 }
 
@@ -64,7 +74,7 @@ func (s *State) load() error {
 func (s *State) Position() Position { return s.position }
 
 // Damage returns the error that put the disk out of use in the background, if any.
-func (s *State) Damage() error { return s.disk.damage() }
+func (s *State) Damage() error { return s.disk.Damage() }
 
 // Commit makes a planned change. One that forgets everything belongs on a new state. It returns the passages that can
 // no longer be found.
@@ -87,12 +97,13 @@ func (s *State) Commit(at Position, c Change) (hidden []uint32) {
 
 // Tend takes in a finished flush, and starts the next one when it is due.
 func (s *State) Tend() {
-	if s.flush != nil && s.flush.succeeded() {
+	if s.flush != nil && s.flush.hasEnded() && s.flush.err == nil {
 		s.cache.extend(s.flush.buffer, &s.catalog)
 		for _, r := range s.flush.buffer.records {
 			r.body = nil
 		}
-		s.stored, s.flush = s.flush.checkpoint, nil
+		s.stored = s.flush.checkpoint
+		s.flush = nil
 	}
 	if s.fresh.holds(1) {
 		s.StartFlush()
@@ -135,23 +146,37 @@ func (s *State) Stall() func(context.Context) error {
 	return s.flush.wait
 }
 
+// FlushRemovals returns nil if the disk knows of all that was removed by a sequence. Otherwise it sees that a flush is
+// running, and returns a function that waits for it and needs no lock.
+func (s *State) FlushRemovals(through uint64) func(context.Context) error {
+	s.Tend()
+	isUnwritten := s.flush == nil && s.stored.Position.Seq == 0
+	if isUnwritten || s.stored.Position.Seq >= through {
+		return nil
+	}
+	s.StartFlush()
+	return s.flush.wait
+}
+
+// Compact removes the bytes of the records whose removal has been flushed. It needs no lock.
+func (s *State) Compact(ctx context.Context) error { return s.disk.Compact(ctx) }
+
 // WorthFlushing reports whether writing the buffers would be cheaper than replaying them.
 func (s *State) WorthFlushing() bool { return s.flush != nil || s.fresh.bytes >= TinyBufferBytes }
 
 // Close lets go of the files, and drops what has not been flushed.
-func (s *State) Close() error {
-	if s.flush != nil {
-		s.flush.stop()
-	}
-	return s.disk.close()
-}
+func (s *State) Close() error { return s.disk.Close() }
 
 // bodyOf reads a record's text.
 func (s *State) bodyOf(r *Record) (*body, error) {
 	if r.body != nil {
 		return r.body, nil
 	}
-	return s.disk.readBody(r.first)
+	data, err := s.disk.Body(r.first)
+	if err != nil {
+		return nil, err
+	}
+	return decodeBody(data)
 }
 
 // Usage estimates the heap that the state holds, and counts its open files.
@@ -161,5 +186,5 @@ func (s *State) Usage() (bytes, files int) {
 	if s.flush != nil {
 		bytes += s.flush.buffer.bytes
 	}
-	return bytes, s.disk.openFiles()
+	return bytes, s.disk.OpenFiles()
 }

@@ -9,26 +9,26 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// maxHeirPassages bounds the passages of an heir among which the best is looked for.
-const maxHeirPassages = 64
+// maxSuccessorPassages bounds the passages of a successor among which the best is looked for.
+const maxSuccessorPassages = 64
 
-// inherit puts heirs in the places of superseded hits, which are best first. Each document keeps its best place.
-func (r *ranking) inherit(hits []Hit, w *weighed) []Hit {
-	if !slices.ContainsFunc(hits, func(h Hit) bool { return r.heirs(r.view.Record(h.Ordinal).Document()) != nil }) {
+// withSuccessors puts successors in the places of superseded hits, which are best first. Each document keeps its best place.
+func (r *ranking) withSuccessors(hits []Hit, w *weighed) []Hit {
+	if !slices.ContainsFunc(hits, func(h Hit) bool { return r.successors(r.view.Record(h.Ordinal).Document()) != nil }) {
 		return hits
 	}
 	var held []Hit
 	seen := map[*store.Document]bool{}
 	for _, h := range hits {
 		d := r.view.Record(h.Ordinal).Document()
-		heirs := r.heirs(d)
-		if heirs == nil && (!seen[d] || d.Kind == event.KindCode) {
+		successors := r.successors(d)
+		if successors == nil && (!seen[d] || d.Kind == event.KindCode) {
 			held, seen[d] = append(held, h), true
 		}
-		for _, heir := range heirs {
-			if !seen[heir] && r.Shows(heir) {
-				h.Ordinal, h.Replaces = bestPassageOf(heir, w), d.ID
-				held, seen[heir] = append(held, h), true
+		for _, successor := range successors {
+			if !seen[successor] && r.Shows(successor) {
+				h.Ordinal, h.Replaces = bestPassageOf(successor, w), d.ID
+				held, seen[successor] = append(held, h), true
 			}
 		}
 	}
@@ -39,7 +39,7 @@ func (r *ranking) inherit(hits []Hit, w *weighed) []Hit {
 func bestPassageOf(d *store.Document, w *weighed) uint32 {
 	first, end := d.Records()[0].Ordinals()
 	best := candidate{ordinal: first}
-	for ordinal := first; w != nil && ordinal < min(end, first+maxHeirPassages); ordinal++ {
+	for ordinal := first; w != nil && ordinal < min(end, first+maxSuccessorPassages); ordinal++ {
 		if c := w.tallyOf(ordinal); c.bm25 > best.bm25 {
 			best = c
 		}

@@ -1,4 +1,7 @@
-package store
+// Package disk keeps postings and records in Bleve, and is the only package that knows it. It uses Bleve as two maps: from a
+// term to numbers, and from a passage to bytes. Most of the code defends against it: Bleve checks no checksum, retries
+// a failed write for ever, dies of a mapped file that was cut short, and keeps deleted bytes.
+package disk
 
 import (
 	"context"
@@ -19,7 +22,10 @@ import (
 	"github.com/taskbrief/taskbrief/internal/fault"
 )
 
-// Shared is what a store's disks have in common.
+// ErrDamaged says that what the disk holds cannot be trusted.
+var ErrDamaged = errors.New("the index is damaged")
+
+// Shared is what the indexes of a process have in common.
 type Shared struct {
 	logger *slog.Logger
 	queue  *bleve.AnalysisQueue
@@ -32,25 +38,37 @@ func NewShared(logger *slog.Logger) *Shared {
 	return &Shared{logger: logger, queue: bleve.NewAnalysisQueue(1), building: make(chan struct{}, max(1, min(runtime.GOMAXPROCS(0), runtime.NumCPU())/2))}
 }
 
-// Close must follow that of every state.
+// Close must follow that of every index.
 func (s *Shared) Close() { s.queue.Close() }
 
-// disk is a session's Bleve index, which the first flush makes.
-type disk struct {
+// Index is one session's Bleve index, which the first write makes. Its reads may run beside each other and beside
+// a write, once [Index.Load] or a write has succeeded.
+type Index struct {
 	dir    string
 	shared *Shared
-	// bleve is set by load or create.
-	bleve bleve.Index
-	// failures carries errors from Bleve's goroutines to a flush that is waiting.
+	// bleve is set by open.
+	bleve *scorch.Scorch
+	// turn is full while a write or a compaction runs, and closing ends those.
+	turn       chan struct{}
+	closing    context.Context
+	beginClose context.CancelFunc
+	// failures carries errors from Bleve's goroutines to a write that is waiting.
 	failures chan error
 	damaged  atomic.Pointer[error]
 	files    atomic.Int32
 }
 
+// New returns an empty index, and does not touch dir.
+func New(dir string, shared *Shared) *Index {
+	d := &Index{dir: dir, shared: shared, turn: make(chan struct{}, 1), failures: make(chan error, 1)}
+	d.closing, d.beginClose = context.WithCancel(context.Background())
+	return d
+}
+
 // Bleve takes its callbacks by name, from global tables, and tells them only the index's path.
 const callbackName = "taskbrief"
 
-var disksByPath sync.Map
+var indexesByPath sync.Map
 
 func init() {
 	// Events fire on Bleve's own goroutines, which recover from panics but would die of a fault in a mapped file.
@@ -61,8 +79,8 @@ func init() {
 		return true
 	}
 	scorch.RegistryAsyncErrorCallbacks[callbackName] = func(err error, path string) {
-		if d, ok := disksByPath.Load(path); ok {
-			d.(*disk).noteFailure(err)
+		if d, ok := indexesByPath.Load(path); ok {
+			d.(*Index).noteFailure(err)
 		}
 	}
 }
@@ -70,7 +88,7 @@ func init() {
 // retryPause slows Bleve down: it retries a failed write at once, and for ever.
 const retryPause = 200 * time.Millisecond
 
-func (d *disk) noteFailure(err error) {
+func (d *Index) noteFailure(err error) {
 	if errors.Is(err, scorch.ErrAsyncPanic) {
 		err = d.markDamaged(err)
 	}
@@ -83,21 +101,21 @@ func (d *disk) noteFailure(err error) {
 	}
 }
 
-func (d *disk) markDamaged(cause error) error {
+func (d *Index) markDamaged(cause error) error {
 	err := fmt.Errorf("%w: %w", ErrDamaged, cause)
 	d.damaged.Store(&err)
 	return err
 }
 
-// damage returns the error that put the disk out of use in the background, if any.
-func (d *disk) damage() error {
+// Damage returns the error that put the index out of use in the background, if any.
+func (d *Index) Damage() error {
 	if err := d.damaged.Load(); err != nil {
 		return *err
 	}
 	return nil
 }
 
-func (d *disk) open() error {
+func (d *Index) open() error {
 	index, err := scorch.NewScorch(scorch.Name, map[string]any{
 		"path":                   d.dir,
 		"bolt_timeout":           "1s",
@@ -108,69 +126,34 @@ func (d *disk) open() error {
 	if err != nil {
 		return err
 	}
-	d.failures = make(chan error, 1)
-	disksByPath.Store(d.dir, d)
+	indexesByPath.Store(d.dir, d)
 	if err := index.Open(); err != nil {
 		return err
 	}
-	d.bleve = index
+	d.bleve = index.(*scorch.Scorch)
 	d.countFiles()
 	return nil
 }
 
-// create makes an empty index, unless one is open.
-func (d *disk) create() error {
-	if d.bleve != nil {
-		return nil
-	}
-	if err := os.RemoveAll(d.dir); err != nil {
-		return err
-	}
-	return guard(d.open)
-}
-
-// write returns once a batch is durable. While the disk refuses it, it reports why and goes on waiting.
-func (d *disk) write(ctx context.Context, build func() (*batch, error), report func(error)) error {
+// takeTurn waits until no other write or compaction is running. The caller gives the turn back by receiving from it.
+func (d *Index) takeTurn(ctx context.Context) error {
 	select {
-	case d.shared.building <- struct{}{}:
+	case d.turn <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	persisted := make(chan error, 1)
-	err := guard(func() error {
-		defer func() { <-d.shared.building }()
-		b, err := build()
-		if err != nil {
-			return err
-		}
-		b.SetPersistedCallback(func(err error) { persisted <- err })
-		return d.bleve.Batch(b)
-	})
-	if err != nil {
-		return d.markDamaged(err)
+	if err := d.closing.Err(); err != nil { // the folder may be another index's by now
+		<-d.turn
+		return err
 	}
-	for d.damage() == nil {
-		select {
-		case err := <-persisted:
-			if err != nil {
-				return d.markDamaged(err)
-			}
-			d.countFiles()
-			return nil
-		case err := <-d.failures:
-			report(err)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return d.damage()
+	return nil
 }
 
-func (d *disk) countFiles() {
+func (d *Index) countFiles() {
 	d.files.Store(int32(1 + len(d.segmentPaths())))
 }
 
-func (d *disk) segmentPaths() []string {
+func (d *Index) segmentPaths() []string {
 	// A folder that cannot be read has no segments to count or check, and Bleve reports it.
 	files, _ := os.ReadDir(d.dir)
 	var paths []string
@@ -182,15 +165,19 @@ func (d *disk) segmentPaths() []string {
 	return paths
 }
 
-func (d *disk) openFiles() int { return int(d.files.Load()) }
+// OpenFiles counts the files that the index holds open.
+func (d *Index) OpenFiles() int { return int(d.files.Load()) }
 
-// close must not run beside any other call.
-func (d *disk) close() error {
-	defer disksByPath.CompareAndDelete(d.dir, d)
+// Close stops a write or a compaction that is running. It must not run beside a read.
+func (d *Index) Close() error {
+	d.beginClose()
+	d.turn <- struct{}{}
+	defer func() { <-d.turn }()
+	defer indexesByPath.CompareAndDelete(d.dir, d)
 	if d.bleve == nil {
 		return nil
 	}
-	if d.damage() == nil {
+	if d.Damage() == nil {
 		return guard(d.bleve.Close)
 	}
 	// A goroutine of Bleve's that panicked may have left a lock held.
