@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
 
 // cost is the size of a text in quarters of a token. Unlike whole tokens, costs add up exactly.
@@ -40,22 +42,22 @@ func (c cost) tokens() int { return int((c + perToken - 1) / perToken) }
 // minCutBytes is the least of a text that is worth showing under a heading.
 const minCutBytes = 24
 
-// fit renders as much of a text of size bytes as room allows. Quoting and escaping change a text's cost, so it
+// fit renders as much of a text of size bytes as the budget allows. Quoting and escaping change a text's cost, so it
 // measures what render returns. It reports false when no useful part fits.
-func fit(room cost, size int, render func(keepBytes int) entry) (entry, bool) {
-	keep := min(size, int(room))
+func fit(budget cost, size int, render func(keepBytes int) entry) (entry, bool) {
+	keep := min(size, int(budget))
 	for keep == size || keep >= minCutBytes {
 		e := render(keep)
 		spent := costOf(e.block)
-		if spent <= room {
+		if spent <= budget {
 			return e, true
 		}
 		frame := costOf(render(0).block)
-		if keep == 0 || frame >= min(room, spent) {
+		if keep == 0 || frame >= min(budget, spent) {
 			break
 		}
 		// Shrink in proportion, and by 2% at least, so that uneven text ends the loop quickly too.
-		scaled := int64(keep) * int64(room-frame) / int64(spent-frame)
+		scaled := int64(keep) * int64(budget-frame) / int64(spent-frame)
 		keep = min(int(scaled), keep-keep/50-1)
 	}
 	return entry{}, false
@@ -77,9 +79,7 @@ func head(text string, size int) string {
 	if size >= len(text) {
 		return text
 	}
-	for size > 0 && !utf8.RuneStart(text[size]) {
-		size--
-	}
+	size = len(clip.Head(text, size))
 	for _, boundary := range []byte{'\n', ' '} {
 		if at := strings.LastIndexByte(text[:size+1], boundary); at >= size-min(size/4, 120) {
 			return text[:at]

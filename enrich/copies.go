@@ -24,7 +24,8 @@ func fingerprintOf(text string) fingerprint {
 		first := true
 		for field := range strings.FieldsSeq(line) {
 			word, ends := bareWord(field, first)
-			if first = false; word != "" {
+			first = false
+			if word != "" {
 				words = append(append(words, strings.ToLower(word)...), ' ')
 			}
 			if ends {

@@ -3,7 +3,6 @@ package enrich
 import (
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
@@ -56,15 +55,11 @@ func (c cues) heldBy(text string) []string {
 		}
 		// Where particles join a word, or nothing divides words, a keyword is a phrase that seldom recurs whole.
 		first, _ := utf8.DecodeRuneInString(cue.keyword)
-		if present > 0 && (present == len(cue.terms) || runsTogether(first) && 2*present >= len(cue.terms)) {
+		if present > 0 && (present == len(cue.terms) || analysis.RunsTogether(first) && 2*present >= len(cue.terms)) {
 			keywords = append(keywords, cue.keyword)
 		}
 	}
 	return keywords
-}
-
-func runsTogether(r rune) bool {
-	return isIdeograph(r) || unicode.In(r, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
 }
 
 type relevantMessage struct {
@@ -82,9 +77,4 @@ func (c cues) rank(messages []event.Message) []relevantMessage {
 	}
 	slices.SortStableFunc(relevant, func(a, b relevantMessage) int { return len(b.keywords) - len(a.keywords) })
 	return relevant
-}
-
-// isIdeograph reports the characters that count as words, as their scripts have no spaces.
-func isIdeograph(r rune) bool {
-	return r >= 0x2E80 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana)
 }

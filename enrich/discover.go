@@ -37,9 +37,9 @@ type discovery struct {
 	// pinned is what the brief holds as pinned.
 	pinned        map[origin]bool
 	maxUnfinished int
-	// room is the budget, and place renders a finding within what is left of it.
-	room  cost
-	place func(f finding, room cost) (entry, bool)
+	// place renders a finding within what is left of the budget.
+	budget cost
+	place  func(f finding, budget cost) (entry, bool)
 }
 
 // candidate is a match, and where it is from.
@@ -74,11 +74,11 @@ func (d *draft) addHits(ctx context.Context, sources []*source) error {
 	v.held.pending = d.heldTexts()
 	v.pinned = d.pinnedFrom
 	v.maxUnfinished = maxUnfinished
-	v.room = d.roomUnder(d.discovered(nil))
-	v.query.ExcerptBytes = max(min(int(v.room)/excerptsInBudget, maxExcerptBytes), minExcerptBytes)
-	v.place = func(f finding, room cost) (entry, bool) {
+	v.budget = d.budgetUnder(d.discovered(nil))
+	v.query.ExcerptBytes = max(min(int(v.budget)/excerptsInBudget, maxExcerptBytes), minExcerptBytes)
+	v.place = func(f finding, budget cost) (entry, bool) {
 		hit := f.hit(d.words, d.options.explain)
-		e, ok := fit(room-separatorCost, len(f.text(d.words)), func(keepBytes int) entry { return renderHit(d.words, f, hit, keepBytes) })
+		e, ok := fit(budget-separatorCost, len(f.text(d.words)), func(keepBytes int) entry { return renderHit(d.words, f, hit, keepBytes) })
 		e.spent = costOf(e.block) + separatorCost
 		return e, ok
 	}

@@ -33,8 +33,8 @@ type draft struct {
 	query    search.Query
 	keywords []string
 
-	// room is what is left of the budget.
-	room                                           cost
+	// budget is what is left of the task's token_budget.
+	budget                                         cost
 	pinned, attempts, dependencies, segments, hits []entry
 	pinnedFrom                                     map[origin]bool
 	dropped                                        []event.Dropped
@@ -59,7 +59,7 @@ func (e *Enricher) newDraft(task event.Task) *draft {
 	d := &draft{enricher: e, task: task, words: e.words, step: "opening the session"}
 	d.adopt(task.Warnings)
 	d.options = e.defaults.with(task.AutoSearch, &d.notes)
-	d.room = cost(d.options.tokenBudget) * perToken
+	d.budget = cost(d.options.tokenBudget) * perToken
 	d.scopes = usableScopes(task.SessionID, task.Scopes, &d.notes)
 	d.unreadResults = atMost(lists.Distinct(task.DependsOn), maxDependencies, "depends_on", &d.notes)
 	d.unread = d.partsDue()

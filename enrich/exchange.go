@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -64,10 +65,12 @@ func newExchange(s *selection, hit int, turns []search.Turn, taken map[origin]bo
 	x := &exchange{selection: s, hit: hit, taken: taken}
 	for i, turn := range turns {
 		t := exchangeTurn{Turn: turn, origin: origin{event.Key{Kind: event.KindMessage, ID: turn.ID}, s.findings[hit].from}}
-		if t.finding = slices.IndexFunc(s.findings, func(f finding) bool { return origin{f.Key, f.from} == t.origin }); t.finding >= 0 {
+		t.finding = slices.IndexFunc(s.findings, func(f finding) bool { return origin{f.Key, f.from} == t.origin })
+		if t.finding >= 0 {
 			t.Text = s.entries[t.finding].section.Text
 		}
-		if t.chosen = t.finding == hit; t.chosen {
+		t.chosen = t.finding == hit
+		if t.chosen {
 			x.at, taken[t.origin] = i, true
 		}
 		x.turns = append(x.turns, t)
@@ -75,8 +78,8 @@ func newExchange(s *selection, hit int, turns []search.Turn, taken map[origin]bo
 	return x
 }
 
-// choose takes the nearest turns that fit in room. Other hits have paid for their text already.
-func (x *exchange) choose(room cost) {
+// choose takes the nearest turns that fit in a budget. Other hits have paid for their text already.
+func (x *exchange) choose(budget cost) {
 	distance := func(i int) int {
 		if x.turns[i].Generated && i != x.at+1 {
 			return machineDistance * max(i-x.at, x.at-i)
@@ -95,11 +98,11 @@ func (x *exchange) choose(room cost) {
 		}
 		if t.finding < 0 {
 			// Each line is quoted, and may be followed by the mark for a gap.
-			need := costOf(quote(join(": ", label(t.Role), t.Text))) + costOf("\n\n> "+x.words.Cut)
-			if need > room || x.held.hold(fingerprintOf(t.Text)) {
+			need := costOf(quote(lists.JoinNonEmpty(": ", label(t.Role), t.Text))) + costOf("\n\n> "+x.words.Cut)
+			if need > budget || x.held.hold(fingerprintOf(t.Text)) {
 				continue
 			}
-			room -= need
+			budget -= need
 		}
 		t.chosen = true
 	}
@@ -121,7 +124,7 @@ func (x *exchange) show(d *draft) {
 		if last >= 0 && i > last+1 {
 			lines = append(lines, x.words.Cut)
 		}
-		lines, last = append(lines, join(": ", label(t.Role), t.Text)), i
+		lines, last = append(lines, lists.JoinNonEmpty(": ", label(t.Role), t.Text)), i
 		messages = append(messages, event.Message{Role: t.Role, Content: t.Text})
 		if i != x.at {
 			hit.Turns = append(hit.Turns, scrub.Secrets(t.ID))

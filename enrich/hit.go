@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/text/filekind"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/internal/text/wording"
@@ -73,7 +74,7 @@ func withTask(words *wording.Locale, task, outcome string) string {
 	if outcome != "" {
 		outcome = words.Outcome + ": " + outcome
 	}
-	return join(paragraph, words.Asked+": "+task, outcome)
+	return lists.JoinNonEmpty(paragraph, words.Asked+": "+task, outcome)
 }
 
 // details returns the quoted lines that come before a document's text: its date, and the files that it changed.
@@ -143,7 +144,7 @@ func renderHit(words *wording.Locale, f finding, hit event.Hit, keepBytes int) e
 			text = around(text, f.excerpt.Matched, keepBytes, words.Cut)
 		}
 		if f.Kind != event.KindResult || !strings.HasSuffix(title, ": "+text) { // a commit may say no more than its heading
-			body = quote(join(": ", label(f.excerpt.Role), text))
+			body = quote(lists.JoinNonEmpty(": ", label(f.excerpt.Role), text))
 		}
 	}
 	remarks = append(remarks, f.remarks(words)...)
@@ -185,7 +186,7 @@ func around(text string, matched []string, keepBytes int, mark string) string {
 	if len(text) > keepBytes {
 		text, after = head(text, keepBytes), mark
 	}
-	return join(" ", before, text, after)
+	return lists.JoinNonEmpty(" ", before, text, after)
 }
 
 // language is a fence's info string: the file's extension, if it is a plain word.

@@ -45,7 +45,8 @@ func keywords(subject, description string) []string {
 	defer func() {
 		clear(all)
 		clear(places)
-		if tally.all = all[:0]; len(all) <= maxPooledWords {
+		tally.all = all[:0]
+		if len(all) <= maxPooledWords {
 			tallies.Put(tally)
 		}
 	}()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -23,7 +24,7 @@ func (d *draft) context() (text string, added cost) {
 		discovered = d.discovered(d.hits)
 	}
 	own := callerDocuments(d.task.Context)
-	text = join(wording.Separator,
+	text = lists.JoinNonEmpty(wording.Separator,
 		part(d.pinnedHeading(), d.pinned),
 		discovered,
 		part(d.words.Restored, d.segments),
@@ -35,8 +36,8 @@ func (d *draft) context() (text string, added cost) {
 }
 
 func (d *draft) prompt(context string) string {
-	task := join(paragraph, d.words.Task, d.task.Subject, d.task.Description, d.missingNote(), d.unreadNote())
-	return join(wording.Separator, d.words.Role+paragraph+d.instruction, context, task)
+	task := lists.JoinNonEmpty(paragraph, d.words.Task, d.task.Subject, d.task.Description, d.missingNote(), d.unreadNote())
+	return lists.JoinNonEmpty(wording.Separator, d.words.Role+paragraph+d.instruction, context, task)
 }
 
 // discovered lays out the block of hits. Each costs its own block and a separator.
@@ -65,8 +66,8 @@ func part(heading string, entries []entry) string {
 	return strings.Join(blocks, paragraph)
 }
 
-// roomUnder returns the room that is left for the entries of a part.
-func (d *draft) roomUnder(heading string) cost { return d.room - separatorCost - costOf(heading) }
+// budgetUnder returns the budget that is left for the entries of a part.
+func (d *draft) budgetUnder(heading string) cost { return d.budget - separatorCost - costOf(heading) }
 
 func callerDocuments(documents []event.ContextDocument) string {
 	var blocks []string
@@ -76,7 +77,7 @@ func callerDocuments(documents []event.ContextDocument) string {
 		}
 		blocks = append(blocks, document.Content)
 	}
-	return join(paragraph, blocks...)
+	return lists.JoinNonEmpty(paragraph, blocks...)
 }
 
 // heading starts an entry. The title and the remark are already on one line.
@@ -91,7 +92,8 @@ func heading(kind, title, remark string) string {
 // resultTitle names a result by its task, and labels a failure.
 func resultTitle(words *wording.Locale, id, subject string, failed bool, status string) string {
 	title := fmt.Sprintf(words.ResultF, name(id))
-	if subject = label(subject); subject != "" {
+	subject = label(subject)
+	if subject != "" {
 		title += ": " + subject
 	}
 	if failed {
@@ -118,9 +120,4 @@ func notice(segments int) string {
 	default:
 		return fmt.Sprintf("Remembering... (restoring %d context segments)", segments)
 	}
-}
-
-// join joins the parts that are not empty.
-func join(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }

@@ -135,11 +135,11 @@ func (e *Enricher) showLearnings(best []learning, n *notes) string {
 	for i, l := range best {
 		sizes[i] = cost(len(l.text))
 	}
-	blocks, room := make([]string, len(best)), maxLearningsBytes
+	blocks, budget := make([]string, len(best)), maxLearningsBytes
 	for turn, i := range smallestFirst(sizes) {
 		l := best[i]
-		text := head(l.text, room/(len(best)-turn))
-		room -= len(text)
+		text := head(l.text, budget/(len(best)-turn))
+		budget -= len(text)
 		if len(text) < len(l.text) {
 			n.warn(codeLimit, "the learnings pass %d KiB together, so %q is cut: read it with brief.get", maxLearningsBytes>>10, l.id)
 			text += "\n" + e.words.Cut

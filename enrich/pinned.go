@@ -20,14 +20,14 @@ const (
 func (d *draft) pinnedHeading() string { return d.words.Pinned + paragraph + d.words.PinnedIntro }
 
 // addPinned adds the documents that every task gets: the session's, newest first, and then each scope's. Those that fit
-// whole come first, as half a rule can mislead. The first of the others gets what room is left.
+// whole come first, as half a rule can mislead. The first of the others gets what is left.
 func (d *draft) addPinned(ctx context.Context, sources []*source) error {
-	share := d.room / pinnedInBudget
+	share := d.budget / pinnedInBudget
 	findings, err := d.readPinned(ctx, sources, int(share))
 	if err != nil {
 		return err
 	}
-	room := share - separatorCost - costOf(d.pinnedHeading())
+	budget := share - separatorCost - costOf(d.pinnedHeading())
 	var (
 		entries []entry
 		left    []finding
@@ -35,17 +35,17 @@ func (d *draft) addPinned(ctx context.Context, sources []*source) error {
 	shown := map[origin]bool{}
 	take := func(f finding, e entry) {
 		entries, shown[origin{f.Key, f.from}] = append(entries, e), true
-		room -= costOf(e.block) + paragraphCost
+		budget -= costOf(e.block) + paragraphCost
 	}
 	for _, f := range findings {
-		if e := d.renderPinned(f, int(share)); !e.section.Truncated && costOf(e.block)+paragraphCost <= room {
+		if e := d.renderPinned(f, int(share)); !e.section.Truncated && costOf(e.block)+paragraphCost <= budget {
 			take(f, e)
 		} else {
 			left = append(left, f)
 		}
 	}
 	if len(left) > 0 {
-		if e, ok := fit(room-paragraphCost, len(left[0].text(d.words)), func(keep int) entry { return d.renderPinned(left[0], keep) }); ok {
+		if e, ok := fit(budget-paragraphCost, len(left[0].text(d.words)), func(keep int) entry { return d.renderPinned(left[0], keep) }); ok {
 			take(left[0], e)
 		}
 		var ids []string
@@ -56,7 +56,7 @@ func (d *draft) addPinned(ctx context.Context, sources []*source) error {
 	}
 	if len(entries) > 0 {
 		d.pinned, d.pinnedFrom = entries, shown
-		d.room -= share - room
+		d.budget -= share - budget
 	}
 	return nil
 }

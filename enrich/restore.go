@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -39,10 +40,10 @@ func (d *draft) addSegments(ctx context.Context, sources []*source) error {
 	}
 
 	held := texts{pending: d.heldTexts()}
-	room := d.roomUnder(d.words.Restored)
+	budget := d.budgetUnder(d.words.Restored)
 	misses := 0
 	for _, match := range found.Ranked {
-		segment, err := readSegment(ctx, own, match, d.room)
+		segment, err := readSegment(ctx, own, match, d.budget)
 		if errors.Is(err, search.ErrNotFound) {
 			continue
 		} else if err != nil {
@@ -64,7 +65,7 @@ func (d *draft) addSegments(ctx context.Context, sources []*source) error {
 		if held.hold(words) || held.hold(fingerprintOf(d.transcript(segment.Summary, segment.Messages, nil))) {
 			continue
 		}
-		e, ok := d.fitSegment(room-paragraphCost, match, segment.Knowledge, wanted)
+		e, ok := d.fitSegment(budget-paragraphCost, match, segment.Knowledge, wanted)
 		if !ok {
 			break
 		}
@@ -73,17 +74,17 @@ func (d *draft) addSegments(ctx context.Context, sources []*source) error {
 			e.hit.Matched, e.hit.Signals = matched, match.Signals
 		}
 		held.add(words)
-		room -= costOf(e.block) + paragraphCost
-		d.segments, d.room = append(d.segments, e), room
+		budget -= costOf(e.block) + paragraphCost
+		d.segments, d.budget = append(d.segments, e), budget
 	}
 	return nil
 }
 
-// wholeSegmentsFrom is the room from which even a long segment is read whole, as it may fit.
+// wholeSegmentsFrom is the budget from which even a long segment is read whole, as it may fit.
 const wholeSegmentsFrom = 16_000 * perToken
 
-func readSegment(ctx context.Context, own search.Searcher, match search.Match, room cost) (event.Document, error) {
-	if room < wholeSegmentsFrom {
+func readSegment(ctx context.Context, own search.Searcher, match search.Match, budget cost) (event.Document, error) {
+	if budget < wholeSegmentsFrom {
 		return own.Stretches(ctx, match)
 	}
 	return own.Get(ctx, match.Key)
@@ -99,7 +100,7 @@ func spoken(segment event.Knowledge) string {
 }
 
 // fitSegment renders a segment whole, or else its summary and those messages that hold the most keywords.
-func (d *draft) fitSegment(room cost, match search.Match, segment event.Knowledge, wanted cues) (entry, bool) {
+func (d *draft) fitSegment(budget cost, match search.Match, segment event.Knowledge, wanted cues) (entry, bool) {
 	hit := event.Hit{
 		ID: scrub.Secrets(match.ID), Kind: event.KindSegment, Score: match.Score, Via: match.Via, Time: segment.Time,
 		Title: name(cmp.Or(segment.Title, segment.Summary, match.ID)),
@@ -115,13 +116,13 @@ func (d *draft) fitSegment(room cost, match search.Match, segment event.Knowledg
 		}
 		return entry{block: top + quote(text), section: section, hit: hit}
 	}
-	if whole := render(segment.Summary, segment.Messages, nil); costOf(whole.block) <= room && !slices.Contains(segment.Messages, event.Message{}) {
+	if whole := render(segment.Summary, segment.Messages, nil); costOf(whole.block) <= budget && !slices.Contains(segment.Messages, event.Message{}) {
 		return whole, true
 	}
 
 	relevant := wanted.rank(segment.Messages)
 	// One byte more than there is, as even all the relevant messages are a cut.
-	return fit(room, len(spoken(segment))+1, func(keepBytes int) entry {
+	return fit(budget, len(spoken(segment))+1, func(keepBytes int) entry {
 		summary := segment.Summary
 		if limit := keepBytes / min(len(relevant)+1, 2); len(summary) > limit {
 			summary = head(summary, limit) + " " + d.words.Cut
@@ -155,7 +156,7 @@ func (d *draft) transcript(summary string, messages []event.Message, omitted []b
 	}
 	for i, message := range messages {
 		if omitted == nil || !omitted[i] {
-			lines = append(lines, join(": ", name(message.Role), message.Content))
+			lines = append(lines, lists.JoinNonEmpty(": ", name(message.Role), message.Content))
 		} else if i == 0 || !omitted[i-1] {
 			lines = append(lines, d.words.Cut)
 		}

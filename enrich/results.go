@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -83,7 +84,7 @@ func (d *draft) newResult(sectionType, id, title string, document event.Document
 	}
 	r := result{sectionType: sectionType, id: id, title: title, text: text, seq: document.Seq, failed: document.Failed}
 	r.details = details(d.words, time.Time{}, document.Files)
-	if limit := 2 * max(int(d.room), minCutBytes); len(text) > limit {
+	if limit := 2 * max(int(d.budget), minCutBytes); len(text) > limit {
 		r.text, r.clipped = d.abridge(r, limit), true
 	}
 	return r
@@ -98,7 +99,7 @@ func (d *draft) abridge(r result, keepBytes int) string {
 	if r.failed {
 		start = keepBytes / 4
 	}
-	return join("\n", head(r.text, start), d.words.Cut, tail(r.text, keepBytes-start))
+	return lists.JoinNonEmpty("\n", head(r.text, start), d.words.Cut, tail(r.text, keepBytes-start))
 }
 
 func (d *draft) renderResult(r result, keepBytes int) entry {
@@ -110,9 +111,9 @@ func (d *draft) renderResult(r result, keepBytes int) entry {
 	}
 }
 
-// fitResults shares the room fairly among as many of the first results as can each have a useful part.
+// fitResults shares the budget fairly among as many of the first results as can each have a useful part.
 func (d *draft) fitResults(partHeading string, results []result) []entry {
-	room := d.roomUnder(partHeading)
+	budget := d.budgetUnder(partHeading)
 	var entries []entry
 	var extra []cost // what each needs beyond its shortest form
 	for _, r := range results {
@@ -122,22 +123,22 @@ func (d *draft) fitResults(partHeading string, results []result) []entry {
 			shortest = cut
 		}
 		least := costOf(shortest.block)
-		if least+paragraphCost > room {
+		if least+paragraphCost > budget {
 			break
 		}
-		room -= least + paragraphCost
+		budget -= least + paragraphCost
 		entries, extra = append(entries, shortest), append(extra, whole-least)
 	}
 	for turn, i := range smallestFirst(extra) {
-		least, share := costOf(entries[i].block), room/cost(len(entries)-turn)
+		least, share := costOf(entries[i].block), budget/cost(len(entries)-turn)
 		render := func(keepBytes int) entry { return d.renderResult(results[i], keepBytes) }
 		if longer, ok := fit(least+share, len(results[i].text), render); ok {
 			entries[i] = longer
-			room -= costOf(longer.block) - least
+			budget -= costOf(longer.block) - least
 		}
 	}
 	if len(entries) > 0 {
-		d.room = room
+		d.budget = budget
 	}
 	return entries
 }

@@ -23,9 +23,9 @@ func (e *Enricher) Search(ctx context.Context, sessions Sessions, session string
 		return event.SearchReply{Hits: []event.Hit{}, Warnings: lists.OrEmpty(n.warnings)}, nil
 	}
 	o.codePlaces = 0 // whoever asks for five hits gets five
-	room := cost(math.MaxInt)
+	budget := cost(math.MaxInt)
 	if req.TokenBudget != nil {
-		room = cost(o.tokenBudget) * perToken
+		budget = cost(o.tokenBudget) * perToken
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, e.deadline)
@@ -37,8 +37,8 @@ func (e *Enricher) Search(ctx context.Context, sessions Sessions, session string
 		}
 		defer n.reportScopes(sources)
 		v := e.newDiscovery(o, search.Query{Subject: searchable(req.Query), Deliberate: true, AsOf: time.Now()}, sources)
-		v.maxUnfinished, v.room = math.MaxInt, room
-		v.place = func(f finding, room cost) (entry, bool) { return e.placeSnippet(f, o.explain, room) }
+		v.maxUnfinished, v.budget = math.MaxInt, budget
+		v.place = func(f finding, budget cost) (entry, bool) { return e.placeSnippet(f, o.explain, budget) }
 		return v.run(ctx, &n)
 	})
 	if err != nil {
@@ -52,11 +52,11 @@ func (e *Enricher) Search(ctx context.Context, sessions Sessions, session string
 	return reply, nil
 }
 
-// placeSnippet fits a finding's snippet in room. A chunk of code comes whole or not at all.
-func (e *Enricher) placeSnippet(f finding, explain bool, room cost) (entry, bool) {
+// placeSnippet fits a finding's snippet in a budget. A chunk of code comes whole or not at all.
+func (e *Enricher) placeSnippet(f finding, explain bool, budget cost) (entry, bool) {
 	hit := f.hit(e.words, explain)
 	text := f.text(e.words)
-	placed, ok := fit(room, len(text), func(keepBytes int) entry {
+	placed, ok := fit(budget, len(text), func(keepBytes int) entry {
 		hit.Snippet = text
 		if keepBytes < len(hit.Snippet) && f.Kind != event.KindCode {
 			hit.Snippet = around(hit.Snippet, f.excerpt.Matched, keepBytes, e.words.Cut)

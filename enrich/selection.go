@@ -54,7 +54,7 @@ type origin struct {
 func newSelection(v *discovery) *selection {
 	const usualHits = 4
 	s := &selection{
-		discovery: v, entries: make([]entry, 0, usualHits), findings: make([]finding, 0, usualHits), left: v.room, seen: map[origin]bool{},
+		discovery: v, entries: make([]entry, 0, usualHits), findings: make([]finding, 0, usualHits), left: v.budget, seen: map[origin]bool{},
 	}
 	maps.Copy(s.seen, v.pinned)
 	return s
@@ -211,13 +211,13 @@ func (s *selection) show(f finding, at int) bool {
 
 // replace gives a shown finding's place and score to its newer copy, and returns the one that is left out.
 func (s *selection) replace(at int, newer finding) finding {
-	older, room := s.findings[at], s.left+s.entries[at].spent
+	older, budget := s.findings[at], s.left+s.entries[at].spent
 	newer.Score, newer.Via, newer.Rewords, newer.follows = older.Score, older.Via, older.Rewords, older.follows
-	e, ok := s.place(newer, room)
+	e, ok := s.place(newer, budget)
 	if !ok {
 		return newer
 	}
-	s.entries[at], s.findings[at], s.left = e, newer, room-e.spent
+	s.entries[at], s.findings[at], s.left = e, newer, budget-e.spent
 	return older
 }
 
@@ -241,4 +241,101 @@ func (s *selection) record(f finding, reason string) {
 	if s.explaining() {
 		s.dropped = append(s.dropped, event.Dropped{Hit: f.hit(s.words, true), Reason: reason})
 	}
+}
+
+// maxLinks bounds the hits that only come with another.
+const maxLinks = 3
+
+// takeLinks puts after each hit the later documents that name it or reword it, since they may say that it no longer holds.
+// They go beyond max_results. In a full budget, weaker hits make room for them.
+func (s *selection) takeLinks(ctx context.Context) error {
+	for at, taken := 0, 0; at < len(s.findings) && taken < maxLinks; at++ {
+		hit := s.findings[at]
+		later, err := read(ctx, hit.from, func(ctx context.Context) ([]search.Match, error) {
+			return hit.from.searcher.Later(ctx, s.query, hit.Match)
+		})
+		for _, match := range later {
+			c := candidate{Match: match, from: hit.from}
+			if err != nil || taken == maxLinks || s.seen[origin{c.Key, c.from}] {
+				continue
+			}
+			var shown bool
+			if shown, err = s.takeLink(ctx, at, c); shown {
+				taken++
+			}
+		}
+		if err = fatal(err, hit.from); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *selection) takeLink(ctx context.Context, after int, c candidate) (shown bool, err error) {
+	if hidden, err := isHidden(ctx, s.sources[0].searcher, c); hidden || err != nil {
+		return false, err
+	}
+	hit := s.findings[after]
+	f, err := c.readExcerpt(ctx)
+	if err != nil || c.Rewords && !f.rewords(hit) {
+		return false, err
+	}
+	f.follows = hit.ID
+	s.seen[origin{c.Key, c.from}] = true
+	for last := len(s.entries) - 1; last > after; last-- {
+		if _, fits := s.place(f, s.left); fits {
+			break
+		}
+		s.record(s.findings[last], reasonBudget)
+		s.left += s.entries[last].spent
+		s.entries, s.findings = s.entries[:last], s.findings[:last]
+	}
+	return s.show(f, after+1), nil
+}
+
+// noteReason keeps a reason that the list of near misses may have no room for.
+func (s *selection) noteReason(c candidate, reason string) {
+	if len(s.options.whyNot) == 0 {
+		return
+	}
+	if s.reasons == nil {
+		s.reasons = map[origin]string{}
+	}
+	from := origin{c.Key, c.from}
+	s.reasons[from] = cmp.Or(s.reasons[from], reason)
+}
+
+// answerWhyNot adds to the near misses each document that the task asks about, unless it is shown or among them.
+func (s *selection) answerWhyNot(ctx context.Context, asked []candidate) error {
+	for _, c := range asked {
+		from := origin{c.Key, c.from}
+		if s.pinned[from] || slices.ContainsFunc(s.findings, func(f finding) bool { return origin{f.Key, f.from} == from }) {
+			continue
+		}
+		f, err := c.readExcerpt(ctx)
+		if err != nil {
+			if err = fatal(err, c.from); err != nil {
+				return err
+			}
+			continue
+		}
+		hit := f.hit(s.words, true)
+		if !slices.ContainsFunc(s.dropped, func(miss event.Dropped) bool {
+			return miss.ID == hit.ID && miss.Kind == hit.Kind && miss.Scope == hit.Scope
+		}) {
+			s.dropped = append(s.dropped, event.Dropped{Hit: hit, Reason: s.reasonAgainst(c)})
+		}
+	}
+	return nil
+}
+
+// reasonAgainst says why a document is not shown, once the selection is complete.
+func (s *selection) reasonAgainst(c candidate) string {
+	switch {
+	case s.isElsewhere(c):
+		return reasonInContext
+	case c.Reason == "" && c.Score == 0:
+		return reasonFewWords
+	}
+	return cmp.Or(c.Reason, s.reasons[origin{c.Key, c.from}], s.barred(c), reasonFewWords)
 }

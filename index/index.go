@@ -15,6 +15,7 @@ import (
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/fault"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -160,3 +161,31 @@ func read[T any](ix *Index, f func(*state) (T, error)) (value T, err error) {
 	}
 	return value, fmt.Errorf("%w: %s", ErrReset, err.Error()) // a panic here is the disk's, and must not be held against an event
 }
+
+// Compact removes the bytes of every document that has been forgotten or replaced so far, from the index's files and
+// from the caches. Searches go on meanwhile. After an error, only [Store.Drop] is sure to remove them.
+func (ix *Index) Compact(ctx context.Context) error {
+	analysis.ClearCache()
+	if engine := ix.store.config.Semantic; engine != nil {
+		engine.ForgetRecent()
+	}
+	for through := ix.Position().Seq; ; {
+		ix.mu.Lock()
+		s, err := ix.current()
+		if err != nil {
+			ix.mu.Unlock()
+			return err
+		}
+		wait := s.FlushRemovals(through)
+		ix.mu.Unlock()
+		if wait == nil {
+			return s.Compact(ctx)
+		}
+		if err := wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// Release ends one [Store.Acquire]. A call that is still running on the index stays safe, but may fail.
+func (ix *Index) Release() { ix.unpin() }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/taskbrief/taskbrief/index/internal/rank"
 	"github.com/taskbrief/taskbrief/index/internal/store"
@@ -153,15 +152,6 @@ func passagesToEmbed(view store.View, from uint32, limit int) (passages []semant
 		})
 	}
 	return passages, next, nil
-}
-
-// keepOpen counts embedding as use, so that a long backlog outlasts the idle time.
-func (sl *slot) keepOpen() {
-	sl.measure()
-	sl.store.mu.Lock()
-	defer sl.store.mu.Unlock()
-	sl.lastUsed = time.Now()
-	sl.store.recent.MoveToFront(sl.recency)
 }
 
 // hasVectors leaves out segments, which are restored by a rule on keywords, and code, which has many passages and

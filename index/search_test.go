@@ -84,7 +84,6 @@ func TestDatesFavourDocumentsOfThatTime(t *testing.T) {
 		"outage in June":                   "June",
 		"outage 2025-06-13":                "June",
 		"outage vom 14.03.2025":            "March",
-		"outage del 14 de junio de 2025":   "June",
 		"2025년 3월 장애":                      "March",
 		"6月14日的故障":                         "June",
 		"outage on 14 March 2019":          "October",

@@ -2,6 +2,7 @@ package index
 
 import (
 	"container/list"
+	"context"
 	"errors"
 	"os"
 	"sync"
@@ -113,4 +114,58 @@ func (sl *slot) logIfFailed(action string, err error) {
 	if err != nil {
 		sl.store.config.Logger.Warn("could not "+action, "session", sl.session, "error", err)
 	}
+}
+
+func (sl *slot) unpin() {
+	s := sl.store
+	sl.measure()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sl.pins--
+	sl.lastUsed = time.Now()
+	s.recent.MoveToFront(sl.recency)
+	if s.overCount() || s.overMemory() || s.overFiles() {
+		select {
+		case s.pressure <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// keepOpen counts embedding as use, so that a long backlog outlasts the idle time.
+func (sl *slot) keepOpen() {
+	sl.measure()
+	sl.store.mu.Lock()
+	defer sl.store.mu.Unlock()
+	sl.lastUsed = time.Now()
+	sl.store.recent.MoveToFront(sl.recency)
+}
+
+// measure brings the store's account of the index up to date, unless the index is being written or opened.
+func (sl *slot) measure() {
+	if !sl.mu.TryRLock() {
+		return
+	}
+	defer sl.mu.RUnlock()
+	if sl.state != nil {
+		now := sl.state.usage()
+		sl.store.mu.Lock()
+		sl.store.account(sl, now)
+		sl.store.mu.Unlock()
+	}
+}
+
+// close flushes until ctx ends, and lets go of the index's memory and files. The caller holds the write lock.
+func (sl *slot) close(ctx context.Context, policy flushPolicy) error {
+	s := sl.state
+	if s == nil {
+		return nil
+	}
+	if policy == flushAll || policy == flushLarge && s.WorthFlushing() {
+		if err := s.Flush(ctx); ctx.Err() == nil {
+			sl.logIfFailed("flush an index", err)
+		}
+	}
+	sl.state = nil
+	return s.close()
 }

@@ -124,25 +124,6 @@ func (s *Store) Holds(session string) bool {
 	return open || !errors.Is(err, os.ErrNotExist)
 }
 
-// Release ends one [Store.Acquire]. A call that is still running on the index stays safe, but may fail.
-func (ix *Index) Release() { ix.unpin() }
-
-func (sl *slot) unpin() {
-	s := sl.store
-	sl.measure()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	sl.pins--
-	sl.lastUsed = time.Now()
-	s.recent.MoveToFront(sl.recency)
-	if s.overCount() || s.overMemory() || s.overFiles() {
-		select {
-		case s.pressure <- struct{}{}:
-		default:
-		}
-	}
-}
-
 // Drop removes all that the store holds of a session, in memory and on disk.
 // Those who hold its index get [ErrReset].
 func (s *Store) Drop(session string) error {

@@ -42,20 +42,6 @@ func (s *Store) overCount() bool  { return len(s.slots) > maxOpenIndexes }
 func (s *Store) overMemory() bool { return s.usage.memoryBytes > s.config.MaxMemoryBytes }
 func (s *Store) overFiles() bool  { return s.usage.files > maxOpenFiles }
 
-// measure brings the store's account of the index up to date, unless the index is being written or opened.
-func (sl *slot) measure() {
-	if !sl.mu.TryRLock() {
-		return
-	}
-	defer sl.mu.RUnlock()
-	if sl.state != nil {
-		now := sl.state.usage()
-		sl.store.mu.Lock()
-		sl.store.account(sl, now)
-		sl.store.mu.Unlock()
-	}
-}
-
 func (s *Store) account(sl *slot, now usage) {
 	s.usage.memoryBytes += now.memoryBytes - sl.usage.memoryBytes
 	s.usage.files += now.files - sl.usage.files
@@ -179,19 +165,4 @@ func (s *Store) takeLargestFirst() []*slot {
 	})
 	clear(s.slots)
 	return indexes
-}
-
-// close flushes until ctx ends, and lets go of the index's memory and files. The caller holds the write lock.
-func (sl *slot) close(ctx context.Context, policy flushPolicy) error {
-	s := sl.state
-	if s == nil {
-		return nil
-	}
-	if policy == flushAll || policy == flushLarge && s.WorthFlushing() {
-		if err := s.Flush(ctx); ctx.Err() == nil {
-			sl.logIfFailed("flush an index", err)
-		}
-	}
-	sl.state = nil
-	return s.close()
 }

@@ -2,7 +2,8 @@ package excerpt
 
 import (
 	"strings"
-	"unicode/utf8"
+
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
 
 // boundaries are the places to cut text after, from best to worst.
@@ -33,16 +34,5 @@ func lastBoundary(text string, from, to int) int {
 			return best
 		}
 	}
-	return RuneStart(text, to)
-}
-
-// RuneStart moves an offset back to the start of its character, or to the end of a shorter text.
-func RuneStart(text string, at int) int {
-	if at >= len(text) {
-		return len(text)
-	}
-	for at > 0 && !utf8.RuneStart(text[at]) {
-		at--
-	}
-	return at
+	return len(clip.Head(text, to))
 }

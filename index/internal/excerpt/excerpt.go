@@ -141,7 +141,9 @@ func (c *chooser) weigh(units []unit, text string) {
 		}
 		if u.routine {
 			// Only the lines of a log that the task is about are shown.
-			if u.worth, before = routineShare*u.worth, 0; u.worth < routineShare*routineShare {
+			u.worth *= routineShare
+			before = 0
+			if u.worth < routineShare*routineShare {
 				u.worth = 0
 			}
 			continue

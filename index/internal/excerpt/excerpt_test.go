@@ -8,6 +8,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
 
 func choose(text, task string, size int) string {
@@ -52,7 +53,7 @@ func TestAnyTextGivesABoundedExcerpt(t *testing.T) {
 			text.WriteString(pieces[chance.IntN(len(pieces))])
 		}
 		size := MinBytes + chance.IntN(1000)
-		if got := choose(text.String()[:RuneStart(text.String(), MaxBytes)], "turbine", size); len(got) > 2*size || !utf8.ValidString(got) {
+		if got := choose(clip.Head(text.String(), MaxBytes), "turbine", size); len(got) > 2*size || !utf8.ValidString(got) {
 			t.Fatalf("%q gives %q in %d bytes", text.String(), got, size)
 		}
 	}

@@ -52,8 +52,7 @@ func (r *ranking) hitOf(ctx context.Context, d *store.Document) (Hit, error) {
 	if at := slices.IndexFunc(hits, func(h Hit) bool { return r.view.Record(h.Ordinal).Document() == d }); at >= 0 {
 		return hits[at], err
 	}
-	first, _ := d.Records()[0].Ordinals()
-	return Hit{Ordinal: first, Via: "keyword"}, err
+	return Hit{Ordinal: d.FirstPassage(), Via: "keyword"}, err
 }
 
 func (r *ranking) scoreBeside(ctx context.Context, d *store.Document) ([]Hit, error) {

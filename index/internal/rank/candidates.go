@@ -57,8 +57,8 @@ func newScratch(view store.View) *scratch {
 	return s
 }
 
-// roomFor returns new terms. Those that it gave earlier in the search stay where they are.
-func (s *scratch) roomFor(count int) []term {
+// newTerms returns new terms. Those that it gave earlier in the search stay where they are.
+func (s *scratch) newTerms(count int) []term {
 	used := len(s.terms)
 	s.terms = slices.Grow(s.terms, count)[:used+count]
 	return s.terms[used:]
@@ -96,7 +96,8 @@ func (r *ranking) tallyTerms(ctx context.Context, w *weighed, wanted int) ([]uin
 			return nil, err
 		}
 		// A check costs a pass over the touched passages, so it waits for as much work to have come up.
-		if sinceCheck += t.postings.Len(); sinceCheck >= max(pruneFrom, 2*len(r.touched)) && len(r.periods) == 0 && len(r.touched) >= pruneFrom {
+		sinceCheck += t.postings.Len()
+		if sinceCheck >= max(pruneFrom, 2*len(r.touched)) && len(r.periods) == 0 && len(r.touched) >= pruneFrom {
 			if bar := r.bar(wanted); reachable < bar {
 				return r.finishTallies(w, w.terms[i:], reachable, bar), nil
 			}
@@ -192,7 +193,8 @@ func (r *ranking) bm25OfLeaders(ordinals []uint32, count int) float32 {
 		buckets[min(max(int(math.Float32bits(r.tallies[ordinal].bm25)>>shift)-lowest, 0), len(buckets)-1)]++
 	}
 	for top := len(buckets) - 1; top > 0; top-- {
-		if count -= int(buckets[top]); count <= 0 {
+		count -= int(buckets[top])
+		if count <= 0 {
 			return math.Float32frombits(uint32(top+lowest) << shift)
 		}
 	}
@@ -210,8 +212,10 @@ func (r *ranking) bestFrom(least float32, ordinals []uint32, wanted int, timelin
 		if c.key < least || c.key < bar.key || c.key == bar.key && r.newestFirst(ordinal, bar.ordinal) > 0 || !r.Admits(r.view.Record(ordinal).Document()) {
 			continue
 		}
-		if best = append(best, c); len(best) == 2*wanted {
-			if best = r.onePerDocument(best); len(best) >= wanted {
+		best = append(best, c)
+		if len(best) == 2*wanted {
+			best = r.onePerDocument(best)
+			if len(best) >= wanted {
 				best, bar = best[:wanted], best[wanted-1]
 			}
 		}

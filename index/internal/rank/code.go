@@ -3,6 +3,7 @@ package rank
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"strings"
 
@@ -144,7 +145,7 @@ func (r *ranking) tallyFiles(terms []codeTerm) map[*store.Document]*file {
 			}
 		}
 		for _, f := range holders {
-			length := 1 - fileLengthPenalty + float32(fileLengthPenalty*float32(chunksOf(f.Document))/averageChunks)
+			length := 1 - fileLengthPenalty + float32(fileLengthPenalty*float32(f.Passages(math.MaxInt))/averageChunks)
 			f.text += t.weight * f.count * (fileSaturation + 1) / (f.count + float32(fileSaturation*length))
 			f.defined += float32(t.weight * f.share)
 			f.count, f.share = 0, 0
@@ -163,14 +164,6 @@ func (r *ranking) fileOf(files map[*store.Document]*file, d *store.Document) *fi
 
 // nameShare is how much a match in a name counts: most for all of the name.
 func nameShare(p store.Posting) float32 { return sqrt(float32(p.Count()) / store.MaxCount) }
-
-func chunksOf(d *store.Document) (count uint32) {
-	for _, record := range d.Records() {
-		first, end := record.Ordinals()
-		count += end - first
-	}
-	return count
-}
 
 // chooseFiles takes the files that match best, and those that similar tasks changed.
 func (r *ranking) chooseFiles(files map[*store.Document]*file) []*file {

@@ -1,19 +1,20 @@
 package rank
 
 import (
+	"maps"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
-	"github.com/taskbrief/taskbrief/index/internal/excerpt"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
 
 const (
-	maxPeriods          = 4
-	firstYear, lastYear = 1970, 2099
+	maxPeriods = 4
 	// maxDatedBytes is how far into a query dates are looked for. Later ones are mostly pasted.
 	maxDatedBytes = 1024
 )
@@ -72,179 +73,73 @@ func (r *ranking) timeliness(ordinals []uint32) func(ordinal uint32) float32 {
 	return func(ordinal uint32) float32 { return telling * closeness(ordinal) }
 }
 
+// dateForms matches dates in numbers, in English, and with the units of Chinese, Japanese and Korean, in lower case. A month's
+// name or a year alone is a date only after a word such as "in". Y, M and D stand for numbers, N for a month's
+// name, and _ for what lies between words.
+var dateForms = sync.OnceValue(func() *regexp.Regexp {
+	const anywhere = `Y[-/]M[-/]D|Y\.M\.D|D\.M\.Y|Y ?[年년] ?M ?[月월](?: ?D ?[日号일])?|M ?[月월] ?D ?[日号일]|Y ?[年년]|D_N_Y|N_D_Y|N_Y`
+	const onlyAfterIn = `N_D\b|D_N|Y[-/]M|N|Y\b`
+	const in = `\b(?:in|on|during|since|from|last|early|late|mid|before|after|until) (?:the )?`
+	return regexp.MustCompile(strings.NewReplacer(
+		"Y", `\b(?P<y>19[7-9]\d|20\d\d)`,
+		"M", `\b(?P<m>0?[1-9]|1[0-2])\b`,
+		"D", `\b(?P<d>[12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?`,
+		"N", `\b(?P<n>`+strings.Join(slices.Sorted(maps.Keys(monthNames)), "|")+`)\b`,
+		"_", `[.,]* (?:of )?`,
+	).Replace(`(?:` + in + `)?(?:` + anywhere + `)|` + in + `(?:` + onlyAfterIn + `)`))
+})
+
+var monthNames = func() map[string]time.Month {
+	names := map[string]time.Month{"sept": time.September}
+	for month := time.January; month <= time.December; month++ {
+		name := strings.ToLower(month.String())
+		names[name], names[name[:3]] = month, month
+	}
+	return names
+}()
+
 // findPeriods reads the dates in a query's prose.
-func findPeriods(texts ...string) []period {
-	var periods []period
+func findPeriods(texts ...string) (periods []period) {
 	for _, text := range texts {
-		for line := range strings.Lines(text[:excerpt.RuneStart(text, maxDatedBytes)]) {
-			if !mayHoldDate(line) || analysis.IsPasted(line) {
+		for line := range strings.Lines(clip.Head(text, maxDatedBytes)) {
+			lower := strings.ToLower(line)
+			if !mayHoldDate(lower) || analysis.IsPasted(line) {
 				continue
 			}
-			for words := dateWords(line); len(words) > 0 && len(periods) < maxPeriods; {
-				p, size := readPeriod(words)
-				if size > 0 && p.month <= time.December && p.day <= 31 {
-					periods = append(periods, p)
-				}
-				words = words[max(size, 1):]
+			for _, groups := range dateForms().FindAllStringSubmatch(lower, maxPeriods-len(periods)) {
+				periods = append(periods, periodOf(groups))
 			}
 		}
 	}
 	return periods
 }
 
-// mayHoldDate spares most lines their reading: a date has a year, a month's name, or a unit outside ASCII.
+// mayHoldDate spares most lines the pattern, which is slow: a date has a year, a month's name or a month's unit.
 func mayHoldDate(line string) bool {
-	for i := range len(line) {
-		if line[i] >= utf8.RuneSelf {
-			return true
-		}
-		if i+3 <= len(line) && (i == 0 || line[i-1] < 'A') && dateStarts[startOf(line[i:])] {
+	for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }) {
+		if len(word) == 4 && word >= "1970" && word <= "2099" || monthNames[word] != 0 {
 			return true
 		}
 	}
-	return false
+	return strings.Contains(line, "月") || strings.Contains(line, "월")
 }
 
-// startOf packs the first three letters or digits of a word, in either case, into a number. Some share one.
-func startOf(word string) uint16 {
-	return uint16(word[0]&31)<<10 | uint16(word[1]&31)<<5 | uint16(word[2]&31)
-}
-
-var dateStarts = func() *[1 << 15]bool {
-	var starts [1 << 15]bool
-	for word, w := range dateVocabulary {
-		if w.class == 'M' {
-			starts[startOf(word)] = true
-		}
-	}
-	for decade := firstYear / 10; decade <= lastYear/10; decade++ {
-		starts[startOf(strconv.Itoa(decade))] = true
-	}
-	return &starts
-}()
-
-// dateWord is a word of a line, in the terms that dates are made of.
-type dateWord struct {
-	// class is 'Y' for a year, 'N' for a small number, 'M' for a month's name, 'i' for a word such as "in",
-	// 'y', 'm' or 'd' for the Chinese, Japanese and Korean units, '-' for a hyphen or slash, '.' for a dot between
-	// digits, and '?' for the rest.
-	class byte
-	value int
-}
-
-// dateForms lists the ways to write a date, the longest first. In fields, y, m and d say what each word gives.
-var dateForms = []struct{ classes, fields string }{
-	{"YyNmNd", "y m d "}, {"Y-N-N", "y m d"}, {"N.N.Y", "d m y"}, {"Y.N.N", "y m d"}, {"YyNm", "y m "}, {"NmNd", "m d "},
-	{"iNMY", " dmy"}, {"iMNY", " mdy"}, {"NMY", "dmy"}, {"MNY", "mdy"}, {"iMY", " my"}, {"iMN", " md"}, {"iNM", " dm"},
-	{"iY-N-N", " y m d"}, {"iY-N", " y m"}, {"MY", "my"}, {"iM", " m"}, {"iY", " y"}, {"Yy", "y "},
-}
-
-func readPeriod(words []dateWord) (p period, size int) {
-forms:
-	for _, form := range dateForms {
-		if words[0].class != form.classes[0] || len(words) < len(form.classes) {
+func periodOf(groups []string) (p period) {
+	for i, name := range dateForms().SubexpNames() {
+		if groups[i] == "" {
 			continue
 		}
-		p = period{}
-		for i := range len(form.classes) {
-			if words[i].class != form.classes[i] {
-				continue forms
-			}
-			switch form.fields[i] {
-			case 'y':
-				p.year = words[i].value
-			case 'm':
-				p.month = time.Month(words[i].value)
-			case 'd':
-				p.day = words[i].value
-			}
+		number, _ := strconv.Atoi(groups[i]) // a month's name is none
+		switch name {
+		case "y":
+			p.year = number
+		case "m":
+			p.month = time.Month(number)
+		case "n":
+			p.month = monthNames[groups[i]]
+		case "d":
+			p.day = number
 		}
-		return p, len(form.classes)
 	}
-	return period{}, 0
+	return p
 }
-
-func dateWords(line string) []dateWord {
-	words := make([]dateWord, 0, len(line)/4)
-	for rest := strings.ToLower(line); rest != ""; {
-		if rest[0] == ' ' {
-			rest = rest[1:]
-			continue
-		}
-		var word string
-		word, rest = cutDateWord(rest)
-		if w, known := dateVocabulary[word]; known {
-			if w.class != 0 {
-				words = append(words, w)
-			}
-		} else if word == "." && rest != "" && isDigit(rest[0]) {
-			words = append(words, dateWord{class: '.'})
-		} else if word != "." {
-			words = append(words, classifyNumber(word))
-		}
-	}
-	return words
-}
-
-// cutDateWord cuts off a run of digits, a run of letters with case, or one other character.
-func cutDateWord(text string) (word, rest string) {
-	digits := isDigit(text[0])
-	for i, r := range text {
-		if digits && (r < '0' || r > '9') || !digits && !unicode.IsLower(r) {
-			if i == 0 {
-				i = len(string(r))
-			}
-			return text[:i], text[i:]
-		}
-	}
-	return text, ""
-}
-
-func classifyNumber(word string) dateWord {
-	if !isDigit(word[0]) || len(word) > 4 {
-		return dateWord{class: '?'}
-	}
-	switch number, _ := strconv.Atoi(word); {
-	case number >= firstYear && number <= lastYear:
-		return dateWord{class: 'Y', value: number}
-	case number >= 1 && number <= 31:
-		return dateWord{class: 'N', value: number}
-	default:
-		return dateWord{class: '?'}
-	}
-}
-
-// dateVocabulary gives the words of dates their class. Those of class 0 are skipped.
-var dateVocabulary = func() map[string]dateWord {
-	vocabulary := map[string]dateWord{",": {}}
-	for class, words := range map[byte]string{
-		0:   "st nd rd th of the de del er",
-		'i': "in on during since from last early late mid before after until im am vom seit en le el em il nel op в",
-		'y': "年 년", 'm': "月 월", 'd': "日 号 일", '-': "- /",
-	} {
-		for word := range strings.FieldsSeq(words) {
-			vocabulary[word] = dateWord{class: class}
-		}
-	}
-	for i, names := range []string{
-		"january jan januar janvier enero gennaio janeiro januari января январе ocak",
-		"february feb februar février febrero febbraio fevereiro februari февраля феврале şubat",
-		"march mar märz mars marzo março maart марта марте mart",
-		"april apr avril abril aprile апреля апреле nisan",
-		"may mai mayo maggio maio mei мая мае mayıs",
-		"june jun juni juin junio giugno junho июня июне haziran",
-		"july jul juli juillet julio luglio julho июля июле temmuz",
-		"august aug août agosto augustus августа августе ağustos",
-		"september sep sept septembre septiembre settembre setembro сентября сентябре eylül",
-		"october oct oktober octobre octubre ottobre outubro октября октябре ekim",
-		"november nov novembre noviembre novembro ноября ноябре kasım",
-		"december dec dezember décembre diciembre dicembre dezembro декабря декабре aralık",
-	} {
-		for name := range strings.FieldsSeq(names) {
-			vocabulary[name] = dateWord{class: 'M', value: i + 1}
-		}
-	}
-	return vocabulary
-}()
-
-func isDigit(c byte) bool { return c >= '0' && c <= '9' }

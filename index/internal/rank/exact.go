@@ -110,7 +110,8 @@ func (e *exactHits) addHolders(t *taskTerm, field store.Field, reason float64) {
 		// In code, a definition says more than a use, and a use in a test less still.
 		share := 1.0
 		if field == store.Code && defined.In(p.Ordinal()).Count() != store.MaxCount {
-			if share = 0.75; record.Role() != filekind.Source {
+			share = 0.75
+			if record.Role() != filekind.Source {
 				share = 0.5
 			}
 		}
@@ -133,7 +134,8 @@ func (e *exactHits) isRare(field store.Field, postings *store.PostingList) bool 
 	var previous *store.Document
 	for p := range postings.All() {
 		if d := e.view.Record(p.Ordinal()).Document(); d != previous && !slices.Contains(e.own, p.Ordinal()) {
-			if previous = d; !d.Finished() || e.Admits(d) {
+			previous = d
+			if !d.Finished() || e.Admits(d) {
 				documents++
 			}
 			if documents > allowed {

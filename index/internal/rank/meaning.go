@@ -95,7 +95,8 @@ func (r *ranking) addMeaning(h *Hit, byWords float32, around surroundings) {
 	f, own := h.features, r.meaning.of(h.Ordinal)
 	f[meaning], f[contrast], f[bestContrast] = own.Similarity-around.usual, own.Contrast, around.bestContrast
 	byMeaning := matchOf(own.Similarity, around.usual)
-	if h.model = documentMeaningModel; r.isTurn(h.Ordinal) {
+	h.model = documentMeaningModel
+	if r.isTurn(h.Ordinal) {
 		// A turn has few words to match, and an answer often takes its subject from the turn beside it.
 		h.model, byMeaning = turnMeaningModel, float32(2*byMeaning)+matchOf(r.similarityAround(h.Ordinal), around.usual)
 	}

@@ -26,7 +26,8 @@ func (r *ranking) scoreFiles(w *weighed, files []*file, similar []similarTask) (
 		f[match], f[place] = logMatch(whole(file)/w.fullMatch), log(1+float32(i))
 		// A large file holds most words of any long ticket, somewhere. One place that holds them says more.
 		f[chunkForTicket] = (shareOf(file.chunks[0].bm25, bestChunk) - 1) * w.ticketness() * w.ticketness()
-		if f[askedFor] = r.asksFor(file.role()); file.role() == filekind.Test {
+		f[askedFor] = r.asksFor(file.role())
+		if file.role() == filekind.Test {
 			f[testFile] = 1 - f[askedFor]
 		}
 		if err := r.addPathEvidence(f, file, similar); err != nil {

@@ -65,7 +65,8 @@ func Barred(ctx context.Context, view store.View, query search.Query) (barred []
 	r.lifted = true
 	outcome, err := r.search(ctx)
 	for _, h := range outcome.Ranked {
-		if h.Barred = bounds.Bars(view.Record(h.Ordinal).Document()); h.Barred != "" {
+		h.Barred = bounds.Bars(view.Record(h.Ordinal).Document())
+		if h.Barred != "" {
 			barred = append(barred, h)
 		}
 	}

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/taskbrief/taskbrief/index/internal/excerpt"
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
 
 const (
@@ -112,7 +112,8 @@ func (t *task) readRecent(turns []string) {
 				term.recent = 1 / sqrt(found)
 			}
 		}
-		if budget -= len(turn) + 1; budget <= 0 {
+		budget -= len(turn) + 1
+		if budget <= 0 {
 			break
 		}
 	}
@@ -190,5 +191,5 @@ func BothEnds(text string) string {
 	if len(text) <= 2*maxTextBytes {
 		return text
 	}
-	return text[:excerpt.RuneStart(text, maxTextBytes)] + "\n" + text[excerpt.RuneStart(text, len(text)-maxTextBytes):]
+	return clip.Head(text, maxTextBytes) + "\n" + text[len(clip.Head(text, len(text)-maxTextBytes)):]
 }

@@ -103,10 +103,12 @@ func (r *ranking) weigh(ctx context.Context, field store.Field) (*weighed, error
 	averageLength := (float32(population.Words) + priorLength*priorLengthPassages) / (w.passages + priorLengthPassages)
 	w.lengthCost = saturation * lengthPenalty / averageLength
 
-	room, terms := r.roomFor(len(r.task.terms)), make([]*term, len(r.task.terms))
+	all := r.newTerms(len(r.task.terms))
+	terms := make([]*term, len(all))
 	for i := range terms {
 		t := &r.task.terms[i]
-		terms[i], room[i] = &room[i], term{taskTerm: t, weight: t.emphasis() * t.rarity}
+		all[i] = term{taskTerm: t, weight: t.emphasis() * t.rarity}
+		terms[i] = &all[i]
 	}
 	if len(terms) > maxLookups {
 		sortByWeight(terms)
@@ -134,7 +136,8 @@ func (w *weighed) weighTerms(terms []*term) {
 		// A term that the session lacks is no more telling than one that it holds once.
 		t.telling = log(size/(float32(max(t.frequency, 1))+unseenPassages*usualShare(t.rarity))) / rarest
 		t.telling = w.onTopic + float32((1-w.onTopic)*t.telling)
-		if t.weight = t.emphasis() * t.telling; w.field == store.Code {
+		t.weight = t.emphasis() * t.telling
+		if w.field == store.Code {
 			// Words such as "fix" are rare in code and still say nothing, while a project's own nouns are all over it.
 			t.weight = t.emphasis() * t.rarity * threeQuarters(t.telling)
 		}
@@ -147,7 +150,8 @@ func (w *weighed) weighTerms(terms []*term) {
 		t.cosineWeight = component * threeQuarters(t.telling*t.share)
 		t.titleWeight = min(t.mentions, 1) * t.telling * sqrt(t.telling) * t.share
 		if t.rarity > commonRarity {
-			if uncommon += float32(count * t.share); t.frequency == 0 {
+			uncommon += float32(count * t.share)
+			if t.frequency == 0 {
 				unknown += float32(count * t.share)
 			}
 		}

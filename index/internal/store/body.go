@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/taskbrief/taskbrief/index/internal/excerpt"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -39,10 +40,7 @@ func (b *body) heading() string {
 	return joinParagraphs(names...)
 }
 
-func (b *body) shortHeading() string {
-	heading := b.heading()
-	return heading[:excerpt.RuneStart(heading, maxHeadingBytes)]
-}
+func (b *body) shortHeading() string { return clip.Head(b.heading(), maxHeadingBytes) }
 
 func (b *body) isFile() bool { return isFile(b.Kind, b.Source) }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/taskbrief/taskbrief/internal/document"
-	"github.com/taskbrief/taskbrief/internal/text/filekind"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -41,45 +40,6 @@ type Population struct {
 	Records, Passages int
 	Words             int64
 }
-
-// Document is everything under one key.
-type Document struct {
-	event.Key
-	// records holds the parts in order, or a task's results in order of arrival.
-	records []*Record
-	// thread and place put a message in its conversation.
-	thread string
-	place  uint64
-	// finished marks the definition of a task that has a result.
-	finished bool
-	marks    *marks
-}
-
-// Record is the text of one event, or of several small parts.
-type Record struct {
-	document *Document // nil once it is removed
-	body     *body     // nil once it is on disk
-	seq      uint64
-	// unixMicro is when it happened.
-	unixMicro int64
-	// Its passages are the count ordinals from first on.
-	first, count uint32
-	// It holds the parts from firstPart to lastPart.
-	firstPart, lastPart int
-	attempt             int
-	failed              bool
-	// unlisted marks a task that is kept only for its attempt.
-	unlisted bool
-	// role is set for a file.
-	role filekind.Role
-	// from is nil for most records.
-	from  *provenance
-	marks *marks
-	// sketch is set for a short note.
-	sketch sketch
-}
-
-func (r *Record) end() uint32 { return r.first + r.count }
 
 // passage is the unit of ranking: a stretch of a record's text.
 type passage struct {
@@ -153,7 +113,8 @@ func (c *catalog) detach(r *Record) {
 	r.document = nil
 
 	at, _ := slices.BinarySearchFunc(d.records, r, inDocumentOrder)
-	if d.records = slices.Delete(d.records, at, at+1); len(d.records) == 0 {
+	d.records = slices.Delete(d.records, at, at+1)
+	if len(d.records) == 0 {
 		c.removeDocument(d)
 	}
 	// The parts of a long document mostly have the same marks, and are not gone through again for each that goes.
@@ -242,7 +203,8 @@ func (c *catalog) removeDocument(d *Document) {
 	delete(c.documents[d.Kind], d.ID)
 	if d.Kind == event.KindMessage {
 		turns, at := c.turnsAround(d)
-		if c.threads[d.thread] = slices.Delete(turns, at, at+1); len(turns) == 1 {
+		c.threads[d.thread] = slices.Delete(turns, at, at+1)
+		if len(turns) == 1 {
 			delete(c.threads, d.thread)
 		}
 	}
@@ -255,23 +217,6 @@ func (c *catalog) turnsAround(d *Document) (turns []*Document, at int) {
 		return cmp.Compare(turn.place, place)
 	})
 	return turns, at
-}
-
-// counting returns the record that stands for a task's result.
-func (d *Document) counting() *Record {
-	best := d.records[0]
-	for _, r := range d.records[1:] {
-		if document.Counts(r.attempt, best.attempt) {
-			best = r
-		}
-	}
-	return best
-}
-
-// recordAt returns the place of the record that holds a part, or where it would go.
-func (d *Document) recordAt(part int) (at int, found bool) {
-	at, _ = slices.BinarySearchFunc(d.records, part, func(r *Record, part int) int { return cmp.Compare(r.lastPart, part) })
-	return at, at < len(d.records) && d.records[at].firstPart <= part
 }
 
 // liveEntries describes those of the records that have not been removed. The copies are safe to read without the lock.

@@ -40,7 +40,8 @@ func (d *draft) addCode(b *body, analyzer *analysis.Analyzer) {
 		c.add(heading, 1)
 		c.add(tokens, 1)
 		terms, extent := c.finish(piece.End)
-		if extent.length = max(extent.length, 1); language != analysis.English {
+		extent.length = max(extent.length, 1)
+		if language != analysis.English {
 			terms = append(terms, newTermCount(Code.of(ForeignMark), 1))
 		}
 		var names []termCount

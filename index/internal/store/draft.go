@@ -68,7 +68,8 @@ func (d *draft) addProse(b *body, analyzer *analysis.Analyzer) {
 		// A text that shows no language gets the terms of every reading, so that any query can find it.
 		tokens, language := analyzer.Analyze(passage, analysis.Other)
 		if isDense(tokens, len(passage)) {
-			if denseBytes += len(passage); denseBytes > maxDenseBytes {
+			denseBytes += len(passage)
+			if denseBytes > maxDenseBytes {
 				tokens = withoutParts(tokens)
 			}
 		}
@@ -139,4 +140,33 @@ func appendLabels(terms []termCount, b *body, analyzer *analysis.Analyzer) []ter
 		}
 	}
 	return terms
+}
+
+// A passage with an identifier in every bytesPerIdentifier is a dump or a listing. Each part of each identifier is a term of its own, and costs Bleve
+// about a kilobyte while it is written. So after maxDenseBytes of those, a record's identifiers are only found whole.
+const (
+	bytesPerIdentifier = 30
+	maxDenseBytes      = 12 << 10
+)
+
+func isDense(tokens []analysis.Token, size int) bool {
+	identifiers, last := 0, int32(-1)
+	for _, token := range tokens {
+		if token.Joined && token.Start != last {
+			identifiers, last = identifiers+1, token.Start
+		}
+	}
+	return identifiers*bytesPerIdentifier >= size
+}
+
+// withoutParts keeps only the last token of an identifier, which stands for the whole.
+func withoutParts(tokens []analysis.Token) []analysis.Token {
+	kept := tokens[:0]
+	for _, token := range tokens {
+		for token.Joined && len(kept) > 0 && kept[len(kept)-1].Start == token.Start {
+			kept = kept[:len(kept)-1]
+		}
+		kept = append(kept, token)
+	}
+	return kept
 }

@@ -128,7 +128,8 @@ func decodeEntry(data []byte) (entry, error) {
 		end, sizes := in.number(), in.number()
 		e.extents = append(e.extents, extent{endByte: uint32(end), length: uint16(sizes >> 16), norm: uint8(sizes >> 8), titleWords: uint8(sizes)})
 	}
-	if r.count = uint32(len(e.extents)); in.failed || r.count == 0 {
+	r.count = uint32(len(e.extents))
+	if in.failed || r.count == 0 {
 		return e, errors.New("an entry is cut short")
 	}
 	return e, nil

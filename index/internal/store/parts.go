@@ -3,8 +3,8 @@ package store
 import (
 	"slices"
 
-	"github.com/taskbrief/taskbrief/index/internal/excerpt"
 	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -69,7 +69,7 @@ func (b *body) join(next *body) *body {
 			same++
 		}
 		for i, start := range joined.PartStarts {
-			joined.PartStarts[i] = min(start, excerpt.RuneStart(joined.Content, same))
+			joined.PartStarts[i] = min(start, len(clip.Head(joined.Content, same)))
 		}
 	}
 	return &joined

@@ -172,7 +172,8 @@ func (c *postingsCache) put(term analysis.Term, cached cachedPostings) {
 	// A map's order is random, and random eviction needs no bookkeeping on a hit.
 	for victim, list := range c.lists {
 		delete(c.lists, victim)
-		if c.bytes -= list.bytes(); c.bytes <= maxCacheBytes {
+		c.bytes -= list.bytes()
+		if c.bytes <= maxCacheBytes {
 			break
 		}
 	}

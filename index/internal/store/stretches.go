@@ -6,14 +6,6 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// Passages counts the document's passages, up to limit.
-func (d *Document) Passages(limit int) (count int) {
-	for i := 0; i < len(d.records) && count < limit; i++ {
-		count += int(d.records[i].count)
-	}
-	return min(count, limit)
-}
-
 // Stretches returns a segment with only the text of some of its passages, as messages. An empty one stands for each gap.
 func (v View) Stretches(d *Document, ordinals []uint32) (segment event.Document, err error) {
 	for i, r := range d.records {
@@ -58,13 +50,15 @@ func (v View) appendStretches(kept []event.Message, r *Record, b *body, ordinals
 			if from >= end || to <= start {
 				continue
 			}
-			if touched = true; len(m.Content) <= maxPassageBytes {
+			touched = true
+			if len(m.Content) <= maxPassageBytes {
 				kept = append(kept, m)
 				break
 			}
 			kept = withGap(append(kept, event.Message{Role: m.Role, Content: m.Content[max(from-start, 0) : min(to, end)-start]}))
 		}
-		if start = end + between; !touched {
+		start = end + between
+		if !touched {
 			kept = withGap(kept)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
-	"github.com/taskbrief/taskbrief/internal/text/filekind"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -97,15 +96,18 @@ func (c *catalog) step(ordinal uint32, direction int) (uint32, bool) {
 	}
 	records := d.records
 	at, _ := d.recordAt(r.firstPart)
-	if at += direction; at < 0 || at == len(records) {
+	at += direction
+	if at < 0 || at == len(records) {
 		if d.Kind != event.KindMessage {
 			return 0, false
 		}
 		turns, turn := c.turnsAround(d)
-		if turn += direction; turn < 0 || turn == len(turns) {
+		turn += direction
+		if turn < 0 || turn == len(turns) {
 			return 0, false
 		}
-		if records, at = turns[turn].records, 0; direction < 0 {
+		records, at = turns[turn].records, 0
+		if direction < 0 {
 			at = len(records) - 1
 		}
 	}
@@ -130,46 +132,3 @@ func (v View) TurnsAround(d *Document, reach int, maxPause time.Duration) []*Doc
 	}
 	return turns[first:end]
 }
-
-// Records returns the parts of a document in order. Of a task's results it returns the one that counts.
-func (d *Document) Records() []*Record {
-	if d.Kind == event.KindResult && len(d.records) > 1 {
-		return []*Record{d.counting()}
-	}
-	return d.records
-}
-
-// FirstPassage is the ordinal at which the document starts.
-func (d *Document) FirstPassage() uint32 { return d.Records()[0].first }
-
-// Version is the sequence of the last event that changed the document.
-func (d *Document) Version() (seq uint64) {
-	for _, r := range d.Records() {
-		seq = max(seq, r.seq)
-	}
-	return seq
-}
-
-// Unlisted reports a task that is kept only for its attempt.
-func (d *Document) Unlisted() bool { return d.records[0].unlisted }
-
-// Finished reports whether the document defines a task that has a result.
-func (d *Document) Finished() bool { return d.finished }
-
-// Document returns the document that the record is part of.
-func (r *Record) Document() *Document { return r.document }
-
-// Ordinals returns the range of the record's passages.
-func (r *Record) Ordinals() (first, end uint32) { return r.first, r.end() }
-
-// Seq is the sequence of the record's event.
-func (r *Record) Seq() uint64 { return r.seq }
-
-// UnixMicro is the record's time.
-func (r *Record) UnixMicro() int64 { return r.unixMicro }
-
-// Role is a file's, and 0 for any other record.
-func (r *Record) Role() filekind.Role { return r.role }
-
-// Field holds the record's words.
-func (r *Record) Field() Field { return fieldOf(r.document.Key, r) }

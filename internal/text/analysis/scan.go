@@ -149,6 +149,12 @@ func scriptOf(r rune) script {
 	}
 }
 
+// RunsTogether reports a letter of a script in which nothing divides words, or in which particles join them.
+func RunsTogether(r rune) bool {
+	class := scriptOf(r)
+	return class == hangul || class == ideographic || class == clustered
+}
+
 // isInvisible reports the soft hyphen and the zero-width joiners, which sit inside words.
 func isInvisible(r rune) bool {
 	return r == 0xAD || r == 0x200C || r == 0x200D
