@@ -71,7 +71,8 @@ func newExchange(s *selection, hit int, turns []search.Turn, taken map[origin]bo
 		}
 		t.chosen = t.finding == hit
 		if t.chosen {
-			x.at, taken[t.origin] = i, true
+			x.at = i
+			taken[t.origin] = true
 		}
 		x.turns = append(x.turns, t)
 	}
@@ -116,7 +117,9 @@ func (x *exchange) show(d *draft) {
 		messages []event.Message
 		merged   []int
 	)
-	hit, freed, last := before.hit, costOf(before.block), -1
+	hit := before.hit
+	freed := costOf(before.block)
+	last := -1
 	for i, t := range x.turns {
 		if !t.chosen {
 			continue
@@ -124,22 +127,26 @@ func (x *exchange) show(d *draft) {
 		if last >= 0 && i > last+1 {
 			lines = append(lines, x.words.Cut)
 		}
-		lines, last = append(lines, lists.JoinNonEmpty(": ", label(t.Role), t.Text)), i
+		lines = append(lines, lists.JoinNonEmpty(": ", label(t.Role), t.Text))
+		last = i
 		messages = append(messages, event.Message{Role: t.Role, Content: t.Text})
 		if i != x.at {
 			hit.Turns = append(hit.Turns, scrub.Secrets(t.ID))
 		}
 		if i != x.at && t.finding >= 0 {
-			merged, freed = append(merged, t.finding), freed+costOf(x.entries[t.finding].block)+separatorCost
+			merged = append(merged, t.finding)
+			freed += costOf(x.entries[t.finding].block) + separatorCost
 		}
 	}
-	f.excerpt.Role, f.excerpt.Text = "", strings.Join(lines, "\n")
+	f.excerpt.Role = ""
+	f.excerpt.Text = strings.Join(lines, "\n")
 	e := renderHit(d.words, f, hit, len(f.excerpt.Text))
 	if len(hit.Turns) == 0 || costOf(e.block) > x.left+freed {
 		return
 	}
 	e.section.Messages = messages
-	x.entries[x.hit], x.left = e, x.left+freed-costOf(e.block)
+	x.entries[x.hit] = e
+	x.left += freed - costOf(e.block)
 	for _, i := range merged {
 		x.entries[i].block = ""
 	}

@@ -105,7 +105,8 @@ func scoreLearnings(ctx context.Context, from *source, keywords []string) ([]lea
 		} else if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		l, text := learning{id: id, scope: from.scope, title: document.Title}, cmp.Or(document.Content, document.Title)
+		l := learning{id: id, scope: from.scope, title: document.Title}
+		text := cmp.Or(document.Content, document.Title)
 		fileName, content := fold(id), fold(text)
 		for _, keyword := range keywords {
 			if strings.Contains(fileName, keyword) {
@@ -135,7 +136,8 @@ func (e *Enricher) showLearnings(best []learning, n *notes) string {
 	for i, l := range best {
 		sizes[i] = cost(len(l.text))
 	}
-	blocks, budget := make([]string, len(best)), maxLearningsBytes
+	blocks := make([]string, len(best))
+	budget := maxLearningsBytes
 	for turn, i := range smallestFirst(sizes) {
 		l := best[i]
 		text := head(l.text, budget/(len(best)-turn))

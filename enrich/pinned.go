@@ -34,7 +34,8 @@ func (d *draft) addPinned(ctx context.Context, sources []*source) error {
 	)
 	shown := map[origin]bool{}
 	take := func(f finding, e entry) {
-		entries, shown[origin{f.Key, f.from}] = append(entries, e), true
+		entries = append(entries, e)
+		shown[origin{f.Key, f.from}] = true
 		budget -= costOf(e.block) + paragraphCost
 	}
 	for _, f := range findings {
@@ -91,7 +92,8 @@ func (d *draft) readPinned(ctx context.Context, sources []*source, size int) (fi
 }
 
 func (d *draft) renderPinned(f finding, keepBytes int) entry {
-	hit, text := f.hit(d.words, false), strings.TrimRight(f.text(d.words), "\n")
+	hit := f.hit(d.words, false)
+	text := strings.TrimRight(f.text(d.words), "\n")
 	cut := f.excerpt.Truncated || keepBytes < len(text)
 	if cut {
 		text = head(text, keepBytes) + "\n" + d.words.Cut

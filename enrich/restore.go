@@ -75,7 +75,8 @@ func (d *draft) addSegments(ctx context.Context, sources []*source) error {
 		}
 		held.add(words)
 		budget -= costOf(e.block) + paragraphCost
-		d.segments, d.budget = append(d.segments, e), budget
+		d.segments = append(d.segments, e)
+		d.budget = budget
 	}
 	return nil
 }
@@ -137,12 +138,14 @@ func (d *draft) pickMessages(messages []event.Message, relevant []relevantMessag
 	omitted = slices.Repeat([]bool{true}, len(messages))
 	for _, r := range relevant {
 		if size := len(messages[r.index].Content); size <= keepBytes {
-			omitted[r.index], keepBytes = false, keepBytes-size
+			omitted[r.index] = false
+			keepBytes -= size
 		}
 	}
 	if len(relevant) > 0 && omitted[relevant[0].index] && keepBytes >= minCutBytes {
 		best := relevant[0]
-		messages, omitted[best.index] = slices.Clone(messages), false
+		messages = slices.Clone(messages)
+		omitted[best.index] = false
 		messages[best.index].Content = around(messages[best.index].Content, best.keywords, keepBytes, d.words.Cut)
 	}
 	return messages, omitted

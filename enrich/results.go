@@ -85,7 +85,8 @@ func (d *draft) newResult(sectionType, id, title string, document event.Document
 	r := result{sectionType: sectionType, id: id, title: title, text: text, seq: document.Seq, failed: document.Failed}
 	r.details = details(d.words, time.Time{}, document.Files)
 	if limit := 2 * max(int(d.budget), minCutBytes); len(text) > limit {
-		r.text, r.clipped = d.abridge(r, limit), true
+		r.text = d.abridge(r, limit)
+		r.clipped = true
 	}
 	return r
 }
@@ -127,7 +128,8 @@ func (d *draft) fitResults(partHeading string, results []result) []entry {
 			break
 		}
 		budget -= least + paragraphCost
-		entries, extra = append(entries, shortest), append(extra, whole-least)
+		entries = append(entries, shortest)
+		extra = append(extra, whole-least)
 	}
 	for turn, i := range smallestFirst(extra) {
 		least, share := costOf(entries[i].block), budget/cost(len(entries)-turn)

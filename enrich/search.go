@@ -37,7 +37,8 @@ func (e *Enricher) Search(ctx context.Context, sessions Sessions, session string
 		}
 		defer n.reportScopes(sources)
 		v := e.newDiscovery(o, search.Query{Subject: searchable(req.Query), Deliberate: true, AsOf: time.Now()}, sources)
-		v.maxUnfinished, v.budget = math.MaxInt, budget
+		v.maxUnfinished = math.MaxInt
+		v.budget = budget
 		v.place = func(f finding, budget cost) (entry, bool) { return e.placeSnippet(f, o.explain, budget) }
 		return v.run(ctx, &n)
 	})

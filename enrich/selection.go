@@ -97,7 +97,8 @@ func (s *selection) barred(c candidate) string {
 
 // takeExact adds the exact matches that the ranked hits do not hold.
 func (s *selection) takeExact(ctx context.Context, exact []candidate) error {
-	limit, nearMisses := len(s.entries)+maxExact, s.dropped
+	limit := len(s.entries) + maxExact
+	nearMisses := s.dropped
 	for _, c := range exact {
 		if len(s.entries) == limit || s.full {
 			break
@@ -205,19 +206,24 @@ func (s *selection) show(f finding, at int) bool {
 		s.record(f, reasonBudget)
 		return false
 	}
-	s.entries, s.findings, s.left = slices.Insert(s.entries, at, e), slices.Insert(s.findings, at, f), s.left-e.spent
+	s.entries = slices.Insert(s.entries, at, e)
+	s.findings = slices.Insert(s.findings, at, f)
+	s.left -= e.spent
 	return true
 }
 
 // replace gives a shown finding's place and score to its newer copy, and returns the one that is left out.
 func (s *selection) replace(at int, newer finding) finding {
-	older, budget := s.findings[at], s.left+s.entries[at].spent
+	older := s.findings[at]
+	budget := s.left + s.entries[at].spent
 	newer.Score, newer.Via, newer.Rewords, newer.follows = older.Score, older.Via, older.Rewords, older.follows
 	e, ok := s.place(newer, budget)
 	if !ok {
 		return newer
 	}
-	s.entries[at], s.findings[at], s.left = e, newer, budget-e.spent
+	s.entries[at] = e
+	s.findings[at] = newer
+	s.left = budget - e.spent
 	return older
 }
 

@@ -89,7 +89,8 @@ func (near nearby) meaningIn(s *state, query search.Query) *rank.Meaning {
 	if near.from == nil || near.from != s.vectors {
 		return nil
 	}
-	view, meaning := s.View(), &rank.Meaning{Embedded: s.vectors.Embedded}
+	view := s.View()
+	meaning := &rank.Meaning{Embedded: s.vectors.Embedded}
 	if near.neighbours.Len() == maxNear {
 		meaning.Beyond = near.neighbours.LeastSimilarity()
 	}

@@ -57,7 +57,8 @@ type slot struct {
 // open returns a hold on the index, and loads it unless it is open.
 func (sl *slot) open() (*Index, error) {
 	sl.mu.RLock()
-	ix, isOpen := &Index{slot: sl, incarnation: sl.incarnations}, sl.state != nil
+	ix := &Index{slot: sl, incarnation: sl.incarnations}
+	isOpen := sl.state != nil
 	sl.mu.RUnlock()
 	if isOpen {
 		return ix, nil
