@@ -116,8 +116,14 @@ func findPeriods(texts ...string) (periods []period) {
 
 // mayHoldDate spares most lines the pattern, which is slow: a date has a year, a month's name or a month's unit.
 func mayHoldDate(line string) bool {
-	for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }) {
-		if len(word) == 4 && word >= "1970" && word <= "2099" || monthNames[word] != 0 {
+	for start, end := 0, 0; start < len(line); start = end + 1 {
+		end = start
+		for end < len(line) && (line[end] >= 'a' && line[end] <= 'z' || line[end] >= '0' && line[end] <= '9') {
+			end++
+		}
+		word := line[start:end]
+		isYear := len(word) == 4 && word[0] <= '2' && word >= "1970" && word <= "2099"
+		if isYear || len(word) >= 3 && strings.IndexByte("jfmasond", word[0]) >= 0 && monthNames[word] != 0 {
 			return true
 		}
 	}
