@@ -67,7 +67,7 @@ func (d *draft) addHits(ctx context.Context, sources []*source) error {
 	for _, id := range slices.Concat([]string{d.task.ID}, d.finished) {
 		v.query.Exclude = append(v.query.Exclude, event.Key{Kind: event.KindTask, ID: id}, event.Key{Kind: event.KindResult, ID: id})
 	}
-	v.upstream = d.waited.Upstream
+	v.upstream = d.upstream
 	if len(v.upstream) > 0 {
 		v.query.MinScore = beforeRaising(v.query.MinScore)
 	}

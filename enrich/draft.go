@@ -22,13 +22,14 @@ const (
 // draft is a brief in the making.
 type draft struct {
 	notes
-	enricher    *Enricher
-	task        event.Task
-	waited      Waited
-	words       *wording.Locale
-	options     options
-	instruction string
-	scopes      []string
+	enricher *Enricher
+	task     event.Task
+	words    *wording.Locale
+	options  options
+	// blocked lists the dependencies whose failure ended its wait, and upstream the tasks whose results are favoured.
+	blocked, upstream []string
+	instruction       string
+	scopes            []string
 	// query holds the task's text, scrubbed: a search may hand it to an embedding service.
 	query    search.Query
 	keywords []string
@@ -110,7 +111,7 @@ func (d *draft) brief() event.Brief {
 		Notice:   notice(len(d.segments)),
 		Missing:  lists.OrEmpty(d.missing),
 		Unread:   d.unreadResults,
-		Blocked:  d.waited.Blocked,
+		Blocked:  d.blocked,
 		Omitted:  []string{},
 		Tokens:   added.tokens(),
 		Degraded: d.degraded,

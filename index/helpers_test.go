@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	sessionstate "github.com/taskbrief/taskbrief/internal/session"
+
 	"go.uber.org/goleak"
 
 	"github.com/taskbrief/taskbrief/index/search"
@@ -36,13 +38,15 @@ func openStore(t testing.TB, config Config) *Store {
 type session struct {
 	*Index
 	t testing.TB
+	// log gives each result its attempt, as it does in a worker.
+	log *sessionstate.State
 }
 
 func acquire(t testing.TB, store *Store, name string) session {
 	t.Helper()
 	ix, err := store.Acquire(name)
 	must(t, err)
-	return session{ix, t}
+	return session{ix, t, sessionstate.New(0)}
 }
 
 func newSession(t testing.TB, inputs ...event.Input) session {
@@ -55,7 +59,12 @@ func newSession(t testing.TB, inputs ...event.Input) session {
 func (s session) apply(inputs ...event.Input) {
 	s.t.Helper()
 	for _, input := range inputs {
-		must(s.t, s.Apply(positionOf(s.Position().Seq+1), input))
+		at := positionOf(s.Position().Seq + 1)
+		if s.log.Position().Seq >= at.Seq { // the index has been reset
+			*s.log = *sessionstate.New(0)
+		}
+		s.log.Apply(at, input)
+		must(s.t, s.Apply(at, s.log.Resolve(at.Seq, input)))
 	}
 }
 

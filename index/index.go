@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/taskbrief/taskbrief/index/internal/disk"
 	"github.com/taskbrief/taskbrief/index/internal/store"
@@ -26,10 +25,7 @@ var ErrReset = errors.New("the index was reset and must be rebuilt")
 var errClosed = errors.New("the index is closed")
 
 // Position is an event's place in the log, and the time at which it was stored.
-type Position struct {
-	Seq  uint64
-	Time time.Time
-}
+type Position = event.Position
 
 // Index is a hold on one session's documents. One goroutine may apply events while any number search.
 //
@@ -107,14 +103,16 @@ func (ix *Index) Apply(at Position, input event.Input) error {
 	return nil
 }
 
-// awaitDisk holds back a writer that has outrun the disk, and refuses it if the disk is failing.
+// awaitDisk holds back a writer that has outrun the disk, and refuses it once a failing disk has filled the buffer.
 func (ix *Index) awaitDisk() error {
 	for {
 		ix.mu.RLock()
 		s, err := ix.current()
 		var wait func(context.Context) error
+		hasRoom := false
 		if err == nil {
 			wait = s.Stall()
+			hasRoom = s.HasRoomWithoutDisk()
 		}
 		ix.mu.RUnlock()
 		if wait == nil {
@@ -124,6 +122,8 @@ func (ix *Index) awaitDisk() error {
 		switch err := wait(context.Background()); {
 		case errors.Is(err, disk.ErrDamaged), errors.Is(err, context.Canceled):
 			return nil // Apply goes on to report the reset
+		case err != nil && hasRoom:
+			return nil
 		case err != nil:
 			return fmt.Errorf("the buffer of index %s is full, and it cannot be written: %w", ix.dir, err)
 		}

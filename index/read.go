@@ -29,7 +29,7 @@ func (ix *Index) List(_ context.Context, kind string, asOf time.Time) ([]string,
 	return read(ix, func(s *state) (ids []string, _ error) {
 		bounds := rank.NewBounds(s.View(), search.Query{Kinds: []string{kind}, AsOf: asOf})
 		for d := range s.View().OfKind(kind) {
-			if !d.Unlisted() && bounds.Shows(d) {
+			if bounds.Shows(d) {
 				ids = append(ids, d.ID)
 			}
 		}
@@ -82,7 +82,7 @@ func (ix *Index) Holdings(source string, filter search.Query) ([]event.Listed, e
 		bounds := rank.NewBounds(s.View(), filter)
 		for key, d := range s.View().Select(document.Selection{All: true}) {
 			isOfKind := len(filter.Kinds) == 0 || slices.Contains(filter.Kinds, key.Kind)
-			if isOfKind && !d.Unlisted() && (source == "" || d.Source() == source) && bounds.ByTagOrTime(d) == "" {
+			if isOfKind && (source == "" || d.Source() == source) && bounds.ByTagOrTime(d) == "" {
 				listed = append(listed, event.Listed{Key: key, Hash: d.Hash()})
 			}
 		}

@@ -156,7 +156,7 @@ func FuzzSearch(f *testing.F) {
 	f.Add("", strings.Repeat("é", 2000)+" 字"+strings.Repeat("\u0301", 900), "字")
 	s := newSession(f)
 	f.Fuzz(func(t *testing.T, title, content, subject string) {
-		s := session{s.Index, t}
+		s := session{Index: s.Index, t: t, log: s.log}
 		s.apply(event.Knowledge{ID: "x", Title: title, Content: content})
 		found := s.search(search.Query{Subject: subject + " " + title, Body: content, Recent: []string{content}, ExactLimit: 3})
 		for _, match := range append(found.Ranked, found.Exact...) {

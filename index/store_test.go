@@ -166,17 +166,21 @@ func TestAnUnwritableDiskIsServedFromTheBuffer(t *testing.T) {
 	obstacle := filepath.Join(t.TempDir(), "file")
 	must(t, os.WriteFile(obstacle, nil, 0o600))
 	s := acquire(t, openStore(t, Config{Dir: filepath.Join(obstacle, "index")}), "s")
-	const room = (1 + store.MaxBufferedBatches) * store.BatchPassages
-	for i := range room {
+	for i := range 2 * store.MaxBufferedBatches * store.BatchPassages { // more than a working disk may lag by
 		s.apply(note(fmt.Sprint(i), fmt.Sprint("walrus", i)))
 	}
-	if err := s.Apply(positionOf(room+1), note("over", "otter")); err == nil || !strings.Contains(err.Error(), "not a directory") {
+	var err error
+	padding := strings.Repeat(" ", 1<<20)
+	for i := 0; err == nil && i < 100; i++ {
+		err = s.Apply(positionOf(s.Position().Seq+1), event.Knowledge{ID: fmt.Sprint("large", i), Kind: event.KindCode, Content: padding})
+	}
+	if err == nil || !strings.Contains(err.Error(), "not a directory") {
 		t.Fatalf("Apply past the bound gives %v", err)
 	}
 	equal(t, s.search(search.Query{Subject: "walrus77"}).Ranked[0].ID, "77")
 
 	must(t, os.Remove(obstacle))
-	must(t, retry.For(t.Context(), time.Minute, func() error { return s.Apply(positionOf(room+1), note("over", "otter")) }))
+	must(t, retry.For(t.Context(), time.Minute, func() error { return s.Apply(positionOf(s.Position().Seq+1), note("over", "otter")) }))
 	s.finds("otter", "over")
 }
 

@@ -52,7 +52,7 @@ type Config struct {
 	// Metrics is where the worker registers its metrics. Default: nowhere.
 	Metrics prometheus.Registerer
 
-	// ackWait is how long a silent worker keeps an event. Default: 10 seconds.
+	// ackWait is how long a silent worker keeps an event, and a task waits for an index that is stuck. Default: 10 seconds.
 	ackWait time.Duration
 	// Tests use these to make a step slow, or panic.
 	beforeApply, beforeHandle func(journal.Record)
@@ -62,12 +62,12 @@ func (c Config) withDefaults() Config {
 	if c.Shards == 0 && c.Shard == 0 {
 		c.Shard, c.Shards = 1, 1
 	}
-	c.Brief.Deadline = cmp.Or(c.Brief.Deadline, 2*time.Second)
 	c.OutputTTL = cmp.Or(c.OutputTTL, 7*24*time.Hour)
 	c.EraseWait = cmp.Or(c.EraseWait, time.Minute)
 	c.WaitLimit = cmp.Or(c.WaitLimit, 24*time.Hour)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	c.Index.Logger, c.Brief.Logger = cmp.Or(c.Index.Logger, c.Logger), cmp.Or(c.Brief.Logger, c.Logger)
+	c.Index.Logger = cmp.Or(c.Index.Logger, c.Logger)
+	c.Brief.Logger = cmp.Or(c.Brief.Logger, c.Logger)
 	c.ackWait = cmp.Or(c.ackWait, defaultAckWait)
 	return c
 }

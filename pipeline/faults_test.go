@@ -17,6 +17,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -304,4 +306,19 @@ func (f *fleet) wakeColdSessions() {
 	for _, worker := range f.workers {
 		worker.start()
 	}
+}
+
+func TestAClustersNotesAreReadFromTheLeader(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, fleetSettings{servers: 3, workers: 1, ackWait: 2 * time.Second, window: 2 * time.Second})
+	conn := testbed.Connect(t, f.url)
+	stream := must(journal.Open(t.Context(), conn, journal.Config{Logger: testbed.Logger(t)}))
+	direct := must(conn.SubscribeSync("$JS.API.DIRECT.GET.>"))
+	for _, seq := range []uint64{7, 3} {
+		var noted uint64
+		check(errors.Join(stream.RaiseNote(t.Context(), "n", seq), stream.Note(t.Context(), "n", &noted), stream.DeleteNote(t.Context(), "n")))
+		same(t, "the note", noted, seq)
+	}
+	asked, _, _ := direct.Pending()
+	same(t, "requests that a replica may answer", asked, 0)
 }

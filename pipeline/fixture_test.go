@@ -4,6 +4,7 @@ package pipeline_test
 
 import (
 	"archive/zip"
+	"encoding/json"
 	"flag"
 	"os"
 	"path/filepath"
@@ -32,20 +33,46 @@ func TestEveryReleasedDataFolderOpensWhole(t *testing.T) {
 	if *newFixture != "" {
 		writeFixture(t, *newFixture)
 	}
-	fixtures := must(filepath.Glob("testdata/data-v*.zip"))
-	same(t, "there are fixtures", len(fixtures) > 0, true)
-	for _, fixture := range fixtures {
+	checks := map[string]func(*testing.T, *wire){"data-v1.zip": checkFixture, "data-v1-waiting.zip": checkWaitingFixture}
+	same(t, "every fixture is checked", len(must(filepath.Glob("testdata/data-v*.zip"))), len(checks))
+	for fixture, checkContents := range checks {
 		for _, keepIndex := range []bool{true, false} {
-			folder, archive := t.TempDir(), must(zip.OpenReader(fixture))
-			check(os.CopyFS(folder, archive))
-			check(archive.Close())
-			w, config := serveFolder(t, folder)
+			w, config := serveFixture(t, fixture)
 			if !keepIndex {
 				check(os.RemoveAll(config.Index.Dir))
 			}
 			testbed.StartWorker(t, w.conn, config)
-			checkFixture(t, w)
+			checkContents(t, w)
 		}
+	}
+}
+
+func serveFixture(t *testing.T, name string) (*wire, pipeline.Config) {
+	folder, archive := t.TempDir(), must(zip.OpenReader(filepath.Join("testdata", name)))
+	check(os.CopyFS(folder, archive))
+	check(archive.Close())
+	return serveFolder(t, folder)
+}
+
+// checkWaitingFixture checks a folder that 7b0b858 wrote. In its session g three tasks wait, and two were answered by briefs
+// that have been erased. The session f has a fence. In e, an erasure is held up by the consumer "slow".
+func checkWaitingFixture(t *testing.T, w *wire) {
+	check(w.stream().DeleteConsumer(t.Context(), "slow"))
+	w.awaitWaiting(3)
+	same(t, "states", w.states("g"), []string{"announce waiting ship", "build succeeded", "docs unknown", "late waiting docs", "ship waiting test", "test ready"})
+	w.awaitCount("task.forgotten.e", 1)
+	var report event.Forgotten
+	check(json.Unmarshal(must(w.stream().GetLastMsgForSubject(t.Context(), "task.forgotten.e")).Data, &report))
+	same(t, "the erasure", []any{report.Briefed, report.Erased, w.count("task.ready.e")}, []any{[]string{"reader"}, 2, uint64(0)})
+
+	w.succeed("g", "test", "All green")
+	w.awaitWaiting(2)
+	same(t, "only ship was answered", []uint64{w.count("task.ready.g"), w.count("task.ready.f"), w.count("task.ready.q")}, []uint64{1, 1, 3})
+	same(t, "what holds", ids(w.brief("g", "Deploy straight from main").Hits), []string{"adr-9"})
+	for key, want := range map[event.Key]string{{Kind: "task", ID: "old-task"}: "Never briefed", {Kind: "result", ID: "build"}: "Built dist/app.tar.gz", {ID: "secret"}: ""} {
+		var document event.Document
+		w.ask("brief.get.g", key, &document)
+		same(t, key.ID, document.Content, want)
 	}
 }
 

@@ -4,48 +4,26 @@ import (
 	"context"
 	"errors"
 
-	"go.opentelemetry.io/otel/trace"
-
-	"github.com/taskbrief/taskbrief/enrich"
-	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/fault"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
-	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
 )
 
 // settle answers an input, or rejects it. An error asks for another try.
 func (a *answerer) settle(ctx, taking context.Context, d answer.Delivery) error {
-	kind, _ := a.journal.Namespace.Split(d.Subject)
-	a.metrics.inputs.WithLabelValues(kind).Inc()
-	ctx, span := startSpan(ctx, d, kind)
-	defer span.End()
-
-	input, refusal := inbound.Parse(a.journal.Namespace, d.Record)
-	if waiting.Holds(d.Record, input) {
-		return a.waiting.Took(ctx, d, input) // it is acknowledged now, and answered by serveReleased
+	if !d.IsReleased() {
+		a.metrics.inputs.WithLabelValues(d.Kind).Inc()
 	}
-	task, _ := input.(event.Task)
-	return a.guard(ctx, span, d, readyTask{Task: task, since: d.Time}, func() error {
-		if refusal != nil {
-			return refusal
-		}
-		return a.handle(ctx, taking, d, input)
-	})
-}
-
-// guard runs the work that answers an input, and answers it in another way after a panic or an [event.Error].
-// The task is empty for any other input.
-func (a *answerer) guard(ctx context.Context, span trace.Span, d answer.Delivery, task readyTask, work func() error) error {
-	err := fault.Catch(func() error {
-		if a.beforeHandle != nil {
-			a.beforeHandle(d.Record)
-		}
-		return work()
-	})
+	ctx, span := startSpan(ctx, d)
+	defer span.End()
+	task, _ := inbound.As[event.Task](d.Event)
+	if task.Waits() && !d.IsReleased() {
+		return a.waiting.Accept(ctx, d.Seq) // it is acknowledged now, and comes back here when its wait ends
+	}
+	err := fault.Catch(func() error { return a.handle(ctx, taking, d) })
 	if fault.IsPanic(err) {
 		err = a.afterPanic(ctx, d, task, err)
 	}
@@ -59,44 +37,58 @@ func (a *answerer) guard(ctx context.Context, span trace.Span, d answer.Delivery
 	return err
 }
 
-// handle answers a valid input. An [event.Error] asks for its rejection.
-func (a *answerer) handle(ctx, taking context.Context, d answer.Delivery, input event.Input) error {
-	a.retention.Note(d, input)
+// handle answers an input. An [event.Error] asks for its rejection.
+func (a *answerer) handle(ctx, taking context.Context, d answer.Delivery) error {
+	if a.beforeHandle != nil {
+		a.beforeHandle(d.Record)
+	}
+	input, refusal := d.Input()
+	if refusal != nil {
+		return refusal
+	}
+	a.retention.Note(d.Event)
+	if warnings := event.WarningsOf(input); len(warnings) > 0 && d.Kind != subject.Created { // a task's are in its brief
+		a.logger.Warn("ignored a field of an event", "session", d.Session, "seq", d.Seq, "reason", warnings[0].Message)
+	}
 	switch input := input.(type) {
 	case event.Task:
 		return a.serveTask(ctx, d, input)
 	case event.Result:
-		return a.waiting.Took(ctx, d, input)
+		a.waiting.Took(d.Seq)
 	case event.Forget:
-		// An erasure can take minutes and is resumable, so it does not hold up a stopping worker.
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(taking, cancel)()
-		if err := errors.Join(a.waiting.Took(ctx, d, input), a.waiting.Flush(ctx, d)); err != nil {
-			return errors.Join(err, a.retention.MakeRoomForAnswers(ctx, d, input))
-		}
-		return a.retention.Forget(ctx, d, input)
+		a.waiting.Took(d.Seq)
+		return a.serveForget(ctx, taking, d, input)
 	}
-	return nil // a valid result or document needs no answer, and every worker's follower indexes it
+	return nil // a valid result or document needs no answer, and every worker's follower applies it
 }
 
-// afterPanic keeps a fault of ours from costing a task, or from repeating for ever.
-func (a *answerer) afterPanic(ctx context.Context, d answer.Delivery, task readyTask, cause error) error {
+// serveForget ends with taking: an erasure can take minutes and is resumable, so it does not hold up a stopping worker.
+func (a *answerer) serveForget(ctx, taking context.Context, d answer.Delivery, forget event.Forget) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(taking, cancel)()
+	if err := a.waiting.Flush(ctx, d.Event); err != nil {
+		return errors.Join(err, a.retention.MakeRoomForAnswers(ctx, d, forget))
+	}
+	return a.retention.Forget(ctx, d, forget)
+}
+
+// afterPanic keeps a fault of ours from costing a task, or from repeating for ever. The task is empty for any other input.
+func (a *answerer) afterPanic(ctx context.Context, d answer.Delivery, task event.Task, cause error) error {
 	a.logger.Error("handling an event panicked", "session", d.Session, "seq", d.Seq, fault.Attr(cause))
 	if task.ID != "" {
 		err := fault.Catch(func() error {
-			return a.publishReady(ctx, d, task, a.enricher.Brief(ctx, failingSessions, task.Task, enrich.AfterWait(task.waited)))
+			brief, standing, err := a.briefer.WithoutIndex(ctx, a.requestFor(d, task), errors.New("the worker failed while building this brief"))
+			if err != nil {
+				return err
+			}
+			return a.publishReady(ctx, d, event.Ready{Task: task, Brief: brief}, standing)
 		})
 		if !fault.IsPanic(err) {
 			return err
 		}
 	}
 	return &event.Error{Code: answer.CodeInternal, ID: task.ID, Message: "the worker failed on this event: report it with the worker's log"}
-}
-
-// failingSessions gives a task the brief that needs no index.
-func failingSessions(context.Context, string) (search.Searcher, error) {
-	return nil, errors.New("the worker failed while building this brief")
 }
 
 func (a *answerer) reject(ctx context.Context, d answer.Delivery, refusal *event.Error) error {

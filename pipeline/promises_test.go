@@ -16,7 +16,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/index"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/testbed"
@@ -69,7 +68,7 @@ func TestOnlyTheTraceIsCopiedFromATasksHeaders(t *testing.T) {
 func TestAStuckSessionDegradesAndHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	unstick := make(chan struct{})
-	config := pipeline.Config{}.BeforeApply(func(record journal.Record) {
+	config := pipeline.Config{}.WithAckWait(testbed.Patience).BeforeApply(func(record journal.Record) {
 		if record.Subject == "task.knowledge.stuck" {
 			<-unstick
 		}
@@ -92,8 +91,7 @@ func TestAStuckSessionDegradesAndHoldsUpNoOther(t *testing.T) {
 
 	unstick = make(chan struct{})
 	defer close(unstick)
-	config.Brief = enrich.Config{Deadline: 50 * time.Millisecond}
-	testbed.StartWorker(t, bed.Conn, config)
+	testbed.StartWorker(t, bed.Conn, config.WithAckWait(time.Second))
 	brief := w.brief("stuck", "Webhook signatures", object{"context": "mine"})
 	same(t, "degraded, warned, kept the caller's context", []bool{brief.Degraded, len(brief.Warnings) > 0, strings.Contains(brief.Context, "mine")}, []bool{true, true, true})
 }
@@ -102,7 +100,7 @@ func TestASessionThatIsBehindStatesNothing(t *testing.T) {
 	t.Parallel()
 	unstick := make(chan struct{})
 	defer close(unstick)
-	w, _ := start(t, pipeline.Config{Brief: enrich.Config{Deadline: time.Second}}.BeforeApply(func(record journal.Record) {
+	w, _ := start(t, pipeline.Config{}.WithAckWait(time.Second).BeforeApply(func(record journal.Record) {
 		if record.Subject == "task.knowledge.s" {
 			<-unstick
 		}

@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/internal/query"
-	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
 )
 
 var (
@@ -28,7 +28,7 @@ func (m *metrics) startAtZero() {
 	for _, code := range rejectionCodes {
 		m.rejected.WithLabelValues(code)
 	}
-	for _, cause := range waiting.Causes {
+	for _, cause := range session.Causes {
 		m.released.WithLabelValues(string(cause))
 	}
 	for _, name := range append([]string{"status"}, query.OfSession...) {

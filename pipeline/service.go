@@ -11,104 +11,108 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/taskbrief/taskbrief/index"
+	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
-	"github.com/taskbrief/taskbrief/pipeline/internal/catchup"
+	"github.com/taskbrief/taskbrief/pipeline/internal/briefing"
 	"github.com/taskbrief/taskbrief/pipeline/internal/query"
 	"github.com/taskbrief/taskbrief/pipeline/internal/retention"
+	"github.com/taskbrief/taskbrief/pipeline/internal/sessions"
 	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
 )
 
 // drainPatience is how long a stopping worker spends on the events that it holds. The rest go to another.
 const drainPatience = 8 * time.Second
 
-// service is the worker's parts for one incarnation of the stream. A replaced stream gets new ones. It only starts and
-// stops them: no part refers back to it.
+// service is the worker's parts for one incarnation of the stream. A replaced stream gets new ones.
 type service struct {
-	journal        *journal.Journal
-	store          *index.Store
-	sessions       *catchup.Sessions
-	outbox         *answer.Outbox
-	retention      *retention.Keeper
-	waiting        *waiting.Room
-	tasks, records *answer.Consumer
-	queries        *query.Server
-
+	journal   *journal.Journal
+	store     *index.Store
+	sessions  *sessions.Sessions
+	waiting   *waiting.Tracker
+	outbox    *answer.Outbox
+	retention *retention.Manager
+	tasks     *answer.Consumer
+	records   *answer.Consumer
+	queries   *query.Server
 	// working outlives the order to stop, for as long as the drain takes.
 	working     context.Context
 	stopWorking context.CancelFunc
 }
 
-func (w *Worker) openService(ctx context.Context) (_ *service, err error) {
-	s := &service{}
-	s.journal, err = journal.Open(ctx, w.conn, journal.Config{
+func (w *Worker) openService(ctx context.Context) (*service, error) {
+	stream, err := journal.Open(ctx, w.conn, journal.Config{
 		Namespace: w.ns, Domain: subject.Domain(w.config.Domain), Replicas: w.config.Replicas, MaxBytes: w.config.StreamMaxBytes, Logger: w.logger,
 	})
 	if err != nil {
 		return nil, err
 	}
 	indexes := w.config.Index
-	indexes.Dir = w.claimIndexDir(s.journal)
-	if s.store, err = index.Open(indexes); err != nil {
+	indexes.Dir = w.claimIndexDir(stream)
+	store, err := index.Open(indexes)
+	if err != nil {
 		return nil, err
 	}
+	s := &service{journal: stream, store: store}
 	s.working, s.stopWorking = context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, s.stopWorking)() // there is nothing to drain yet
-	s.sessions, err = catchup.Start(s.working, catchup.Config{
-		Rewound: func(ctx context.Context, seen journal.Position) error {
-			return answer.Rewind(ctx, s.journal, seen.Time, w.logger)
-		},
-		Journal: s.journal, Store: s.store, Dir: indexes.Dir, Owns: w.shard.Owns, Logger: w.logger,
-		Replayed: w.metrics.replayed.Inc, BeforeApply: w.config.beforeApply,
-		Observe: func(session string, record journal.Record) { s.waiting.Observe(session, record) },
-	})
-	w.addParts(s)
-	// Made here, so that a worker without the right to make them says so and exits.
-	for _, c := range []*answer.Consumer{s.tasks, s.records} {
-		if err == nil {
-			_, err = c.Durable(ctx)
-		}
-	}
-	if err != nil {
+	if err := w.addParts(ctx, s, indexes.Dir); err != nil {
 		w.close(s)
 		return nil, err
 	}
 	return s, nil
 }
 
-// addParts gives each part what it needs, and no more.
-func (w *Worker) addParts(s *service) {
-	s.outbox = answer.NewOutbox(s.journal)
+// addParts makes each part from those before it.
+func (w *Worker) addParts(ctx context.Context, s *service, dir string) (err error) {
+	stream, config := s.journal, w.config
+	inputs := &inbound.Cache{Namespace: w.ns}
+	pending := waiting.NewPending(w.shard, stream.MaxEventBytes())
+	s.sessions, err = sessions.Start(s.working, sessions.Config{
+		Journal: stream, Inputs: inputs, Store: s.store, Dir: dir, Owns: w.shard.Owns, Observer: pending,
+		WaitLimit: config.WaitLimit, StallAfter: config.ackWait,
+		Replayed: w.metrics.replayed.Inc, BeforeApply: config.beforeApply, Logger: w.logger,
+		Rewound: func(ctx context.Context, seen journal.Position) error {
+			return answer.Rewind(ctx, stream, seen.Time, w.logger)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	s.waiting = waiting.NewTracker(waiting.Config{Journal: stream, Pending: pending, Sessions: s.sessions, OutputTTL: config.OutputTTL, Logger: w.logger})
+	s.outbox = answer.NewOutbox(stream)
 	s.retention = retention.New(retention.Config{
-		Journal: s.journal, Sessions: s.sessions, Outbox: s.outbox, Shard: w.shard, WorkerID: w.id,
-		Vectors: w.vectorCache, Semantic: w.config.Index.Semantic, PurgeAfter: w.config.PurgeAfter,
-		OutputTTL: w.config.OutputTTL, SessionTTL: w.config.SessionTTL, EraseWait: w.config.EraseWait, AckWait: w.config.ackWait,
-		PruneAfter: query.Patience, Forgotten: w.metrics.forgotten.Inc, Logger: w.logger,
-		BeforeRemoval: func(ctx context.Context) error { return s.waiting.Checkpoint(ctx) },
-		Waiting:       func(ctx context.Context) map[string]uint64 { return s.waiting.Counts(ctx) },
+		Journal: stream, Sessions: s.sessions, Outbox: s.outbox, Waiting: s.waiting, Shard: w.shard, WorkerID: w.id,
+		Vectors: w.vectorCache, Semantic: config.Index.Semantic,
+		OutputTTL: config.OutputTTL, SessionTTL: config.SessionTTL, PurgeAfter: config.PurgeAfter,
+		EraseWait: config.EraseWait, AckWait: config.ackWait, PruneAfter: query.Patience,
+		Forgotten: w.metrics.forgotten.Inc, Logger: w.logger,
 	})
+	briefer := &briefing.Briefer{Sessions: s.sessions, Enricher: w.enricher, Semantic: config.Index.Semantic}
 	answers := &answerer{
-		briefer: w.briefer, journal: s.journal, outbox: s.outbox, sessions: s.sessions, retention: s.retention,
-		metrics: w.metrics, logger: w.logger, beforeHandle: w.config.beforeHandle, semantic: w.config.Index.Semantic,
+		journal: stream, outbox: s.outbox, sessions: s.sessions, briefer: briefer, retention: s.retention, waiting: s.waiting,
+		metrics: w.metrics, logger: w.logger, beforeHandle: config.beforeHandle,
 	}
-	s.waiting = waiting.New(waiting.Config{
-		Journal: s.journal, Sessions: s.sessions, Shard: w.shard, Limit: w.config.WaitLimit, OutputTTL: w.config.OutputTTL,
-		Answer: answers.serveReleased, Logger: w.logger,
-	})
-	answers.waiting = s.waiting
 	consumer := func(queue answer.Queue) *answer.Consumer {
-		return &answer.Consumer{Journal: s.journal, Queue: queue, Shard: w.shard, AckWait: w.config.ackWait, Settle: answers.settle, Logger: w.logger}
+		return &answer.Consumer{
+			Journal: stream, Inputs: inputs, Queue: queue, Shard: w.shard, AckWait: config.ackWait, Pool: answer.NewPool(answers.settle), Logger: w.logger,
+		}
 	}
-	s.tasks, s.records = consumer(answer.Tasks), consumer(answer.Records)
+	s.tasks = consumer(answer.Tasks)
+	s.records = consumer(answer.Records)
 	s.queries = &query.Server{
-		Conn: w.conn, Namespace: w.ns, Shard: w.shard, Status: w.status, Logger: w.logger,
+		Answers: query.NewAnswers(query.Config{
+			Conn: w.conn, Journal: stream, Shard: w.shard, Sessions: s.sessions, Waiting: s.waiting, Briefer: briefer, Status: w.status, Logger: w.logger,
+		}),
 		Answered: func(name, status string) { w.metrics.queries.WithLabelValues(name, status).Inc() },
 	}
-	s.queries.Answers = &query.Answers{
-		Journal: s.journal, Sessions: s.sessions, Waiting: s.waiting, Enricher: w.briefer.enricher, Brief: w.briefer.brief,
-		Workers: s.queries.Workers, AskOwner: s.queries.AskOwner, Shards: w.shard.Of, MaxBytes: func() int { return int(w.conn.MaxPayload()) }, Logger: w.logger,
+	// Made here, so that a worker without the right to make them says so and exits.
+	if _, err := s.tasks.Durable(ctx); err != nil {
+		return err
 	}
+	_, err = s.records.Durable(ctx)
+	return err
 }
 
 // claimIndexDir returns the folder for this stream's indexes, and removes those of its earlier incarnations.
@@ -134,8 +138,12 @@ func (w *Worker) serve(ctx context.Context, s *service) error {
 	defer stopTaking()
 	defer context.AfterFunc(working, stopTaking)()
 
+	release := func(taking, working context.Context) error {
+		s.waiting.Run(taking, working, s.tasks.Pool)
+		return nil
+	}
 	var draining sync.WaitGroup
-	for _, intake := range []func(taking, working context.Context) error{s.queries.Run, s.tasks.Run, s.records.Run, s.waiting.Run} {
+	for _, intake := range []func(taking, working context.Context) error{s.queries.Run, s.tasks.Run, s.records.Run, release} {
 		draining.Add(1)
 		parts.Go(func() error {
 			defer draining.Done()
@@ -161,7 +169,7 @@ func (w *Worker) serve(ctx context.Context, s *service) error {
 
 func (w *Worker) close(s *service) {
 	s.stopWorking()
-	s.sessions.Wait()
+	s.sessions.Close()
 	if w.conn.IsConnected() {
 		_ = w.conn.FlushTimeout(time.Second) // the last acks; an event whose ack is lost is recognised when it comes again
 	}

@@ -1,103 +1,90 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
-	"time"
 
-	"github.com/taskbrief/taskbrief/enrich"
-	"github.com/taskbrief/taskbrief/internal/semantic"
+	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
-	"github.com/taskbrief/taskbrief/pipeline/internal/catchup"
+	"github.com/taskbrief/taskbrief/pipeline/internal/briefing"
 	"github.com/taskbrief/taskbrief/pipeline/internal/retention"
+	"github.com/taskbrief/taskbrief/pipeline/internal/sessions"
 	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
 )
 
-// answerer answers the inputs that a consumer takes.
+// answerer answers the inputs that this worker is handed, and the tasks whose waits have ended.
 type answerer struct {
-	*briefer
 	journal   *journal.Journal
 	outbox    *answer.Outbox
-	sessions  *catchup.Sessions
-	retention *retention.Keeper
-	waiting   *waiting.Room
-	semantic  *semantic.Engine
+	sessions  *sessions.Sessions
+	briefer   *briefing.Briefer
+	retention *retention.Manager
+	waiting   *waiting.Tracker
 	metrics   *metrics
 	logger    *slog.Logger
 	// beforeHandle lets a test make a handler slow, or panic.
 	beforeHandle func(journal.Record)
 }
 
-// readyTask is a task that is due its brief.
-type readyTask struct {
-	event.Task
-	// since is when it became due: when it was stored, or when its wait ended. The rest is set only after a wait.
-	since  time.Time
-	cause  waiting.Cause
-	waited enrich.Waited
-}
-
 // serveTask turns one task.created into its task.ready.
 func (a *answerer) serveTask(ctx context.Context, d answer.Delivery, task event.Task) error {
-	if answered, err := a.outbox.Answered(ctx, d.Position); answered || err != nil {
+	if answered, err := a.outbox.Answered(ctx, d); answered || err != nil {
 		return err
 	}
-	return a.briefAndPublish(ctx, d, readyTask{Task: task, since: d.Time}, d.Position)
-}
-
-// briefAndPublish first lets a burst wait for an embedding model in the process, before any deadline runs.
-func (a *answerer) briefAndPublish(ctx context.Context, d answer.Delivery, task readyTask, sees journal.Position) error {
-	brief := func() event.Brief {
-		defer a.semantic.Pace(ctx, d.Session)()
-		return a.brief(ctx, task.Task, task.waited, a.sessions.ReadAt(sees))
-	}()
-	return a.publishReady(ctx, d, task, brief)
-}
-
-// briefer builds the briefs of tasks and of queries.
-type briefer struct {
-	enricher *enrich.Enricher
-	deadline time.Duration
-}
-
-// brief builds a task's brief. If an index turns out to be damaged, what is left of the deadline goes to its rebuild.
-func (b *briefer) brief(ctx context.Context, task event.Task, waited enrich.Waited, sessions *catchup.Reading) event.Brief {
-	defer sessions.Release()
-	started := time.Now()
-	brief := b.enricher.Brief(ctx, sessions.Open, task, enrich.AfterWait(waited))
-	if brief.Degraded && sessions.AnyWasReset() {
-		ctx, cancel := context.WithDeadline(ctx, started.Add(b.deadline))
-		defer cancel()
-		if again := b.enricher.Brief(ctx, sessions.Open, task, enrich.AfterWait(waited)); !again.Degraded {
-			return again
-		}
+	if err := a.refuseIfOverLimit(ctx, d, task); err != nil {
+		return err
 	}
-	return brief
+	brief, standing, err := a.briefer.Brief(ctx, a.requestFor(d, task))
+	if err != nil {
+		return err
+	}
+	return a.publishReady(ctx, d, event.Ready{Task: task, Brief: brief}, standing)
 }
 
-func (a *answerer) publishReady(ctx context.Context, d answer.Delivery, task readyTask, brief event.Brief) error {
+// requestFor has a task see all that was stored before it, or before its wait ended.
+func (a *answerer) requestFor(d answer.Delivery, task event.Task) briefing.Request {
+	return briefing.Request{Task: task, Seq: d.Seq, Sees: cmp.Or(d.ReleasedAt, d.Position), Wait: d.Wait}
+}
+
+// refuseIfOverLimit rejects a task that has to wait, if there was no room for it.
+func (a *answerer) refuseIfOverLimit(ctx context.Context, d answer.Delivery, task event.Task) error {
+	if !task.Waits() || !a.waiting.IsOverLimit(d.Seq) {
+		return nil
+	}
+	var wait session.Wait
+	err := a.sessions.ReadState(ctx, d.Session, d.Position, func(state *session.State) { wait, _ = state.Wait(d.Seq) })
+	if err != nil || wait.HasEnded() {
+		return err
+	}
+	return &event.Error{Code: "too_many_waiting", ID: task.ID, Message: fmt.Sprintf(
+		"wait_for_dependencies: at most %d tasks, with %d dependencies in all, can wait at once: publish the task again when some have ended",
+		a.waiting.Capacity, waiting.MaxDependencies)}
+}
+
+func (a *answerer) publishReady(ctx context.Context, d answer.Delivery, ready event.Ready, standing session.Standing) error {
 	if err := ctx.Err(); err != nil {
 		return err // the brief was cut short by a stop, not by its deadline
 	}
-	brief.Seq = d.Seq
-	sent, err := a.outbox.Send(ctx, d, subject.Ready, func(limit int) ([]byte, error) {
-		return answer.FitReady(event.Ready{Task: task.Task, Brief: brief}, limit)
-	})
+	ready.Brief.Seq = d.Seq
+	sent, err := a.outbox.Send(ctx, d, subject.Ready, func(limit int) ([]byte, error) { return answer.FitReady(ready, limit) })
 	if !sent {
 		return err
 	}
-	a.metrics.observeBrief(brief, a.journal.Now().Sub(task.since))
-	if task.cause != "" {
-		a.metrics.released.WithLabelValues(string(task.cause)).Inc()
+	brief := ready.Brief
+	a.metrics.observeBrief(brief, a.journal.Now().Sub(cmp.Or(standing.Ended, d.Time)))
+	if standing.Cause != "" {
+		a.metrics.released.WithLabelValues(string(standing.Cause)).Inc()
 	}
 	describeBrief(ctx, brief)
 	if brief.Degraded {
 		a.logger.Warn("a brief is degraded", "session", d.Session, "seq", d.Seq, "warnings", warningCodes(brief.Warnings))
 	}
-	a.logger.Debug("task ready", "session", d.Session, "seq", d.Seq, "task", task.ID, "hits", len(brief.Hits), "tokens", brief.Tokens)
+	a.logger.Debug("task ready", "session", d.Session, "seq", d.Seq, "task", ready.ID, "hits", len(brief.Hits), "tokens", brief.Tokens)
 	return nil
 }
 

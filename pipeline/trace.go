@@ -16,9 +16,9 @@ import (
 const tracerName = "github.com/taskbrief/taskbrief/pipeline"
 
 // startSpan continues the trace in an input's headers. With no exporter set up, the trace passes through unchanged.
-func startSpan(ctx context.Context, d answer.Delivery, kind string) (context.Context, trace.Span) {
+func startSpan(ctx context.Context, d answer.Delivery) (context.Context, trace.Span) {
 	ctx = propagation.TraceContext{}.Extract(ctx, answer.Carrier(d.Header))
-	ctx, span := otel.Tracer(tracerName).Start(ctx, "process task."+kind, trace.WithSpanKind(trace.SpanKindConsumer))
+	ctx, span := otel.Tracer(tracerName).Start(ctx, "process task."+d.Kind, trace.WithSpanKind(trace.SpanKindConsumer))
 	if span.IsRecording() {
 		span.SetAttributes(
 			attribute.String("messaging.system", "nats"),

@@ -20,6 +20,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/stream/broker"
 	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline"
+	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -319,4 +320,31 @@ func TestOneResultFreesAllAndTheRestAreRejected(t *testing.T) {
 	w.succeed("s", "a", "done")
 	w.awaitWaiting(0)
 	same(t, "ready events", w.count("task.ready.s"), limit+1)
+}
+
+func TestEverySpellingOfTheFieldWaits(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{})
+	for _, field := range []string{"WaIt_for_dependencies", "waitForDependencies", "WAIT-FOR-DEPENDENCIES"} {
+		w.publish("task.created.s", object{"id": field, "subject": "Ship", "depends_on": "build", field: true})
+	}
+	w.awaitWaiting(3)
+	same(t, "ready events", w.count("task.ready.s"), 0)
+}
+
+func TestTheGraphComesInPagesAndByID(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{Brief: enrich.Config{Defaults: event.Options{Enabled: new(false)}}})
+	c := must(client.New(w.conn, client.Config{}))
+	tasks := make([]client.Outgoing, 2100)
+	for n := range tasks {
+		tasks[n] = client.Outgoing{Session: "s", Input: event.Task{ID: fmt.Sprint(n), Subject: fmt.Sprint("Job ", n), Remember: new(false)}}
+	}
+	must(c.PublishAll(t.Context(), tasks, nil))
+	w.awaitNoBacklog()
+	for want, ids := range map[int][]string{len(tasks): nil, 2: {"7", "1999", "none"}} {
+		graph := must(c.Graph(t.Context(), "s", ids...))
+		whole := slices.DeleteFunc(graph.Tasks, func(task event.GraphTask) bool { return task.Subject != "Job "+task.ID || task.ReadySeq == 0 })
+		same(t, "tasks with their subjects and briefs", len(whole), want)
+	}
 }

@@ -30,7 +30,7 @@ type Worker struct {
 	conn        *nats.Conn
 	ns          subject.Namespace
 	shard       answer.Shard
-	briefer     *briefer
+	enricher    *enrich.Enricher
 	logger      *slog.Logger
 	metrics     *metrics
 	vectorCache *vectorcache.Cache
@@ -50,14 +50,14 @@ func New(conn *nats.Conn, config Config) (*Worker, error) {
 		return nil, err
 	}
 	w := &Worker{
-		config:  config,
-		conn:    conn,
-		ns:      subject.Namespace(config.Namespace),
-		shard:   answer.Shard{Index: config.Shard, Of: config.Shards},
-		briefer: &briefer{enricher: enricher, deadline: config.Brief.Deadline},
-		logger:  config.Logger,
-		id:      nuid.Next(),
-		started: time.Now().UTC(),
+		config:   config,
+		conn:     conn,
+		ns:       subject.Namespace(config.Namespace),
+		shard:    answer.Shard{Index: config.Shard, Of: config.Shards},
+		enricher: enricher,
+		logger:   config.Logger,
+		id:       nuid.Next(),
+		started:  time.Now().UTC(),
 	}
 	// Only for erasing, which a worker without an embedder must do too.
 	if w.vectorCache, err = vectorcache.New(conn, vectorcache.Config{Namespace: w.ns, Domain: subject.Domain(config.Domain), Logger: w.logger}); err != nil {

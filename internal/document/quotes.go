@@ -22,9 +22,6 @@ const (
 	Mention    Place = "mention"
 )
 
-// Definition is the name by which retention knows a mention.
-const Definition = Mention
-
 // Quote is one use of a document.
 type Quote struct {
 	event.Key

@@ -3,7 +3,6 @@
 package document
 
 import (
-	"cmp"
 	"iter"
 
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -47,10 +46,15 @@ func (s Selection) Names(key event.Key) bool {
 // IsRemembered reports whether a task's definition is a document.
 func IsRemembered(task event.Task) bool { return task.Remember == nil || *task.Remember }
 
-// AttemptOf returns the attempt that a result belongs to: the one that it names, or else the highest that its task or
-// an earlier result has had. Those are 0 if there is none.
-func AttemptOf(result event.Result, ofTask, ofResults int) int {
-	return cmp.Or(max(result.Attempt, 0), max(ofTask, ofResults, 1))
+// IsFileKind reports the kinds that a sync publishes. Replacing a document of one leaves no trace of the earlier version,
+// as replacing a message would.
+func IsFileKind(kind string) bool {
+	return kind == event.KindCode || kind == event.KindContext || kind == event.KindLearning
+}
+
+// IsSynced reports a file that publisher sync looks after, whose old versions may be removed from the log.
+func IsSynced(file event.Knowledge) bool {
+	return file.Source == event.SourceSync && file.ID != "" && IsFileKind(file.Kind)
 }
 
 // Counts reports whether a result takes over from an earlier one. A late report of an early attempt does not.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/cli"
 	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
@@ -86,7 +87,7 @@ func (r *graphRun) take(ctx context.Context, e client.Event) error {
 	case subject.Result:
 		result, _ := event.DecodeResult(e.Data)
 		if task := r.unfinished(result.TaskID, e.Seq); task != nil && cmp.Or(result.Attempt, task.Attempt) >= task.Attempt {
-			return r.move(task, stateOf(result), result.Attempt, cmp.Or(result.Error, result.Output))
+			return r.move(task, session.OutcomeOf(result).String(), result.Attempt, cmp.Or(result.Error, result.Output))
 		}
 	case subject.Rejected:
 		var rejected event.Rejected
@@ -114,18 +115,6 @@ func (r *graphRun) unfinished(id string, seq uint64) *runTask {
 		return task
 	}
 	return nil
-}
-
-func stateOf(result event.Result) string {
-	switch {
-	case !result.Failed():
-		return event.StateSucceeded
-	case !result.IsFinal():
-		return event.StateRetrying
-	case strings.EqualFold(result.Status, event.StatusSkipped):
-		return event.StateSkipped
-	}
-	return event.StateFailed
 }
 
 func (r *graphRun) move(task *runTask, state string, attempt int, said string) error {

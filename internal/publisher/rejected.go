@@ -128,7 +128,7 @@ func (a *app) showOriginal(ctx context.Context, args []string) error {
 	}
 	if a.asJSON {
 		return a.printJSON(envelope{
-			Type: kind, Session: inbound.Session(a.connection.Namespace, record), Seq: record.Seq, Stored: record.Time, Event: asJSON(record.Data),
+			Type: kind, Session: inbound.Read(a.connection.Namespace, record).Session, Seq: record.Seq, Stored: record.Time, Event: asJSON(record.Data),
 		})
 	}
 	return a.printVerbatim(string(record.Data))
@@ -139,7 +139,7 @@ func (a *app) resend(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if session := inbound.Session(a.connection.Namespace, record); session != "" {
+	if session := inbound.Read(a.connection.Namespace, record).Session; session != "" {
 		a.session = session // --session only stands in for one that the input lacked
 	}
 	entries, err := a.readBatch(args[1:], func(object textfile.Object) (client.Outgoing, error) {

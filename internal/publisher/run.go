@@ -45,7 +45,7 @@ only the tasks that the session does not have yet.`,
 		if len(faults) > 0 {
 			return a.refuseGraph(faults)
 		}
-		known, through, err := a.knownTasks(ctx)
+		known, through, err := a.knownTasks(ctx, tasks)
 		if faults := graphfile.Unknown(file, tasks, func(id string) bool { return known[id].ID != "" }); len(faults) > 0 {
 			if err != nil {
 				a.note("cannot look in the session: %v", err)
@@ -74,10 +74,18 @@ func (a *app) refuseGraph(faults []error) error {
 	return cli.WithExit(exitInvalid, fmt.Errorf("the graph has %d faults; nothing was sent", len(faults)))
 }
 
-// knownTasks returns the session's tasks by id, as they are at a sequence.
-func (a *app) knownTasks(ctx context.Context) (known map[string]event.GraphTask, through uint64, err error) {
+// knownTasks returns, by id, what the session has of a graph's tasks and their dependencies, as they are at a sequence.
+func (a *app) knownTasks(ctx context.Context, tasks []graphfile.Task) (known map[string]event.GraphTask, through uint64, err error) {
+	const maxAsked = 500 // more might not fit a request, and are a good part of the session anyway
+	var ids []string
+	for _, task := range tasks {
+		ids = append(append(ids, task.ID), task.DependsOn...)
+	}
+	if len(ids) > maxAsked {
+		ids = nil
+	}
 	graph, err := inSession(ctx, a, struct{}{}, func(c *client.Client, ctx context.Context, session string, _ struct{}) (event.GraphReply, error) {
-		return c.Graph(ctx, session)
+		return c.Graph(ctx, session, ids...)
 	})
 	known = map[string]event.GraphTask{}
 	for _, task := range graph.Tasks {

@@ -7,118 +7,106 @@ import (
 	"slices"
 
 	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// snapshot is what a session holds, worked out from the stream: the inputs that
-// have been neither replaced nor forgotten.
+// snapshot is what a session holds, worked out from the stream.
 type snapshot struct {
 	epoch string
-	held  document.Table[[]storedInput]
-	// attempts has the highest attempt of each task, and of its results.
-	attempts document.Table[int]
+	state *session.State
+	// inputs has the events that make up a document, by sequence.
+	inputs map[uint64]storedInput
 }
 
 type storedInput struct {
 	journal.Position
 	input event.Input
-	// imported marks a task that was stored as a definition, and never asked for a brief.
-	imported bool
 }
 
 // readSnapshot returns the events that would make a session again, oldest first. They name no session.
-func readSnapshot(ctx context.Context, stream *journal.Journal, session string) ([]envelope, error) {
-	var subjects []string
-	for _, kind := range subject.Inputs {
-		subjects = append(subjects, stream.Namespace.Event(kind, session), stream.Namespace.Event(kind, ""))
-	}
-	s := snapshot{epoch: stream.Epoch, held: document.Table[[]storedInput]{}, attempts: document.Table[int]{}}
-	err := stream.Scan(ctx, journal.Range{Subjects: subjects}, func(record journal.Record) error {
-		if inbound.Session(stream.Namespace, record) == session {
-			if input, refusal := inbound.Parse(stream.Namespace, record); refusal == nil {
-				s.apply(record.Position, input)
-			}
+func readSnapshot(ctx context.Context, stream *journal.Journal, id string) ([]envelope, error) {
+	ns := stream.Namespace
+	s := snapshot{epoch: stream.Epoch, state: session.New(0), inputs: map[uint64]storedInput{}}
+	span := journal.Range{Subjects: append(ns.Events(subject.Inputs, id), ns.Events(subject.Inputs, "")...)}
+	err := stream.Scan(ctx, span, func(record journal.Record) error {
+		if e := inbound.Read(ns, record); e.Session == id {
+			s.apply(e)
 		}
 		return nil
 	})
-	return s.events(session), err
+	return s.events(id), err
 }
 
-func (s *snapshot) apply(at journal.Position, input event.Input) {
-	_, imported := input.(event.Knowledge)
-	input, at.Time = document.Defined(input, at.Time)
-	key, _ := document.KeyOf(at.Seq, input)
-	removes := document.Removes(at.Seq, input)
-	replaced := s.held.Remove(removes)
-	switch typed := input.(type) {
-	case event.Forget:
-		s.attempts.Remove(removes)
-		return
-	case event.Task:
-		if s.attempts.Put(key, max(s.attempts[key.Kind][key.ID], typed.Attempt)); !document.IsRemembered(typed) {
-			return
-		}
-	case event.Result:
-		earlier := s.attempts[key.Kind][key.ID]
-		typed.Attempt = document.AttemptOf(typed, s.attempts[event.KindTask][key.ID], earlier)
-		s.attempts.Put(key, max(earlier, typed.Attempt))
-		input = typed
-	case event.Knowledge:
-		fromSequence := document.IsFromSequence(typed)
-		if typed.ID = key.ID; fromSequence {
-			typed.ID += "-" + s.epoch // another stream will give this sequence to another document
-		}
-		if input = typed; len(replaced) > 0 && key.Kind == event.KindMessage {
-			at.Seq = replaced[0][0].Seq // an edited turn keeps its place in the conversation
-		}
+func (s *snapshot) apply(e *inbound.Event) {
+	input, _ := e.Input()
+	stored := storedInput{e.Position, input}
+	removed := e.ApplyTo(s.state).Removed
+	if turn, _ := input.(event.Knowledge); turn.Kind == event.KindMessage && len(removed) > 0 {
+		stored.Seq = s.inputs[removed[0]].Seq // an edited turn keeps its place in the conversation
 	}
-	s.held.Put(key, append(s.held[key.Kind][key.ID], storedInput{at, input, imported && key.Kind == event.KindTask}))
+	for _, seq := range removed {
+		delete(s.inputs, seq)
+	}
+	s.inputs[e.Seq] = stored
 }
 
-func (s *snapshot) events(session string) []envelope {
+func (s *snapshot) events(id string) []envelope {
 	var events []envelope
 	add := func(typeName string, at journal.Position, input event.Input) {
-		events = append(events, envelope{Type: typeName, Session: session, Seq: at.Seq, Stored: at.Time, Event: withoutSession(input)})
+		events = append(events, envelope{Type: typeName, Session: id, Seq: at.Seq, Stored: at.Time, Event: withoutSession(input)})
 	}
-	for key, inputs := range s.held.Select(document.Selection{All: true}) {
+	for key, versions := range s.state.Documents() {
+		first := s.inputs[versions[0].Seq]
 		switch key.Kind {
 		case event.KindTask:
-			add("task", inputs[0].Position, inputs[0].input)
-			events[len(events)-1].imported = inputs[0].imported
+			_, imported := first.input.(event.Knowledge)
+			first.input, first.Time = document.Defined(first.input, first.Time)
+			add("task", first.Position, first.input)
+			events[len(events)-1].imported = imported
 		case event.KindResult:
-			for _, stored := range inputs {
-				add(subject.Result, stored.Position, s.standalone(stored))
+			for _, version := range versions {
+				add(subject.Result, s.inputs[version.Seq].Position, s.standalone(version))
 			}
 		default:
-			add(subject.Knowledge, inputs[0].Position, joinParts(inputs))
+			whole := s.joinParts(versions)
+			if document.IsFromSequence(first.input.(event.Knowledge)) {
+				key.ID += "-" + s.epoch // another stream will give this sequence to another document
+			}
+			whole.ID = key.ID
+			add(subject.Knowledge, first.Position, whole)
 		}
 	}
 	slices.SortFunc(events, func(a, b envelope) int { return cmp.Compare(a.Seq, b.Seq) })
 	return events
 }
 
-// standalone gives a result its time and its task's text, so that it can be imported without the task.
-func (s *snapshot) standalone(stored storedInput) event.Result {
+// standalone gives a result its attempt, its time and its task's text, so that it can be imported without the task.
+func (s *snapshot) standalone(version session.Version) event.Result {
+	stored := s.inputs[version.Seq]
 	result := stored.input.(event.Result)
-	for _, defined := range s.held[event.KindTask][result.TaskID] {
-		task := defined.input.(event.Task)
-		result.Subject, result.Description = cmp.Or(result.Subject, task.Subject), cmp.Or(result.Description, task.Description)
+	result.Attempt = int(version.Attempt)
+	result.Time = cmp.Or(result.Time, stored.Time)
+	for _, definition := range s.state.Document(event.Key{Kind: event.KindTask, ID: result.TaskID}) {
+		defined, _ := document.Defined(s.inputs[definition.Seq].input, stored.Time)
+		task := defined.(event.Task)
+		result.Subject = cmp.Or(result.Subject, task.Subject)
+		result.Description = cmp.Or(result.Description, task.Description)
 		if len(result.Tags) == 0 {
 			result.Tags = task.Tags
 		}
 	}
-	result.Time = cmp.Or(result.Time, stored.Time)
 	return result
 }
 
 // joinParts makes one document of its pieces, so that it can be split again for another server's limit.
-func joinParts(pieces []storedInput) event.Knowledge {
+func (s *snapshot) joinParts(versions []session.Version) event.Knowledge {
 	byNumber := map[int]event.Knowledge{}
-	for _, stored := range pieces {
-		piece := stored.input.(event.Knowledge)
+	for _, version := range versions {
+		piece := s.inputs[version.Seq].input.(event.Knowledge)
 		byNumber[piece.Part] = piece
 	}
 	numbers := slices.Sorted(maps.Keys(byNumber))
@@ -130,7 +118,7 @@ func joinParts(pieces []storedInput) event.Knowledge {
 		document.AddDetails(&whole, &piece)
 	}
 	whole.Content, whole.Part = string(content), 0
-	whole.Time = cmp.Or(whole.Time, pieces[0].Time)
+	whole.Time = cmp.Or(whole.Time, s.inputs[versions[0].Seq].Time)
 	return whole
 }
 

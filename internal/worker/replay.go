@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -80,7 +79,7 @@ func (s *settings) replay(ctx context.Context, session string, log io.Writer) (n
 	}
 	defer os.RemoveAll(s.data)
 	logger := slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	config.Index = index.Config{Dir: filepath.Join(s.data, "index"), Logger: logger}
+	config.Index = index.Config{Logger: logger}
 
 	embedder, err := s.openEmbedder(ctx, logger)
 	if err != nil {

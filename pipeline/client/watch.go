@@ -65,7 +65,7 @@ func (c *Client) Watch(ctx context.Context, config WatchConfig, visit func(Event
 		return stream.Follow(ctx, subjects, after, nil, func(record journal.Record) {
 			after, seen = record.Seq, record.Position
 			kind, _ := c.ns.Split(record.Subject)
-			session := inbound.Session(c.ns, record)
+			session := inbound.Read(c.ns, record).Session
 			if ctx.Err() != nil || config.Session != "" && session != config.Session {
 				return
 			}

@@ -13,7 +13,7 @@ var (
 	getNames       = newVocabulary("kind", "id", "part")
 	learningsNames = newVocabulary("keywords", "scopes")
 	listNames      = newVocabulary("source", "after", "limit", "ids", "kinds", "tags", "exclude_tags", "since", "until")
-	graphNames     = newVocabulary("after")
+	graphNames     = newVocabulary("after", "ids")
 	statusNames    = newVocabulary("after", "limit")
 )
 
@@ -91,7 +91,7 @@ func DecodeListRequest(data []byte) (ListRequest, error) {
 // DecodeGraphRequest reads the body of brief.graph, which may be empty.
 func DecodeGraphRequest(data []byte) (GraphRequest, error) {
 	o, malformed := readRequest(data, graphNames)
-	request := GraphRequest{After: read(&o, "after", value.id)}
+	request := GraphRequest{After: read(&o, "after", value.id), IDs: lists.Distinct(read(&o, "ids", parseIDs))}
 	return request, firstError("", "", malformed, o.refusal())
 }
 

@@ -23,6 +23,8 @@ const (
 type GraphRequest struct {
 	// After continues from an earlier reply's Next.
 	After string `json:"after,omitempty"`
+	// IDs keeps only those tasks.
+	IDs []string `json:"ids,omitempty"`
 }
 
 // GraphReply answers a [GraphRequest] with one page of the session's tasks, in order of id.

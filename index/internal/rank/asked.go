@@ -16,7 +16,7 @@ func Asked(ctx context.Context, view store.View, query search.Query, meaning *Me
 	var asked []*store.Document
 	for _, key := range query.WhyNot {
 		for _, d := range view.Select(document.Selection{Key: key}) {
-			if !d.Unlisted() && !slices.Contains(asked, d) {
+			if !slices.Contains(asked, d) {
 				asked = append(asked, d)
 			}
 		}

@@ -16,6 +16,8 @@ const (
 	batchTerms = 64_000
 	// MaxBufferedBatches bounds the fresh buffer while the one before it is being written.
 	MaxBufferedBatches = 2
+	// maxUnwrittenBytes bounds it instead while the disk is failing.
+	maxUnwrittenBytes = 64 << 20
 	// TinyBufferBytes is the size below which a buffer is cheaper to replay than to flush.
 	TinyBufferBytes = 256 << 10
 )

@@ -144,7 +144,7 @@ func (c *catalog) taskSeq(key event.Key) uint64 {
 	if results := c.find(event.KindResult, key.ID); results != nil {
 		return results.counting().seq
 	}
-	if task := c.find(event.KindTask, key.ID); task != nil && !task.records[0].unlisted {
+	if task := c.find(event.KindTask, key.ID); task != nil {
 		return task.records[0].seq
 	}
 	return 0

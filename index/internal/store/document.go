@@ -41,9 +41,6 @@ func (d *Document) Version() (seq uint64) {
 	return seq
 }
 
-// Unlisted reports a task that is kept only for its attempt.
-func (d *Document) Unlisted() bool { return d.records[0].unlisted }
-
 // Finished reports whether the document defines a task that has a result.
 func (d *Document) Finished() bool { return d.finished }
 
@@ -104,8 +101,6 @@ type Record struct {
 	firstPart, lastPart int
 	attempt             int
 	failed              bool
-	// unlisted marks a task that is kept only for its attempt.
-	unlisted bool
 	// role is set for a file.
 	role filekind.Role
 	// from is nil for most records.

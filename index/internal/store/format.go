@@ -15,7 +15,7 @@ import (
 )
 
 // layoutVersion changes whenever the same events would be stored differently.
-const layoutVersion = 9
+const layoutVersion = 10
 
 // formatVersion covers all that shapes an index. One with another version is rebuilt.
 var formatVersion = fmt.Sprintf("layout %d, analysis %d, scrub %s, chunk %d", layoutVersion, analysis.Version, scrub.Version, chunk.Version)
@@ -69,7 +69,6 @@ func appendSized[T ~string | ~[]byte](data []byte, value T) []byte {
 
 const (
 	failedFlag = 1 << iota
-	unlistedFlag
 	markedFlag
 	pinnedFlag
 )
@@ -80,9 +79,6 @@ func encodeEntry(e entry) []byte {
 	var flags uint64
 	if r.failed {
 		flags |= failedFlag
-	}
-	if r.unlisted {
-		flags |= unlistedFlag
 	}
 	if r.marks != nil {
 		flags |= markedFlag
@@ -123,7 +119,7 @@ func decodeEntry(data []byte) (entry, error) {
 	if flags&markedFlag != 0 {
 		r.marks = in.marks(flags&pinnedFlag != 0)
 	}
-	r.failed, r.unlisted = flags&failedFlag != 0, flags&unlistedFlag != 0
+	r.failed = flags&failedFlag != 0
 	for len(in.rest) > 0 {
 		end, sizes := in.number(), in.number()
 		e.extents = append(e.extents, extent{endByte: uint32(end), length: uint16(sizes >> 16), norm: uint8(sizes >> 8), titleWords: uint8(sizes)})

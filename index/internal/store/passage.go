@@ -19,7 +19,7 @@ func (v View) Place(ordinal uint32) (part, passage int) {
 // Locate finds the passage of a match, or returns [search.ErrNotFound].
 func (v View) Locate(match search.Match) (ordinal uint32, err error) {
 	d := v.s.find(match.Kind, match.ID)
-	if d == nil || d.Unlisted() {
+	if d == nil {
 		return 0, search.ErrNotFound
 	}
 	place, _ := d.recordAt(match.Part)

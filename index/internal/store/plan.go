@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -59,15 +60,12 @@ func (s *State) Plan(at Position, input event.Input) (Change, error) {
 }
 
 func (s *State) planTask(c *Change, b *body, task event.Task) (err error) {
-	b.Attempt = max(task.Attempt, 1, s.attemptOf(event.KindTask, task.ID))
-	remember := document.IsRemembered(task)
-	if remember {
-		b.Title, b.Content, b.Tags = clean(task.Subject), clean(task.Description), cleanAll(task.Tags)
-	}
-	if remember || b.Attempt > 1 {
-		d := newDraft(b)
-		d.record.unlisted = !remember
-		c.add = append(c.add, d)
+	if document.IsRemembered(task) {
+		b.Attempt = max(task.Attempt, 1)
+		b.Title = clean(task.Subject)
+		b.Content = clean(task.Description)
+		b.Tags = cleanAll(task.Tags)
+		c.add = append(c.add, newDraft(b))
 	}
 	return s.redefineResults(c, task.ID, b)
 }
@@ -75,7 +73,7 @@ func (s *State) planTask(c *Change, b *body, task event.Task) (err error) {
 func (s *State) planResult(c *Change, b *body, result event.Result) (err error) {
 	b.TaskID, b.Status, b.Failed = result.TaskID, clean(result.Status), result.Failed()
 	b.Content = joinParagraphs(clean(result.Output), clean(result.Error))
-	b.Attempt = document.AttemptOf(result, s.attemptOf(event.KindTask, result.TaskID), s.attemptOf(event.KindResult, result.TaskID))
+	b.Attempt = cmp.Or(result.Attempt, s.countingAttempt(result.TaskID))
 	if !result.Time.IsZero() {
 		b.Time = result.Time.UTC()
 	}
@@ -131,12 +129,12 @@ func (s *State) repeats(earlier *Record, b *body) (bool, error) {
 	return err == nil && was.Content == b.Content && was.Status == b.Status, err
 }
 
-// attemptOf returns the attempt of a task, or of the result that counts, or 0.
-func (s *State) attemptOf(kind, taskID string) int {
-	if d := s.find(kind, taskID); d != nil {
+// countingAttempt is for a result that no session's state has given its attempt.
+func (s *State) countingAttempt(taskID string) int {
+	if d := s.find(event.KindResult, taskID); d != nil {
 		return d.Records()[0].attempt
 	}
-	return 0
+	return 1
 }
 
 // definedBy returns a result with its task's subject, description and tags, unless it has its own. A task and its result are

@@ -14,7 +14,7 @@ import (
 // Get returns a whole document, or [search.ErrNotFound]. Of a task's results it returns the one that counts.
 func (v View) Get(ctx context.Context, key event.Key) (event.Document, error) {
 	d := v.Find(cmp.Or(key.Kind, event.KindKnowledge), key.ID)
-	if d == nil || d.Unlisted() {
+	if d == nil {
 		return event.Document{}, search.ErrNotFound
 	}
 	whole, err := v.assemble(ctx, d.Records())

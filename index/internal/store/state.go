@@ -146,6 +146,9 @@ func (s *State) Stall() func(context.Context) error {
 	return s.flush.wait
 }
 
+// HasRoomWithoutDisk reports whether the buffer may still grow while the disk refuses to be written, so that briefs go on.
+func (s *State) HasRoomWithoutDisk() bool { return s.fresh.bytes < maxUnwrittenBytes }
+
 // FlushRemovals returns nil if the disk knows of all that was removed by a sequence. Otherwise it sees that a flush is
 // running, and returns a function that waits for it and needs no lock.
 func (s *State) FlushRemovals(through uint64) func(context.Context) error {

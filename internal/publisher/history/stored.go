@@ -29,10 +29,11 @@ func (p *Past) New(ctx context.Context, stream *journal.Journal, session string)
 	subjects := append(stream.Namespace.Events(kinds, session), stream.Namespace.Events(kinds, "")...)
 	held := map[string]stored{}
 	err := stream.Scan(ctx, journal.Range{Subjects: subjects}, func(record journal.Record) error {
-		if inbound.Session(stream.Namespace, record) != session {
+		e := inbound.Read(stream.Namespace, record)
+		if e.Session != session {
 			return nil
 		}
-		switch input, _ := inbound.Parse(stream.Namespace, record); input := input.(type) {
+		switch input, _ := e.Input(); input := input.(type) {
 		case event.Result:
 			held[input.TaskID] = stored{digest: digestOf(input), isSettled: !slices.Contains(input.Tags, p.tag)}
 		case event.Forget:

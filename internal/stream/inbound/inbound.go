@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 
 	"github.com/taskbrief/taskbrief/internal/fault"
+	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -18,33 +20,82 @@ const (
 	codeSessionMismatch = "session_mismatch"
 )
 
-// Session returns the session that a record belongs to, or "" if it names no usable one.
-// Only a record on a bare subject is decoded for this.
-func Session(ns subject.Namespace, record journal.Record) string {
-	kind, session := ns.Split(record.Subject)
-	if session == "" {
-		session = decode(kind, record.Data).session
-	}
-	if subject.CheckSession(session) != nil {
-		return ""
-	}
-	return session
+// Event is a stored input. Its body is decoded when it is first needed, and only once. It is safe for concurrent use.
+type Event struct {
+	journal.Record
+	// Kind is the second token of its subject. Session is empty if it names no usable one.
+	Kind, Session string
+	// Bare says that its subject has no session.
+	Bare bool
+	// Input returns the input, with a task's SessionID and AsOf set, or why it must be rejected. It must not be changed.
+	Input func() (event.Input, *event.Error)
 }
 
-// Parse returns a record's input, with a task's SessionID set, or why it must be rejected.
-func Parse(ns subject.Namespace, record journal.Record) (event.Input, *event.Error) {
-	kind, session := ns.Split(record.Subject)
-	input, refusal := ParseBody(kind, session, record.Data)
-	if task, isTask := input.(event.Task); isTask {
-		task.AsOf = record.Time
-		return task, nil
+// Read decodes a record only if its session is in its body.
+func Read(ns subject.Namespace, record journal.Record) *Event {
+	kind, named := ns.Split(record.Subject)
+	body := sync.OnceValue(func() decoded { return decode(kind, record.Data) })
+	e := &Event{Record: record, Kind: kind, Session: named, Bare: named == ""}
+	if e.Bare {
+		e.Session = body().session
 	}
-	return input, refusal
+	if subject.CheckSession(e.Session) != nil {
+		e.Session = ""
+	}
+	e.Input = sync.OnceValues(func() (event.Input, *event.Error) {
+		input, refusal := body().in(kind, named)
+		if task, isTask := input.(event.Task); isTask {
+			task.AsOf = record.Time
+			return task, nil
+		}
+		return input, refusal
+	})
+	return e
 }
 
-// ParseBody is [Parse] for a subject that is already split.
+// As returns an event's input, if it is a valid one of that type. It decodes no event of another kind.
+func As[T event.Input](e *Event) (input T, ok bool) {
+	if KindOf(input) != e.Kind {
+		return input, false
+	}
+	decoded, _ := e.Input()
+	input, ok = decoded.(T)
+	return input, ok
+}
+
+// KindOf returns the second token of the subject for an input.
+func KindOf(input event.Input) string {
+	switch input.(type) {
+	case event.Task:
+		return subject.Created
+	case event.Result:
+		return subject.Result
+	case event.Knowledge:
+		return subject.Knowledge
+	case event.Forget:
+		return subject.Forget
+	}
+	return ""
+}
+
+// ApplyTo gives the event to its session's state, whether it is valid or not.
+func (e *Event) ApplyTo(state *session.State) session.Change {
+	input, refusal := e.Input()
+	if refusal != nil {
+		return state.Reject(e.Position, documentKinds[e.Kind], refusal.ID)
+	}
+	return state.Apply(e.Position, input)
+}
+
+var documentKinds = map[string]string{subject.Created: event.KindTask, subject.Result: event.KindResult, subject.Knowledge: event.KindKnowledge}
+
+// ParseBody checks an input that is not stored, as a worker would. The session is that of its subject.
 func ParseBody(kind, session string, data []byte) (event.Input, *event.Error) {
-	body := decode(kind, data)
+	return decode(kind, data).in(kind, session)
+}
+
+// in returns the input, if it is valid under a subject.
+func (body decoded) in(kind, session string) (event.Input, *event.Error) {
 	if body.fault != nil {
 		return nil, body.fault
 	}

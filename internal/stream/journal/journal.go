@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 const (
@@ -82,11 +83,8 @@ func newJournal(js jetstream.JetStream, domain subject.Domain, ns subject.Namesp
 	}
 }
 
-// Position is an event's place in the stream. The time tells it from another event that once had the same sequence.
-type Position struct {
-	Seq  uint64
-	Time time.Time
-}
+// Position is an event's place in the stream.
+type Position = event.Position
 
 // Record is a stored event.
 type Record struct {

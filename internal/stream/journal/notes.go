@@ -77,6 +77,12 @@ func (j *Journal) updateNote(ctx context.Context, bucket jetstream.KeyValue, nam
 	return err
 }
 
+// RaiseNote stores a sequence in a note, unless that has a higher one.
+func (j *Journal) RaiseNote(ctx context.Context, name string, seq uint64) error {
+	var noted uint64
+	return j.UpdateNote(ctx, name, &noted, func() { noted = max(noted, seq) })
+}
+
 // DeleteNote removes a note. That leaves a small marker, until [Journal.PurgeNotes].
 func (j *Journal) DeleteNote(ctx context.Context, name string) error {
 	bucket, err := j.notes(ctx)
@@ -112,6 +118,14 @@ func (j *Journal) PurgeNotes(ctx context.Context, filter string, revision uint64
 }
 
 func (j *Journal) readNote(ctx context.Context, bucket jetstream.KeyValue, name string, value any) (stored []byte, revision uint64, err error) {
+	// The client's Get is direct, which any replica may answer. With one there is no lag, nor a need for a further permission.
+	if j.Stream.CachedInfo().Config.Replicas > 1 {
+		record, _, err := j.getFrom(ctx, j.bucketStream(), getRequest{Last: j.notesSubject(j.noteKey(name))})
+		if err != nil || len(record.Data) == 0 { // a deleted note leaves an empty marker
+			return nil, record.Seq, err
+		}
+		return record.Data, record.Seq, json.Unmarshal(record.Data, value)
+	}
 	entry, err := bucket.Get(ctx, j.noteKey(name))
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		return nil, 0, nil

@@ -35,6 +35,30 @@ func (j *Journal) At(ctx context.Context, seq uint64) (Record, bool, error) {
 	return j.get(ctx, getRequest{Seq: seq})
 }
 
+// Each visits the events with some sequences, in that order. It leaves out those that have been removed.
+func (j *Journal) Each(ctx context.Context, seqs []uint64, visit func(Record) error) error {
+	const atOnce = 16
+	for some := range slices.Chunk(seqs, atOnce) {
+		records := make([]Record, len(some))
+		var requests errgroup.Group
+		for i, seq := range some {
+			requests.Go(func() (err error) {
+				records[i], _, err = j.At(ctx, seq)
+				return err
+			})
+		}
+		if err := requests.Wait(); err != nil {
+			return err
+		}
+		for _, record := range slices.DeleteFunc(records, func(r Record) bool { return r.Seq == 0 }) {
+			if err := visit(record); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Next returns the first event on a subject after a sequence. The subject may hold wildcards.
 func (j *Journal) Next(ctx context.Context, filter string, after uint64) (Record, bool, error) {
 	return j.get(ctx, getRequest{Seq: after + 1, Next: filter})
@@ -115,15 +139,19 @@ func (j *Journal) SeqAt(ctx context.Context, before time.Time) (uint64, error) {
 	return low, nil
 }
 
-// get always asks the leader. The client's own GetMsg may ask a replica that lacks an acknowledged event.
 func (j *Journal) get(ctx context.Context, request getRequest) (Record, bool, error) {
+	return j.getFrom(ctx, j.Name, request)
+}
+
+// getFrom always asks the leader. The client's own GetMsg may ask a replica that lacks an acknowledged event.
+func (j *Journal) getFrom(ctx context.Context, stream string, request getRequest) (Record, bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	body, err := json.Marshal(request)
 	if err != nil {
 		return Record{}, false, err
 	}
-	msg, err := j.conn.RequestWithContext(ctx, j.domain.API()+"STREAM.MSG.GET."+j.Name, body)
+	msg, err := j.conn.RequestWithContext(ctx, j.domain.API()+"STREAM.MSG.GET."+stream, body)
 	var reply getReply
 	if err == nil {
 		err = json.Unmarshal(msg.Data, &reply)
@@ -135,7 +163,7 @@ func (j *Journal) get(ctx context.Context, request getRequest) (Record, bool, er
 		err = reply.Error
 	}
 	if err != nil {
-		return Record{}, false, fmt.Errorf("read stream %s: %w", j.Name, err)
+		return Record{}, false, fmt.Errorf("read stream %s: %w", stream, err)
 	}
 	stored := reply.Message
 	record := Record{Position: Position{Seq: stored.Seq, Time: stored.Time}, Subject: stored.Subject, Data: stored.Data}

@@ -14,7 +14,8 @@ import (
 
 const (
 	readAheadEvents = 512
-	walkedBySkim    = 16
+	// SkimmedSingly is how many events [Journal.Skim] asks for one by one, before a consumer is the cheaper way.
+	SkimmedSingly = 16
 	// ReaderLifetime is how long the server keeps the consumer of a reader that died before deleting it.
 	ReaderLifetime = 5 * time.Second
 	// scanPatience is how long a scan waits for its next event before checking that the event still exists.
@@ -78,7 +79,7 @@ func (j *Journal) Scan(ctx context.Context, span Range, visit func(Record) error
 
 // Skim is [Journal.Scan] for literal subjects that mostly hold few events in the range, and so seldom need a consumer.
 func (j *Journal) Skim(ctx context.Context, span Range, visit func(Record) error) error {
-	left := walkedBySkim
+	left := SkimmedSingly
 	err := j.Walk(ctx, span, func(record Record) error {
 		if left--; left < 0 {
 			return errEnd

@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -86,8 +85,7 @@ func (i *inspector) readGraph(ctx context.Context, session string) (all event.Gr
 
 // stateOf returns nil for an id that the session does not know as a task.
 func (i *inspector) stateOf(ctx context.Context, session, id string) (*taskState, error) {
-	_, last := utf8.DecodeLastRuneInString(id)
-	reply, err := ask[event.GraphReply](ctx, i, "graph", session, event.GraphRequest{After: id[:len(id)-last]})
+	reply, err := ask[event.GraphReply](ctx, i, "graph", session, event.GraphRequest{IDs: []string{id}})
 	if at := slices.IndexFunc(reply.Tasks, func(task event.GraphTask) bool { return task.ID == id }); at >= 0 {
 		return &taskState{reply.Tasks[at], session}, nil
 	}

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
@@ -42,13 +44,12 @@ func (i *inspector) lastForget(ctx context.Context, session string, key event.Ke
 
 // inputOf returns nil for anything but a valid input of the session.
 func (i *inspector) inputOf(record journal.Record, session string) event.Input {
-	for _, kind := range subject.Inputs {
-		if record.Subject == i.Namespace.Event(kind, session) || record.Subject == i.Namespace.Event(kind, "") && inbound.Session(i.Namespace, record) == session {
-			input, _ := inbound.Parse(i.Namespace, record)
-			return input
-		}
+	e := inbound.Read(i.Namespace, record)
+	if e.Session != session || !slices.Contains(subject.Inputs, e.Kind) {
+		return nil
 	}
-	return nil
+	input, _ := e.Input()
+	return input
 }
 
 // version is a document as one event stored it, with secrets redacted as in an index.
@@ -81,23 +82,18 @@ func (i *inspector) versionAt(ctx context.Context, stream *journal.Journal, sess
 	return &version{d, record.Time}, nil
 }
 
-// resultOf returns the sequence of the first result that answers a brief, or 0. One that names no attempt belongs to the
-// task's newest.
+// resultOf returns the sequence of the first result that answers a brief, or 0.
 func (i *inspector) resultOf(ctx context.Context, stream *journal.Journal, brief storedBrief) (seq uint64, err error) {
-	attempt := max(brief.Attempt, 1)
-	newest, kinds := attempt, []string{subject.Created, subject.Result}
+	state := session.New(0)
+	state.Apply(event.Position{Seq: brief.Brief.Seq}, brief.Task)
+	kinds := []string{subject.Created, subject.Result}
 	span := journal.Range{Subjects: append(i.Namespace.Events(kinds, brief.Session), i.Namespace.Events(kinds, "")...), After: brief.Brief.Seq}
 	err = stream.Scan(ctx, span, func(record journal.Record) error {
-		switch input := i.inputOf(record, brief.Session).(type) {
-		case event.Task:
-			if input.ID == brief.ID {
-				newest = max(newest, input.Attempt)
-			}
-		case event.Result:
-			if input.TaskID == brief.ID && document.AttemptOf(input, newest, 0) == attempt {
-				seq = record.Seq
-				return journal.ErrStop
-			}
+		input := i.inputOf(record, brief.Session)
+		state.Apply(record.Position, input)
+		if result, _ := state.Resolve(record.Seq, input).(event.Result); result.TaskID == brief.ID && result.Attempt == max(brief.Attempt, 1) {
+			seq = record.Seq
+			return journal.ErrStop
 		}
 		return nil
 	})

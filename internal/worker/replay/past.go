@@ -47,8 +47,8 @@ func readPast(ctx context.Context, stream *journal.Journal, session string) (*pa
 	err = stream.Scan(ctx, journal.Range{Subjects: subjects, Through: p.through}, func(record journal.Record) error {
 		if record.Subject == subjects[0] {
 			p.noteReady(record, tasks)
-		} else if inbound.Session(ns, record) == session {
-			switch input, _ := inbound.Parse(ns, record); input := input.(type) {
+		} else if e := inbound.Read(ns, record); e.Session == session {
+			switch input, _ := e.Input(); input := input.(type) {
 			case event.Task:
 				tasks[record.Seq] = true
 				return p.noteScopes(input.Scopes)

@@ -30,11 +30,13 @@ type Consumer struct {
 	Shard   Shard
 	// AckWait is how long a silent worker keeps an event.
 	AckWait time.Duration
-	// Settle answers an input, within working. An error hands it back to the stream.
-	Settle func(working, taking context.Context, d Delivery) error
+	Inputs  *inbound.Cache
+	// Pool answers the inputs. An error hands one back to the stream.
+	Pool   *Pool
 	Logger *slog.Logger
 
-	held     *held
+	// held has the messages of the inputs that are being answered, as its keys.
+	held     sync.Map
 	handlers sync.WaitGroup
 	pulling  atomic.Bool
 }
@@ -44,10 +46,9 @@ func (c *Consumer) Pulling() bool { return c.pulling.Load() }
 
 // Run takes events while taking lasts, and returns once their handlers have.
 func (c *Consumer) Run(taking, working context.Context) error {
-	c.held = newHeld()
 	working, stop := context.WithCancel(working)
 	var heartbeat sync.WaitGroup
-	heartbeat.Go(func() { c.held.keepAlive(working, c.AckWait/3) })
+	heartbeat.Go(func() { c.keepAlive(working) })
 	defer heartbeat.Wait()
 	defer stop()
 
@@ -89,31 +90,47 @@ func (c *Consumer) dispatch(taking, working context.Context, msg *nats.Msg) erro
 	if err != nil {
 		return err
 	}
-	session := inbound.Session(c.Journal.Namespace, record)
-	if !c.Shard.Owns(session) {
+	e := c.Inputs.Read(record)
+	if !c.Shard.Owns(e.Session) {
 		return msg.Ack() // its own shard's durable has it too
 	}
-	if err := c.held.admit(taking, msg, session); err != nil {
+	// One that is back well within AckWait was handed back, by a worker that the server could still hear.
+	abandoned := meta.NumDelivered > 1 && c.Journal.Now().Sub(record.Time) > c.AckWait/2
+	settle, err := c.Pool.Admit(taking, Delivery{Event: e, HasRival: abandoned})
+	if err != nil {
 		_ = msg.Nak() // stopping: let another worker have it now
 		return err
 	}
+	c.held.Store(msg, nil)
 	c.handlers.Go(func() {
-		defer c.held.release(msg)
-		// One that is back well within AckWait was handed back, by a worker that the server could still hear.
-		abandoned := meta.NumDelivered > 1 && c.Journal.Now().Sub(record.Time) > c.AckWait/2
-		err := c.Settle(working, taking, Delivery{
-			Record: record, Session: session, HasRival: abandoned, StepAside: func() bool { return c.held.stepAside(msg) },
-		})
+		defer c.held.Delete(msg)
+		err := settle(working)
 		if err == nil {
 			_ = msg.Ack() // if it is lost, the input comes again and its answer is recognised
 			return
 		}
 		if taking.Err() == nil && !errors.Is(err, ErrBusy) {
-			c.Logger.Warn("an event will be tried again", "session", session, "seq", record.Seq, "error", err)
+			c.Logger.Warn("an event will be tried again", "session", e.Session, "seq", record.Seq, "error", err)
 		}
 		_ = msg.NakWithDelay(c.redeliveryPause(taking))
 	})
 	return nil
+}
+
+// keepAlive tells the server that the held inputs are still being worked on, until ctx ends.
+func (c *Consumer) keepAlive(ctx context.Context) {
+	ticker := time.NewTicker(c.AckWait / 3)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		for msg := range c.held.Range {
+			_ = msg.(*nats.Msg).InProgress() // at worst it is delivered again, and recognised
+		}
+	}
 }
 
 // Durable finds the shard's durable, or makes it where it would neither lose nor redo anything.

@@ -28,8 +28,7 @@ func newLedger(j *journal.Journal) *ledger {
 	return &ledger{journal: j, lock: semaphore.NewWeighted(1), inputs: roaring64.New()}
 }
 
-// Answered reports whether the input has an answer. If not, the stream will refuse a second one published now.
-func (l *ledger) Answered(ctx context.Context, input journal.Position) (bool, error) {
+func (l *ledger) has(ctx context.Context, input journal.Position) (bool, error) {
 	if l.isRecent(input.Time) {
 		return false, nil
 	}

@@ -5,7 +5,6 @@ package answer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -38,23 +37,6 @@ const (
 	CodeInternal = "internal_error"
 )
 
-// ErrBusy hands an input back to the stream, because too many are waiting already.
-var ErrBusy = errors.New("too many inputs are waiting")
-
-// Delivery is an input that is being answered. Its Session is empty if it names no usable one.
-type Delivery struct {
-	// HasRival says that another worker's answer to it may be under way.
-	HasRival bool
-	// StepAside gives the input's place among those being handled to another, before a long wait. It reports false if
-	// too many have done so.
-	StepAside func() bool
-
-	journal.Record
-	Session string
-	// UnansweredAt, if set, is a time at which the input is known to have had no answer. A recent one saves looking.
-	UnansweredAt time.Time
-}
-
 // Outbox stores each input's answer exactly once.
 type Outbox struct {
 	*ledger
@@ -69,6 +51,14 @@ type refusal struct {
 // NewOutbox returns the outbox of a stream.
 func NewOutbox(j *journal.Journal) *Outbox { return &Outbox{ledger: newLedger(j)} }
 
+// Answered reports whether an input has an answer. If not, the stream will refuse a second one that is published now.
+func (o *Outbox) Answered(ctx context.Context, d Delivery) (bool, error) {
+	if o.isRecent(d.UnansweredAt) {
+		return false, nil
+	}
+	return o.has(ctx, d.Position)
+}
+
 // Send stores an input's answer of some kind, and reports whether this call was the one that did. It tells encode how
 // many bytes the body may take.
 func (o *Outbox) Send(ctx context.Context, d Delivery, kind string, encode func(limit int) ([]byte, error)) (sent bool, err error) {
@@ -77,7 +67,8 @@ func (o *Outbox) Send(ctx context.Context, d Delivery, kind string, encode func(
 	// The time keeps the id unique when a recreated stream hands out the same sequence.
 	input := strconv.FormatUint(d.Seq, 10) + "-" + strconv.FormatInt(d.Time.UnixNano(), 36)
 	msg.Header.Set(jetstream.MsgIDHeader, answerIDPrefix+input)
-	fence, hasRival := fenceOf(o.journal.Namespace, input), d.HasRival
+	fence := fenceOf(o.journal.Namespace, input)
+	hasRival := d.HasRival
 	if o.usesFences() {
 		o.journal.ExpectLast(msg, fence, 0)
 	}
@@ -87,10 +78,8 @@ func (o *Outbox) Send(ctx context.Context, d Delivery, kind string, encode func(
 	}
 	err = retry.For(ctx, sendPatience, func() error {
 		// Asked before each attempt: this worker may have been paused since the last.
-		if !o.isRecent(d.UnansweredAt) {
-			if answered, err := o.Answered(ctx, d.Position); answered || err != nil {
-				return err
-			}
+		if answered, err := o.Answered(ctx, d); answered || err != nil {
+			return err
 		}
 		attempt, cancel := context.WithTimeout(ctx, attemptPatience)
 		defer cancel()

@@ -14,6 +14,7 @@ import (
 
 // Queue is a family of durable consumers: one for each shard of each layout that has been run.
 type Queue struct {
+	// Name also names the note of how far inputs were finished when answers were last removed from the stream.
 	Name  string
 	Kinds []string
 }
@@ -85,12 +86,6 @@ func (q Queue) StartOf(ctx context.Context, stream *journal.Journal) (uint64, er
 		return finished, err // a note past the tail is from before a restore
 	}
 	return max(finished, noted), nil
-}
-
-// NoteFinished must come before answers are removed from the stream, or a new durable would answer those events again.
-func (q Queue) NoteFinished(ctx context.Context, stream *journal.Journal, seq uint64) error {
-	var noted uint64
-	return stream.UpdateNote(ctx, q.Name, &noted, func() { noted = max(noted, seq) })
 }
 
 // IsWorkers tells the workers' durable consumers from those of users.

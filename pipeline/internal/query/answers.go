@@ -1,4 +1,4 @@
-// Package query answers the questions that store nothing. [Answers] knows no transport, and [Server] offers it over NATS.
+// Package query answers the questions that store nothing. [Server] offers [Answers] over NATS.
 package query
 
 import (
@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/semaphore"
 
-	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/fault"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
@@ -22,35 +22,57 @@ import (
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
-	"github.com/taskbrief/taskbrief/pipeline/internal/catchup"
+	"github.com/taskbrief/taskbrief/pipeline/internal/briefing"
+	"github.com/taskbrief/taskbrief/pipeline/internal/sessions"
 	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
 )
 
-// Patience bounds the time spent on one query.
-const Patience = 10 * time.Second
+const (
+	// Patience bounds the time spent on one query, and buildPatience the part of it that goes to waiting for an index.
+	Patience      = 10 * time.Second
+	buildPatience = 7 * time.Second
+)
 
 // OfSession lists the queries that are about one session.
 var OfSession = []string{"enrich", "search", "get", "learnings", "list", "graph"}
 
+// Config holds what [Answers] needs.
+type Config struct {
+	Conn     *nats.Conn
+	Journal  *journal.Journal
+	Shard    answer.Shard
+	Sessions *sessions.Sessions
+	Waiting  *waiting.Tracker
+	Briefer  *briefing.Briefer
+	// Status describes this worker.
+	Status func() event.WorkerStatus
+	Logger *slog.Logger
+}
+
 // Answers answers queries. It is safe for concurrent use.
 type Answers struct {
-	Journal  *journal.Journal
-	Sessions *catchup.Sessions
-	Waiting  *waiting.Room
-	Enricher *enrich.Enricher
-	// Brief builds a task's brief, and releases the reading.
-	Brief func(context.Context, event.Task, enrich.Waited, *catchup.Reading) event.Brief
-	// Workers returns the status of every running worker, and Shards is how many shards this worker's layout has.
-	Workers func(context.Context) ([]event.WorkerStatus, error)
-	Shards  int
-	// MaxBytes bounds a reply.
-	MaxBytes func() int
-	// AskOwner sends a query to the shard that owns its session. It returns false for this worker's own sessions.
-	AskOwner func(ctx context.Context, name, session string, body []byte) (reply []byte, asked bool, err error)
-	Logger   *slog.Logger
+	Config
+	counted  *lru.Cache[string, counted]
+	answered *lru.Cache[string, *answered]
+	graphs   *semaphore.Weighted
+}
 
-	once   sync.Once
-	counts *lru.Cache[string, counted]
+// NewAnswers returns the answers of one incarnation of the stream.
+func NewAnswers(config Config) *Answers {
+	a := &Answers{Config: config, graphs: semaphore.NewWeighted(maxGraphs)}
+	a.counted, _ = lru.New[string, counted](maxCounted) // these fail only on a size below 1
+	a.answered, _ = lru.New[string, *answered](maxGraphs)
+	return a
+}
+
+// MaxBytes bounds a reply.
+func (a *Answers) MaxBytes() int { return int(a.Conn.MaxPayload()) }
+
+// await waits for the indexes of a session and its scopes, and leaves time for the search.
+func (a *Answers) await(ctx context.Context, session string, scopes []string) *sessions.Reading {
+	ctx, cancel := context.WithTimeout(ctx, buildPatience)
+	defer cancel()
+	return a.Sessions.Await(ctx, journal.Position{}, session, scopes)
 }
 
 var errPanicked = errors.New("the worker failed on this query: report it with the worker's log")
@@ -110,14 +132,11 @@ func (a *Answers) answerEnrich(ctx context.Context, session string, body []byte)
 		return nil, refusal
 	}
 	task := input.(event.Task)
-	var waited enrich.Waited
-	if task.Waits() {
-		var err error
-		if waited.Upstream, err = a.Waiting.Upstream(ctx, task); err != nil {
-			return nil, err
-		}
+	brief, _, err := a.Briefer.Brief(ctx, briefing.Request{Task: task, Patience: buildPatience})
+	if err != nil {
+		return nil, err
 	}
-	return answer.FitReady(event.Ready{Task: task, Brief: a.Brief(ctx, task, waited, a.Sessions.ReadNow())}, a.MaxBytes())
+	return answer.FitReady(event.Ready{Task: task, Brief: brief}, a.MaxBytes())
 }
 
 func (a *Answers) answerSearch(ctx context.Context, session string, body []byte) (any, error) {
@@ -125,9 +144,9 @@ func (a *Answers) answerSearch(ctx context.Context, session string, body []byte)
 	if err != nil {
 		return nil, err
 	}
-	sessions := a.Sessions.ReadNow()
-	defer sessions.Release()
-	return a.Enricher.Search(ctx, sessions.Open, session, request)
+	reading := a.await(ctx, session, request.Scopes)
+	defer reading.Release()
+	return a.Briefer.Enricher.Search(ctx, reading.Open, session, request)
 }
 
 func (a *Answers) answerLearnings(ctx context.Context, session string, body []byte) (any, error) {
@@ -135,9 +154,9 @@ func (a *Answers) answerLearnings(ctx context.Context, session string, body []by
 	if err != nil {
 		return nil, err
 	}
-	sessions := a.Sessions.ReadNow()
-	defer sessions.Release()
-	return a.Enricher.Learnings(ctx, sessions.Open, session, request)
+	reading := a.await(ctx, session, request.Scopes)
+	defer reading.Release()
+	return a.Briefer.Enricher.Learnings(ctx, reading.Open, session, request)
 }
 
 func (a *Answers) answerGet(ctx context.Context, session string, body []byte) (any, error) {
@@ -145,9 +164,9 @@ func (a *Answers) answerGet(ctx context.Context, session string, body []byte) (a
 	if err != nil {
 		return nil, err
 	}
-	sessions := a.Sessions.ReadNow()
-	defer sessions.Release()
-	searcher, err := sessions.Open(ctx, session)
+	reading := a.await(ctx, session, nil)
+	defer reading.Release()
+	searcher, err := reading.Open(ctx, session)
 	if err != nil {
 		return nil, err
 	}

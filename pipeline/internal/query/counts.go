@@ -5,7 +5,8 @@ import (
 	"encoding/json"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/taskbrief/taskbrief/internal/stream/rpc"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
@@ -25,11 +26,6 @@ const (
 type counted struct {
 	at     journal.Position
 	counts map[string]int
-}
-
-func (a *Answers) counted() *lru.Cache[string, counted] {
-	a.once.Do(func() { a.counts, _ = lru.New[string, counted](maxCounted) }) // fails only on a size below 1
-	return a.counts
 }
 
 // countHoldings replaces the sessions' counts of events by those of documents, as far as time allows.
@@ -60,9 +56,12 @@ func (a *Answers) holdingsOf(ctx context.Context, session string) (map[string]in
 		return nil, err
 	}
 	request := []byte(`{"limit":0}`)
-	body, asked, err := a.AskOwner(ctx, "list", session, request)
-	if !asked {
+	var body []byte
+	var err error
+	if a.Shard.Owns(session) {
 		body, err = a.Answer(ctx, "list", session, request)
+	} else {
+		body, err = rpc.Call(ctx, a.Conn, a.Journal.Namespace.Query("list", session), request)
 	}
 	var reply event.ListReply
 	if err == nil {

@@ -31,16 +31,14 @@ func (a *Answers) answerList(ctx context.Context, session string, body []byte) (
 	}
 	// Status asks this of every session, and must not open the index of one that has not changed.
 	onlyCounts := size == 0 && request.Source == "" && request.IsEmpty()
-	if known, _ := a.counted().Get(session); onlyCounts && known.counts != nil && known.at == at {
+	if known, _ := a.counted.Get(session); onlyCounts && known.counts != nil && known.at == at {
 		return event.ListReply{Documents: []event.Listed{}, Counts: known.counts}, nil
 	}
 	reader, err := a.Sessions.Read(ctx, session, at)
-	if reader.Index != nil {
-		defer reader.Release()
-	}
 	if err != nil {
 		return nil, err
 	}
+	defer reader.Release()
 	documents, err := reader.Holdings(request.Source, queryOf(request.ListFilter, a.Journal.Now()))
 	if err != nil {
 		return nil, err
@@ -53,7 +51,7 @@ func (a *Answers) answerList(ctx context.Context, session string, body []byte) (
 		counts[d.Kind]++
 	}
 	if onlyCounts {
-		a.counted().Add(session, counted{at, counts})
+		a.counted.Add(session, counted{at, counts})
 	}
 	if size == 0 {
 		return event.ListReply{Documents: []event.Listed{}, Counts: counts}, nil

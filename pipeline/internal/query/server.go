@@ -2,11 +2,8 @@ package query
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -17,10 +14,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
-	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
-	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 )
 
 const (
@@ -35,15 +30,9 @@ const (
 
 // Server is the micro service. The library runs an endpoint's requests one at a time, so each gets a goroutine.
 type Server struct {
-	Conn      *nats.Conn
-	Namespace subject.Namespace
-	Shard     answer.Shard
-	Answers   *Answers
-	// Status describes this worker.
-	Status func() event.WorkerStatus
+	*Answers
 	// Answered is called for each reply, with its HTTP status code.
 	Answered func(query, status string)
-	Logger   *slog.Logger
 
 	working   context.Context
 	slots     *semaphore.Weighted
@@ -55,7 +44,8 @@ func (s *Server) Answering() bool { return s.answering.Load() }
 
 // Run answers while taking lasts, and returns once the last answer is out.
 func (s *Server) Run(taking, working context.Context) error {
-	s.working, s.slots = working, semaphore.NewWeighted(maxQueries)
+	s.working = working
+	s.slots = semaphore.NewWeighted(maxQueries)
 	_ = retry.Forever(taking, s.Logger, "serve queries", func() error { return s.serve(taking) })
 	return s.slots.Acquire(context.WithoutCancel(working), maxQueries)
 }
@@ -63,7 +53,7 @@ func (s *Server) Run(taking, working context.Context) error {
 func (s *Server) serve(taking context.Context) error {
 	stopped := make(chan struct{})
 	svc, err := micro.AddService(s.Conn, micro.Config{
-		Name:        s.Namespace.Stream("taskbrief"),
+		Name:        s.Journal.Namespace.Stream("taskbrief"),
 		Version:     apiVersion,
 		Description: "Briefs tasks with what their session already knows",
 		DoneHandler: func(micro.Service) { close(stopped) },
@@ -88,13 +78,13 @@ func (s *Server) serve(taking context.Context) error {
 func (s *Server) addEndpoints(svc micro.Service) error {
 	var errs []error
 	add := func(name, session string, handle micro.HandlerFunc, options ...micro.EndpointOpt) {
-		errs = append(errs, svc.AddEndpoint(name, handle, append(options, micro.WithEndpointSubject(s.Namespace.Query(name, session)))...))
+		errs = append(errs, svc.AddEndpoint(name, handle, append(options, micro.WithEndpointSubject(s.Journal.Namespace.Query(name, session)))...))
 	}
 	// Every shard hears a session's query, and the one that owns the session answers.
 	ofShard := micro.WithEndpointQueueGroup(fmt.Sprintf("shard-%d-of-%d", s.Shard.Index, s.Shard.Of))
 	for _, name := range OfSession {
 		add(name, ">", func(request micro.Request) {
-			if _, session := s.Namespace.Split(request.Subject()); s.Shard.Owns(session) {
+			if _, session := s.Journal.Namespace.Split(request.Subject()); s.Shard.Owns(session) {
 				s.start(request, name, session)
 			}
 		}, ofShard)
@@ -117,7 +107,7 @@ func (s *Server) start(request micro.Request, name, session string) {
 	}
 	go func() {
 		defer s.slots.Release(1)
-		reply, err := s.Answers.Answer(s.working, name, session, request.Data())
+		reply, err := s.Answer(s.working, name, session, request.Data())
 		s.reply(request, name, reply, err)
 	}()
 }
@@ -134,42 +124,4 @@ func (s *Server) reply(request micro.Request, name string, body []byte, err erro
 	if err := s.Conn.PublishMsg(msg); err != nil && request.Reply() != "" {
 		s.Logger.Warn("could not answer a query", "query", name, "error", err)
 	}
-}
-
-// Workers asks every worker of the namespace for its status.
-func (s *Server) Workers(ctx context.Context) ([]event.WorkerStatus, error) {
-	answers, err := s.Conn.SubscribeSync(s.Conn.NewInbox())
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = answers.Unsubscribe() }()
-	if err := s.Conn.PublishRequest(s.Namespace.Query(rollCall, ""), answers.Subject, nil); err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, rollCallWait)
-	defer cancel()
-	workers := []event.WorkerStatus{s.Status()}
-	for answer, err := answers.NextMsgWithContext(ctx); err == nil; answer, err = answers.NextMsgWithContext(ctx) {
-		var worker event.WorkerStatus
-		if json.Unmarshal(answer.Data, &worker) == nil && worker.ID != "" && worker.ID != workers[0].ID {
-			workers = append(workers, worker)
-		}
-	}
-	slices.SortFunc(workers, func(a, b event.WorkerStatus) int { return strings.Compare(a.ID, b.ID) })
-	return workers, nil
-}
-
-// AskOwner is for [Answers].
-func (s *Server) AskOwner(ctx context.Context, name, session string, body []byte) (reply []byte, asked bool, err error) {
-	if s.Shard.Owns(session) {
-		return nil, false, nil
-	}
-	msg, err := s.Conn.RequestWithContext(ctx, s.Namespace.Query(name, session), body)
-	if err != nil {
-		return nil, true, err
-	}
-	if failure := msg.Header.Get(micro.ErrorHeader); failure != "" {
-		return nil, true, errors.New(failure)
-	}
-	return msg.Data, true, nil
 }

@@ -3,9 +3,11 @@ package query
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -26,11 +28,11 @@ func (a *Answers) answerStatus(ctx context.Context, body []byte) (any, error) {
 		return nil, err
 	}
 	var status event.Status
-	if status.Workers, err = a.Workers(ctx); err != nil {
+	if status.Workers, err = a.workers(ctx); err != nil {
 		return nil, err
 	}
-	for index := 1; index <= a.Shards; index++ {
-		backlog, err := answer.Backlog(ctx, a.Journal, answer.Shard{Index: index, Of: a.Shards})
+	for index := 1; index <= a.Shard.Of; index++ {
+		backlog, err := answer.Backlog(ctx, a.Journal, answer.Shard{Index: index, Of: a.Shard.Of})
 		if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return nil, err
 		}
@@ -46,7 +48,10 @@ func (a *Answers) answerStatus(ctx context.Context, body []byte) (any, error) {
 		patience = laterPageCounting
 	}
 	a.countHoldings(ctx, status.Sessions, patience)
-	waiting := a.Waiting.Counts(ctx)
+	waiting, err := a.Waiting.Counts(ctx)
+	if err != nil {
+		waiting = a.Waiting.KnownCounts() // a status must come also while the worker reads them again
+	}
 	for _, tasks := range waiting {
 		status.Waiting += tasks
 	}
@@ -83,4 +88,27 @@ func page(sessions map[string]map[string]uint64, request event.StatusRequest) (l
 		listed[i] = event.SessionStatus{ID: id, Tasks: counts[subject.Created], Results: counts[subject.Result], Knowledge: counts[subject.Knowledge]}
 	}
 	return listed, next
+}
+
+// workers asks every worker of the namespace for its status.
+func (a *Answers) workers(ctx context.Context) ([]event.WorkerStatus, error) {
+	answers, err := a.Conn.SubscribeSync(a.Conn.NewInbox())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = answers.Unsubscribe() }()
+	if err := a.Conn.PublishRequest(a.Journal.Namespace.Query(rollCall, ""), answers.Subject, nil); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, rollCallWait)
+	defer cancel()
+	workers := []event.WorkerStatus{a.Status()}
+	for reply, err := answers.NextMsgWithContext(ctx); err == nil; reply, err = answers.NextMsgWithContext(ctx) {
+		var worker event.WorkerStatus
+		if json.Unmarshal(reply.Data, &worker) == nil && worker.ID != "" && worker.ID != workers[0].ID {
+			workers = append(workers, worker)
+		}
+	}
+	slices.SortFunc(workers, func(x, y event.WorkerStatus) int { return strings.Compare(x.ID, y.ID) })
+	return workers, nil
 }

@@ -38,12 +38,12 @@ type cursorNote struct {
 	Tail journal.Position `json:"tail"`
 }
 
-func (k *Keeper) cursor(name string) *cursor {
-	return &cursor{journal: k.Journal, shard: k.Shard, note: fmt.Sprintf("%s.%d-of-%d", name, k.Shard.Index, k.Shard.Of)}
+func (m *Manager) cursor(name string) *cursor {
+	return &cursor{journal: m.Journal, shard: m.Shard, note: fmt.Sprintf("%s.%d-of-%d", name, m.Shard.Index, m.Shard.Of)}
 }
 
-// sighting is an event of a session.
-type sighting struct {
+// sessionEvent is an event of a session.
+type sessionEvent struct {
 	journal.Position
 	session string
 }
@@ -51,11 +51,11 @@ type sighting struct {
 // chore is what a cursor does with the events that it passes.
 type chore struct {
 	span   journal.Range
-	wanted func(session string, record journal.Record) bool
+	wanted func(*inbound.Event) bool
 	// around, if set, is given each page, and must call handle.
-	around func(page []sighting, handle func() error) error
+	around func(page []sessionEvent, handle func() error) error
 	// handle is given a session's last wanted event of a page. Unless it is done, it is given that event again next time.
-	handle func(sighting) (done bool, err error)
+	handle func(sessionEvent) (done bool, err error)
 }
 
 // advance does a chore for the events of its span that are new.
@@ -66,17 +66,19 @@ func (c *cursor) advance(ctx context.Context, chore chore) error {
 	}
 	for held := false; err == nil && chore.span.After < chore.span.Through; {
 		var (
-			page []sighting
+			page []sessionEvent
 			end  journal.Position
 		)
 		if page, end, err = c.readPage(ctx, chore); err != nil || end.Seq == 0 {
 			return err
 		}
 		undone, failure := chore.do(page)
-		if chore.span.After = end.Seq; undone >= 0 {
+		chore.span.After = end.Seq
+		if undone >= 0 {
 			end.Time = page[undone].Time.Add(-time.Nanosecond)
 		}
-		if err = failure; !held {
+		err = failure
+		if !held {
 			err = errors.Join(failure, c.moveTo(ctx, end.Time))
 		}
 		held = held || undone >= 0
@@ -85,12 +87,12 @@ func (c *cursor) advance(ctx context.Context, chore chore) error {
 }
 
 // readPage returns each session's last wanted event, in order, and how far it has read.
-func (c *cursor) readPage(ctx context.Context, chore chore) (page []sighting, end journal.Position, err error) {
-	last := map[string]sighting{}
+func (c *cursor) readPage(ctx context.Context, chore chore) (page []sessionEvent, end journal.Position, err error) {
+	last := map[string]sessionEvent{}
 	err = c.journal.Scan(ctx, chore.span, func(record journal.Record) error {
 		end = record.Position
-		if session := inbound.Session(c.journal.Namespace, record); session != "" && c.shard.Owns(session) && chore.wanted(session, record) {
-			last[session] = sighting{record.Position, session}
+		if e := inbound.Read(c.journal.Namespace, record); e.Session != "" && c.shard.Owns(e.Session) && chore.wanted(e) {
+			last[e.Session] = sessionEvent{e.Position, e.Session}
 		}
 		if len(last) == pageSessions {
 			return journal.ErrStop
@@ -100,11 +102,11 @@ func (c *cursor) readPage(ctx context.Context, chore chore) (page []sighting, en
 	if errors.Is(err, journal.ErrStop) {
 		err = nil
 	}
-	return slices.SortedFunc(maps.Values(last), func(a, b sighting) int { return cmp.Compare(a.Seq, b.Seq) }), end, err
+	return slices.SortedFunc(maps.Values(last), func(a, b sessionEvent) int { return cmp.Compare(a.Seq, b.Seq) }), end, err
 }
 
 // do returns the place of the first event that is not done, or -1.
-func (c chore) do(page []sighting) (undone int, err error) {
+func (c chore) do(page []sessionEvent) (undone int, err error) {
 	done := make([]bool, len(page))
 	handle := func() error {
 		group, failed := errgroup.WithContext(context.Background())
@@ -144,7 +146,8 @@ func (c *cursor) moveTo(ctx context.Context, done time.Time) error {
 	if !done.After(c.done) {
 		return nil
 	}
-	if c.done = done; c.journal.Adopted {
+	c.done = done
+	if c.journal.Adopted {
 		return nil
 	}
 	tail, err := c.journal.Tail(ctx)

@@ -26,7 +26,7 @@ const (
 // erasure is one request being carried out. It stays unacknowledged until its report is stored, so any worker resumes it
 // after a crash, by finding what is left.
 type erasure struct {
-	*Keeper
+	*Manager
 	request answer.Delivery
 	report  event.Forgotten
 	// noted says that the erasure has a note.
@@ -52,17 +52,18 @@ func (e *erasure) run(ctx context.Context) error {
 	if !d.StepAside() {
 		return answer.ErrBusy
 	}
-	if err := e.Sessions.Reach(ctx, d.Position); err != nil {
+	inputs, err := e.inputsNamed(ctx, d.Session, e.report.Forget, d.Position)
+	if err != nil {
 		return err
 	}
-	briefs, briefed, err := e.holders(ctx, d, e.report.Forget)
+	answers, briefed, err := e.holders(ctx, d, e.report.Forget, inputs)
 	e.report.Briefed = briefed
 	switch {
 	case err != nil:
 	case e.Journal.Adopted:
 		e.notErased("adopted_stream", "the worker did not make the stream %s, so its events were left as they are; only the indexes were erased", e.Journal.Name)
 	default:
-		err = e.eraseEvents(ctx, briefs)
+		err = e.eraseEvents(ctx, append(inputs, answers...))
 	}
 	if err != nil {
 		return err
@@ -82,16 +83,16 @@ func (e *erasure) run(ctx context.Context) error {
 	return nil
 }
 
-func (k *Keeper) work(ctx context.Context, step func() error) error {
-	if err := k.working.Acquire(ctx, 1); err != nil {
+func (m *Manager) work(ctx context.Context, step func() error) error {
+	if err := m.working.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer k.working.Release(1)
+	defer m.working.Release(1)
 	return step()
 }
 
-func (e *erasure) eraseEvents(ctx context.Context, briefs []target) error {
-	targets, err := e.findTargets(ctx, e.request.Session, e.report.Forget, e.request.Seq, briefs)
+func (e *erasure) eraseEvents(ctx context.Context, seqs []uint64) error {
+	targets, err := e.targetsAmong(ctx, seqs)
 	if err == nil {
 		err = e.work(ctx, func() error { return e.plan(ctx, len(targets)) })
 	}
@@ -102,7 +103,8 @@ func (e *erasure) eraseEvents(ctx context.Context, briefs []target) error {
 	if err != nil {
 		return err
 	}
-	if e.report.Erased -= len(left); len(left) > 0 {
+	e.report.Erased -= len(left)
+	if len(left) > 0 {
 		e.notErased("unread", "%d events have not been read yet by %s: erase again when they have, or delete those consumers", len(left), strings.Join(laggards, ", "))
 	}
 	return e.work(ctx, func() error { return e.listRemains(ctx, targets) })
@@ -127,7 +129,8 @@ func (e *erasure) plan(ctx context.Context, events int) (err error) {
 	if note.Events > events {
 		e.report.Briefed, e.report.BriefedOmitted = note.Briefed, note.Omitted
 	}
-	e.report.Erased, e.noted = max(note.Events, events), err == nil && note.Events > 0
+	e.report.Erased = max(note.Events, events)
+	e.noted = err == nil && note.Events > 0
 	return unlessOutOfRoom(err)
 }
 
@@ -137,7 +140,7 @@ func (e *erasure) eraseAsRead(ctx context.Context, targets []target) (left []tar
 	const longestPause = 500 * time.Millisecond
 	giveUp := time.Now().Add(e.EraseWait)
 	for pause := progressLifetime; len(targets) > 0; pause = min(2*pause, longestPause) {
-		p, err := e.lookout.look(ctx, e.request.Seq)
+		p, err := e.consumers.progress(ctx, e.request.Seq)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -155,22 +158,20 @@ func (e *erasure) eraseAsRead(ctx context.Context, targets []target) (left []tar
 	return nil, nil, nil
 }
 
-func (k *Keeper) overwrite(ctx context.Context, session, job string, p progress, targets []target) error {
+func (m *Manager) overwrite(ctx context.Context, session, job string, p progress, targets []target) error {
 	seqs := make([]uint64, len(targets))
 	for i, t := range targets {
 		seqs[i] = t.seq
 	}
-	erase := func() error { return k.Journal.Erase(ctx, session, job, seqs...) }
-	if !slices.ContainsFunc(targets, k.isAnswer) {
+	erase := func() error { return m.Journal.Erase(ctx, session, job, seqs...) }
+	if !slices.ContainsFunc(targets, m.isAnswer) {
 		return erase()
 	}
-	return removeNoted(func() error {
-		return k.work(ctx, func() error { return k.noteFinished(ctx, p.briefed, answer.Tasks) })
-	}, erase)
+	return m.remove(ctx, marks{answer.Tasks.Name: p.briefed}, erase)
 }
 
-func (k *Keeper) isAnswer(t target) bool {
-	kind, _ := k.Journal.Namespace.Split(t.subject)
+func (m *Manager) isAnswer(t target) bool {
+	kind, _ := m.Journal.Namespace.Split(t.subject)
 	return slices.Contains(subject.Outputs, kind)
 }
 

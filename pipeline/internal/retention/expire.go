@@ -2,7 +2,6 @@ package retention
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
@@ -14,18 +13,16 @@ import (
 const expiredNote = "expired"
 
 // expireOutputs purges old answers, but none that is still needed to recognise a redelivered input.
-func (k *Keeper) expireOutputs(ctx context.Context, before time.Time) error {
-	through, err := k.answeredBefore(ctx, before)
+func (m *Manager) expireOutputs(ctx context.Context, before time.Time) error {
+	through, err := m.answeredBefore(ctx, before)
 	if err != nil {
 		return err
 	}
-	note := func() error {
-		return errors.Join(k.noteFinished(ctx, through, answer.Tasks, answer.Records), k.raiseNote(ctx, expiredNote, through))
-	}
-	for _, outputs := range append(k.Journal.Namespace.Events(subject.Outputs, ">"), answer.Fences(k.Journal.Namespace)) {
-		oldest, found, err := k.Journal.Next(ctx, outputs, 0)
+	notes := marks{answer.Tasks.Name: through, answer.Records.Name: through, expiredNote: through}
+	for _, outputs := range append(m.Journal.Namespace.Events(subject.Outputs, ">"), answer.Fences(m.Journal.Namespace)) {
+		oldest, found, err := m.Journal.Next(ctx, outputs, 0)
 		if found && oldest.Seq <= through {
-			err = removeNoted(note, func() error { return k.Journal.Purge(ctx, outputs, through) })
+			err = m.remove(ctx, notes, func() error { return m.Journal.Purge(ctx, outputs, through) })
 		}
 		if err != nil {
 			return err
@@ -35,51 +32,14 @@ func (k *Keeper) expireOutputs(ctx context.Context, before time.Time) error {
 }
 
 // answeredBefore returns a sequence up to which every input has been answered, and was stored before a time.
-func (k *Keeper) answeredBefore(ctx context.Context, before time.Time) (uint64, error) {
-	through, err := k.Journal.SeqAt(ctx, before)
+func (m *Manager) answeredBefore(ctx context.Context, before time.Time) (uint64, error) {
+	through, err := m.Journal.SeqAt(ctx, before)
 	for _, q := range []answer.Queue{answer.Tasks, answer.Records} {
 		if err == nil {
-			through, err = q.Finished(ctx, k.Journal, through)
+			through, err = q.Finished(ctx, m.Journal, through)
 		}
 	}
 	return through, err
-}
-
-// noteFinished must come before answers are removed from the stream.
-func (k *Keeper) noteFinished(ctx context.Context, through uint64, queues ...answer.Queue) (err error) {
-	if k.BeforeRemoval != nil {
-		err = k.BeforeRemoval(ctx)
-	}
-	for _, q := range queues {
-		if err == nil {
-			err = q.NoteFinished(ctx, k.Journal, through)
-		}
-	}
-	return err
-}
-
-func (k *Keeper) raiseNote(ctx context.Context, name string, seq uint64) error {
-	var noted uint64
-	return k.Journal.UpdateNote(ctx, name, &noted, func() { noted = max(noted, seq) })
-}
-
-// removeNoted notes a removal and makes it. A full account refuses notes too, so there the note has to come second.
-func removeNoted(note, remove func() error) error {
-	refusal := note()
-	if err := unlessOutOfRoom(refusal); err != nil {
-		return err
-	}
-	if err := remove(); err != nil || refusal == nil {
-		return err
-	}
-	return unlessOutOfRoom(note())
-}
-
-func unlessOutOfRoom(err error) error {
-	if journal.IsOutOfRoom(err) {
-		return nil
-	}
-	return err
 }
 
 // noteSweep removes the notes of finished erasures, and the markers that deleting them leaves, which would fill the bucket.

@@ -33,61 +33,61 @@ type userProgress struct {
 	passed uint64
 }
 
-// lookout shares looks at the consumers.
-type lookout struct {
+// consumerWatch shares looks at the consumers.
+type consumerWatch struct {
 	journal *journal.Journal
 	lock    *semaphore.Weighted
 	latest  progress
 }
 
-// look returns a recent progress, from after the event at seq was stored.
-func (l *lookout) look(ctx context.Context, seq uint64) (progress, error) {
-	if err := l.lock.Acquire(ctx, 1); err != nil {
+// progress returns a recent progress, from after the event at seq was stored.
+func (w *consumerWatch) progress(ctx context.Context, seq uint64) (progress, error) {
+	if err := w.lock.Acquire(ctx, 1); err != nil {
 		return progress{}, err
 	}
-	defer l.lock.Release(1)
-	if l.latest.asked < seq || time.Since(l.latest.at) > progressLifetime {
-		now, err := l.read(ctx)
+	defer w.lock.Release(1)
+	if w.latest.asked < seq || time.Since(w.latest.at) > progressLifetime {
+		now, err := w.read(ctx)
 		if err != nil {
 			return progress{}, err
 		}
-		l.latest = now
+		w.latest = now
 	}
-	return l.latest, nil
+	return w.latest, nil
 }
 
-func (l *lookout) read(ctx context.Context) (p progress, err error) {
-	before, err := l.journal.Tail(ctx)
+func (w *consumerWatch) read(ctx context.Context) (p progress, err error) {
+	before, err := w.journal.Tail(ctx)
 	if err != nil {
 		return p, err
 	}
-	durables, err := l.journal.Durables(ctx)
+	durables, err := w.journal.Durables(ctx)
 	if err != nil {
 		return p, err
 	}
-	if p.briefed, err = answer.Tasks.FinishedAmong(ctx, l.journal, durables, before.Seq); err != nil {
+	if p.briefed, err = answer.Tasks.FinishedAmong(ctx, w.journal, durables, before.Seq); err != nil {
 		return p, err
 	}
 	for _, durable := range durables {
 		if answer.IsWorkers(durable.Name) {
 			continue
 		}
-		passed, err := l.journal.Passed(ctx, durable, before.Seq)
+		passed, err := w.journal.Passed(ctx, durable, before.Seq)
 		if err != nil {
 			return p, err
 		}
 		p.users = append(p.users, userProgress{durable, passed})
 	}
-	after, err := l.journal.Tail(ctx)
+	after, err := w.journal.Tail(ctx)
 	p.asked, p.tail, p.at = before.Seq, after.Seq, time.Now()
 	return p, err
 }
 
 // awaitTasks gives the tasks before a forget time to get their briefs, which may yet quote what it names. It gives up
 // after as long as a dead worker's tasks need to reach another.
-func (k *Keeper) awaitTasks(ctx context.Context, d answer.Delivery) (p progress, err error) {
-	err = retry.For(ctx, 2*k.AckWait, func() (err error) {
-		if p, err = k.lookout.look(ctx, d.Seq); err == nil && p.briefed < d.Seq {
+func (m *Manager) awaitTasks(ctx context.Context, d answer.Delivery) (p progress, err error) {
+	err = retry.For(ctx, 2*m.AckWait, func() (err error) {
+		if p, err = m.consumers.progress(ctx, d.Seq); err == nil && p.briefed < d.Seq {
 			d.StepAside()
 			return errNotYet
 		}
@@ -105,7 +105,8 @@ func (p progress) sort(ns subject.Namespace, seq uint64, targets []target) (free
 	for _, t := range targets {
 		needed := false
 		withhold := func(consumer string) {
-			if needed = true; !slices.Contains(laggards, consumer) {
+			needed = true
+			if !slices.Contains(laggards, consumer) {
 				laggards = append(laggards, consumer)
 			}
 		}

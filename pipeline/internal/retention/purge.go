@@ -15,7 +15,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
-	"github.com/taskbrief/taskbrief/pipeline/internal/catchup"
+	"github.com/taskbrief/taskbrief/pipeline/internal/sessions"
 )
 
 const (
@@ -27,18 +27,18 @@ const (
 )
 
 // purgeForgotten removes every event of the sessions that were forgotten as a whole before a time, up to that forget.
-func (k *Keeper) purgeForgotten(ctx context.Context, before time.Time) error {
-	return k.eachEnding(ctx, k.purged, before, func(event.Forget) bool { return true }, func(end sighting, limit uint64) (bool, error) {
-		return k.removeSession(ctx, end, limit)
+func (m *Manager) purgeForgotten(ctx context.Context, before time.Time) error {
+	return m.eachEnding(ctx, m.purged, before, func(event.Forget) bool { return true }, func(end sessionEvent, limit uint64) (bool, error) {
+		return m.removeSession(ctx, end, limit)
 	})
 }
 
 // expireErasures removes the forgets of the sessions that were erased as a whole before a time, which are all that is left
 // of them. If an erasure had to leave events, its request stays to hide them.
-func (k *Keeper) expireErasures(ctx context.Context, before time.Time) error {
-	return k.eachEnding(ctx, k.erased, before, func(forget event.Forget) bool { return forget.Erase }, func(end sighting, limit uint64) (bool, error) {
-		err := k.Sessions.Replay(ctx, end.session, 0, end.Seq, func(record journal.Record) error {
-			if kind, _ := k.Journal.Namespace.Split(record.Subject); kind != subject.Forget {
+func (m *Manager) expireErasures(ctx context.Context, before time.Time) error {
+	return m.eachEnding(ctx, m.erased, before, func(forget event.Forget) bool { return forget.Erase }, func(end sessionEvent, limit uint64) (bool, error) {
+		err := m.Sessions.Replay(ctx, end.session, end.Seq, func(e *inbound.Event) error {
+			if e.Kind != subject.Forget {
 				return journal.ErrStop
 			}
 			return nil
@@ -49,18 +49,18 @@ func (k *Keeper) expireErasures(ctx context.Context, before time.Time) error {
 		case err != nil:
 			return false, err
 		}
-		return k.removeSession(ctx, end, limit)
+		return m.removeSession(ctx, end, limit)
 	})
 }
 
 // removeSession removes a forget of a whole session, its report, and the session's events before it. It does nothing while
 // the report is above limit. The forget goes last, so that an interrupted removal is resumed, and an index that is rebuilt
 // meanwhile does not see the documents without it.
-func (k *Keeper) removeSession(ctx context.Context, end sighting, limit uint64) (done bool, err error) {
-	ns := k.Journal.Namespace
+func (m *Manager) removeSession(ctx context.Context, end sessionEvent, limit uint64) (done bool, err error) {
+	ns := m.Journal.Namespace
 	var seqs []uint64
 	reports := journal.Range{Subjects: []string{ns.Event(subject.Forgotten, end.session)}, After: end.Seq, Through: math.MaxUint64}
-	err = k.Journal.Skim(ctx, reports, func(report journal.Record) error {
+	err = m.Journal.Skim(ctx, reports, func(report journal.Record) error {
 		if input, _ := answer.InputOf(report); input <= end.Seq {
 			seqs = append(seqs, report.Seq)
 		}
@@ -69,12 +69,12 @@ func (k *Keeper) removeSession(ctx context.Context, end sighting, limit uint64) 
 	if err != nil || len(seqs) > 0 && slices.Max(seqs) > limit {
 		return false, err
 	}
-	earlier, err := k.fewBefore(ctx, end)
+	earlier, err := m.fewBefore(ctx, end)
 	if err != nil {
 		return false, err
 	}
-	for _, seq := range slices.Concat(k.Sessions.BareBetween(end.session, subject.Inputs, 0, end.Seq-1), earlier, seqs, []uint64{end.Seq}) {
-		if err := k.Journal.Delete(ctx, seq); err != nil {
+	for _, seq := range slices.Concat(m.Sessions.BareBetween(end.session, subject.Inputs, 0, end.Seq-1), earlier, seqs, []uint64{end.Seq}) {
+		if err := m.Journal.Delete(ctx, seq); err != nil {
 			return false, err
 		}
 	}
@@ -82,9 +82,9 @@ func (k *Keeper) removeSession(ctx context.Context, end sighting, limit uint64) 
 }
 
 // fewBefore lists the events on a session's subjects before its end. If they are many, it purges them instead.
-func (k *Keeper) fewBefore(ctx context.Context, end sighting) (seqs []uint64, err error) {
-	every := k.Journal.Namespace.Event("*", end.session)
-	info, err := k.Journal.Info(ctx, jetstream.WithSubjectFilter(every))
+func (m *Manager) fewBefore(ctx context.Context, end sessionEvent) (seqs []uint64, err error) {
+	every := m.Journal.Namespace.Event("*", end.session)
+	info, err := m.Journal.Info(ctx, jetstream.WithSubjectFilter(every))
 	if err != nil || end.Seq == 1 {
 		return nil, err
 	}
@@ -93,10 +93,10 @@ func (k *Keeper) fewBefore(ctx context.Context, end sighting) (seqs []uint64, er
 		stored += count
 	}
 	if stored > maxDeletedSingly {
-		return nil, k.Journal.Purge(ctx, every, end.Seq-1)
+		return nil, m.Journal.Purge(ctx, every, end.Seq-1)
 	}
 	span := journal.Range{Subjects: slices.Collect(maps.Keys(info.State.Subjects)), Through: end.Seq - 1, HeadersOnly: true}
-	err = k.Journal.Skim(ctx, span, func(record journal.Record) error {
+	err = m.Journal.Skim(ctx, span, func(record journal.Record) error {
 		seqs = append(seqs, record.Seq)
 		return nil
 	})
@@ -105,33 +105,30 @@ func (k *Keeper) fewBefore(ctx context.Context, end sighting) (seqs []uint64, er
 
 // eachEnding calls remove for the wanted forgets of whole sessions, once every worker has had time to see them. All inputs
 // up to limit have been answered.
-func (k *Keeper) eachEnding(ctx context.Context, c *cursor, before time.Time, wanted func(event.Forget) bool, remove func(end sighting, limit uint64) (done bool, err error)) error {
+func (m *Manager) eachEnding(ctx context.Context, c *cursor, before time.Time, wanted func(event.Forget) bool, remove func(end sessionEvent, limit uint64) (done bool, err error)) error {
 	// A worker that is silent for longer has been cut off, and finds out what it missed when it returns.
-	if recent := k.Journal.Now().Add(-k.AckWait); recent.Before(before) {
+	if recent := m.Journal.Now().Add(-m.AckWait); recent.Before(before) {
 		before = recent
 	}
-	limit, err := k.answeredBefore(ctx, before)
+	limit, err := m.answeredBefore(ctx, before)
 	if err != nil {
 		return err
 	}
-	ns := k.Journal.Namespace
+	ns := m.Journal.Namespace
 	return c.advance(ctx, chore{
-		span: journal.Range{Subjects: []string{ns.Event(subject.Forget, ""), ns.Event(subject.Forget, "*")}, Through: min(limit, k.Sessions.Position().Seq)},
-		wanted: func(_ string, record journal.Record) bool {
-			input, _ := inbound.Parse(ns, record)
-			forget, _ := input.(event.Forget)
+		span: journal.Range{Subjects: []string{ns.Event(subject.Forget, ""), ns.Event(subject.Forget, "*")}, Through: min(limit, m.Sessions.Position().Seq)},
+		wanted: func(e *inbound.Event) bool {
+			forget, _ := inbound.As[event.Forget](e)
 			return forget.All && wanted(forget)
 		},
-		around: func(page []sighting, handle func() error) error {
-			return removeNoted(func() error {
-				last := page[len(page)-1].Seq
-				err := errors.Join(k.noteFinished(ctx, limit, answer.Tasks, answer.Records), catchup.NoteRemoved(ctx, k.Journal, last))
-				if err == nil && c == k.purged {
-					err = k.raiseNote(ctx, purgedNote, last)
-				}
-				return err
-			}, handle)
+		around: func(page []sessionEvent, handle func() error) error {
+			last := page[len(page)-1].Seq
+			notes := marks{answer.Tasks.Name: limit, answer.Records.Name: limit, sessions.RemovedNote: last}
+			if c == m.purged {
+				notes[purgedNote] = last
+			}
+			return m.remove(ctx, notes, handle)
 		},
-		handle: func(end sighting) (bool, error) { return remove(end, limit) },
+		handle: func(end sessionEvent) (bool, error) { return remove(end, limit) },
 	})
 }

@@ -8,25 +8,25 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/taskbrief/taskbrief/internal/semantic"
 	"github.com/taskbrief/taskbrief/internal/semantic/vectorcache"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
-	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
-	"github.com/taskbrief/taskbrief/pipeline/internal/catchup"
-	"github.com/taskbrief/taskbrief/pipeline/internal/retention/prune"
+	"github.com/taskbrief/taskbrief/pipeline/internal/sessions"
 )
 
 // noteSweepAge has the notes swept every minute.
 const noteSweepAge = 10 * time.Minute
 
-// Config holds what a [Keeper] needs.
+// Config holds what a [Manager] needs.
 type Config struct {
 	Journal  *journal.Journal
-	Sessions *catchup.Sessions
+	Sessions *sessions.Sessions
 	Outbox   *answer.Outbox
+	Waiting  Waiting
 	Shard    answer.Shard
 	WorkerID string
 	// Vectors is needed without an embedder too, to erase what other workers put there. Semantic is then nil.
@@ -36,76 +36,80 @@ type Config struct {
 	OutputTTL, SessionTTL, PurgeAfter, EraseWait, AckWait time.Duration
 	// PruneAfter is how long an old version of a file stays for the queries that are under way.
 	PruneAfter time.Duration
-
-	// BeforeRemoval is called before answers leave the stream, for those who learn from them which tasks still wait.
-	BeforeRemoval func(context.Context) error
-	// Waiting, if set, counts each session's waiting tasks. A session that has some is not idle.
-	Waiting func(context.Context) map[string]uint64
-
 	// Forgotten is called for each forget that is complete.
 	Forgotten func()
 	Logger    *slog.Logger
 }
 
-// Keeper is safe for concurrent use.
-type Keeper struct {
+// Waiting knows the tasks that have been acknowledged, and wait for their answers.
+type Waiting interface {
+	// Checkpoint notes which they are, so that answers may leave the stream.
+	Checkpoint(context.Context) error
+	// Counts counts each session's.
+	Counts(context.Context) (map[string]uint64, error)
+	// Has reports whether the task at a sequence is one.
+	Has(seq uint64) bool
+}
+
+// Manager is safe for concurrent use.
+type Manager struct {
 	Config
-	pruner  *prune.Pruner
-	lookout *lookout
-	shelf   *shelf
-	working *semaphore.Weighted
+	consumers *consumerWatch
+	// answers keeps what has been read of some sessions' answers, and reading bounds those that are being read.
+	answers          *lru.Cache[string, *answers]
+	reading, working *semaphore.Weighted
 	// Each of these belongs to one chore.
 	idle, idleBare, purged, erased *cursor
+
+	mu sync.Mutex
+	// unpruned has the sessions whose synced files have changed.
+	unpruned map[string]changes
 }
 
-// New returns a keeper, whose chores start with [Keeper.Run].
-func New(config Config) *Keeper {
-	k := &Keeper{Config: config, pruner: prune.New(prune.Config{
-		Journal: config.Journal,
-		Briefed: func(ctx context.Context, limit uint64) (uint64, error) {
-			return answer.Tasks.Finished(ctx, config.Journal, limit)
-		},
-		IsWorkers: answer.IsWorkers,
-	})}
-	k.lookout = &lookout{journal: config.Journal, lock: semaphore.NewWeighted(1)}
-	k.shelf, k.working = newShelf(), semaphore.NewWeighted(maxWorking)
-	k.idle, k.idleBare, k.purged, k.erased = k.cursor("idle"), k.cursor("idle-bare"), k.cursor("purged"), k.cursor("erased")
-	return k
-}
-
-// Note is told of every valid input, as it may make an old version of a file needless.
-func (k *Keeper) Note(d answer.Delivery, input event.Input) {
-	k.pruner.Note(d.Session, d.Position, input)
+// New returns a manager, whose chores start with [Manager.Run].
+func New(config Config) *Manager {
+	m := &Manager{
+		Config:    config,
+		consumers: &consumerWatch{journal: config.Journal, lock: semaphore.NewWeighted(1)},
+		reading:   semaphore.NewWeighted(maxReading),
+		working:   semaphore.NewWeighted(maxWorking),
+		unpruned:  map[string]changes{},
+	}
+	m.answers, _ = lru.New[string, *answers](maxKept) // fails only on a size below 1
+	m.idle = m.cursor("idle")
+	m.idleBare = m.cursor("idle-bare")
+	m.purged = m.cursor("purged")
+	m.erased = m.cursor("erased")
+	return m
 }
 
 // Run does the chores until ctx ends. Every worker does; doing it twice is harmless.
-func (k *Keeper) Run(ctx context.Context) error {
+func (m *Manager) Run(ctx context.Context) error {
 	var chores sync.WaitGroup
-	if ttl := k.OutputTTL; ttl > 0 && !k.Journal.Adopted {
-		chores.Go(func() { k.every(ctx, ttl, "expire outputs", k.expireOutputs) })
-		chores.Go(func() { k.every(ctx, ttl, "expire the requests of erased sessions", k.expireErasures) })
+	defer chores.Wait()
+	every := func(ttl time.Duration, what string, chore func(ctx context.Context, before time.Time) error) {
+		if ttl > 0 {
+			chores.Go(func() { m.repeat(ctx, ttl, what, chore) })
+		}
 	}
-	if after := k.PurgeAfter; after > 0 && !k.Journal.Adopted {
-		chores.Go(func() { k.every(ctx, after, "purge forgotten sessions", k.purgeForgotten) })
+	every(keptFor, "free memory", m.dropKeptAnswers)
+	every(m.SessionTTL, "forget idle sessions", m.forgetIdleSessions)
+	if m.Journal.Adopted {
+		return nil
 	}
-	if sweep := (&noteSweep{journal: k.Journal}); !k.Journal.Adopted {
-		chores.Go(func() {
-			_ = sweep.run(ctx, time.Time{}) // at once, as an earlier release may have filled the bucket
-			k.every(ctx, noteSweepAge, "remove the notes of finished erasures", sweep.run)
-		})
-		chores.Go(func() { k.makeRoomForErasures(ctx) })
-	}
-	chores.Go(func() { k.every(ctx, keptFor, "free memory", k.shelf.expire) })
-	if ttl := k.SessionTTL; ttl > 0 {
-		chores.Go(func() { k.every(ctx, ttl, "forget idle sessions", k.forgetIdleSessions) })
-	}
-	chores.Go(func() { k.every(ctx, k.PruneAfter, "remove superseded files", k.pruner.Prune) })
-	chores.Wait()
+	every(m.OutputTTL, "expire outputs", m.expireOutputs)
+	every(m.OutputTTL, "expire the requests of erased sessions", m.expireErasures)
+	every(m.PurgeAfter, "purge forgotten sessions", m.purgeForgotten)
+	every(m.PruneAfter, "remove old versions of files", m.prune)
+	chores.Go(func() { m.makeRoomForErasures(ctx) })
+	sweep := &noteSweep{journal: m.Journal}
+	_ = sweep.run(ctx, time.Time{}) // at once, as the bucket may be full of them
+	every(noteSweepAge, "remove the notes of finished erasures", sweep.run)
 	return nil
 }
 
-// every runs a chore often enough that nothing outlives its TTL by more than a tenth, or an hour.
-func (k *Keeper) every(ctx context.Context, ttl time.Duration, what string, chore func(ctx context.Context, before time.Time) error) {
+// repeat runs a chore often enough that nothing outlives its TTL by more than a tenth, or an hour.
+func (m *Manager) repeat(ctx context.Context, ttl time.Duration, what string, chore func(ctx context.Context, before time.Time) error) {
 	interval := min(max(ttl/10, 50*time.Millisecond), time.Hour)
 	for wait := min(interval, time.Minute); ; wait = interval {
 		select {
@@ -113,8 +117,42 @@ func (k *Keeper) every(ctx context.Context, ttl time.Duration, what string, chor
 			return
 		case <-time.After(wait):
 		}
-		if err := chore(ctx, k.Journal.Now().Add(-ttl)); err != nil && ctx.Err() == nil {
-			k.Logger.Warn("could not "+what, "error", err)
+		if err := chore(ctx, m.Journal.Now().Add(-ttl)); err != nil && ctx.Err() == nil {
+			m.Logger.Warn("could not "+what, "error", err)
 		}
 	}
+}
+
+// marks holds how far a removal goes, by the name of the note that tells other workers so.
+type marks map[string]uint64
+
+// remove is the one way in which answers and forgets leave the stream. It first notes what could be learnt from them.
+// A full account refuses notes too, so there the notes have to come second.
+func (m *Manager) remove(ctx context.Context, notes marks, removal func() error) error {
+	note := func() error {
+		return m.work(ctx, func() error {
+			err := m.Waiting.Checkpoint(ctx)
+			for name, seq := range notes {
+				if err == nil {
+					err = m.Journal.RaiseNote(ctx, name, seq)
+				}
+			}
+			return err
+		})
+	}
+	refusal := note()
+	if err := unlessOutOfRoom(refusal); err != nil {
+		return err
+	}
+	if err := removal(); err != nil || refusal == nil {
+		return err
+	}
+	return unlessOutOfRoom(note())
+}
+
+func unlessOutOfRoom(err error) error {
+	if journal.IsOutOfRoom(err) {
+		return nil
+	}
+	return err
 }

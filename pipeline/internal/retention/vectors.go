@@ -10,12 +10,12 @@ import (
 
 // eraseVectors removes the vectors of what a forget names, since much of a text can be worked out from its vector.
 // The cache goes by id alone: a result's vector holds its task's subject, and a vector erased needlessly is made again.
-func (k *Keeper) eraseVectors(ctx context.Context, d answer.Delivery, forget event.Forget) error {
-	if err := k.Vectors.Erase(ctx, d.Session, forget.ID); err != nil {
+func (m *Manager) eraseVectors(ctx context.Context, d answer.Delivery, forget event.Forget) error {
+	if err := m.Vectors.Erase(ctx, d.Session, forget.ID); err != nil {
 		return fmt.Errorf("erase cached vectors: %w", err)
 	}
-	if k.Semantic != nil {
-		return k.Semantic.Erase(ctx, d.Session, event.Key{Kind: forget.Kind, ID: forget.ID}, d.Seq)
+	if m.Semantic != nil {
+		return m.Semantic.Erase(ctx, d.Session, event.Key{Kind: forget.Kind, ID: forget.ID}, d.Seq)
 	}
 	return nil
 }

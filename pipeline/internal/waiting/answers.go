@@ -19,35 +19,35 @@ type progress struct {
 }
 
 // goodFor is how long a reading of the answers can be relied on: the stream itself refuses to repeat a later one.
-func (r *Room) goodFor() time.Duration { return r.Journal.DuplicateWindow() / 4 }
+func (t *Tracker) goodFor() time.Duration { return t.journal.DuplicateWindow() / 4 }
 
 // refresh dismisses the tasks that have been answered, unless that has been done since some time.
-func (r *Room) refresh(ctx context.Context, since time.Time) error {
-	return r.whileReading(ctx, func() error {
-		r.mu.Lock()
-		fresh := r.readAt.After(since)
-		r.mu.Unlock()
+func (t *Tracker) refresh(ctx context.Context, since time.Time) error {
+	return t.whileReading(ctx, func() error {
+		t.mu.Lock()
+		fresh := t.readAt.After(since)
+		t.mu.Unlock()
 		if fresh {
 			return nil
 		}
-		return r.readAnswers(ctx)
+		return t.readAnswers(ctx)
 	})
 }
 
-func (r *Room) whileReading(ctx context.Context, work func() error) error {
-	if err := r.awaitRecovery(ctx); err != nil {
+func (t *Tracker) whileReading(ctx context.Context, work func() error) error {
+	if err := t.awaitRecovery(ctx); err != nil {
 		return err
 	}
-	if err := r.reading.Acquire(ctx, 1); err != nil {
+	if err := t.reading.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer r.reading.Release(1)
+	defer t.reading.Release(1)
 	return work()
 }
 
-func (r *Room) awaitRecovery(ctx context.Context) error {
+func (t *Tracker) awaitRecovery(ctx context.Context) error {
 	select {
-	case <-r.recovered:
+	case <-t.recovered:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -55,61 +55,56 @@ func (r *Room) awaitRecovery(ctx context.Context) error {
 }
 
 // readAnswers makes the list of tasks exact up to the stream's tail.
-func (r *Room) readAnswers(ctx context.Context) error {
-	now := r.Journal.Now()
-	tail, err := r.reachTail(ctx)
+func (t *Tracker) readAnswers(ctx context.Context) error {
+	now := t.journal.Now()
+	tail, err := t.reachTail(ctx)
 	if err != nil {
 		return err
 	}
-	r.mu.Lock()
-	waiting, oldest := len(r.tasks) > 0, r.oldest
-	r.mu.Unlock()
+	t.mu.Lock()
+	waiting, oldest := len(t.tasks) > 0, t.oldest
+	t.mu.Unlock()
 	if waiting {
-		err := r.scanAnswers(ctx, max(r.scanned, oldest), tail, func(task uint64) {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			r.dismiss(task)
-		})
-		if err != nil {
+		if err := t.scanAnswers(ctx, max(t.scanned, oldest), tail, t.dismiss); err != nil {
 			return err
 		}
 		// An answer that left the stream before the scan came to it was in a checkpoint by then, so this comes second.
-		if err := r.mergeCheckpoint(ctx); err != nil {
+		if err := t.mergeCheckpoint(ctx); err != nil {
 			return err
 		}
 	}
-	r.scanned, r.known = tail, tail
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.readAt = now
+	t.scanned, t.known = tail, tail
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.readAt = now
 	return nil
 }
 
 // reachTail returns the stream's last sequence, once every task up to there has been observed.
-func (r *Room) reachTail(ctx context.Context) (uint64, error) {
+func (t *Tracker) reachTail(ctx context.Context) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, stepPatience)
 	defer cancel()
-	if err := r.Journal.Verify(ctx, r.Sessions.Position()); err != nil {
+	if err := t.journal.Verify(ctx, t.config.Sessions.Position()); err != nil {
 		return 0, err
 	}
-	tail, err := r.Journal.Tail(ctx)
+	tail, err := t.journal.Tail(ctx)
 	if err != nil {
 		return 0, err
 	}
-	newest, err := r.Journal.Last(ctx, r.Journal.Namespace.Filters(subject.Created)...)
+	newest, err := t.journal.Last(ctx, t.journal.Namespace.Filters(subject.Created)...)
 	if err != nil {
 		return 0, err
 	}
-	return tail.Seq, r.Sessions.Reach(ctx, newest.Position)
+	return tail.Seq, t.config.Sessions.Reach(ctx, newest.Position)
 }
 
 // scanAnswers visits the sequence of the input of each ready and rejected event in a range.
-func (r *Room) scanAnswers(ctx context.Context, after, through uint64, visit func(input uint64)) error {
+func (t *Tracker) scanAnswers(ctx context.Context, after, through uint64, visit func(input uint64)) error {
 	if after >= through {
 		return nil
 	}
-	answers := r.Journal.Namespace.Events([]string{subject.Ready, subject.Rejected}, "*")
-	return r.Journal.Scan(ctx, journal.Range{Subjects: answers, After: after, Through: through, HeadersOnly: true}, func(record journal.Record) error {
+	answers := t.journal.Namespace.Events([]string{subject.Ready, subject.Rejected}, "*")
+	return t.journal.Scan(ctx, journal.Range{Subjects: answers, After: after, Through: through, HeadersOnly: true}, func(record journal.Record) error {
 		if input, ours := answer.InputOf(record); ours {
 			visit(input)
 		}

@@ -32,7 +32,8 @@ type checkpoint struct {
 func packSeqs(sorted []uint64) (packed []byte) {
 	var previous uint64
 	for _, seq := range sorted {
-		packed, previous = binary.AppendUvarint(packed, seq-previous), seq
+		packed = binary.AppendUvarint(packed, seq-previous)
+		previous = seq
 	}
 	return packed
 }
@@ -44,113 +45,104 @@ func (c *checkpoint) seqs() (sorted []uint64) {
 		if size <= 0 {
 			return sorted
 		}
-		previous, packed = previous+distance, packed[size:]
+		previous += distance
+		packed = packed[size:]
 		sorted = append(sorted, previous)
 	}
 }
 
 // readCheckpoint returns nil if there is none. For one that is of another history of the stream, it returns an empty one.
-func (r *Room) readCheckpoint(ctx context.Context) (stored *checkpoint, err error) {
-	if err := r.Journal.Note(ctx, checkpointNote, &stored); err != nil || stored == nil {
+func (t *Tracker) readCheckpoint(ctx context.Context) (stored *checkpoint, err error) {
+	if err := t.journal.Note(ctx, checkpointNote, &stored); err != nil || stored == nil {
 		return nil, err
 	}
-	if err = r.verify(ctx, stored); errors.Is(err, journal.ErrReplaced) {
+	if err = t.verify(ctx, stored); errors.Is(err, journal.ErrReplaced) {
 		return &checkpoint{}, nil
 	}
 	return stored, err
 }
 
-func (r *Room) verify(ctx context.Context, c *checkpoint) error {
-	return r.Journal.Verify(ctx, journal.Position{Seq: c.Tail, Time: c.TailTime})
+func (t *Tracker) verify(ctx context.Context, c *checkpoint) error {
+	return t.journal.Verify(ctx, journal.Position{Seq: c.Tail, Time: c.TailTime})
 }
 
-func (r *Room) mergeCheckpoint(ctx context.Context) error {
-	stored, err := r.readCheckpoint(ctx)
+func (t *Tracker) mergeCheckpoint(ctx context.Context) error {
+	stored, err := t.readCheckpoint(ctx)
 	if err != nil || stored == nil {
 		return err
 	}
-	if r.saved = stored.Through; stored.Through <= r.known {
+	t.saved = stored.Through
+	if stored.Through <= t.known {
 		return nil
 	}
 	unanswered := stored.seqs()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for seq := range r.tasks {
-		if _, listed := slices.BinarySearch(unanswered, seq); !listed && seq <= stored.Through {
-			r.dismiss(seq)
+	for _, seq := range t.seqs(stored.Through) {
+		if _, listed := slices.BinarySearch(unanswered, seq); !listed {
+			t.dismiss(seq)
 		}
 	}
 	return nil
 }
 
 // Checkpoint notes which tasks have been answered by now. It must come before answers are removed from the stream.
-func (r *Room) Checkpoint(ctx context.Context) error {
-	asked, err := r.Journal.Tail(ctx)
-	if err != nil || r.Journal.Adopted {
+func (t *Tracker) Checkpoint(ctx context.Context) error {
+	asked, err := t.journal.Tail(ctx)
+	if err != nil || t.journal.Adopted {
 		return err
 	}
-	return r.whileReading(ctx, func() error {
-		if r.saved >= asked.Seq {
+	return t.whileReading(ctx, func() error {
+		if t.saved >= asked.Seq {
 			return nil
 		}
-		return r.writeCheckpoint(ctx)
+		return t.writeCheckpoint(ctx)
 	})
 }
 
 // keepCheckpoint bounds what a starting worker has to read.
-func (r *Room) keepCheckpoint(ctx context.Context) error {
-	return r.whileReading(ctx, func() error {
-		if r.Journal.Adopted || time.Since(r.savedAt) < checkpointEvery || r.Sessions.Position().Seq < r.saved+checkpointEvents {
+func (t *Tracker) keepCheckpoint(ctx context.Context) error {
+	return t.whileReading(ctx, func() error {
+		if t.journal.Adopted || time.Since(t.savedAt) < checkpointEvery || t.config.Sessions.Position().Seq < t.saved+checkpointEvents {
 			return nil
 		}
-		r.savedAt = time.Now()
-		return r.writeCheckpoint(ctx)
+		t.savedAt = time.Now()
+		return t.writeCheckpoint(ctx)
 	})
 }
 
-func (r *Room) writeCheckpoint(ctx context.Context) error {
-	if err := r.readAnswers(ctx); err != nil {
+func (t *Tracker) writeCheckpoint(ctx context.Context) error {
+	if err := t.readAnswers(ctx); err != nil {
 		return err
 	}
-	r.mu.Lock()
-	seqs := make([]uint64, 0, len(r.tasks))
-	for seq := range r.tasks {
-		if seq <= r.scanned {
-			seqs = append(seqs, seq)
-		}
-	}
-	r.mu.Unlock()
-	slices.Sort(seqs)
-	tail, err := r.Journal.Tail(ctx) // after the list, which leaves out what this worker has answered meanwhile
+	seqs := t.seqs(t.scanned)
+	tail, err := t.journal.Tail(ctx) // after the list, which leaves out what this worker has answered meanwhile
 	if err != nil {
 		return err
 	}
-	own := checkpoint{Through: r.scanned, Tasks: packSeqs(seqs), Tail: tail.Seq, TailTime: tail.Time}
+	own := checkpoint{Through: t.scanned, Tasks: packSeqs(seqs), Tail: tail.Seq, TailTime: tail.Time}
 	return retry.For(ctx, writePatience, func() error { // another worker may write at the same moment
 		var stored checkpoint
-		err := r.Journal.UpdateNote(ctx, checkpointNote, &stored, func() {
-			if stored.Through <= own.Through || errors.Is(r.verify(ctx, &stored), journal.ErrReplaced) {
+		err := t.journal.UpdateNote(ctx, checkpointNote, &stored, func() {
+			if stored.Through <= own.Through || errors.Is(t.verify(ctx, &stored), journal.ErrReplaced) {
 				stored = own
 			}
 		})
 		if err == nil {
-			r.saved = own.Through
+			t.saved = own.Through
 		}
 		return err
 	})
 }
 
-// ensureCheckpoint comes before the first waiting task is acknowledged. Without a checkpoint, a starting worker takes every
-// task that was acknowledged before the last removal of answers for answered, as an earlier release would have done that.
-func (r *Room) ensureCheckpoint(ctx context.Context) error {
-	r.anchor.Do(func() {
-		stored, err := r.readCheckpoint(ctx)
+// ensureCheckpoint comes before the first waiting task is acknowledged. In a stream without a checkpoint no task has been
+// held back, so a starting worker takes those from before the last removal of answers for answered.
+func (t *Tracker) ensureCheckpoint(ctx context.Context) {
+	t.checkpointed.Do(func() {
+		stored, err := t.readCheckpoint(ctx)
 		if stored == nil || stored.Through == 0 {
-			err = r.Checkpoint(ctx)
+			err = t.Checkpoint(ctx)
 		}
 		if err != nil && ctx.Err() == nil { // the task still waits; without the bucket, no answer is removed either
-			r.Logger.Warn("could not note which tasks wait", "error", err)
+			t.config.Logger.Warn("could not note which tasks wait", "error", err)
 		}
 	})
-	return ctx.Err()
 }

@@ -3,271 +3,244 @@ package waiting
 import (
 	"context"
 	"errors"
-	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/session"
+	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
-	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
+	"github.com/taskbrief/taskbrief/pipeline/internal/sessions"
 )
 
 const (
-	// maxSending bounds the releases under way. One session takes a share at most, so that a slow one holds up no other.
-	maxSending   = 64
-	sessionShare = 16
-	// headStart is how long a release is left to the worker that was handed the deciding input.
-	headStart = time.Second
+	tick = 500 * time.Millisecond
+	// stepPatience bounds a step that waits for the follower, which never passes an input that was removed before it came.
+	stepPatience = 10 * time.Second
 )
 
-// Release is a task whose wait has ended.
-type Release struct {
-	answer.Delivery
-	Task  event.Task
-	Cause Cause
-	// Dependencies lists those that failed if the task is blocked, and otherwise those that had not succeeded.
-	Dependencies []string
-	// Upstream lists finished tasks that its dependencies depend on, directly or not.
-	Upstream []string
-	// Ended is when the wait ended, and its brief must see every input up to Sees.
-	Ended time.Time
-	Sees  journal.Position
-	// Refusal, if set, is the task's answer.
-	Refusal *event.Error
+// Config holds what a [Tracker] needs.
+type Config struct {
+	Journal *journal.Journal
+	// Pending must be the observer of Sessions.
+	Pending  *Pending
+	Sessions *sessions.Sessions
+	// OutputTTL is how long answers are kept, if it is above 0.
+	OutputTTL time.Duration
+	Logger    *slog.Logger
 }
 
-// release is a [Release] whose task has not been read from the stream yet.
-type release struct {
-	session  *session
-	seq      uint64
-	deadline time.Time
-	cause    Cause
-	by       journal.Position
-	// hasRival says that another worker may have sent an answer that has not arrived.
-	hasRival bool
-
-	dependencies, upstream []string
+// Tracker keeps the pending tasks in line with the stream's answers and the checkpoint, and releases those that are due.
+type Tracker struct {
+	*Pending
+	config  Config
+	journal *journal.Journal
+	// started is the follower's position before the first input that it showed. recovered closes once the tasks up to
+	// there are known.
+	started      journal.Position
+	recovered    chan struct{}
+	checkpointed sync.Once
+	// reading guards progress.
+	reading *semaphore.Weighted
+	progress
+	// recoveredIn has, by session, the recovered tasks whose waits have not been looked up yet. The lock of Pending guards it.
+	recoveredIn map[string][]uint64
 }
 
-// releasing is the tasks whose waits have ended, until they have their answers.
-type releasing struct {
-	leaving map[uint64]*release
-	// deferred holds those that are left to another worker for now, by the sequence of the deciding input.
-	deferred map[uint64]*deferral
-	// taken holds the inputs that this worker was handed lately, the newer ones first.
-	taken     [2]map[uint64]bool
-	rotatedAt time.Time
-	// places lists the sessions that may start another release, in turn.
-	places  []*session
-	sending int
-}
-
-type deferral struct {
-	releases []*release
-	since    time.Time
-}
-
-func newReleasing() releasing {
-	return releasing{leaving: map[uint64]*release{}, deferred: map[uint64]*deferral{}, taken: [2]map[uint64]bool{{}}}
-}
-
-// Took is told of each waiting task, result and forget that this worker is handed, before it is acknowledged.
-func (r *Room) Took(ctx context.Context, d answer.Delivery, input event.Input) error {
-	if _, isTask := input.(event.Task); isTask {
-		if err := r.ensureCheckpoint(ctx); err != nil {
-			return err
-		}
+// NewTracker returns a tracker that does its work in [Tracker.Run]. The follower must not have started.
+func NewTracker(config Config) *Tracker {
+	return &Tracker{
+		Pending: config.Pending, config: config, journal: config.Journal,
+		started: config.Sessions.Position(), recovered: make(chan struct{}), reading: semaphore.NewWeighted(1),
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if now := time.Now(); now.Sub(r.rotatedAt) > headStart {
-		r.taken, r.rotatedAt = [2]map[uint64]bool{{}, r.taken[0]}, now
-	}
-	r.taken[0][d.Seq] = true
-	if left := r.deferred[d.Seq]; left != nil {
-		delete(r.deferred, d.Seq)
-		r.send(left.releases...)
-	}
-	return nil
 }
 
-// ended is told of each wait that ends in a session's graph, also of those that were answered long ago.
-func (r *Room) ended(s *session, w *wait, cause Cause, by journal.Position) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if _, unanswered := r.tasks[w.seq]; !unanswered || r.leaving[w.seq] != nil {
+// Run has the pool answer tasks while taking lasts, and returns once the answers that are under way are out.
+func (t *Tracker) Run(taking, working context.Context, pool *answer.Pool) {
+	logger := t.config.Logger
+	if retry.Forever(taking, logger, "find the tasks that wait", func() error { return t.recover(taking) }) != nil {
 		return
 	}
-	rel := &release{session: s, seq: w.seq, deadline: w.deadline, cause: cause, by: by, upstream: upstream(w.dependsOn)}
-	if cause == Blocked {
-		rel.dependencies = w.where(outcome.blocks)
-	} else {
-		rel.dependencies = w.where(isUnmet)
-	}
-	r.leaving[w.seq], rel.hasRival = rel, by.Seq <= r.started.Seq
-	// Nobody is handed a limit that passes, nor an input from before this worker started.
-	if by.Seq <= r.started.Seq || r.taken[0][by.Seq] || r.taken[1][by.Seq] {
-		r.send(rel)
-	} else {
-		r.leaveForNow(rel)
-	}
-}
-
-func (r *Room) leaveForNow(rel *release) {
-	left := r.deferred[rel.by.Seq]
-	if left == nil {
-		left = &deferral{since: time.Now()}
-		r.deferred[rel.by.Seq] = left
-	}
-	left.releases = append(left.releases, rel)
-}
-
-// stepIn answers what has been left to other workers for long enough. It also keeps the list of answers fresh.
-func (r *Room) stepIn(ctx context.Context) error {
-	r.mu.Lock()
-	var overdue []uint64
-	for seq, left := range r.deferred {
-		if time.Since(left.since) >= headStart {
-			overdue = append(overdue, seq)
+	close(t.recovered)
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() {
+		_ = retry.Forever(taking, logger, "read the sessions in which tasks wait", func() error { return t.findEnded(taking) })
+	})
+	running.Go(func() {
+		_ = retry.Forever(taking, logger, "look after the tasks that wait", func() error { return t.tend(taking) })
+	})
+	for {
+		select {
+		case <-taking.Done():
+			return
+		case <-t.hasDue:
 		}
-	}
-	// Near a limit, the answers that other workers gave must soon make room.
-	eager := len(overdue) > 0 || r.admitted > r.capacity()*3/4 || r.dependencies > maxDependencies*3/4
-	waiting := len(r.tasks) > 0
-	r.mu.Unlock()
-	since := r.Journal.Now()
-	if !eager {
-		since = since.Add(-r.goodFor() / 2)
-	}
-	if waiting {
-		if err := r.refresh(ctx, since); err != nil {
-			return err
-		}
-	}
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, seq := range overdue {
-		if left := r.deferred[seq]; left != nil {
-			delete(r.deferred, seq)
-			for _, rel := range left.releases {
-				rel.hasRival = true
+		t.mu.Lock()
+		due := t.due
+		t.due = nil
+		t.mu.Unlock()
+		for _, task := range due {
+			settle, err := t.admit(taking, pool, task)
+			if settle == nil {
+				t.settled(taking, task, err)
+				continue
 			}
-			slices.Reverse(left.releases) // the other worker may be alive, and busy at the start of a long list
-			r.send(left.releases...)
+			running.Go(func() { t.settled(taking, task, settle(working)) })
 		}
 	}
-	return nil
 }
 
-func (r *Room) send(releases ...*release) {
-	for _, rel := range releases {
-		rel.session.outbox = append(rel.session.outbox, rel)
-		r.offerPlace(rel.session)
-	}
-	for r.working != nil && r.sending < maxSending && len(r.places) > 0 {
-		s := pop(&r.places)
-		s.hasPlace = false
-		if rel, working := pop(&s.outbox), r.working; r.leaving[rel.seq] == rel {
-			s.sending++
-			r.sending++
-			r.running.Go(func() { r.sent(rel, r.answer(working, rel)) })
+// admit reads a task from the stream, and gets it a place in the pool. It returns nil for one that needs no answer.
+func (t *Tracker) admit(ctx context.Context, pool *answer.Pool, due *task) (settle func(context.Context) error, err error) {
+	if since := t.journal.Now().Add(-t.goodFor()); due.Time.Before(since) {
+		if err := t.refresh(ctx, since); err != nil {
+			return nil, err
 		}
-		r.offerPlace(s)
 	}
-}
-
-func (r *Room) offerPlace(s *session) {
-	if !s.hasPlace && len(s.outbox) > 0 && s.sending < sessionShare {
-		s.hasPlace, r.places = true, append(r.places, s)
+	// The follower shows an input before it moves on, so its position may not have come to the task yet.
+	if err := t.config.Sessions.Reach(ctx, due.Position); err != nil {
+		return nil, err
 	}
-}
-
-func (r *Room) sent(rel *release, err error) {
-	if err != nil && r.taking.Err() == nil {
-		r.Logger.Warn("a task whose wait has ended will be tried again", "session", rel.session.id, "seq", rel.seq, "error", err)
+	sees := t.config.Sessions.Position()
+	t.mu.Lock()
+	unanswered := t.tasks[due.Seq] == due
+	d := answer.Delivery{ReleasedAt: sees, HasRival: due.hasRival, UnansweredAt: t.readAt}
+	t.mu.Unlock()
+	if !unanswered {
+		return nil, nil
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err == nil {
-		r.dismiss(rel.seq)
-	} else {
-		r.leaveForNow(rel)
-	}
-	rel.session.sending--
-	r.sending--
-	r.offerPlace(rel.session)
-	r.send()
-}
-
-// answer reads a task from the stream, and has it answered unless it has been.
-func (r *Room) answer(ctx context.Context, rel *release) error {
-	record, found, err := r.Journal.At(ctx, rel.seq)
+	record, found, err := t.journal.At(ctx, due.Seq)
 	if err != nil || !found { // an adopted stream's limits may have dropped it
-		return err
+		return nil, err
 	}
-	if since := r.Journal.Now().Add(-r.goodFor()); record.Time.Before(since) {
-		if err := r.refresh(ctx, since); err != nil {
+	if !record.Time.Equal(due.Time) {
+		return nil, journal.ErrReplaced // another event has its sequence, as the follower is about to find
+	}
+	d.Event = inbound.Read(t.journal.Namespace, record)
+	return pool.Admit(ctx, d)
+}
+
+// settled dismisses a task, or has it tried again.
+func (t *Tracker) settled(taking context.Context, due *task, err error) {
+	if err == nil {
+		t.dismiss(due.Seq)
+		return
+	}
+	if taking.Err() == nil && !errors.Is(err, answer.ErrBusy) {
+		t.config.Logger.Warn("a task whose wait has ended will be tried again", "session", due.session, "seq", due.Seq, "error", err)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.leave(due, 0)
+}
+
+// tend steps in for other workers, and keeps the answers and the checkpoint fresh.
+func (t *Tracker) tend(ctx context.Context) error {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+		if err := errors.Join(t.stepIn(ctx), t.keepCheckpoint(ctx)); err != nil {
 			return err
 		}
 	}
-	r.mu.Lock()
-	unanswered, readAt, observed := r.leaving[rel.seq] == rel, r.readAt, r.observed
-	r.mu.Unlock()
-	if !unanswered {
-		return nil
+}
+
+func (t *Tracker) stepIn(ctx context.Context) (err error) {
+	overdue := t.takeOverdue()
+	t.mu.Lock()
+	// Near a limit, the answers that other workers gave must soon make room.
+	eager := len(overdue) > 0 || t.admitted > t.Capacity*3/4 || t.dependencies > MaxDependencies*3/4
+	waiting := len(t.tasks) > 0
+	t.mu.Unlock()
+	switch {
+	case eager:
+		err = t.refresh(ctx, t.journal.Now())
+	case waiting:
+		err = t.refresh(ctx, t.journal.Now().Add(-t.goodFor()/2))
 	}
-	input := r.parse(record)
-	stored, _ := r.reduce(record, input)
-	if task, waits := stored.waitingTask(); !waits || !deadlineOf(stored.at, task).Equal(rel.deadline) {
-		return journal.ErrReplaced // another event has its sequence, as the follower is about to find
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.makeDue(overdue...)
+	return err
+}
+
+// Accept comes before a task that waits is acknowledged.
+func (t *Tracker) Accept(ctx context.Context, seq uint64) error {
+	t.ensureCheckpoint(ctx)
+	t.Took(seq)
+	return ctx.Err()
+}
+
+// Counts returns how many tasks wait in each session that has any, in every shard. It fails if that cannot be known now.
+func (t *Tracker) Counts(ctx context.Context) (map[string]uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, stepPatience/4)
+	defer cancel()
+	if err := t.refresh(ctx, t.journal.Now()); err != nil {
+		return nil, err
 	}
-	out := Release{
-		Delivery: answer.Delivery{Record: record, Session: rel.session.id, UnansweredAt: readAt, HasRival: rel.hasRival},
-		Task:     input.(event.Task), Cause: rel.cause, Dependencies: rel.dependencies, Upstream: rel.upstream, Ended: rel.by.Time, Sees: observed,
-	}
-	if rel.cause == refused {
-		out.Refusal = &event.Error{Code: "too_many_waiting", ID: out.Task.ID, Message: fmt.Sprintf(
-			"wait_for_dependencies: at most %d tasks, with %d dependencies in all, can wait at once: publish the task again when some have ended",
-			r.capacity(), maxDependencies)}
-	}
-	return r.Answer(ctx, out)
+	return t.KnownCounts(), nil
 }
 
 var errNotYet = errors.New("tasks whose waits have ended have no answer yet")
 
 // Flush waits until the waits that ended up to a forget have their answers. Those quote the task and may quote what is
 // forgotten, so they must be in the stream before it is searched for what to erase.
-func (r *Room) Flush(ctx context.Context, forget answer.Delivery) error {
-	if err := r.awaitRecovery(ctx); err != nil {
+func (t *Tracker) Flush(ctx context.Context, forget *inbound.Event) error {
+	if err := t.awaitRecovery(ctx); err != nil {
 		return err
 	}
-	if err := r.Sessions.Reach(ctx, forget.Position); err != nil {
+	if err := t.config.Sessions.Reach(ctx, forget.Position); err != nil {
+		return err
+	}
+	if err := t.checkSession(ctx, forget.Session, forget.Position); err != nil {
 		return err
 	}
 	var awaited []uint64
-	listed := false
+	t.mu.Lock()
+	for seq, ended := range t.ended {
+		if ended.session == forget.Session || strings.HasPrefix(forget.Session, subject.ScopePrefix) {
+			awaited = append(awaited, seq)
+		}
+	}
+	t.mu.Unlock()
 	return retry.For(ctx, stepPatience, func() error {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		s := r.sessions[forget.Session]
-		if s != nil && s.tasks > 0 && s.through < forget.Seq && (s.stale || s.turn != idle) {
-			return errNotYet
-		}
-		if !listed {
-			for seq, rel := range r.leaving {
-				if rel.session == s || strings.HasPrefix(forget.Session, subject.ScopePrefix) {
-					awaited = append(awaited, seq)
-				}
-			}
-			listed = true
-		}
-		if awaited = slices.DeleteFunc(awaited, func(seq uint64) bool { return r.leaving[seq] == nil }); len(awaited) > 0 {
+		if slices.ContainsFunc(awaited, t.Has) {
 			return errNotYet
 		}
 		return nil
+	})
+}
+
+// checkSession has a session's state applied up to a position, if tasks wait there. A saved state does not report again
+// the waits that had ended in it, so those of the recovered tasks are looked up.
+func (t *Tracker) checkSession(ctx context.Context, id string, at journal.Position) error {
+	t.mu.Lock()
+	waiting := t.inSession[id] > 0
+	t.mu.Unlock()
+	if !waiting {
+		return nil
+	}
+	return t.config.Sessions.ReadState(ctx, id, at, func(state *session.State) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		for _, seq := range t.recoveredIn[id] {
+			if wait, _ := state.Wait(seq); wait.HasEnded() && t.tasks[seq] != nil {
+				t.end(t.tasks[seq], 0)
+			}
+		}
+		delete(t.recoveredIn, id)
 	})
 }

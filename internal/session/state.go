@@ -1,0 +1,124 @@
+// Package session works out what one session holds from its log: which events make up each document, how far each task
+// has come, and when each wait ends.
+//
+// A [State] does no I/O, holds no text and reads no clock. So everyone who applies the same events comes to the same
+// answers: the workers, the library, the export and the replay.
+package session
+
+import (
+	"time"
+
+	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// State is one session, as far as its events have been applied. It is not safe for concurrent use.
+type State struct {
+	facts
+	// deadlines holds the waits that have not ended.
+	deadlines deadlines
+	// ids lists the tasks. The first sortedIDs of them are in order.
+	ids       []string
+	sortedIDs int
+	// change collects what the call that is running has changed.
+	change Change
+	// searches numbers the searches for a cycle, from 1.
+	searches uint64
+}
+
+// facts is what a snapshot holds. The rest of a [State] follows from it.
+type facts struct {
+	// WaitLimit is how long a task waits that names no limit.
+	WaitLimit time.Duration
+	Last      event.Position
+	// Events counts the applied events.
+	Events int
+
+	// History has every document that the session has held, also those that are forgotten.
+	History document.Table[*history]
+	// Invalid has the inputs that were rejected, by the type of event and the id that could be read.
+	Invalid document.Table[[]uint64]
+	// Erased has the inputs before the last erasure of the whole session, which leaves no id behind.
+	Erased []uint64
+	// Obsolete has the versions of synced files that have been replaced or forgotten, in that order.
+	Obsolete []obsolete
+	// ForgottenAt is the last forget of the whole session, and ErasedAt the last erasure of any part.
+	ForgottenAt, ErasedAt uint64
+
+	Tasks map[string]*Task
+	// Waits has every publication that asked to wait, by its sequence.
+	Waits map[uint64]*Wait
+}
+
+// Change is what one event did to its session.
+type Change struct {
+	// Removed lists the events that no longer make up a document.
+	Removed []uint64
+	// Ended lists the waits that ended.
+	Ended []Wait
+	// Reindex says that earlier results now belong to other attempts, so an index of them must be built again.
+	Reindex bool
+}
+
+// New returns an empty session, in which a task that names no limit waits for waitLimit.
+func New(waitLimit time.Duration) *State {
+	return &State{facts: facts{
+		WaitLimit: waitLimit,
+		History:   document.Table[*history]{},
+		Invalid:   document.Table[[]uint64]{},
+		Tasks:     map[string]*Task{},
+		Waits:     map[uint64]*Wait{},
+	}}
+}
+
+// Position returns the place of the last applied event.
+func (s *State) Position() event.Position { return s.Last }
+
+// LastErasure returns the sequence of the newest erasure of any part of the session, or 0.
+func (s *State) LastErasure() uint64 { return s.ErasedAt }
+
+// Size counts the applied events, which bounds the state's memory.
+func (s *State) Size() int { return s.Events }
+
+// Apply takes the session's next event. A nil input only moves the position, and an event at or below it is ignored.
+func (s *State) Apply(at event.Position, input event.Input) Change {
+	if at.Seq <= s.Last.Seq {
+		return Change{}
+	}
+	s.Last = at
+	s.Events++
+	s.expire(at.Time)
+	switch input := input.(type) {
+	case event.Task:
+		s.publish(input)
+	case event.Result:
+		s.finish(input)
+	case event.Knowledge:
+		s.addVersion(input, Version{Synced: document.IsSynced(input)})
+	case event.Forget:
+		s.forgetDocuments(input)
+		s.forgetTasks(input)
+	}
+	return s.takeChange()
+}
+
+// Reject takes an invalid event. Its bytes are in the log all the same, so an erasure must find it. The type of event is
+// [event.KindTask], [event.KindResult], [event.KindKnowledge], or "" for a forget.
+func (s *State) Reject(at event.Position, typeOfEvent, id string) Change {
+	if at.Seq > s.Last.Seq {
+		s.Invalid.Put(event.Key{Kind: typeOfEvent, ID: id}, append(s.Invalid[typeOfEvent][id], at.Seq))
+	}
+	return s.Apply(at, nil)
+}
+
+// Expire ends the waits whose limit has passed. Every event that was stored before now must have been applied.
+func (s *State) Expire(now time.Time) Change {
+	s.expire(now)
+	return s.takeChange()
+}
+
+func (s *State) takeChange() Change {
+	change := s.change
+	s.change = Change{}
+	return change
+}

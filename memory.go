@@ -1,0 +1,173 @@
+// Package taskbrief briefs tasks inside a Go program, with no server: add what a session learns, and ask for a task's brief.
+// It is the worker's engine, so the same events give the same briefs.
+//
+// To share sessions among processes, or to queue tasks, run a worker and use package client instead.
+package taskbrief
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/taskbrief/taskbrief/enrich"
+	"github.com/taskbrief/taskbrief/index"
+	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/session"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+// maxSessions bounds the sessions that are kept in memory. Another is read from its log again.
+const maxSessions = 1024
+
+// Memory holds sessions in a folder. It is safe for concurrent use.
+type Memory struct {
+	dir       string
+	temporary bool
+	lock      *flock.Flock
+	store     *index.Store
+	enricher  *enrich.Enricher
+
+	// mu lets one call at a time write. Searches run outside it.
+	mu       sync.Mutex
+	sessions *lru.Cache[string, *openSession]
+	closed   bool
+}
+
+// Option changes a setting of [Open].
+type Option func(*settings)
+
+type settings struct {
+	briefs  enrich.Config
+	indexes index.Config
+}
+
+// WithBriefs sets the defaults of a task's options, the wording and the deadline.
+func WithBriefs(config enrich.Config) Option { return func(s *settings) { s.briefs = config } }
+
+// WithIndexes sets how long indexes stay open, and how much memory they take. Their folder is always DIR/index.
+func WithIndexes(config index.Config) Option { return func(s *settings) { s.indexes = config } }
+
+// Open returns the memory in a folder, which it makes if need be. One process may have it open at a time.
+// With "", the memory is temporary: it keeps no log, holds at most 1,024 sessions, and is gone after [Memory.Close].
+func Open(dir string, options ...Option) (_ *Memory, err error) {
+	var config settings
+	for _, option := range options {
+		option(&config)
+	}
+	m := &Memory{dir: dir, temporary: dir == ""}
+	m.sessions, _ = lru.New[string, *openSession](maxSessions) // fails only on a size below 1
+	if m.enricher, err = enrich.New(config.briefs); err != nil {
+		return nil, err
+	}
+	if m.temporary {
+		m.dir, err = os.MkdirTemp("", "taskbrief-")
+	} else {
+		err = os.MkdirAll(filepath.Join(dir, logFolder), 0o700)
+	}
+	if err != nil {
+		return nil, err
+	}
+	m.lock = flock.New(filepath.Join(m.dir, "lock"))
+	if locked, err := m.lock.TryLock(); !locked {
+		return nil, cmp.Or(err, fmt.Errorf("%s is open already: close it there, or use another folder", dir))
+	}
+	config.indexes.Dir = filepath.Join(m.dir, "index")
+	if m.store, err = index.Open(config.indexes); err != nil {
+		return nil, errors.Join(err, m.lock.Unlock())
+	}
+	return m, nil
+}
+
+// Close writes the indexes, and frees the folder.
+func (m *Memory) Close() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed = true
+	err := errors.Join(m.store.Close(), m.lock.Unlock())
+	if m.temporary {
+		return errors.Join(err, os.RemoveAll(m.dir))
+	}
+	return err
+}
+
+// Add stores tasks, results, knowledge and forgets in a session, in order. It returns once they are on disk. If one is
+// invalid, it stores none, and returns an [*event.Error].
+func (m *Memory) Add(ctx context.Context, session string, inputs ...event.Input) error {
+	return m.add(ctx, session, event.Position{}, inputs)
+}
+
+// AddAt is [Memory.Add] for an event from a log of your own, whose sequence and time it keeps. One that the session has
+// passed is ignored, so the log may be played again.
+func (m *Memory) AddAt(ctx context.Context, session string, at event.Position, input event.Input) error {
+	if at.Seq == 0 {
+		return errors.New("the position has no sequence: count from 1")
+	}
+	return m.add(ctx, session, at, []event.Input{input})
+}
+
+func (m *Memory) add(ctx context.Context, id string, at event.Position, inputs []event.Input) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s, err := m.open(ctx, id)
+	if err != nil {
+		return err
+	}
+	last := s.state.Position().Seq
+	at.Seq = cmp.Or(at.Seq, last+1)
+	at.Time = cmp.Or(at.Time, time.Now()).UTC()
+	if at.Seq <= last {
+		return nil
+	}
+	entries := make([]entry, len(inputs))
+	for i, input := range inputs {
+		if entries[i], err = newEntry(id, at, input); err != nil {
+			return err
+		}
+		at.Seq++
+	}
+	if err = s.add(ctx, entries); err != nil && !m.temporary {
+		m.sessions.Remove(id) // its log says what was stored
+	}
+	return err
+}
+
+// Brief returns what a session knows that bears on a task. It stores nothing: add the task too, so that its result is found
+// by the task's words. A search that fails gives a degraded brief, and no error.
+func (m *Memory) Brief(ctx context.Context, id string, task event.Task) (event.Brief, error) {
+	if strings.TrimSpace(task.Subject+task.Description) == "" {
+		return event.Brief{}, errors.New("the task has neither a subject nor a description")
+	}
+	task.SessionID = id
+	r, err := m.read(ctx, id, task.Scopes, func(state *session.State) session.Standing { return state.Standing(0, task) })
+	if err != nil {
+		return event.Brief{}, err
+	}
+	defer r.release()
+	return m.enricher.Brief(ctx, r.open, task, enrich.WithStanding(r.standing)), nil
+}
+
+// Get returns a whole document, with its secrets redacted, or [ErrNotFound].
+func (m *Memory) Get(ctx context.Context, id string, key event.Key) (event.Document, error) {
+	r, err := m.read(ctx, id, nil, nil)
+	if err != nil {
+		return event.Document{}, err
+	}
+	defer r.release()
+	searcher, err := r.open(ctx, id)
+	if err != nil {
+		return event.Document{}, err
+	}
+	return searcher.Get(ctx, key)
+}
+
+// ErrNotFound says that the session has no such document.
+var ErrNotFound = search.ErrNotFound
