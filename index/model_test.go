@@ -114,7 +114,9 @@ func TestRandomLogs(t *testing.T) {
 					troubled.Release()
 					troubled = acquire(t, store, "troubled")
 				}
-				troubled.apply(log[troubled.Position().Seq:]...)
+				for seq := troubled.Position().Seq + 1; seq <= uint64(len(log)); seq++ { // the state is ahead, as in a worker
+					must(t, troubled.Apply(positionOf(seq), steady.log.Resolve(seq, log[seq-1])))
+				}
 				if chance.IntN(4) > 0 {
 					continue
 				}
