@@ -73,7 +73,7 @@ func (s *State) planTask(c *Change, b *body, task event.Task) (err error) {
 func (s *State) planResult(c *Change, b *body, result event.Result) (err error) {
 	b.TaskID, b.Status, b.Failed = result.TaskID, clean(result.Status), result.Failed()
 	b.Content = joinParagraphs(clean(result.Output), clean(result.Error))
-	b.Attempt = cmp.Or(result.Attempt, s.countingAttempt(result.TaskID))
+	b.Attempt = cmp.Or(result.Attempt, s.highestAttempt(result.TaskID))
 	if !result.Time.IsZero() {
 		b.Time = result.Time.UTC()
 	}
@@ -129,12 +129,15 @@ func (s *State) repeats(earlier *Record, b *body) (bool, error) {
 	return err == nil && was.Content == b.Content && was.Status == b.Status, err
 }
 
-// countingAttempt is for a result that no session's state has given its attempt.
-func (s *State) countingAttempt(taskID string) int {
-	if d := s.find(event.KindResult, taskID); d != nil {
-		return d.Records()[0].attempt
+// highestAttempt is for a result that comes straight from a program, and not through a session's state.
+func (s *State) highestAttempt(taskID string) int {
+	highest := 1
+	for _, kind := range []string{event.KindTask, event.KindResult} {
+		if d := s.find(kind, taskID); d != nil {
+			highest = max(highest, d.Records()[0].attempt)
+		}
 	}
-	return 1
+	return highest
 }
 
 // definedBy returns a result with its task's subject, description and tags, unless it has its own. A task and its result are
