@@ -102,32 +102,49 @@ var monthNames = func() map[string]time.Month {
 func findPeriods(texts ...string) (periods []period) {
 	for _, text := range texts {
 		for line := range strings.Lines(clip.Head(text, maxDatedBytes)) {
-			lower := strings.ToLower(line)
-			if !mayHoldDate(lower) || analysis.IsPasted(line) {
-				continue
-			}
-			for _, groups := range dateForms().FindAllStringSubmatch(lower, maxPeriods-len(periods)) {
-				periods = append(periods, periodOf(groups))
+			for _, stretch := range datedStretches(strings.ToLower(line)) {
+				if analysis.IsPasted(line) {
+					break
+				}
+				for _, groups := range dateForms().FindAllStringSubmatch(stretch, maxPeriods-len(periods)) {
+					periods = append(periods, periodOf(groups))
+				}
 			}
 		}
 	}
 	return periods
 }
 
-// mayHoldDate spares most lines the pattern, which is slow: a date has a year, a month's name or a month's unit.
-func mayHoldDate(line string) bool {
-	for start, end := 0, 0; start < len(line); start = end + 1 {
-		end = start
-		for end < len(line) && (line[end] >= 'a' && line[end] <= 'z' || line[end] >= '0' && line[end] <= '9') {
-			end++
+// datedStretches spares most of a line the pattern, which is slow. A date is a word with a year, a month's name or a month's
+// unit, and a few words around it, as in "since the 14th of March".
+func datedStretches(line string) (stretches []string) {
+	const wordsBefore, wordsAfter = 4, 2
+	words := strings.Split(line, " ")
+	for i := 0; i < len(words); i++ {
+		if !mayBeInDate(words[i]) {
+			continue
 		}
-		word := line[start:end]
-		isYear := len(word) == 4 && word[0] <= '2' && word >= "1970" && word <= "2099"
-		if isYear || len(word) >= 3 && strings.IndexByte("jfmasond", word[0]) >= 0 && monthNames[word] != 0 {
+		start := max(i-wordsBefore, 0)
+		end := i + wordsAfter + 1
+		for ; i < min(end+wordsBefore, len(words)); i++ { // stretches that would overlap are one
+			if mayBeInDate(words[i]) {
+				end = i + wordsAfter + 1
+			}
+		}
+		i--
+		stretches = append(stretches, strings.Join(words[start:min(end, len(words))], " "))
+	}
+	return stretches
+}
+
+func mayBeInDate(word string) bool {
+	for part := range strings.FieldsFuncSeq(word, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }) {
+		isYear := len(part) == 4 && part[0] <= '2' && part >= "1970" && part <= "2099"
+		if isYear || len(part) >= 3 && strings.IndexByte("jfmasond", part[0]) >= 0 && monthNames[part] != 0 {
 			return true
 		}
 	}
-	return strings.Contains(line, "月") || strings.Contains(line, "월")
+	return strings.ContainsAny(word, "月월")
 }
 
 func periodOf(groups []string) (p period) {
