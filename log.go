@@ -10,11 +10,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"time"
 
 	"go.etcd.io/bbolt"
 
+	"github.com/taskbrief/taskbrief/internal/fault"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -71,10 +73,14 @@ func keyOf(seq uint64) []byte { return binary.BigEndian.AppendUint64(nil, seq) }
 
 // read visits the events after a sequence, in order.
 func (l *eventLog) read(ctx context.Context, after uint64, visit func(entry) error) error {
-	if _, err := os.Stat(l.path); errors.Is(err, os.ErrNotExist) {
+	if l.isNew() {
 		return nil
 	}
-	return l.update(l.path, func(events *bbolt.Bucket) error {
+	return l.transact(l.path, false, func(tx *bbolt.Tx) error {
+		events := tx.Bucket([]byte(logBucket))
+		if events == nil { // its first write did not end
+			return nil
+		}
 		cursor := events.Cursor()
 		for key, value := cursor.Seek(keyOf(after + 1)); key != nil; key, value = cursor.Next() {
 			var e entry
@@ -90,8 +96,24 @@ func (l *eventLog) read(ctx context.Context, after uint64, visit func(entry) err
 	})
 }
 
+func (l *eventLog) isNew() bool {
+	info, err := os.Stat(l.path)
+	return errors.Is(err, os.ErrNotExist) || err == nil && info.Size() == 0
+}
+
 func (l *eventLog) append(entries []entry) error {
-	return l.update(l.path, func(events *bbolt.Bucket) error { return put(events, entries) })
+	if l.isNew() {
+		defer l.syncFolder()
+	}
+	return l.put(l.path, entries)
+}
+
+// syncFolder makes a new file's name outlast a power cut, on the systems that allow it.
+func (l *eventLog) syncFolder() {
+	if folder, err := os.Open(filepath.Dir(l.path)); err == nil {
+		_ = folder.Sync()
+		_ = folder.Close()
+	}
 }
 
 // rewrite appends some events and leaves others out, in a new file: Bolt keeps what is deleted in its free pages.
@@ -113,38 +135,52 @@ func (l *eventLog) rewrite(added []entry, erased []uint64) error {
 	if err := os.RemoveAll(next); err != nil {
 		return err
 	}
-	if err := l.update(next, func(events *bbolt.Bucket) error { return put(events, entries) }); err != nil {
+	if err := l.put(next, entries); err != nil {
 		return err
 	}
+	defer l.syncFolder()
 	return os.Rename(next, l.path)
 }
 
-func put(events *bbolt.Bucket, entries []entry) error {
-	events.FillPercent = 1 // keys only rise
-	for _, e := range entries {
-		value, err := plainjson.Marshal(e)
-		if err == nil {
-			err = events.Put(keyOf(e.Seq), value)
-		}
+func (l *eventLog) put(path string, entries []entry) error {
+	return l.transact(path, true, func(tx *bbolt.Tx) error {
+		events, err := tx.CreateBucketIfNotExists([]byte(logBucket))
 		if err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func (l *eventLog) update(path string, work func(events *bbolt.Bucket) error) error {
-	db, err := bbolt.Open(path, 0o600, nil)
-	if err == nil {
-		err = errors.Join(db.Update(func(tx *bbolt.Tx) error {
-			events, err := tx.CreateBucketIfNotExists([]byte(logBucket))
+		events.FillPercent = 1 // keys only rise
+		for _, e := range entries {
+			value, err := plainjson.Marshal(e)
+			if err == nil {
+				err = events.Put(keyOf(e.Seq), value)
+			}
 			if err != nil {
 				return err
 			}
-			return work(events)
-		}), db.Close())
-	}
-	if err != nil {
+		}
+		return nil
+	})
+}
+
+// transact runs work in a transaction. Bolt panics on a damaged page, and faults past the end of a file that was cut short.
+func (l *eventLog) transact(path string, writes bool, work func(*bbolt.Tx) error) error {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	err := fault.Catch(func() (err error) {
+		// A panic in Open leaves the file locked, which the next call must not wait for.
+		db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: !writes, Timeout: time.Second})
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, db.Close()) }()
+		if writes {
+			return db.Update(work)
+		}
+		return db.View(work)
+	})
+	switch {
+	case fault.IsPanic(err):
+		return fmt.Errorf("the log of session %s, %s, is damaged: restore it from a backup: %w", l.session, path, err)
+	case err != nil:
 		return fmt.Errorf("the log of session %s, %s: %w", l.session, path, err)
 	}
 	return nil

@@ -11,8 +11,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -36,10 +38,14 @@ type Memory struct {
 	store     *index.Store
 	enricher  *enrich.Enricher
 
-	// mu lets one call at a time write. Searches run outside it.
-	mu       sync.Mutex
+	// mu is held by every call, and alone by Close and by an erasure, which take indexes away from searches.
+	mu     sync.RWMutex
+	closed bool
+	// turns let one call at a time use a session, so that building its index holds up few others. Searches run outside them.
+	turns    [256]sync.Mutex
 	sessions *lru.Cache[string, *openSession]
-	closed   bool
+	// held counts the sessions of a temporary memory.
+	held atomic.Int64
 }
 
 // Option changes a setting of [Open].
@@ -92,6 +98,12 @@ func (m *Memory) Close() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.closed = true
+	if m.temporary {
+		for _, id := range m.sessions.Keys() {
+			_ = m.store.Drop(id) // so that it is not written just before its folder goes
+		}
+		m.sessions.Purge()
+	}
 	err := errors.Join(m.store.Close(), m.lock.Unlock())
 	if m.temporary {
 		return errors.Join(err, os.RemoveAll(m.dir))
@@ -115,48 +127,66 @@ func (m *Memory) AddAt(ctx context.Context, session string, at event.Position, i
 }
 
 func (m *Memory) add(ctx context.Context, id string, at event.Position, inputs []event.Input) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	s, err := m.open(ctx, id)
-	if err != nil {
-		return err
+	lock := m.mu.RLocker()
+	if slices.ContainsFunc(inputs, isErasure) {
+		lock = &m.mu
 	}
-	last := s.state.Position().Seq
-	at.Seq = cmp.Or(at.Seq, last+1)
-	at.Time = cmp.Or(at.Time, time.Now()).UTC()
-	if at.Seq <= last {
-		return nil
-	}
-	entries := make([]entry, len(inputs))
-	for i, input := range inputs {
-		if entries[i], err = newEntry(id, at, input); err != nil {
+	lock.Lock()
+	defer lock.Unlock()
+	return m.use(ctx, id, func(s *openSession) (err error) {
+		last := s.state.Position().Seq
+		at.Seq = cmp.Or(at.Seq, last+1)
+		at.Time = cmp.Or(at.Time, time.Now()).UTC()
+		if at.Seq <= last {
+			return nil
+		}
+		entries := make([]entry, len(inputs))
+		for i, input := range inputs {
+			if entries[i], err = newEntry(id, at, input); err != nil {
+				return err
+			}
+			at.Seq++
+		}
+		if err := m.holdIfTemporary(s); err != nil {
 			return err
 		}
-		at.Seq++
-	}
-	if err = s.add(ctx, entries); err != nil && !m.temporary {
-		m.sessions.Remove(id) // its log says what was stored
-	}
-	return err
+		if err = s.add(ctx, entries); err != nil && !m.temporary {
+			m.sessions.Remove(id) // its log says what was stored
+		}
+		return err
+	})
+}
+
+func isErasure(input event.Input) bool {
+	forget, _ := input.(event.Forget)
+	return forget.Erase
 }
 
 // Brief returns what a session knows that bears on a task. It stores nothing: add the task too, so that its result is found
-// by the task's words. A search that fails gives a degraded brief, and no error.
+// by the task's words. A search that fails gives a degraded brief, and no error unless ctx has ended.
 func (m *Memory) Brief(ctx context.Context, id string, task event.Task) (event.Brief, error) {
 	if strings.TrimSpace(task.Subject+task.Description) == "" {
 		return event.Brief{}, errors.New("the task has neither a subject nor a description")
 	}
 	task.SessionID = id
+	m.mu.RLock()
+	defer m.mu.RUnlock()
 	r, err := m.read(ctx, id, task.Scopes, func(state *session.State) session.Standing { return state.Standing(0, task) })
 	if err != nil {
 		return event.Brief{}, err
 	}
 	defer r.release()
-	return m.enricher.Brief(ctx, r.open, task, enrich.WithStanding(r.standing)), nil
+	brief := m.enricher.Brief(ctx, r.open, task, enrich.WithStanding(r.standing))
+	if brief.Degraded {
+		return brief, ctx.Err()
+	}
+	return brief, nil
 }
 
 // Get returns a whole document, with its secrets redacted, or [ErrNotFound].
 func (m *Memory) Get(ctx context.Context, id string, key event.Key) (event.Document, error) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
 	r, err := m.read(ctx, id, nil, nil)
 	if err != nil {
 		return event.Document{}, err

@@ -3,6 +3,7 @@ package taskbrief_test
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -138,4 +139,106 @@ func TestSessionsAreApartButForTheScopesThatATaskNames(t *testing.T) {
 	if got := fmt.Sprintf("%d %s %s", len(brief.Hits), brief.Hits[0].ID, brief.Warnings[0].Code); got != "1 shared-ops invalid_scope" {
 		t.Errorf("got %s", got)
 	}
+}
+
+func TestAnIndexIsNotKeptForARestoredLog(t *testing.T) {
+	dir, backup := t.TempDir(), t.TempDir()
+	logs := filepath.Join(dir, "sessions")
+	add := func(id string) {
+		memory := open(t, dir)
+		must(0, memory.Add(t.Context(), "shop", event.Knowledge{ID: id, Content: "A note"}))
+		must(0, memory.Close())
+	}
+	add("first")
+	must(0, os.CopyFS(backup, os.DirFS(logs)))
+	add("lost")
+	must(0, errors.Join(os.RemoveAll(logs), os.CopyFS(logs, os.DirFS(backup))))
+	add("new")
+	memory := open(t, dir)
+	for id, want := range map[string]error{"first": nil, "lost": taskbrief.ErrNotFound, "new": nil} {
+		if _, err := memory.Get(t.Context(), "shop", event.Key{ID: id}); !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", id, err, want)
+		}
+	}
+}
+
+func TestADamagedLogIsAnError(t *testing.T) {
+	header := 2 * os.Getpagesize()
+	for name, damage := range map[string]func(data []byte) []byte{
+		"zeroed":    func(data []byte) []byte { clear(data[header:]); return data },
+		"cut short": func(data []byte) []byte { return data[:header] },
+	} {
+		dir := t.TempDir()
+		memory := open(t, dir)
+		must(0, errors.Join(memory.Add(t.Context(), "shop", history...), memory.Close()))
+		path := must(filepath.Glob(filepath.Join(dir, "sessions", "*")))[0]
+		must(0, os.WriteFile(path, damage(must(os.ReadFile(path))), 0o600))
+		memory = open(t, dir)
+		_, reading := memory.Brief(t.Context(), "shop", retry)
+		for _, err := range []error{reading, memory.Add(t.Context(), "shop", retry)} {
+			if err == nil || !strings.Contains(err.Error(), path) {
+				t.Errorf("%s: got %v, want an error that names the file", name, err)
+			}
+		}
+	}
+}
+
+func TestAnEndedContextIsAnError(t *testing.T) {
+	memory := open(t, "")
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, briefing := memory.Brief(ctx, "shop", retry)
+	if adding := memory.Add(ctx, "shop", retry); !errors.Is(briefing, context.Canceled) || !errors.Is(adding, context.Canceled) {
+		t.Errorf("got %v and %v", briefing, adding)
+	}
+}
+
+func TestOnlyAddingTakesAPlaceInATemporaryMemory(t *testing.T) {
+	memory := open(t, "")
+	must(memory.Brief(t.Context(), "only-read", retry))
+	for n := range 1024 {
+		must(0, memory.Add(t.Context(), fmt.Sprint(n), event.Knowledge{ID: "k", Content: "A note"}))
+	}
+	if err := memory.Add(t.Context(), "more", retry); err == nil || !strings.Contains(err.Error(), "at most 1024") {
+		t.Errorf("got %v", err)
+	}
+	must(memory.Get(t.Context(), "0", event.Key{ID: "k"}))
+}
+
+func TestAnErasureDegradesNoBriefBesideIt(t *testing.T) {
+	memory := open(t, t.TempDir())
+	must(0, memory.Add(t.Context(), "shop", history...))
+	erasing, stop := context.WithCancel(t.Context())
+	var briefing sync.WaitGroup
+	for range 4 {
+		briefing.Go(func() {
+			for erasing.Err() == nil && !t.Failed() {
+				checkHistory(t, memory)
+			}
+		})
+	}
+	for range 30 {
+		must(0, memory.Add(t.Context(), "shop", event.Result{TaskID: "private"}, event.Forget{ID: "private", Erase: true}))
+	}
+	stop()
+	briefing.Wait()
+}
+
+// pausing holds up the call that first asks whether it has ended.
+type pausing struct {
+	context.Context
+	pause func()
+}
+
+func (p pausing) Err() error {
+	p.pause()
+	return nil
+}
+
+func TestASlowSessionHoldsUpNoOther(t *testing.T) {
+	memory := open(t, t.TempDir())
+	must(0, errors.Join(memory.Add(t.Context(), "shop", history...), memory.Add(t.Context(), "slow", history...)))
+	must(0, memory.Add(t.Context(), "slow", event.Forget{ID: "gone", Erase: true})) // its index must now be built again
+	meanwhile := sync.OnceFunc(func() { checkHistory(t, memory) })
+	must(memory.Brief(pausing{t.Context(), meanwhile}, "slow", retry))
 }

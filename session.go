@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"hash/crc32"
 	"strings"
 	"time"
 
 	"github.com/taskbrief/taskbrief/index"
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -25,35 +26,67 @@ type openSession struct {
 	held *index.Index
 }
 
-// open is called with the lock held.
-func (m *Memory) open(ctx context.Context, id string) (_ *openSession, err error) {
+// use gives work a session's turn. The caller holds the memory's lock.
+func (m *Memory) use(ctx context.Context, id string, work func(*openSession) error) error {
 	if m.closed {
-		return nil, errors.New("the memory is closed")
-	}
-	if s, isOpen := m.sessions.Get(id); isOpen {
-		return s, nil
+		return errors.New("the memory is closed")
 	}
 	if err := subject.CheckSession(id); err != nil {
-		return nil, err
+		return err
+	}
+	turn := &m.turns[crc32.ChecksumIEEE([]byte(id))%uint32(len(m.turns))]
+	turn.Lock()
+	defer turn.Unlock()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if s, isOpen := m.sessions.Get(id); isOpen {
+		return work(s)
 	}
 	const neverAnswered = 24 * time.Hour // nothing is held back here, so the limit of a wait decides nothing
 	s := &openSession{id: id, store: m.store, state: session.New(neverAnswered)}
-	switch {
-	case !m.temporary:
+	if !m.temporary {
 		s.log = logOf(m.dir, id)
-		err = s.log.read(ctx, 0, func(e entry) error {
-			s.state.Apply(e.Position, e.input)
-			return nil
-		})
-	case m.sessions.Len() == maxSessions:
-		err = fmt.Errorf("a temporary memory holds at most %d sessions: open a folder", maxSessions)
-	default:
-		s.held, err = m.store.Acquire(id)
-	}
-	if err == nil {
+		if err := s.load(ctx); err != nil {
+			return err
+		}
 		m.sessions.Add(id, s)
 	}
-	return s, err
+	return work(s)
+}
+
+// load reads the log into the state. It drops an index that is of another log, since this one was deleted or restored.
+func (s *openSession) load(ctx context.Context) error {
+	ix, err := s.store.Acquire(s.id)
+	if err != nil {
+		return err
+	}
+	indexed := ix.Position()
+	ix.Release()
+	fits := indexed.Seq == 0
+	err = s.log.read(ctx, 0, func(e entry) error {
+		fits = fits || e.Seq == indexed.Seq && e.Time.Equal(indexed.Time)
+		s.state.Apply(e.Position, e.input)
+		return nil
+	})
+	if err != nil || fits {
+		return err
+	}
+	return s.store.Drop(s.id)
+}
+
+// holdIfTemporary keeps a session that has no log in memory, from its first event on.
+func (m *Memory) holdIfTemporary(s *openSession) (err error) {
+	if !m.temporary || s.held != nil {
+		return nil
+	}
+	if m.held.Add(1) > maxSessions {
+		return fmt.Errorf("a temporary memory holds at most %d sessions: open a folder", maxSessions)
+	}
+	if s.held, err = m.store.Acquire(s.id); err == nil {
+		m.sessions.Add(s.id, s)
+	}
+	return err
 }
 
 func (s *openSession) add(ctx context.Context, entries []entry) error {
@@ -110,8 +143,6 @@ func (s *openSession) index(ctx context.Context) (*index.Index, error) {
 	case held == last:
 	case s.log == nil:
 		err = errors.New("the index of a temporary memory was lost")
-	case held > last: // the log was deleted, or restored
-		err = errors.Join(s.store.Drop(s.id), index.ErrReset)
 	default:
 		err = s.log.read(ctx, held, func(e entry) error { return s.apply(ctx, ix, []entry{e}, false) })
 	}
@@ -131,30 +162,32 @@ type reading struct {
 
 // read brings the indexes up to date before any search starts, so that building them takes nothing from its deadline.
 func (m *Memory) read(ctx context.Context, id string, scopes []string, standing func(*session.State) session.Standing) (*reading, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	own, err := m.open(ctx, id)
+	r := &reading{indexes: map[string]*index.Index{}, failures: map[string]error{}}
+	err := m.use(ctx, id, func(own *openSession) error {
+		if standing != nil {
+			r.standing = standing(own.state)
+		}
+		r.failures[id] = r.take(ctx, own)
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	r := &reading{indexes: map[string]*index.Index{}, failures: map[string]error{}}
-	if standing != nil {
-		r.standing = standing(own.state)
-	}
-	for _, each := range slices.Compact(slices.Sorted(slices.Values(append([]string{id}, scopes...)))) {
-		if each != id && !strings.HasPrefix(each, subject.ScopePrefix) {
-			continue // the brief warns of it
+	for _, scope := range lists.Distinct(scopes) {
+		if scope != id && strings.HasPrefix(scope, subject.ScopePrefix) { // the brief warns of any other
+			r.failures[scope] = m.use(ctx, scope, func(s *openSession) error { return r.take(ctx, s) })
 		}
-		s, err := m.open(ctx, each)
-		if err == nil {
-			r.indexes[each], err = s.index(ctx)
-		}
-		if errors.Is(err, index.ErrReset) {
-			r.indexes[each], err = s.index(ctx)
-		}
-		r.failures[each] = err
 	}
 	return r, nil
+}
+
+// take holds a session's index. One that is found damaged on the way is built again.
+func (r *reading) take(ctx context.Context, s *openSession) (err error) {
+	r.indexes[s.id], err = s.index(ctx)
+	if errors.Is(err, index.ErrReset) {
+		r.indexes[s.id], err = s.index(ctx)
+	}
+	return err
 }
 
 func (r *reading) open(_ context.Context, id string) (search.Searcher, error) {
