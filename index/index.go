@@ -43,7 +43,7 @@ func (ix *Index) Position() Position {
 	ix.mu.RLock()
 	defer ix.mu.RUnlock()
 	if s, err := ix.current(); err == nil {
-		return Position(s.Position())
+		return s.Position()
 	}
 	return Position{}
 }
@@ -75,7 +75,7 @@ func (ix *Index) Apply(at Position, input event.Input) error {
 		}
 		planned = s
 		err = fault.Catch(func() (err error) {
-			change, err = s.Plan(store.Position(at), input)
+			change, err = s.Plan(at, input)
 			return err
 		})
 		return change, err
@@ -93,7 +93,7 @@ func (ix *Index) Apply(at Position, input event.Input) error {
 		ix.logIfFailed("remove a forgotten index", ix.wipe())
 	}
 	err = fault.Catch(func() error {
-		ix.state.updateVectors(ix.state.Commit(store.Position(at), change))
+		ix.state.updateVectors(ix.state.Commit(at, change))
 		return nil
 	})
 	if err != nil {

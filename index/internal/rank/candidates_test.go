@@ -28,7 +28,7 @@ func TestShortcutsChangeNoCandidate(t *testing.T) {
 	s := store.New(t.TempDir(), shared)
 	defer s.Close()
 	for seq := range uint64(5000) {
-		at := store.Position{Seq: seq + 1}
+		at := event.Position{Seq: seq + 1}
 		change, err := s.Plan(at, event.Knowledge{ID: fmt.Sprint("n", seq), Kind: []string{"knowledge", "context"}[seq%2], Content: words(30)})
 		if err != nil {
 			t.Fatal(err)

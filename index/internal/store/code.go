@@ -40,7 +40,7 @@ func (d *draft) addCode(b *body, analyzer *analysis.Analyzer) {
 		c.add(heading, 1)
 		c.add(tokens, 1)
 		terms, extent := c.finish(piece.End)
-		extent.length = max(extent.length, 1)
+		extent.Length = max(extent.Length, 1)
 		if language != analysis.English {
 			terms = append(terms, newTermCount(Code.of(ForeignMark), 1))
 		}

@@ -52,7 +52,7 @@ func newDraft(b *body) draft {
 }
 
 func (d *draft) addProse(b *body, analyzer *analysis.Analyzer) {
-	b.Readable, b.outlines = "", nil
+	b.Readable, b.Outlines = "", nil
 	if readable, changed := analysis.Unescape(b.ownText()); changed && !b.isFile() {
 		b.Readable = scrub.Secrets(readable) // an escape may have hidden one
 	}
@@ -61,8 +61,8 @@ func (d *draft) addProse(b *body, analyzer *analysis.Analyzer) {
 	for _, piece := range b.cut(text) {
 		passage := text[start:piece.End]
 		if start >= definitionEndBytes && piece.End <= definition-definitionEndBytes {
-			b.outlines = append(b.outlines, nil)
-			d.terms, d.extents, start = append(d.terms, nil), append(d.extents, extent{endByte: uint32(piece.End)}), piece.End
+			b.Outlines = append(b.Outlines, nil)
+			d.terms, d.extents, start = append(d.terms, nil), append(d.extents, extent{EndByte: uint32(piece.End)}), piece.End
 			continue
 		}
 		// A text that shows no language gets the terms of every reading, so that any query can find it.
@@ -79,7 +79,7 @@ func (d *draft) addProse(b *body, analyzer *analysis.Analyzer) {
 			d.record.sketch = sketchOf(tokens)
 		}
 		if !b.isFile() {
-			b.outlines = append(b.outlines, excerpt.NewOutline(passage, tokens))
+			b.Outlines = append(b.Outlines, excerpt.NewOutline(passage, tokens))
 		}
 		if b.Title == "" && !b.isFile() && len(text) <= maxOwnTitleBytes {
 			c.markTitle(tokens)

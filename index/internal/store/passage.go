@@ -48,16 +48,16 @@ func (v View) Passage(ordinal uint32) (Passage, error) {
 	if err != nil {
 		return Passage{}, err
 	}
-	start, end := 0, int(v.s.passages[ordinal].endByte)
+	start, end := 0, int(v.s.passages[ordinal].EndByte)
 	if ordinal > r.first {
-		start = int(v.s.passages[ordinal-1].endByte)
+		start = int(v.s.passages[ordinal-1].EndByte)
 	}
 	records := r.document.Records()
 	p := Passage{Document: &b.Document, Title: b.Title, Alone: r.count == 1 && len(records) == 1}
 	if b.isFile() {
 		p.Text, p.StartLine = excerpt.Text{Text: b.Content[start:end]}, 1+strings.Count(b.Content[:start], "\n")
 	} else {
-		whole := excerpt.Text{Text: b.text()[start:end], Outline: b.outlines[ordinal-r.first]}
+		whole := excerpt.Text{Text: b.text()[start:end], Outline: b.Outlines[ordinal-r.first]}
 		p.Definition, p.Text = whole.Split(min(max(len(b.Description)-start, 0), end-start))
 	}
 	// A file's earlier parts place its lines, and any document's first part may hold its title.
@@ -88,7 +88,7 @@ func (v View) Texts(r *Record) (texts []string, err error) {
 	// The heading may hold an id, which is stored as it came.
 	heading, text, start := scrub.Secrets(b.shortHeading()), b.text(), uint32(0)
 	for _, p := range v.s.passages[r.first:r.end()] {
-		texts, start = append(texts, joinParagraphs(heading, text[start:p.endByte])), p.endByte
+		texts, start = append(texts, joinParagraphs(heading, text[start:p.EndByte])), p.EndByte
 	}
 	return texts, nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -26,7 +27,7 @@ type Change struct {
 }
 
 // Plan works out what an event changes, and changes nothing.
-func (s *State) Plan(at Position, input event.Input) (Change, error) {
+func (s *State) Plan(at event.Position, input event.Input) (Change, error) {
 	input, at.Time = document.Defined(input, at.Time)
 	key, adds := document.KeyOf(at.Seq, input)
 	if adds && len(s.passages) >= maxPassages-maxPassagesPerEvent {
@@ -221,9 +222,7 @@ func cleanAll(texts []string) (cleaned []string) {
 	return cleaned
 }
 
-// validUTF8 makes text read the same from the buffer as after a trip through JSON.
+// validUTF8 makes text read the same in the index as in the JSON of a brief.
 func validUTF8(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
-func joinParagraphs(texts ...string) string {
-	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), "\n\n")
-}
+func joinParagraphs(texts ...string) string { return lists.JoinNonEmpty("\n\n", texts...) }

@@ -8,22 +8,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/taskbrief/taskbrief/index/internal/disk"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
-
-// Position is an event's place in the log, and the time at which it was stored.
-type Position struct {
-	Seq  uint64
-	Time time.Time
-}
 
 // State is an open index. A passage's postings and text are in one of three places, by its ordinal: on disk, in the
 // buffer being flushed, or in the fresh buffer.
 type State struct {
 	catalog
-	position Position
+	position event.Position
 
 	disk *disk.Index
 	// stored is the checkpoint that the disk has reached. Ordinals below stored.Passages are read from there.
@@ -71,14 +65,14 @@ func (s *State) Load() error {
 }
 
 // Position returns the position of the last committed change.
-func (s *State) Position() Position { return s.position }
+func (s *State) Position() event.Position { return s.position }
 
 // Damage returns the error that put the disk out of use in the background, if any.
 func (s *State) Damage() error { return s.disk.Damage() }
 
 // Commit makes a planned change. One that forgets everything belongs on a new state. It returns the passages that can
 // no longer be found.
-func (s *State) Commit(at Position, c Change) (hidden []uint32) {
+func (s *State) Commit(at event.Position, c Change) (hidden []uint32) {
 	for _, r := range c.remove {
 		s.detach(r)
 		s.fresh.remove(r)
@@ -179,7 +173,8 @@ func (s *State) bodyOf(r *Record) (*body, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decodeBody(data)
+	b := new(body)
+	return b, decoding.Unmarshal(data, b)
 }
 
 // Usage estimates the heap that the state holds, and counts its open files.

@@ -59,7 +59,7 @@ func newBed(t *testing.T, inputs ...event.Input) *bed {
 func (b *bed) apply(inputs ...event.Input) {
 	b.t.Helper()
 	for _, input := range inputs {
-		at := Position{Seq: b.Position().Seq + 1, Time: time.Unix(1.7e9, 0).UTC()}
+		at := event.Position{Seq: b.Position().Seq + 1, Time: time.Unix(1.7e9, 0).UTC()}
 		change, err := b.Plan(at, input)
 		must(b.t, err)
 		b.Commit(at, change)

@@ -35,7 +35,7 @@ func (v View) appendStretches(kept []event.Message, r *Record, b *body, ordinals
 	}
 	// The text ends with the messages, so their places follow from its length.
 	const between = len("\n\n")
-	start := int(v.s.passages[r.end()-1].endByte) + between
+	start := int(v.s.passages[r.end()-1].EndByte) + between
 	messages = slices.DeleteFunc(slices.Clone(messages), func(m event.Message) bool { return m.Content == "" })
 	for _, m := range messages {
 		start -= len(m.Content) + between
@@ -43,9 +43,9 @@ func (v View) appendStretches(kept []event.Message, r *Record, b *body, ordinals
 	for _, m := range messages {
 		end, touched := start+len(m.Content), false
 		for _, ordinal := range ordinals {
-			from, to := 0, int(v.s.passages[ordinal].endByte)
+			from, to := 0, int(v.s.passages[ordinal].EndByte)
 			if ordinal > r.first {
-				from = int(v.s.passages[ordinal-1].endByte)
+				from = int(v.s.passages[ordinal-1].EndByte)
 			}
 			if from >= end || to <= start {
 				continue
