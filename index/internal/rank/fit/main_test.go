@@ -55,7 +55,7 @@ func TestEachBoardIsReportedByWeightsFromTheOther(t *testing.T) {
 	if err := run(t.Context(), s, &report); err != nil {
 		t.Fatal(err)
 	}
-	if strings.Count(report.String(), "kept 1.000, useful 1.000") != 2 {
+	if strings.Count(report.String(), "kept 1.000") != 2 || strings.Count(report.String(), "useful 1.000") != 2 {
 		t.Errorf("the report is %q", report.String())
 	}
 	if source, _ := os.ReadFile(s.file); !strings.Contains(string(source), `"likeness":`) {

@@ -132,7 +132,7 @@ func (s *session) apply(input event.Input) {
 // store adds a document, or a task with its result.
 func (s *session) store(r row) {
 	if len(s.set.tasks) == 0 {
-		r.knowledge.ID = r.ID
+		r.knowledge.ID = r.ID // it may be a copy
 		s.apply(r.knowledge)
 		return
 	}
@@ -178,7 +178,6 @@ func (r *replayer) askBoard(ctx context.Context) error {
 	return r.inSession(func(s *session) {
 		inTree := map[string]bool{}
 		for _, file := range r.set.corpus {
-			file.knowledge.ID = file.ID
 			s.apply(file.knowledge)
 			inTree[file.ID] = true
 		}

@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"gonum.org/v1/gonum/stat"
 )
 
 // A brief's defaults.
@@ -19,24 +21,12 @@ const (
 	smallSize = 10
 )
 
-// figures collects means by name, in the order in which they first come.
-type figures struct {
-	names        []string
-	sums, counts map[string]float64
-}
+// figures collects the values of each mean, by its name.
+type figures map[string][]float64
 
-func (f *figures) add(name string, value float64) {
-	if f.sums == nil {
-		f.sums, f.counts = map[string]float64{}, map[string]float64{}
-	}
-	if f.counts[name] == 0 {
-		f.names = append(f.names, name)
-	}
-	f.sums[name] += value
-	f.counts[name]++
-}
+func (f figures) add(name string, value float64) { f[name] = append(f[name], value) }
 
-func (f *figures) count(name string, holds bool) {
+func (f figures) count(name string, holds bool) {
 	if holds {
 		f.add(name, 1)
 	} else {
@@ -44,10 +34,10 @@ func (f *figures) count(name string, holds bool) {
 	}
 }
 
-func (f *figures) String() string {
+func (f figures) String() string {
 	var cells []string
-	for _, name := range f.names {
-		cells = append(cells, fmt.Sprintf("%s %.3f", name, f.sums[name]/f.counts[name]))
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		cells = append(cells, fmt.Sprintf("%s %.3f", name, stat.Mean(f[name], nil)))
 	}
 	return strings.Join(cells, ", ")
 }
@@ -73,7 +63,7 @@ func (m models) order(q question) (ids []string, shown int, ok bool) {
 }
 
 // measure adds what a brief would hold to the figures that docs/relevance.md defines.
-func (f *figures) measure(q question, order []string, shown int) {
+func (f figures) measure(q question, order []string, shown int) {
 	hits, grades := order[:shown], slices.Collect(maps.Values(q.grades))
 	holds := func(labels map[string]int) bool {
 		return slices.ContainsFunc(hits, func(id string) bool { return labels[id] == 2 })
@@ -125,7 +115,7 @@ func (f *figures) measure(q question, order []string, shown int) {
 // report prints a set's figures under some models, by words alone and with meaning.
 func report(out io.Writer, set string, questions []question, m models) {
 	for _, meaning := range []bool{false, true} {
-		var f figures
+		f := figures{}
 		name := map[bool]string{false: set, true: set + ", with meaning"}[meaning]
 		for _, q := range questions {
 			if q.set != set || q.meaning != meaning {
@@ -138,8 +128,8 @@ func report(out io.Writer, set string, questions []question, m models) {
 			}
 			f.measure(q, order, shown)
 		}
-		if len(f.names) > 0 {
-			fmt.Fprintf(out, "%s: %v\n", name, &f)
+		if len(f) > 0 {
+			fmt.Fprintf(out, "%s: %v\n", name, f)
 		}
 	}
 }

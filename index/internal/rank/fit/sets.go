@@ -1,16 +1,16 @@
 package main
 
 import (
-	"encoding/csv"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"strconv"
+	"slices"
+	"strings"
 
+	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -53,62 +53,49 @@ func readSet(dir string) (*set, error) {
 	return s, err
 }
 
-func readIfThere(path string, read func(io.Reader) error) error {
-	file, err := os.Open(path)
+// openIfThere takes a missing file for an empty one.
+func openIfThere(path string) (textfile.File, error) {
+	file, err := textfile.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return file, nil
 	}
-	if err == nil {
-		defer file.Close()
-		err = read(file)
-	}
-	if err != nil {
-		return fmt.Errorf("read %s: %w", path, err)
-	}
-	return nil
+	return file, err
 }
 
 func readRows(path string, rows *[]row) error {
-	return readIfThere(path, func(file io.Reader) error {
-		for decoder := json.NewDecoder(file); decoder.More(); {
-			var (
-				data json.RawMessage
-				r    row
-			)
-			if err := errors.Join(decoder.Decode(&data), json.Unmarshal(data, &r)); err != nil {
-				return fmt.Errorf("row %d: %w", len(*rows)+1, err)
-			}
-			r.knowledge, _ = event.DecodeKnowledge(data) // a row without text is an empty document
-			*rows = append(*rows, r)
+	file, openErr := openIfThere(path)
+	objects, err := file.Objects()
+	for _, object := range objects {
+		var r row
+		if err := json.Unmarshal(object.Data, &r); err != nil {
+			return file.Errorf(object.Line, "%w", err)
 		}
-		return nil
-	})
+		r.knowledge, _ = event.DecodeKnowledge(object.Data) // a row without text is an empty document
+		r.knowledge.ID = r.ID
+		*rows = append(*rows, r)
+	}
+	return cmp.Or(openErr, err)
 }
 
 // readLabels reads pairs of ids under a header. Without grades in a third column, each pair has grade 2.
 func readLabels(path string, labels map[string]map[string]int, graded bool) error {
-	return readIfThere(path, func(file io.Reader) error {
-		reader := csv.NewReader(file)
-		reader.Comma = '\t'
-		lines, err := reader.ReadAll()
-		if err != nil || len(lines) == 0 {
-			return err
+	file, err := openIfThere(path)
+	for i, line := range strings.Split(string(file.Text), "\n") {
+		if i == 0 || strings.TrimSpace(line) == "" {
+			continue
 		}
-		if len(lines[0]) < 2 || graded && len(lines[0]) < 3 {
-			return errors.New("it has too few columns: put tabs between them")
+		cells := strings.Split(line, "\t")
+		grade := 2
+		if graded {
+			grade = slices.Index([]string{"0", "1", "2"}, cells[len(cells)-1])
 		}
-		for _, cells := range lines[1:] {
-			grade := 2
-			if graded {
-				if grade, err = strconv.Atoi(cells[2]); err != nil || grade < 0 || grade > 2 {
-					return fmt.Errorf("the grade %q is not 0, 1 or 2", cells[2])
-				}
-			}
-			if labels[cells[0]] == nil {
-				labels[cells[0]] = map[string]int{}
-			}
-			labels[cells[0]][cells[1]] = grade
+		if len(cells) < 2 || graded && len(cells) != 3 || grade < 0 {
+			return file.Errorf(i+1, "write two ids and, in judged.tsv, the grade 0, 1 or 2, with tabs between")
 		}
-		return nil
-	})
+		if labels[cells[0]] == nil {
+			labels[cells[0]] = map[string]int{}
+		}
+		labels[cells[0]][cells[1]] = grade
+	}
+	return err
 }

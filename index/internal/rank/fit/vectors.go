@@ -1,10 +1,13 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/gob"
-	"io"
+	"errors"
+	"io/fs"
 	"os"
 	"sync"
 
@@ -20,7 +23,11 @@ type remembering struct {
 
 func remember(model embed.Model, path string) (*remembering, error) {
 	r := &remembering{Model: model, known: map[[sha256.Size]byte][]float32{}}
-	return r, readIfThere(path, func(file io.Reader) error { return gob.NewDecoder(file).Decode(&r.known) })
+	saved, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return r, nil
+	}
+	return r, cmp.Or(err, gob.NewDecoder(bytes.NewReader(saved)).Decode(&r.known))
 }
 
 func (r *remembering) Embed(ctx context.Context, purpose embed.Purpose, texts []string) (vectors [][]float32, err error) {
