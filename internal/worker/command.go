@@ -23,8 +23,8 @@ type settings struct {
 	logging    cli.Logging
 	pipeline   pipeline.Config
 	embedder   embedderSettings
-	inspector  inspectorSettings
-	api        apiSettings
+	inspector  access
+	api        access
 	// embedded is set once the embedded server runs.
 	embedded *broker.Supervisor
 
@@ -55,8 +55,7 @@ func Command() *cobra.Command {
 	s.connection.AddFlags(shared, "")
 	flags.AddFlagSet(shared)
 	s.embedder.addStoreFlags(flags)
-	s.inspector.addFlags(flags)
-	s.api.addFlags(flags)
+	s.addAccessFlags(flags)
 	s.logging.AddFlags(flags)
 	cli.Rivals(flags, "listen", "nats")
 	command.AddCommand(s.replayCommand(shared, defaults))
@@ -94,13 +93,13 @@ func (s *settings) addServingFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.http, "http", "127.0.0.1:8090", "`address` of the inspector, the API, /healthz, /readyz and /metrics, or off")
 	flags.StringVar(&s.shard, "shard", "1/1", "this worker's share of the sessions, as `i/n` with i from 1 to n")
 	flags.IntVar(&s.pipeline.Replicas, "replicas", 1, "copies of the stream in a cluster")
-	flags.Var(newSize(&s.pipeline.StreamMaxBytes, 0), "stream-max-bytes", "limit of a new stream, such as 20GiB; 0 for the server's")
+	flags.Var(cli.Size(&s.pipeline.StreamMaxBytes, 0), "stream-max-bytes", "limit of a new stream, such as 20GiB; 0 for the server's")
 	flags.Var(cli.Duration(&s.pipeline.OutputTTL, 7*24*time.Hour), "output-ttl", "how long ready, rejected and forgotten events are kept; 0 for ever")
 	flags.Var(cli.Duration(&s.pipeline.SessionTTL, 0), "session-ttl", "forget a session that has been idle this long; 0 for never")
 	flags.Var(cli.Duration(&s.pipeline.PurgeAfter, 0), "purge-after", "remove a session's events for good, this long after all of it was forgotten; 0 for never")
 	flags.Var(cli.Duration(&s.pipeline.EraseWait, time.Minute), "erase-wait", "how long an erasure waits for consumers to read what it removes")
 	flags.Var(cli.Duration(&s.pipeline.WaitLimit, 24*time.Hour), "wait-limit", "how long a task waits for its dependencies, if it names no limit")
-	flags.Var(newSize(&s.pipeline.Index.MaxMemoryBytes, 160<<20), "index-memory", "heap that open indexes may hold")
+	flags.Var(cli.Size(&s.pipeline.Index.MaxMemoryBytes, 160<<20), "index-memory", "heap that open indexes may hold")
 	flags.Var(cli.Duration(&s.pipeline.Index.IdleAfter, 5*time.Minute), "index-idle", "close an index that has been unused this long")
 	flags.Var(cli.Duration(&s.pipeline.Brief.Deadline, 2*time.Second), "deadline", "longest a task waits for its brief")
 }
@@ -148,7 +147,7 @@ func (s *settings) finish(flags *pflag.FlagSet) error {
 	if s.connection.URL != "" && flags.Changed("listen") {
 		return fmt.Errorf("--listen starts an embedded server and --nats joins another: give one of them")
 	}
-	if err := s.inspector.check(); err != nil {
+	if err := s.inspector.check("inspector"); err != nil {
 		return err
 	}
 	config := &s.pipeline

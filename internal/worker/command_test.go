@@ -31,17 +31,3 @@ func TestEveryFlagIsDocumentedWithItsDefault(t *testing.T) {
 		t.Errorf("docs/configuration.md has a row for --%s, which does not exist", name)
 	}
 }
-
-func TestSizesAsPeopleWriteThem(t *testing.T) {
-	for text, want := range map[string]size{"0": 0, "512MiB": 512 << 20, "512Mi": 512 << 20, "20 gb": 20e9, "1.5GiB": 3 << 29, "4096": 4096} {
-		var got size
-		if err := got.Set(text); err != nil || got != want {
-			t.Errorf("%q: got %d and %v, want %d", text, got, err, want)
-		}
-	}
-	for _, text := range []string{"", "-1GB", "lots", "10EiB"} {
-		if new(size).Set(text) == nil {
-			t.Errorf("%q was accepted", text)
-		}
-	}
-}

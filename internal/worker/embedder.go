@@ -53,7 +53,7 @@ func (e *embedderSettings) addFlags(flags *pflag.FlagSet) {
 
 // addStoreFlags adds the flags that say where vectors are kept.
 func (e *embedderSettings) addStoreFlags(flags *pflag.FlagSet) {
-	flags.Var(newSize(&e.cacheBytes, 1<<30), "vector-cache", "limit of a new cache of vectors in JetStream; 0 for no cache")
+	flags.Var(cli.Size(&e.cacheBytes, 1<<30), "vector-cache", "limit of a new cache of vectors in JetStream; 0 for no cache")
 	flags.StringVar(&e.qdrant, "qdrant", "", "keep vectors in Qdrant at this gRPC `URL`, not in memory")
 }
 

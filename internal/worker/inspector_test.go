@@ -15,15 +15,15 @@ import (
 func TestTheInspectorNeverGuardsTheMetrics(t *testing.T) {
 	loopback, everywhere := &net.TCPAddr{IP: net.IPv6loopback}, &net.TCPAddr{IP: net.IPv4zero}
 	for name, c := range map[string]struct {
-		flags   inspectorSettings
+		flags   access
 		address net.Addr
 		err     error
 		status  int
 	}{
-		"on loopback":        {inspectorSettings{on: true}, loopback, nil, http.StatusOK},
-		"turned off":         {inspectorSettings{}, loopback, nil, http.StatusNotFound},
-		"open":               {inspectorSettings{on: true}, everywhere, inspector.ErrNeedsToken, http.StatusNotFound},
-		"open, with a token": {inspectorSettings{on: true, token: "correct-horse-battery"}, everywhere, nil, http.StatusUnauthorized},
+		"on loopback":        {access{on: true}, loopback, nil, http.StatusOK},
+		"turned off":         {access{}, loopback, nil, http.StatusNotFound},
+		"open":               {access{on: true}, everywhere, inspector.ErrNeedsToken, http.StatusNotFound},
+		"open, with a token": {access{on: true, token: "correct-horse-battery"}, everywhere, nil, http.StatusUnauthorized},
 	} {
 		s, metrics := settings{inspector: c.flags}, prometheus.NewRegistry()
 		mux := routes(nil, metrics)
@@ -40,8 +40,8 @@ func TestTheInspectorNeverGuardsTheMetrics(t *testing.T) {
 }
 
 func TestInspectorFlagsThatLeaveItOpenAreRefused(t *testing.T) {
-	for _, flags := range []inspectorSettings{{token: "short"}, {token: "                "}, {hosts: []string{"briefs.example"}}} {
-		if flags.check() == nil {
+	for _, flags := range []access{{token: "short"}, {token: "                "}, {hosts: []string{"briefs.example"}}} {
+		if flags.check("inspector") == nil {
 			t.Errorf("%+v is taken", flags)
 		}
 	}

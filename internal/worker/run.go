@@ -34,7 +34,7 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 		return err
 	}
 	defer web.server.Close()
-	if err := s.api.check(web.address); err != nil {
+	if err := s.api.checkAPI(web.address); err != nil {
 		return err
 	}
 	embedder, err := s.openEmbedder(ctx, logger)
