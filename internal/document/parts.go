@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -126,21 +127,18 @@ func encodedRuneSize(r rune) int {
 // AddDetails gives a document what a later part of it says besides its text.
 func AddDetails(whole, part *event.Knowledge) {
 	whole.Title, whole.Summary = cmp.Or(whole.Title, part.Title), cmp.Or(whole.Summary, part.Summary)
-	whole.Tags, whole.Supersedes = Union(whole.Tags, part.Tags), Union(whole.Supersedes, part.Supersedes)
-	if whole.Pinned = whole.Pinned || part.Pinned; part.Expires.After(whole.Expires) {
+	whole.Tags = union(whole.Tags, part.Tags)
+	whole.Supersedes = union(whole.Supersedes, part.Supersedes)
+	whole.Pinned = whole.Pinned || part.Pinned
+	if part.Expires.After(whole.Expires) {
 		whole.Expires = part.Expires
 	}
 }
 
-// Union returns the items of both lists, and changes neither.
-func Union[T comparable](items, more []T) []T {
+// union returns the items of both lists, and changes neither.
+func union[T comparable](items, more []T) []T {
 	if len(more) == 0 || slices.Equal(items, more) {
 		return items
 	}
-	seen := map[T]bool{}
-	return slices.DeleteFunc(slices.Concat(items, more), func(item T) bool {
-		repeated := seen[item]
-		seen[item] = true
-		return repeated
-	})
+	return lists.Distinct(slices.Concat(items, more))
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// MaxHeirs bounds the documents that are given in the place of one. The newest are kept.
-const MaxHeirs = 3
+// maxSuccessors bounds the documents that are given in the place of one. The newest are kept.
+const maxSuccessors = 3
 
 // Overrules reports whether a document's supersedes entry names another. It does not matter which came first, so a folder
 // of decisions may be published in any order. No document overrules itself, nor a result its own task.
@@ -23,22 +23,22 @@ type Succession[D comparable] struct {
 	// NewestFirst is a total order.
 	NewestFirst func(a, b D) int
 
-	heirs map[D][]D
+	successors map[D][]D
 	// path holds the documents that are being visited, and places where each stands in it.
 	path   []D
 	places map[D]int
 }
 
-// Heirs returns the ends of the chains that start at a document, newest first: the document itself, if it holds. Of
+// Successors returns the ends of the chains that start at a document, newest first: the document itself, if it holds. Of
 // documents that overrule each other in a circle, the newest holds.
-func (s *Succession[D]) Heirs(d D) []D {
-	if s.heirs == nil {
-		s.heirs, s.places = map[D][]D{}, map[D]int{}
+func (s *Succession[D]) Successors(d D) []D {
+	if s.successors == nil {
+		s.successors, s.places = map[D][]D{}, map[D]int{}
 	}
-	if s.heirs[d] == nil {
+	if s.successors[d] == nil {
 		s.visit(d)
 	}
-	return s.heirs[d]
+	return s.successors[d]
 }
 
 // visit is Tarjan's search for circles. It returns the earliest place on the path that the document leads back to.
@@ -48,7 +48,7 @@ func (s *Succession[D]) visit(d D) (earliest int) {
 	for _, next := range s.Overruling(d) {
 		if at, onPath := s.places[next]; onPath {
 			earliest = min(earliest, at)
-		} else if s.heirs[next] == nil {
+		} else if s.successors[next] == nil {
 			earliest = min(earliest, s.visit(next))
 		}
 	}
@@ -59,22 +59,22 @@ func (s *Succession[D]) visit(d D) (earliest int) {
 	return earliest
 }
 
-// settle gives a circle, or a single document, the heirs of all that overrules it from outside.
+// settle gives a circle, or a single document, the successors of all that overrules it from outside.
 func (s *Succession[D]) settle(circle []D) {
-	var heirs []D
+	var successors []D
 	for _, d := range circle {
 		for _, next := range s.Overruling(d) {
-			heirs = append(heirs, s.heirs[next]...)
+			successors = append(successors, s.successors[next]...)
 		}
 	}
-	if heirs == nil {
-		heirs = []D{slices.MinFunc(circle, s.NewestFirst)}
+	if successors == nil {
+		successors = []D{slices.MinFunc(circle, s.NewestFirst)}
 	}
-	slices.SortFunc(heirs, s.NewestFirst)
-	heirs = slices.Compact(heirs)
-	heirs = slices.Clone(heirs[:min(len(heirs), MaxHeirs)])
+	slices.SortFunc(successors, s.NewestFirst)
+	successors = slices.Compact(successors)
+	successors = slices.Clone(successors[:min(len(successors), maxSuccessors)])
 	for _, d := range circle {
-		s.heirs[d] = heirs
+		s.successors[d] = successors
 		delete(s.places, d)
 	}
 }

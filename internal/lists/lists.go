@@ -8,10 +8,10 @@ import (
 	"strings"
 )
 
-// Distinct returns the items without repeats and empty strings, in their order.
-func Distinct(items []string) []string {
-	var kept []string
-	seen := map[string]bool{"": true}
+// Distinct returns the items without repeats and zero values, in their order.
+func Distinct[T comparable](items []T) (kept []T) {
+	var zero T
+	seen := map[T]bool{zero: true}
 	for _, item := range items {
 		if !seen[item] {
 			seen[item] = true

@@ -33,12 +33,7 @@ What was forgotten, replaced or rejected is left out. Secrets are not redacted.`
 			if len(events) == 0 {
 				return cli.WithExit(exitNotFound, fmt.Errorf("session %s holds nothing: publisher status lists the sessions", a.session))
 			}
-			for _, e := range events {
-				if err := a.printJSON(e); err != nil {
-					return err
-				}
-			}
-			return nil
+			return printLines(a, events)
 		}),
 	}
 }

@@ -88,12 +88,8 @@ func decodeFields[T any](f fields, decode func([]byte) (T, error)) (decoded T, e
 	}
 	var warnings []event.Warning
 	switch typed := any(decoded).(type) {
-	case event.Task:
-		warnings = typed.Warnings
-	case event.Result:
-		warnings = typed.Warnings
-	case event.Knowledge:
-		warnings = typed.Warnings
+	case event.Input:
+		warnings = event.WarningsOf(typed)
 	case event.SearchRequest:
 		warnings = typed.Warnings
 	case event.LearningsRequest:

@@ -36,15 +36,10 @@ func (a *app) listCommand() *cobra.Command {
 			return err
 		}
 		slices.SortStableFunc(documents, func(a, b event.Listed) int { return a.Time.Compare(b.Time) })
-		if !a.asJSON {
-			return a.show(nil, describeList(documents))
+		if a.asJSON {
+			return printLines(a, documents)
 		}
-		for _, d := range documents {
-			if err := a.printJSON(d); err != nil {
-				return err
-			}
-		}
-		return nil
+		return a.show(nil, describeList(documents))
 	})
 	return command
 }

@@ -42,6 +42,16 @@ func (a *app) printJSON(v any) error {
 	return err
 }
 
+// printLines prints each value as a line of JSON.
+func printLines[T any](a *app, values []T) error {
+	for _, value := range values {
+		if err := a.printJSON(value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // printVerbatim prints text unchanged to a file or a pipe, and made safe to a terminal.
 func (a *app) printVerbatim(text string) error {
 	if cli.IsTerminal(a.stdout) {

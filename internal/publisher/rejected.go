@@ -86,12 +86,7 @@ func (a *app) listRejected(ctx context.Context, last uint) error {
 
 func (a *app) showRejections(rejections []rejection) error {
 	if a.asJSON {
-		for _, r := range rejections {
-			if err := a.printJSON(r); err != nil {
-				return err
-			}
-		}
-		return nil
+		return printLines(a, rejections)
 	}
 	if len(rejections) == 0 {
 		return a.show(nil, "No rejections.")

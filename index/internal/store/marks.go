@@ -141,7 +141,7 @@ func (v View) Successors(d *Document) []*Document {
 	if c.succession == nil {
 		c.succession = &document.Succession[*Document]{Overruling: c.overrulers, NewestFirst: NewestFirst}
 	}
-	if successors := c.succession.Heirs(d); successors[0] != d {
+	if successors := c.succession.Successors(d); successors[0] != d {
 		return successors
 	}
 	return nil
