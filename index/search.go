@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
+	"time"
 
+	"github.com/taskbrief/taskbrief/index/internal/excerpt"
 	"github.com/taskbrief/taskbrief/index/internal/rank"
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 const (
@@ -72,4 +76,106 @@ func matchesOf(view store.View, query search.Query, hits []rank.Hit) []search.Ma
 		matches[i] = m
 	}
 	return matches
+}
+
+const (
+	// An exchange reaches this many turns to either side, and ends at a pause of maxPause.
+	exchangeTurns = 16
+	maxPause      = 6 * time.Hour
+	// A person's turn sets the rules, so it gets more bytes than a model's or a tool's. The answer to a hit gets as many.
+	personTurnBytes = 600
+	otherTurnBytes  = 300
+	// longSegment is the number of passages, some 70 KB of text, from which a segment is read in stretches.
+	longSegment = 24
+)
+
+// readMatch is [read] for the passage of a match.
+func readMatch[T any](ix *Index, match search.Match, f func(view store.View, ordinal uint32) (T, error)) (T, error) {
+	return read(ix, func(s *state) (none T, err error) {
+		ordinal, err := s.View().Locate(match)
+		if err != nil {
+			return none, err
+		}
+		return f(s.View(), ordinal)
+	})
+}
+
+// Excerpt implements [search.Searcher].
+func (ix *Index) Excerpt(_ context.Context, match search.Match) (search.Excerpt, error) {
+	return readMatch(ix, match, func(view store.View, ordinal uint32) (search.Excerpt, error) {
+		p, err := view.Passage(ordinal)
+		if err != nil {
+			return search.Excerpt{}, err
+		}
+		e := excerptOf(view.Record(ordinal).Document(), p)
+		e.Matched = match.Matched()
+		if p.StartLine > 0 { // a file's chunk is shown whole
+			var skipped int
+			e.Text, skipped = excerpt.Lines(p.Text.Text)
+			e.StartLine = p.StartLine + skipped
+			e.EndLine = e.StartLine + strings.Count(e.Text, "\n")
+		} else {
+			e.Task, e.Text = choose(p, match)
+		}
+		isWhole := e.Text == strings.TrimSpace(p.Text.Text) || len(e.Text) == len(strings.TrimRight(p.Text.Text, "\n"))
+		e.Truncated = !p.Alone || !isWhole
+		return e, nil
+	})
+}
+
+func excerptOf(d *store.Document, p store.Passage) search.Excerpt {
+	return search.Excerpt{Title: p.Title, Time: p.Time, Seq: d.Version(), Role: p.Role, Files: slices.Clone(p.Files), Failed: p.Failed, Status: p.Status}
+}
+
+// choose gives most of the excerpt to how a task went. A result that says little leaves it to what the task was.
+func choose(p store.Passage, match search.Match) (task, text string) {
+	size := match.ExcerptBytes
+	text = excerpt.Choose(p.Text, match.Words, size-min(size/5, len(p.Definition.Text)))
+	if len(text) > excerpt.MinBytes { // without words, the start of the task is chosen
+		return excerpt.Choose(p.Definition, nil, min(size-len(text), len(text)/3)), text
+	}
+	return excerpt.Choose(p.Definition, match.Words, size-len(text)), text
+}
+
+// Exchange implements [search.Searcher].
+func (ix *Index) Exchange(_ context.Context, query search.Query, match search.Match) ([]search.Turn, error) {
+	return readMatch(ix, match, func(view store.View, ordinal uint32) (turns []search.Turn, err error) {
+		hit := view.Record(ordinal).Document()
+		if hit.Kind != event.KindMessage {
+			return nil, nil
+		}
+		bounds := rank.NewBounds(view, query)
+		messages := view.TurnsAround(hit, exchangeTurns, maxPause)
+		for i, d := range messages {
+			if !bounds.Shows(d) {
+				continue
+			}
+			p, err := view.Passage(d.FirstPassage())
+			if err != nil {
+				return nil, err
+			}
+			generated := slices.Contains([]string{"assistant", "tool", "system"}, p.Role)
+			size := personTurnBytes
+			if generated && (i == 0 || messages[i-1] != hit) {
+				size = otherTurnBytes
+			}
+			turns = append(turns, search.Turn{ID: d.ID, Role: p.Role, Text: excerpt.Choose(p.Text, match.Words, size), Generated: generated})
+		}
+		return turns, nil
+	})
+}
+
+// Stretches implements [search.Searcher].
+func (ix *Index) Stretches(ctx context.Context, match search.Match) (event.Document, error) {
+	return readMatch(ix, match, func(view store.View, ordinal uint32) (event.Document, error) {
+		d := view.Record(ordinal).Document()
+		if d.Passages(longSegment) < longSegment {
+			return view.Get(ctx, d.Key)
+		}
+		best, err := rank.BestPassages(view, match.Words, d, longSegment/4)
+		if err != nil {
+			return event.Document{}, err
+		}
+		return view.Stretches(d, best)
+	})
 }

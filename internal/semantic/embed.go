@@ -9,6 +9,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/fault"
 	"github.com/taskbrief/taskbrief/internal/semantic/embed"
 	"github.com/taskbrief/taskbrief/internal/semantic/vectors"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
 
 // embedQuery returns the zero vector for a text that the model refuses.
@@ -111,4 +112,17 @@ func embedTexts(ctx context.Context, model embed.Model, purpose embed.Purpose, t
 		found = append(found, vector)
 	}
 	return found, err
+}
+
+// openingBytes is some 120 tokens. On real boards, the default model ranks tickets as well by so much as by all that it
+// can read.
+const openingBytes = 512
+
+// opening returns what is embedded of a ticket. A model in the process gets only the start. That is half the work, and
+// gives a query, its task and most results the same text, which is embedded once.
+func (e *Engine) opening(text string) string {
+	if e.traits.InProcess {
+		return clip.Head(text, openingBytes)
+	}
+	return text
 }

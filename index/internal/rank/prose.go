@@ -1,9 +1,13 @@
 package rank
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
+	"github.com/taskbrief/taskbrief/internal/text/filekind"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 // minCandidates is the least number of documents that are scored.
@@ -49,5 +53,138 @@ func (r *ranking) addCandidates(p *prose, ordinals []uint32) {
 		if !known[ordinal] && p.lengths[ordinal] > 0 && r.view.Record(ordinal).Field() == p.field && r.Admits(r.view.Record(ordinal).Document()) {
 			known[ordinal], p.candidates = true, append(p.candidates, p.tallyOf(ordinal))
 		}
+	}
+}
+
+// rivalCount is how many candidates after the best show how well the session matches anyway.
+const rivalCount = 5
+
+// usualLength is the length feature of a text of some 80 words.
+const usualLength = 2.5
+
+// leastSubject keeps a subject of one common word from being held in full.
+const leastSubject = 0.3
+
+// scoreProse returns each document's best hit, best first.
+func (r *ranking) scoreProse(p prose) []Hit {
+	if len(p.candidates) == 0 {
+		return nil
+	}
+	matches, cosines := make([]float32, len(p.candidates)), make([]float32, len(p.candidates))
+	for i, c := range p.candidates {
+		matches[i] = (c.bm25 + r.fromNeighbours(p.weighed, c.ordinal)) * (1 + p.timeliness(c.ordinal)) / p.fullMatch
+		cosines[i] = r.cosine(p.weighed, c)
+	}
+	shared, bestCosine := r.taskFeatures(p.weighed), slices.Max(cosines)
+	shared[rivals] = rivalsOf(matches) * (1 - p.onTopic)
+	shared[projectDocs] = r.projectDocs(p.field)
+	var around surroundings
+	if r.meaning != nil {
+		around = r.surroundings(p.weighed)
+	}
+
+	hits, all := make([]Hit, len(p.candidates)), make([]features, len(p.candidates))
+	for i, c := range p.candidates {
+		f := &all[i]
+		*f = shared
+		f[match], f[likeness], f[length] = logMatch(matches[i]), shareOf(cosines[i], bestCosine), log(1+r.view.Norm(c.ordinal))
+		held := c.title / (r.view.TitleWords(c.ordinal) + 1)
+		f[title], f[titleInTicket] = sqrt(held), held*p.ticketness()
+		f[subjectAmongFew] = c.subject / (p.subjectWeight + leastSubject) * p.smallness()
+		f[lengthForTicket] = (f[length] - usualLength) * p.ticketness()
+		hits[i] = Hit{Ordinal: c.ordinal, Via: "keyword", model: documentModel, features: f, Words: p.words, Held: c.held}
+		if r.isTurn(c.ordinal) {
+			hits[i].model = turnModel
+		}
+		if r.meaning != nil && r.meaning.Embedded(c.ordinal) {
+			r.addMeaning(&hits[i], matches[i], around)
+		}
+	}
+	r.addHistory(hits, matches, 1-p.smallness())
+	for i := range hits {
+		hits[i].Score = hits[i].model.score(hits[i].features)
+	}
+	r.sortHits(hits)
+	isRepeat := r.repeats()
+	hits = slices.DeleteFunc(hits, func(h Hit) bool { return isRepeat(h.Ordinal) })
+	r.preferNewer(hits)
+	return hits
+}
+
+// projectDocs is 1 for the docs that come with code, and less as far as the task asks for docs. They speak of all that
+// the project does, so they match well and seldom help.
+func (r *ranking) projectDocs(field store.Field) float32 {
+	if field != store.Manual || r.query.Deliberate || r.view.Population(store.Code).Records == 0 || !r.allows(event.KindCode) {
+		return 0
+	}
+	return 1 - r.asksFor(filekind.Prose)/2
+}
+
+// rivalsOf is the mean match of the candidates after the best, with one more that matches nothing.
+func rivalsOf(matches []float32) (mean float32) {
+	sorted := slices.Sorted(slices.Values(matches))
+	rivals := sorted[max(len(sorted)-1-rivalCount, 0) : len(sorted)-1]
+	for _, match := range rivals {
+		mean += match / float32(len(rivals)+1)
+	}
+	return mean
+}
+
+const (
+	// forgottenAfter is the logarithm of the number of later tasks, about 400, from which a task is as old as any.
+	forgottenAfter = 6
+	// batchReach is how many tasks apart two may be to count as of one batch of work.
+	batchReach = 6
+)
+
+// addHistory describes where the hits that are tasks stand among the session's. Work comes in batches: a task builds on
+// the latest ones, and one next to a good match is often part of the same piece. In a small session, all are near.
+func (r *ranking) addHistory(hits []Hit, matches []float32, size float32) {
+	type task struct{ hit, ago int }
+	tasks := make([]task, 0, len(hits))
+	for i := range hits {
+		if record := r.view.Record(hits[i].Ordinal); record.Document().Kind == event.KindResult || record.Document().Kind == event.KindTask {
+			ago := r.view.TasksSince(record.Seq())
+			for _, own := range r.own {
+				if first, _ := r.view.Record(own).Ordinals(); own == first && r.view.Record(own).Seq() > record.Seq() {
+					ago--
+				}
+			}
+			tasks = append(tasks, task{i, ago})
+		}
+	}
+	slices.SortFunc(tasks, func(a, b task) int { return cmp.Compare(a.ago, b.ago) })
+	best := slices.Max(matches)
+	for i, t := range tasks {
+		f := hits[t.hit].features
+		f[recency] = size * max(1-log(1+float32(t.ago))/forgottenAfter, 0)
+		for _, other := range tasks[max(i-batchReach, 0):min(i+batchReach+1, len(tasks))] {
+			if apart := max(t.ago-other.ago, other.ago-t.ago); apart > 0 && apart <= batchReach {
+				share := shareOf(matches[other.hit], best)
+				f[sameBatch] = max(f[sameBatch], size*share*share*share/float32(apart))
+			}
+		}
+	}
+}
+
+// nearEqual is how far a newer document's match may be behind an older one's, as a logarithm, for it to pass that.
+const nearEqual = 0.08
+
+// preferNewer lifts a hit to the level of an older one that holds the same of the task's words and is only a little
+// ahead. Such a pair is often a fact and its correction. The hits are best first, and stay so.
+func (r *ranking) preferNewer(hits []Hit) {
+	lifted := false
+	for i := len(hits) - 1; i > 0; i-- {
+		h := &hits[i]
+		for j := range hits[:i] {
+			if older := &hits[j]; older.Held == h.Held && h.Held != 0 && older.model == h.model &&
+				r.newestFirst(h.Ordinal, older.Ordinal) < 0 && older.features[match]-h.features[match] <= nearEqual {
+				h.Score, lifted = older.Score, true
+				break
+			}
+		}
+	}
+	if lifted {
+		r.sortHits(hits)
 	}
 }

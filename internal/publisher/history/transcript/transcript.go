@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -201,3 +202,27 @@ func (r *reader) relative(file string) string {
 
 // TurnID names a turn's result by what the tool calls the turn.
 func TurnID(name string) string { return fmt.Sprintf("turn-%.6x", sha256.Sum256([]byte(name))) }
+
+// Tool is the program that a chat ran in.
+type Tool string
+
+// The tools.
+const (
+	Claude Tool = "claude"
+	Codex  Tool = "codex"
+)
+
+// Home is the folder of the tool's settings and chats.
+func (t Tool) Home() string {
+	variable := map[Tool]string{Claude: "CLAUDE_CONFIG_DIR", Codex: "CODEX_HOME"}[t]
+	user, _ := os.UserHomeDir() // without one, the tool has no folder either
+	return cmp.Or(os.Getenv(variable), filepath.Join(user, "."+string(t)))
+}
+
+// ChatFolders lists where the tool keeps the transcripts of all projects.
+func (t Tool) ChatFolders() []string {
+	if t == Claude {
+		return []string{filepath.Join(t.Home(), "projects")}
+	}
+	return []string{filepath.Join(t.Home(), "sessions"), filepath.Join(t.Home(), "archived_sessions")}
+}
