@@ -21,8 +21,8 @@ type body struct {
 	OwnTags        bool `json:"own_tags,omitempty"`
 	// Readable is the text without its JSON escapes. It is empty if there were none.
 	Readable string `json:"readable,omitempty"`
-	// Outlines has one outline a passage.
-	Outlines []excerpt.Outline `json:"outlines,omitempty"`
+	// outlines has one outline a passage.
+	outlines []excerpt.Outline
 }
 
 // A record's heading is indexed with each of its passages, headingRepeats times, up to maxHeadingBytes.
@@ -98,7 +98,7 @@ func (b *body) bytes() int {
 	for _, m := range b.Messages {
 		size += itemBytes + len(m.Role) + len(m.Content)
 	}
-	for _, o := range b.Outlines {
+	for _, o := range b.outlines {
 		size += itemBytes + len(o)
 	}
 	for _, names := range [][]string{b.Tags, b.Files} {

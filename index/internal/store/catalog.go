@@ -49,13 +49,11 @@ type passage struct {
 
 // extent is where a passage ends in its record's text, and its size by the measures that ranking uses.
 type extent struct {
-	_ struct{} `cbor:",toarray"`
-
-	EndByte uint32
-	// Length counts words.
-	Length uint16
-	// Norm and TitleWords are rounded to a byte each: see [View.Norm] and [View.TitleWords].
-	Norm, TitleWords uint8
+	endByte uint32
+	// length counts words.
+	length uint16
+	// norm and titleWords are rounded to a byte each: see [View.Norm] and [View.TitleWords].
+	norm, titleWords uint8
 }
 
 // entry is all that the catalog needs to take in a record.
@@ -173,7 +171,7 @@ func inDocumentOrder(a, b *Record) int {
 func (c *catalog) setSearchable(r *Record, searchable bool) {
 	population := c.populationOf(r.Field())
 	for ordinal := r.first; ordinal < r.end(); ordinal++ {
-		length := c.passages[ordinal].Length
+		length := c.passages[ordinal].length
 		switch was := c.lengths[ordinal] > 0; {
 		case searchable && !was && length > 0:
 			c.lengths[ordinal] = length

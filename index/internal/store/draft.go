@@ -54,7 +54,7 @@ func newDraft(b *body) draft {
 }
 
 func (d *draft) addProse(b *body, analyzer *analysis.Analyzer) {
-	b.Readable, b.Outlines = "", nil
+	b.Readable, b.outlines = "", nil
 	if readable, changed := analysis.Unescape(b.ownText()); changed && !b.isFile() {
 		b.Readable = scrub.Secrets(readable) // an escape may have hidden one
 	}
@@ -63,8 +63,8 @@ func (d *draft) addProse(b *body, analyzer *analysis.Analyzer) {
 	for _, piece := range b.cut(text) {
 		passage := text[start:piece.End]
 		if start >= definitionEndBytes && piece.End <= definition-definitionEndBytes {
-			b.Outlines = append(b.Outlines, nil)
-			d.terms, d.extents, start = append(d.terms, nil), append(d.extents, extent{EndByte: uint32(piece.End)}), piece.End
+			b.outlines = append(b.outlines, nil)
+			d.terms, d.extents, start = append(d.terms, nil), append(d.extents, extent{endByte: uint32(piece.End)}), piece.End
 			continue
 		}
 		// A text that shows no language gets the terms of every reading, so that any query can find it.
@@ -81,7 +81,7 @@ func (d *draft) addProse(b *body, analyzer *analysis.Analyzer) {
 			d.record.sketch = sketchOf(tokens)
 		}
 		if !b.isFile() {
-			b.Outlines = append(b.Outlines, excerpt.NewOutline(passage, tokens))
+			b.outlines = append(b.outlines, excerpt.NewOutline(passage, tokens))
 		}
 		if b.Title == "" && !b.isFile() && len(text) <= maxOwnTitleBytes {
 			c.markTitle(tokens)
@@ -202,7 +202,7 @@ func (d *draft) addCode(b *body, analyzer *analysis.Analyzer) {
 		c.add(heading, 1)
 		c.add(tokens, 1)
 		terms, extent := c.finish(piece.End)
-		extent.Length = max(extent.Length, 1)
+		extent.length = max(extent.length, 1)
 		if language != analysis.English {
 			terms = append(terms, newTermCount(Code.of(ForeignMark), 1))
 		}

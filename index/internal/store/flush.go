@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 
@@ -38,12 +37,11 @@ func startFlush(to *disk.Index, b *buffer, entries []entry, next checkpoint) *fl
 func (f *flush) batch() (batch disk.Batch, err error) {
 	batch = disk.Batch{Delete: f.buffer.obsolete, Postings: f.buffer.allPostings}
 	for _, e := range f.entries {
-		body, bodyErr := encoding.Marshal(e.record.body)
-		entry, entryErr := encodeEntry(e)
-		if err := cmp.Or(bodyErr, entryErr); err != nil {
+		body, err := encodeBody(e.record.body)
+		if err != nil {
 			return batch, err
 		}
-		batch.Records = append(batch.Records, disk.Record{First: e.record.first, End: e.record.end(), Entry: entry, Body: body})
+		batch.Records = append(batch.Records, disk.Record{First: e.record.first, End: e.record.end(), Entry: encodeEntry(e), Body: body})
 	}
 	batch.Checkpoint, err = json.Marshal(f.checkpoint)
 	return batch, err

@@ -222,7 +222,7 @@ func cleanAll(texts []string) (cleaned []string) {
 	return cleaned
 }
 
-// validUTF8 makes text read the same in the index as in the JSON of a brief.
+// validUTF8 makes text read the same from the buffer as after a trip through JSON.
 func validUTF8(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 func joinParagraphs(texts ...string) string { return lists.JoinNonEmpty("\n\n", texts...) }

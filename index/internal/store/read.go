@@ -107,16 +107,16 @@ func (v View) Passage(ordinal uint32) (Passage, error) {
 	if err != nil {
 		return Passage{}, err
 	}
-	start, end := 0, int(v.s.passages[ordinal].EndByte)
+	start, end := 0, int(v.s.passages[ordinal].endByte)
 	if ordinal > r.first {
-		start = int(v.s.passages[ordinal-1].EndByte)
+		start = int(v.s.passages[ordinal-1].endByte)
 	}
 	records := r.document.Records()
 	p := Passage{Document: &b.Document, Title: b.Title, Alone: r.count == 1 && len(records) == 1}
 	if b.isFile() {
 		p.Text, p.StartLine = excerpt.Text{Text: b.Content[start:end]}, 1+strings.Count(b.Content[:start], "\n")
 	} else {
-		whole := excerpt.Text{Text: b.text()[start:end], Outline: b.Outlines[ordinal-r.first]}
+		whole := excerpt.Text{Text: b.text()[start:end], Outline: b.outlines[ordinal-r.first]}
 		p.Definition, p.Text = whole.Split(min(max(len(b.Description)-start, 0), end-start))
 	}
 	// A file's earlier parts place its lines, and any document's first part may hold its title.
@@ -147,7 +147,7 @@ func (v View) Texts(r *Record) (texts []string, err error) {
 	// The heading may hold an id, which is stored as it came.
 	heading, text, start := scrub.Secrets(b.shortHeading()), b.text(), uint32(0)
 	for _, p := range v.s.passages[r.first:r.end()] {
-		texts, start = append(texts, joinParagraphs(heading, text[start:p.EndByte])), p.EndByte
+		texts, start = append(texts, joinParagraphs(heading, text[start:p.endByte])), p.endByte
 	}
 	return texts, nil
 }
@@ -197,7 +197,7 @@ func (v View) appendStretches(kept []event.Message, r *Record, b *body, ordinals
 	}
 	// The text ends with the messages, so their places follow from its length.
 	const between = len("\n\n")
-	start := int(v.s.passages[r.end()-1].EndByte) + between
+	start := int(v.s.passages[r.end()-1].endByte) + between
 	messages = slices.DeleteFunc(slices.Clone(messages), func(m event.Message) bool { return m.Content == "" })
 	for _, m := range messages {
 		start -= len(m.Content) + between
@@ -205,9 +205,9 @@ func (v View) appendStretches(kept []event.Message, r *Record, b *body, ordinals
 	for _, m := range messages {
 		end, touched := start+len(m.Content), false
 		for _, ordinal := range ordinals {
-			from, to := 0, int(v.s.passages[ordinal].EndByte)
+			from, to := 0, int(v.s.passages[ordinal].endByte)
 			if ordinal > r.first {
-				from = int(v.s.passages[ordinal-1].EndByte)
+				from = int(v.s.passages[ordinal-1].endByte)
 			}
 			if from >= end || to <= start {
 				continue

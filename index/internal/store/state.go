@@ -173,8 +173,7 @@ func (s *State) bodyOf(r *Record) (*body, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := new(body)
-	return b, decoding.Unmarshal(data, b)
+	return decodeBody(data)
 }
 
 // Usage estimates the heap that the state holds, and counts its open files.

@@ -113,9 +113,9 @@ func (c *counter) finish(endByte int) ([]termCount, extent) {
 	}
 	norm := math.Sqrt(float64(squares * c.words / max(c.tokens, 1)))
 	return summed, extent{
-		EndByte:    uint32(endByte),
-		Length:     uint16(min(math.Ceil(float64(c.words)), math.MaxUint16)),
-		Norm:       uint8(min(math.Ceil(math.Sqrt(norm)*normRootSteps), math.MaxUint8)),
-		TitleWords: uint8(min(math.Ceil(float64(c.titleWords)*titleSteps), math.MaxUint8)),
+		endByte:    uint32(endByte),
+		length:     uint16(min(math.Ceil(float64(c.words)), math.MaxUint16)),
+		norm:       uint8(min(math.Ceil(math.Sqrt(norm)*normRootSteps), math.MaxUint8)),
+		titleWords: uint8(min(math.Ceil(float64(c.titleWords)*titleSteps), math.MaxUint8)),
 	}
 }

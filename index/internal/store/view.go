@@ -35,13 +35,13 @@ func (v View) Lengths() []uint16 { return v.s.lengths }
 // Norm is the length of a passage's vector of [Damped] counts. It leaves out how rare the terms are, which changes with
 // every document, and ranks real tasks no better.
 func (v View) Norm(ordinal uint32) float32 {
-	root := float32(v.s.passages[ordinal].Norm) / normRootSteps
+	root := float32(v.s.passages[ordinal].norm) / normRootSteps
 	return root * root
 }
 
 // TitleWords is the length of a passage's title in words.
 func (v View) TitleWords(ordinal uint32) float32 {
-	return float32(v.s.passages[ordinal].TitleWords) / titleSteps
+	return float32(v.s.passages[ordinal].titleWords) / titleSteps
 }
 
 // Record returns the record that a searchable passage is part of.
