@@ -176,6 +176,15 @@ func (m *Memory) Brief(ctx context.Context, id string, task event.Task) (event.B
 		return event.Brief{}, err
 	}
 	defer r.release()
+	if r.standing.HasRelations {
+		r.standing.Relation = func(other string) (relation session.Relation) {
+			_ = m.use(ctx, id, func(own *openSession) error { // it fails only once the brief is given up
+				relation = own.state.Relation(other, task.ID)
+				return nil
+			})
+			return relation
+		}
+	}
 	brief := m.enricher.Brief(ctx, r.open, task, enrich.WithStanding(r.standing))
 	if brief.Degraded {
 		return brief, ctx.Err()

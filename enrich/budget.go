@@ -110,5 +110,8 @@ func shorten(text string, size int) string {
 	if len(text) <= size {
 		return text
 	}
+	if size == 0 {
+		return ""
+	}
 	return head(text, size) + "…"
 }

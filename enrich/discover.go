@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -32,6 +33,7 @@ type discovery struct {
 	sources []*source
 	// upstream lists the tasks whose results are favoured.
 	upstream []string
+	relation func(id string) session.Relation
 	// held is what the rest of the context holds.
 	held texts
 	// pinned is what the brief holds as pinned.
@@ -68,6 +70,7 @@ func (d *draft) addHits(ctx context.Context, sources []*source) error {
 		v.query.Exclude = append(v.query.Exclude, event.Key{Kind: event.KindTask, ID: id}, event.Key{Kind: event.KindResult, ID: id})
 	}
 	v.upstream = d.upstream
+	v.relation = d.relation
 	if len(v.upstream) > 0 {
 		v.query.MinScore = beforeRaising(v.query.MinScore)
 	}

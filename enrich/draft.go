@@ -2,12 +2,14 @@ package enrich
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/lists"
+	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -28,8 +30,11 @@ type draft struct {
 	options  options
 	// blocked lists the dependencies whose failure ended its wait, and upstream the tasks whose results are favoured.
 	blocked, upstream []string
-	instruction       string
-	scopes            []string
+	// interrupted is a run of the task whose lease ended. relation is nil if no other task is running, or depends on it.
+	interrupted session.Claim
+	relation    func(id string) session.Relation
+	instruction string
+	scopes      []string
 	// query holds the task's text, scrubbed: a search may hand it to an embedding service.
 	query    search.Query
 	keywords []string
@@ -39,12 +44,14 @@ type draft struct {
 	pinned, attempts, dependencies, segments, hits []entry
 	pinnedFrom                                     map[origin]bool
 	dropped                                        []event.Dropped
+	inputs                                         map[string]json.RawMessage
 
 	// step names what is being done, and unread holds the parts that the task is due and that have yet to be read.
 	step   string
 	unread parts
 	// Each dependency starts in unreadResults. It moves to finished if it has a result, shown or not, or else to missing.
 	unreadResults, finished, missing []string
+	omitted                          []string
 }
 
 // entry is one stored document as the context shows it.
@@ -112,7 +119,8 @@ func (d *draft) brief() event.Brief {
 		Missing:  lists.OrEmpty(d.missing),
 		Unread:   d.unreadResults,
 		Blocked:  d.blocked,
-		Omitted:  []string{},
+		Inputs:   d.inputs,
+		Omitted:  lists.OrEmpty(d.omitted),
 		Tokens:   added.tokens(),
 		Degraded: d.degraded,
 		Warnings: lists.OrEmpty(d.warnings),

@@ -32,12 +32,15 @@ type finding struct {
 	print   fingerprint
 	// follows is the id of the hit that it comes with, if it was not found by itself.
 	follows string
+	// agent is running the task that it defines, or is an earlier result of.
+	agent string
 }
 
 // hit describes a finding on the wire.
 func (f finding) hit(words *wording.Locale, explain bool) event.Hit {
 	hit := event.Hit{
 		ID: scrub.Secrets(f.ID), Kind: f.Kind, Score: f.Score, Via: f.Via, Seq: f.excerpt.Seq, Failed: f.excerpt.Failed, Time: f.excerpt.Time, Scope: f.from.scope,
+		Agent: f.agent,
 	}
 	switch f.Kind {
 	case event.KindResult:
@@ -158,7 +161,9 @@ func renderHit(words *wording.Locale, f finding, hit event.Hit, keepBytes int) e
 
 // remarks say how a finding stands, and why it is shown if its score is not the reason.
 func (f finding) remarks(words *wording.Locale) (remarks []string) {
-	if f.Kind == event.KindTask && !f.Finished {
+	if f.agent != "" {
+		remarks = append(remarks, fmt.Sprintf(words.RunningF, name(f.agent)))
+	} else if f.Kind == event.KindTask && !f.Finished {
 		remarks = append(remarks, words.Unfinished)
 	}
 	switch {

@@ -3,6 +3,7 @@ package enrich
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,10 +15,15 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
+// maxInputBytes bounds the values of a task's dependencies. Beyond it, a program asks for each by itself.
+const maxInputBytes = 8 << 20
+
 // result is a dependency's result or an earlier attempt, before it is fitted to the budget.
 type result struct {
 	sectionType, id, title, text string
 	seq                          uint64
+	// asked is what its task said, by which a reviewer judges it.
+	asked string
 	// details holds the lines that come before the text.
 	details string
 	failed  bool
@@ -50,6 +56,8 @@ func (d *draft) addAttempts(ctx context.Context, sources []*source) error {
 func (d *draft) addDependencies(ctx context.Context, sources []*source) (failure error) {
 	var results []result
 	var unread []string
+	inputs := map[string]json.RawMessage{}
+	inputBytes := 0
 	for _, id := range d.unreadResults {
 		document, err := sources[0].searcher.Get(ctx, event.Key{Kind: event.KindResult, ID: id})
 		if errors.Is(err, search.ErrNotFound) {
@@ -62,6 +70,10 @@ func (d *draft) addDependencies(ctx context.Context, sources []*source) (failure
 			continue
 		}
 		d.finished = append(d.finished, id)
+		inputBytes += len(document.Value)
+		if len(document.Value) > 0 && inputBytes <= maxInputBytes {
+			inputs[id] = document.Value
+		}
 		if id == d.task.ID && document.Failed && len(d.attempts) > 0 {
 			continue
 		}
@@ -69,6 +81,11 @@ func (d *draft) addDependencies(ctx context.Context, sources []*source) (failure
 		results = append(results, d.newResult("dependency", id, title, document))
 	}
 	d.unreadResults = unread
+	if inputBytes > maxInputBytes {
+		d.omitted = []string{"inputs"}
+	} else if len(inputs) > 0 {
+		d.inputs = inputs
+	}
 	d.dependencies = d.fitResults(d.words.Dependencies, results)
 	if left := results[len(d.dependencies):]; len(left) > 0 {
 		d.warn(codeOverBudget, "token_budget has no room for %d of %d dependency results, from %q on", len(left), len(results), left[0].id)
@@ -79,10 +96,10 @@ func (d *draft) addDependencies(ctx context.Context, sources []*source) (failure
 // newResult keeps no more of a document than the whole budget could show, as there may be many large ones.
 func (d *draft) newResult(sectionType, id, title string, document event.Document) result {
 	text := cmp.Or(strings.TrimRight(document.Content, " \t\r\n"), d.words.NoOutput)
-	if len(text) < minOutcomeBytes && id != d.task.ID {
-		text = withTask(d.words, shorten(document.Description, maxExcerptBytes), text)
-	}
 	r := result{sectionType: sectionType, id: id, title: title, text: text, seq: document.Seq, failed: document.Failed}
+	if id != d.task.ID {
+		r.asked = strings.Clone(shorten(document.Description, maxExcerptBytes))
+	}
 	r.details = details(d.words, time.Time{}, document.Files)
 	if limit := 2 * max(int(d.budget), minCutBytes); len(text) > limit {
 		r.text = d.abridge(r, limit)
@@ -103,11 +120,15 @@ func (d *draft) abridge(r result, keepBytes int) string {
 	return lists.JoinNonEmpty("\n", head(r.text, start), d.words.Cut, tail(r.text, keepBytes-start))
 }
 
+func (r result) bytes() int { return len(r.asked) + len(r.text) }
+
+// renderResult gives what was asked a third of keepBytes, and more where the result leaves it.
 func (d *draft) renderResult(r result, keepBytes int) entry {
-	text := d.abridge(r, keepBytes)
+	askedBytes := min(len(r.asked), max(keepBytes/3, keepBytes-len(r.text)))
+	text := withTask(d.words, shorten(r.asked, askedBytes), d.abridge(r, keepBytes-askedBytes))
 	return entry{
 		block:   heading(event.KindResult, r.title, "") + r.details + quote(text),
-		section: event.Section{Type: r.sectionType, ID: r.id, Text: text, Truncated: r.clipped || keepBytes < len(r.text)},
+		section: event.Section{Type: r.sectionType, ID: r.id, Text: text, Truncated: r.clipped || keepBytes < r.bytes()},
 		hit:     event.Hit{ID: r.id, Kind: event.KindResult, Title: r.title, Score: 1, Via: r.sectionType, Seq: r.seq, Failed: r.failed},
 	}
 }
@@ -118,7 +139,7 @@ func (d *draft) fitResults(partHeading string, results []result) []entry {
 	var entries []entry
 	var extra []cost // what each needs beyond its shortest form
 	for _, r := range results {
-		shortest := d.renderResult(r, len(r.text))
+		shortest := d.renderResult(r, r.bytes())
 		whole := costOf(shortest.block)
 		if cut := d.renderResult(r, 2*minCutBytes); costOf(cut.block) < whole {
 			shortest = cut
@@ -134,7 +155,7 @@ func (d *draft) fitResults(partHeading string, results []result) []entry {
 	for turn, i := range smallestFirst(extra) {
 		least, share := costOf(entries[i].block), budget/cost(len(entries)-turn)
 		render := func(keepBytes int) entry { return d.renderResult(results[i], keepBytes) }
-		if longer, ok := fit(least+share, len(results[i].text), render); ok {
+		if longer, ok := fit(least+share, results[i].bytes(), render); ok {
 			entries[i] = longer
 			budget -= costOf(longer.block) - least
 		}

@@ -22,6 +22,7 @@ const (
 	reasonManual     = "docs_limit"
 	reasonHidden     = "hidden_by_session"
 	reasonFewWords   = "few_words"
+	reasonDependent  = "dependent"
 	reasonExclude    = "exclude"
 )
 
@@ -155,6 +156,10 @@ func (s *selection) consider(ctx context.Context, c candidate) error {
 	} else if hidden {
 		return s.drop(ctx, c, reasonHidden)
 	}
+	relation := s.relationOf(c)
+	if relation.Dependent {
+		return s.drop(ctx, c, reasonDependent)
+	}
 	unfinished := c.Kind == event.KindTask && !c.Finished
 	if unfinished && s.unfinished >= s.maxUnfinished {
 		return s.drop(ctx, c, reasonUnfinished)
@@ -168,6 +173,7 @@ func (s *selection) consider(ctx context.Context, c candidate) error {
 	if err != nil {
 		return err
 	}
+	f.agent = relation.Agent
 	if !s.show(f, len(s.entries)) {
 		return nil
 	}
@@ -281,12 +287,17 @@ func (s *selection) takeLink(ctx context.Context, after int, c candidate) (shown
 	if hidden, err := isHidden(ctx, s.sources[0].searcher, c); hidden || err != nil {
 		return false, err
 	}
+	relation := s.relationOf(c)
+	if relation.Dependent {
+		return false, nil
+	}
 	hit := s.findings[after]
 	f, err := c.readExcerpt(ctx)
 	if err != nil || c.Rewords && !f.rewords(hit) {
 		return false, err
 	}
 	f.follows = hit.ID
+	f.agent = relation.Agent
 	s.seen[origin{c.Key, c.from}] = true
 	for last := len(s.entries) - 1; last > after; last-- {
 		if _, fits := s.place(f, s.left); fits {

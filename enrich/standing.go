@@ -2,6 +2,7 @@ package enrich
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/taskbrief/taskbrief/index/search"
@@ -24,6 +25,8 @@ const (
 func WithStanding(standing session.Standing) Option {
 	return func(d *draft) {
 		d.upstream = standing.Upstream
+		d.interrupted = standing.Interrupted
+		d.relation = standing.Relation
 		dependencies := lists.Some(standing.Dependencies)
 		switch standing.Cause {
 		case session.Blocked:
@@ -37,6 +40,22 @@ func WithStanding(standing session.Standing) Option {
 		default:
 		}
 	}
+}
+
+// relationOf says how the task that a candidate defines, or is the result of, stands to the one being briefed.
+func (v *discovery) relationOf(c candidate) session.Relation {
+	if v.relation == nil || c.from.scope != "" || c.Kind != event.KindTask && c.Kind != event.KindResult {
+		return session.Relation{}
+	}
+	return v.relation(c.ID)
+}
+
+// interruptedNote warns the model of work that was left half done.
+func (d *draft) interruptedNote() string {
+	if d.interrupted.Seq == 0 {
+		return ""
+	}
+	return fmt.Sprintf(d.words.InterruptedF, name(d.interrupted.Agent), d.interrupted.Since.UTC().Format("2006-01-02 15:04 UTC"))
 }
 
 // beforeRaising returns the score that a result further up the graph needs of its own, to reach some score.

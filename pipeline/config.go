@@ -46,6 +46,10 @@ type Config struct {
 
 	// WaitLimit is how long a task waits for its dependencies if it names no limit. Default: 24 hours.
 	WaitLimit time.Duration
+	// Lease is how long a claim holds without a heartbeat. Default: 30 seconds.
+	Lease time.Duration
+	// RetryDelay is how long a claimed task is held back after its first failure. It doubles with each. Default: 10 seconds.
+	RetryDelay time.Duration
 
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
@@ -65,6 +69,8 @@ func (c Config) withDefaults() Config {
 	c.OutputTTL = cmp.Or(c.OutputTTL, 7*24*time.Hour)
 	c.EraseWait = cmp.Or(c.EraseWait, time.Minute)
 	c.WaitLimit = cmp.Or(c.WaitLimit, 24*time.Hour)
+	c.Lease = cmp.Or(c.Lease, 30*time.Second)
+	c.RetryDelay = cmp.Or(c.RetryDelay, 10*time.Second)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.Index.Logger = cmp.Or(c.Index.Logger, c.Logger)
 	c.Brief.Logger = cmp.Or(c.Brief.Logger, c.Logger)
@@ -91,6 +97,8 @@ func (c Config) validate() error {
 		return errors.New("the erase wait is negative")
 	case c.WaitLimit < 0:
 		return errors.New("the wait limit is negative")
+	case c.Lease < 0 || c.RetryDelay < 0:
+		return errors.New("the lease or the retry delay is negative")
 	}
 	return errors.Join(subject.Namespace(c.Namespace).Check(), subject.Domain(c.Domain).Check())
 }

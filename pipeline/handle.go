@@ -92,6 +92,9 @@ func (a *answerer) afterPanic(ctx context.Context, d answer.Delivery, task event
 }
 
 func (a *answerer) reject(ctx context.Context, d answer.Delivery, refusal *event.Error) error {
+	if err := a.claims.Reject(ctx, d.Event, refusal); err != nil {
+		return err
+	}
 	sent, err := a.outbox.Send(ctx, d, subject.Rejected, func(int) ([]byte, error) {
 		return plainjson.Marshal(event.Rejected{
 			Code: refusal.Code, Message: refusal.Message, Subject: d.Subject, Stream: a.journal.Name, Seq: d.Seq, ID: refusal.ID,

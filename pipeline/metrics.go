@@ -58,6 +58,8 @@ func newMetrics(w *Worker, registry prometheus.Registerer) (*metrics, error) {
 	gauge("open_indexes", "Session indexes in memory.", func() float64 { return float64(w.status().OpenIndexes) })
 	gauge("backlog", "Stored inputs that this worker's shard has not finished; NaN if the server does not say.", w.backlogGauge)
 
+	all = append(all, queueCollector{w})
+
 	registry = cmp.Or(registry, prometheus.Registerer(prometheus.NewRegistry()))
 	for _, collector := range all {
 		if err := registry.Register(collector); err != nil {

@@ -2,10 +2,12 @@ package pipeline
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/pipeline/internal/claims"
 	"github.com/taskbrief/taskbrief/pipeline/internal/query"
 )
 
@@ -15,7 +17,7 @@ var (
 		"too_many_waiting",
 	}
 	queryStatuses = []int{
-		http.StatusOK, http.StatusBadRequest, http.StatusNotFound, http.StatusRequestEntityTooLarge,
+		http.StatusOK, http.StatusBadRequest, http.StatusNotFound, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusTooManyRequests,
 		http.StatusInternalServerError, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
 	}
 )
@@ -31,7 +33,7 @@ func (m *metrics) startAtZero() {
 	for _, cause := range session.Causes {
 		m.released.WithLabelValues(string(cause))
 	}
-	for _, name := range append([]string{"status"}, query.OfSession...) {
+	for _, name := range slices.Concat([]string{"status"}, query.OfSession, claims.Requests) {
 		for _, status := range queryStatuses {
 			m.queries.WithLabelValues(name, strconv.Itoa(status))
 		}

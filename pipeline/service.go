@@ -16,6 +16,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 	"github.com/taskbrief/taskbrief/pipeline/internal/briefing"
+	"github.com/taskbrief/taskbrief/pipeline/internal/claims"
 	"github.com/taskbrief/taskbrief/pipeline/internal/query"
 	"github.com/taskbrief/taskbrief/pipeline/internal/retention"
 	"github.com/taskbrief/taskbrief/pipeline/internal/sessions"
@@ -31,6 +32,7 @@ type service struct {
 	store     *index.Store
 	sessions  *sessions.Sessions
 	waiting   *waiting.Tracker
+	claims    *claims.Service
 	outbox    *answer.Outbox
 	retention *retention.Manager
 	tasks     *answer.Consumer
@@ -69,8 +71,9 @@ func (w *Worker) addParts(ctx context.Context, s *service, dir string) (err erro
 	stream, config := s.journal, w.config
 	inputs := &inbound.Cache{Namespace: w.ns}
 	pending := waiting.NewPending(w.shard, stream.MaxEventBytes())
+	board := claims.NewBoard(stream.Now, w.shard.Of > 1)
 	s.sessions, err = sessions.Start(s.working, sessions.Config{
-		Journal: stream, Inputs: inputs, Store: s.store, Dir: dir, Owns: w.shard.Owns, Observer: pending,
+		Journal: stream, Inputs: inputs, Store: s.store, Dir: dir, Owns: w.shard.Owns, Observer: observer{pending, board},
 		WaitLimit: config.WaitLimit, StallAfter: config.ackWait,
 		Replayed: w.metrics.replayed.Inc, BeforeApply: config.beforeApply, Logger: w.logger,
 		Rewound: func(ctx context.Context, seen journal.Position) error {
@@ -81,18 +84,22 @@ func (w *Worker) addParts(ctx context.Context, s *service, dir string) (err erro
 		return err
 	}
 	s.waiting = waiting.NewTracker(waiting.Config{Journal: stream, Pending: pending, Sessions: s.sessions, OutputTTL: config.OutputTTL, Logger: w.logger})
+	briefer := &briefing.Briefer{Sessions: s.sessions, Enricher: w.enricher, Semantic: config.Index.Semantic}
+	s.claims = claims.New(claims.Config{
+		Conn: w.conn, Journal: stream, Shard: w.shard, Board: board, Sessions: s.sessions, Briefer: briefer, Waiting: s.waiting.Counts,
+		Lease: config.Lease, RetryDelay: config.RetryDelay, OutputTTL: config.OutputTTL, WaitLimit: config.WaitLimit, Logger: w.logger,
+	})
 	s.outbox = answer.NewOutbox(stream)
 	s.retention = retention.New(retention.Config{
-		Journal: stream, Sessions: s.sessions, Outbox: s.outbox, Waiting: s.waiting, Shard: w.shard, WorkerID: w.id,
+		Journal: stream, Sessions: s.sessions, Outbox: s.outbox, Waiting: s.waiting, Queues: s.claims, Shard: w.shard, WorkerID: w.id,
 		Vectors: w.vectorCache, Semantic: config.Index.Semantic,
 		OutputTTL: config.OutputTTL, SessionTTL: config.SessionTTL, PurgeAfter: config.PurgeAfter,
 		EraseWait: config.EraseWait, AckWait: config.ackWait, PruneAfter: query.Patience,
 		Forgotten: w.metrics.forgotten.Inc, Logger: w.logger,
 	})
-	briefer := &briefing.Briefer{Sessions: s.sessions, Enricher: w.enricher, Semantic: config.Index.Semantic}
 	answers := &answerer{
 		journal: stream, outbox: s.outbox, sessions: s.sessions, briefer: briefer, retention: s.retention, waiting: s.waiting,
-		metrics: w.metrics, logger: w.logger, beforeHandle: config.beforeHandle,
+		claims: s.claims, metrics: w.metrics, logger: w.logger, beforeHandle: config.beforeHandle,
 	}
 	consumer := func(queue answer.Queue) *answer.Consumer {
 		return &answer.Consumer{
@@ -103,7 +110,8 @@ func (w *Worker) addParts(ctx context.Context, s *service, dir string) (err erro
 	s.records = consumer(answer.Records)
 	s.queries = &query.Server{
 		Answers: query.NewAnswers(query.Config{
-			Conn: w.conn, Journal: stream, Shard: w.shard, Sessions: s.sessions, Waiting: s.waiting, Briefer: briefer, Status: w.status, Logger: w.logger,
+			Conn: w.conn, Journal: stream, Shard: w.shard, Sessions: s.sessions, Waiting: s.waiting, Briefer: briefer, Claims: s.claims,
+			Status: w.status, Logger: w.logger,
 		}),
 		Answered: func(name, status string) { w.metrics.queries.WithLabelValues(name, status).Inc() },
 	}
@@ -113,6 +121,17 @@ func (w *Worker) addParts(ctx context.Context, s *service, dir string) (err erro
 	}
 	_, err = s.records.Durable(ctx)
 	return err
+}
+
+// observer tells the tasks that wait, and the queues, what happens in the sessions.
+type observer struct {
+	*waiting.Pending
+	*claims.Board
+}
+
+func (o observer) Observe(e *inbound.Event) (urgent bool) {
+	queued := o.Board.Observe(e)
+	return e.Session != "" && o.Pending.Observe(e) || queued
 }
 
 // claimIndexDir returns the folder for this stream's indexes, and removes those of its earlier incarnations.
@@ -152,6 +171,7 @@ func (w *Worker) serve(ctx context.Context, s *service) error {
 	}
 	parts.Go(func() error { return s.sessions.Follow(working) })
 	parts.Go(func() error { return s.retention.Run(taking) })
+	parts.Go(func() error { return s.claims.Run(taking) })
 	w.current.Store(s)
 	w.logger.Info("serving", "stream", s.journal.Name, "shard", w.shard.String(), "worker", w.id)
 

@@ -12,6 +12,7 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 	"github.com/taskbrief/taskbrief/pipeline/internal/briefing"
+	"github.com/taskbrief/taskbrief/pipeline/internal/claims"
 	"github.com/taskbrief/taskbrief/pipeline/internal/retention"
 	"github.com/taskbrief/taskbrief/pipeline/internal/sessions"
 	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
@@ -25,6 +26,7 @@ type answerer struct {
 	briefer   *briefing.Briefer
 	retention *retention.Manager
 	waiting   *waiting.Tracker
+	claims    *claims.Service
 	metrics   *metrics
 	logger    *slog.Logger
 	// beforeHandle lets a test make a handler slow, or panic.
@@ -34,6 +36,9 @@ type answerer struct {
 // serveTask turns one task.created into its task.ready.
 func (a *answerer) serveTask(ctx context.Context, d answer.Delivery, task event.Task) error {
 	if answered, err := a.outbox.Answered(ctx, d); answered || err != nil {
+		return err
+	}
+	if void, err := a.claims.IsVoid(ctx, d.Event, task); void || err != nil {
 		return err
 	}
 	if err := a.refuseIfOverLimit(ctx, d, task); err != nil {

@@ -1,9 +1,12 @@
 package document
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -32,12 +35,35 @@ type Quote struct {
 	Seq uint64
 }
 
-// QuotingSubject matches the ready events that may quote a session's documents. A scope's may be in any session's.
-func QuotingSubject(ns subject.Namespace, session string) string {
+// QuotingSubjects matches the ready events, and then the claims, that may quote a session's documents. A scope's may be in
+// any session's.
+func QuotingSubjects(ns subject.Namespace, session string) []string {
 	if strings.HasPrefix(session, subject.ScopePrefix) {
-		return ns.Event(subject.Ready, "*")
+		session = "*"
 	}
-	return ns.Event(subject.Ready, session)
+	return ns.Events([]string{subject.Ready, subject.Claim}, session)
+}
+
+// Given lists, for its claim's event, the documents that a brief gives its agent.
+func Given(ready event.Ready) (given []event.Quoted) {
+	for _, scope := range lists.Distinct(append([]string{""}, ready.Scopes...)) {
+		for _, quote := range Quotes(ready, "", scope) {
+			if quote.Place != Mention {
+				given = append(given, event.Quoted{Key: quote.Key, Scope: scope, Place: string(quote.Place), Score: quote.Score, Seq: quote.Seq})
+			}
+		}
+	}
+	return given
+}
+
+// ClaimQuotes is [Quotes] for a claim.
+func ClaimQuotes(claim event.ClaimEvent, home, session string) (quotes []Quote) {
+	for _, given := range claim.Documents {
+		if cmp.Or(given.Scope, home) == session {
+			quotes = append(quotes, Quote{Key: given.Key, Place: Place(given.Place), Score: given.Score, Seq: given.Seq})
+		}
+	}
+	return quotes
 }
 
 // Quotes lists the documents of session that a ready event of the session home quotes.
@@ -71,6 +97,12 @@ func Quotes(ready event.Ready, home, session string) []Quote {
 			found(Attempt, hit)
 		} else {
 			found(Dependency, hit)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(ready.Brief.Inputs)) {
+		isShown := slices.ContainsFunc(ready.Brief.Results, func(hit event.Hit) bool { return hit.ID == id })
+		if !isShown {
+			found(Dependency, event.Hit{Kind: event.KindResult, ID: id})
 		}
 	}
 	for _, dropped := range ready.Brief.Dropped {

@@ -69,16 +69,12 @@ func (s *State) forgetDocuments(forget event.Forget) {
 			h.ErasedAt = s.Last.Seq
 		}
 	}
+	s.ForgetAt = s.Last.Seq
 	if forget.Erase {
 		s.ErasedAt = s.Last.Seq
 	}
 	if forget.All {
-		s.ForgottenAt = s.Last.Seq
-	}
-	if forget.All && forget.Erase {
-		s.Erased = s.Carrying(forget, s.Last.Seq)
-		clear(s.History)
-		clear(s.Invalid)
+		s.forgetEverything(forget.Erase)
 	}
 }
 
@@ -109,7 +105,7 @@ func (s *State) Resolve(seq uint64, input event.Input) event.Input {
 		return input
 	}
 	h := s.History[key.Kind][key.ID]
-	if h == nil || seq < h.ErasedAt || seq < s.ForgottenAt {
+	if h == nil || seq < h.ErasedAt {
 		return nil
 	}
 	at, found := slices.BinarySearchFunc(h.Versions, seq, func(v Version, seq uint64) int { return cmp.Compare(v.Seq, seq) })
@@ -130,21 +126,18 @@ func (s *State) Resolve(seq uint64, input event.Input) event.Input {
 // Carrying lists the inputs before a sequence that hold the bytes of what a forget names, oldest first. Some may have
 // left the log. Valid forgets are left out: they hold only ids, and an absent worker must still find them.
 func (s *State) Carrying(forget event.Forget, before uint64) []uint64 {
-	var seqs []uint64
+	seqs := s.formerNamed(forget)
 	named := document.Forgets(forget)
 	for _, h := range s.History.Select(named) {
 		for _, version := range h.Versions {
 			seqs = append(seqs, version.Seq)
 		}
 	}
-	if named.Kind != "" && named.Kind != event.KindTask && named.Kind != event.KindResult {
-		named.Kind = event.KindKnowledge // which is the type of event for every other kind
-	}
-	for _, invalid := range s.Invalid.Select(named) {
+	for _, invalid := range s.Invalid.Select(byTypeOfEvent(named)) {
 		seqs = append(seqs, invalid...)
 	}
 	if forget.All {
-		seqs = append(seqs, s.Erased...)
+		seqs = append(seqs, s.Nameless...)
 	}
 	slices.Sort(seqs)
 	end, _ := slices.BinarySearch(seqs, before)

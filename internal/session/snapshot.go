@@ -11,13 +11,20 @@ import (
 )
 
 // snapshotVersion changes whenever the same events would give another state.
-const snapshotVersion = "1"
+const snapshotVersion = "2"
 
 // Write saves the state, so that [Read] can take the place of applying its events again. The compression is for its checksum.
 func (s *State) Write(to io.Writer) error {
 	zipped, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // the level is valid
 	zipped.Comment = snapshotVersion
-	return errors.Join(gob.NewEncoder(zipped).Encode(s.facts), zipped.Close())
+	saved := s.facts
+	saved.Tasks = maps.Clone(s.Tasks)
+	// An id that nothing refers to may be from the body of a task that has been erased.
+	maps.DeleteFunc(saved.Tasks, func(id string, t *Task) bool {
+		_, known := s.Task(id)
+		return !known && t.LastClaim == 0 && t.ForgottenAt == 0
+	})
+	return errors.Join(gob.NewEncoder(zipped).Encode(saved), zipped.Close())
 }
 
 // Read returns a saved state. It fails if that is damaged, or is not what [New] with this limit would have come to.
@@ -40,6 +47,10 @@ func Read(from io.Reader, waitLimit time.Duration) (*State, error) {
 	for _, t := range s.Tasks {
 		for _, id := range t.DependsOn {
 			s.Tasks[id].namedBy++
+		}
+		if t.Run != nil {
+			s.touch(t.ID)
+			s.running += int(min(t.Run.Holder, 1))
 		}
 	}
 	for _, seq := range slices.Sorted(maps.Keys(s.Waits)) {

@@ -1,5 +1,5 @@
 // Package session works out what one session holds from its log: which events make up each document, how far each task
-// has come, and when each wait ends.
+// has come, when each wait ends, and which agent holds which task.
 //
 // A [State] does no I/O, holds no text and reads no clock. So everyone who applies the same events comes to the same
 // answers: the workers, the library, the export and the replay.
@@ -20,6 +20,9 @@ type State struct {
 	// ids lists the tasks. The first sortedIDs of them are in order.
 	ids       []string
 	sortedIDs int
+	// running counts the claims that hold, and changed has the ids for [State.TakeChanged].
+	running int
+	changed map[string]struct{}
 	// change collects what the call that is running has changed.
 	change Change
 	// searches numbers the searches for a cycle, from 1.
@@ -31,23 +34,26 @@ type facts struct {
 	// WaitLimit is how long a task waits that names no limit.
 	WaitLimit time.Duration
 	Last      event.Position
-	// Events counts the applied events.
-	Events int
+	// Events counts the applied events, and EventsForgotten those of them up to the last forget of the whole session.
+	Events, EventsForgotten int
 
-	// History has every document that the session has held, also those that are forgotten.
+	// History has every document that the session has held, also those that are forgotten, until all of it is. Former then has their events.
 	History document.Table[*history]
+	Former  []former
 	// Invalid has the inputs that were rejected, by the type of event and the id that could be read.
 	Invalid document.Table[[]uint64]
-	// Erased has the inputs before the last erasure of the whole session, which leaves no id behind.
-	Erased []uint64
+	// Nameless has the events that only an erasure of the whole session names: claims, and all before the last such erasure.
+	Nameless []uint64
 	// Obsolete has the versions of synced files that have been replaced or forgotten, in that order.
 	Obsolete []obsolete
-	// ForgottenAt is the last forget of the whole session, and ErasedAt the last erasure of any part.
-	ForgottenAt, ErasedAt uint64
+	// ForgottenAt is the last forget of the whole session. ForgetAt is the last forget of any part, and ErasedAt the last erasure.
+	ForgottenAt, ForgetAt, ErasedAt uint64
 
 	Tasks map[string]*Task
 	// Waits has every publication that asked to wait, by its sequence.
 	Waits map[uint64]*Wait
+	// Claims has every claim by its sequence.
+	Claims map[uint64]*Claim
 }
 
 // Change is what one event did to its session.
@@ -68,6 +74,7 @@ func New(waitLimit time.Duration) *State {
 		Invalid:   document.Table[[]uint64]{},
 		Tasks:     map[string]*Task{},
 		Waits:     map[uint64]*Wait{},
+		Claims:    map[uint64]*Claim{},
 	}}
 }
 
@@ -77,17 +84,20 @@ func (s *State) Position() event.Position { return s.Last }
 // LastErasure returns the sequence of the newest erasure of any part of the session, or 0.
 func (s *State) LastErasure() uint64 { return s.ErasedAt }
 
-// Size counts the applied events, which bounds the state's memory.
+// LastForget returns the sequence of the newest forget, or 0.
+func (s *State) LastForget() uint64 { return s.ForgetAt }
+
+// Size counts the applied events, which is the cost of working the state out again.
 func (s *State) Size() int { return s.Events }
+
+// Weight measures the state's memory in events. One from before a forget of the whole session takes about a tenth.
+func (s *State) Weight() int { return s.Events - s.EventsForgotten*9/10 }
 
 // Apply takes the session's next event. A nil input only moves the position, and an event at or below it is ignored.
 func (s *State) Apply(at event.Position, input event.Input) Change {
-	if at.Seq <= s.Last.Seq {
+	if !s.advance(at) {
 		return Change{}
 	}
-	s.Last = at
-	s.Events++
-	s.expire(at.Time)
 	switch input := input.(type) {
 	case event.Task:
 		s.publish(input)
@@ -100,6 +110,17 @@ func (s *State) Apply(at event.Position, input event.Input) Change {
 		s.forgetTasks(input)
 	}
 	return s.takeChange()
+}
+
+// advance reports false for an event that has been applied.
+func (s *State) advance(at event.Position) bool {
+	if at.Seq <= s.Last.Seq {
+		return false
+	}
+	s.Last = at
+	s.Events++
+	s.expire(at.Time)
+	return true
 }
 
 // Reject takes an invalid event. Its bytes are in the log all the same, so an erasure must find it. The type of event is

@@ -2,6 +2,7 @@ package session
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -52,6 +53,9 @@ type Task struct {
 	// ResultSeq is the sequence of the result that counts.
 	ResultSeq uint64
 	Outcome   Outcome
+	// Run is nil once it has a final result. LastClaim and ForgottenAt are the sequences of its newest claim and forget.
+	Run                    *Run
+	LastClaim, ForgottenAt uint64
 
 	// namedBy counts the tasks whose DependsOn has it.
 	namedBy int
@@ -87,11 +91,19 @@ func (s *State) TasksAfter(after string) iter.Seq[Task] {
 // Describe returns what the graph query says of a task, but for its subject and its answer.
 func (s *State) Describe(t Task) event.GraphTask {
 	described := event.GraphTask{ID: t.ID, State: t.Outcome.String(), Attempt: max(t.Attempt, t.ResultAttempt), DependsOn: t.DependsOn, Seq: t.Seq}
-	if wait, waits := s.Wait(t.Seq); waits && !wait.HasEnded() {
+	offer := s.Offer(t.ID)
+	described.Queue = offer.Queue
+	wait, waits := s.Wait(t.Seq)
+	switch {
+	case offer.Holder > 0:
+		described.State = event.StateRunning
+		described.Agent = offer.Claim.Agent
+		described.Since = offer.Claim.Since.UTC()
+	case waits && !wait.HasEnded():
 		described.State = event.StateWaiting
 		described.WaitsFor = wait.DependsOn
 		described.Until = wait.Deadline.UTC()
-	} else if t.Seq == 0 && t.Outcome == Open {
+	case t.Seq == 0 && t.Outcome == Open:
 		described.State = event.StateUnknown
 	}
 	return described
@@ -143,15 +155,16 @@ func (s *State) setDependencies(t *Task, ids []string) {
 func (s *State) publish(task event.Task) {
 	t := s.task(task.ID)
 	attempt := max(task.Attempt, 1)
-	// A failed task that is published again is being tried again, whatever its result said.
-	isRetry := attempt > t.ResultAttempt || attempt == t.ResultAttempt && t.Seq > 0
-	if isRetry && t.Outcome != Succeeded {
+	// A higher attempt reopens any task. A failed one that is published again is being tried again, whatever its result said.
+	isRetry := attempt == t.ResultAttempt && t.Seq > 0 && t.Outcome != Succeeded
+	if attempt > t.ResultAttempt || isRetry {
 		s.setOutcome(t, Open)
 	}
 	t.Seq = s.Last.Seq
 	t.Attempt = max(t.Attempt, attempt)
 	s.addVersion(task, Version{Attempt: int32(t.Attempt)})
 	s.setDependencies(t, task.DependsOn)
+	s.beginRun(t, task)
 	if task.Waits() {
 		s.beginWait(t, attempt, task.WaitForDependencies.Limit)
 	}
@@ -166,6 +179,9 @@ func (s *State) finish(result event.Result) {
 		if int(version.Attempt) >= own.Attempt { // a late report of an earlier attempt is no result for this one
 			s.endWait(own, Cancelled)
 		}
+	}
+	if t.Run != nil && result.IsFinal() && int(version.Attempt) >= t.Run.Attempt {
+		s.endRun(t)
 	}
 	s.setOutcome(t, t.count(version))
 }
@@ -185,7 +201,7 @@ func (t *Task) count(result Version) Outcome {
 	}
 	t.ResultAttempt = int(result.Attempt)
 	t.ResultSeq = result.Seq
-	if result.Outcome != Succeeded && t.ResultAttempt < t.Attempt {
+	if t.ResultAttempt < t.Attempt {
 		return Open // a later attempt is under way
 	}
 	return result.Outcome
@@ -193,16 +209,7 @@ func (t *Task) count(result Version) Outcome {
 
 func (s *State) forgetTasks(forget event.Forget) {
 	if forget.All {
-		for len(s.deadlines) > 0 {
-			s.endWait(s.deadlines[0], Cancelled)
-		}
-		if forget.Erase {
-			for _, w := range s.Waits {
-				w.TaskID, w.DependsOn = "", nil
-			}
-		}
-		s.Tasks = map[string]*Task{}
-		s.ids, s.sortedIDs = nil, 0
+		s.forgetAllTasks()
 		return
 	}
 	t := s.Tasks[forget.ID]
@@ -214,16 +221,46 @@ func (s *State) forgetTasks(forget event.Forget) {
 		for _, own := range unended(&t.waits) {
 			s.endWait(own, Cancelled)
 		}
+		s.endRun(t)
 		t.Seq, t.Attempt = 0, 0
+		t.ForgottenAt = s.Last.Seq
 		s.setDependencies(t, nil)
+		if h := s.History[event.KindTask][t.ID]; h != nil && forget.Erase {
+			for _, version := range h.Versions {
+				s.Waits[version.Seq].dropIDs()
+			}
+		}
 	}
 	switch {
 	case named.Names(event.Key{Kind: event.KindResult, ID: t.ID}):
 		t.ResultSeq, t.ResultAttempt = 0, 0
 		s.setOutcome(t, Open)
+		if forget.Erase && t.Run != nil {
+			t.Run.Doubtful = true
+			s.touch(t.ID)
+		}
 	case forget.Kind == event.KindTask && forget.Erase:
 		s.recountResults(t)
 	}
+}
+
+// forgetAllTasks keeps how the waits ended, as some may have no answer yet, but only until it is called again.
+func (s *State) forgetAllTasks() {
+	for len(s.deadlines) > 0 {
+		s.endWait(s.deadlines[0], Cancelled)
+	}
+	for _, t := range s.Tasks {
+		s.endRun(t)
+	}
+	maps.DeleteFunc(s.Waits, func(seq uint64, _ *Wait) bool { return seq < s.ForgottenAt })
+	for _, w := range s.Waits {
+		w.dropIDs()
+	}
+	s.Tasks = map[string]*Task{}
+	s.Claims = map[uint64]*Claim{}
+	s.ids, s.sortedIDs = nil, 0
+	s.ForgottenAt = s.Last.Seq
+	s.EventsForgotten = s.Events
 }
 
 // recountResults takes back the attempts that results had from an erased task. Whoever reads the log later cannot know those.

@@ -49,6 +49,13 @@ type Wait struct {
 // HasEnded reports whether the task is due its brief.
 func (w *Wait) HasEnded() bool { return w.Cause != "" }
 
+// dropIDs is for a wait that has ended, or nil.
+func (w *Wait) dropIDs() {
+	if w != nil {
+		w.TaskID, w.DependsOn = "", nil
+	}
+}
+
 // where lists the dependencies that have some outcome.
 func (w *Wait) where(has func(Outcome) bool) []string {
 	var ids []string
@@ -63,9 +70,12 @@ func (w *Wait) where(has func(Outcome) bool) []string {
 func isUnmet(o Outcome) bool { return o != Succeeded }
 
 // Wait returns the wait of the publication at a sequence, if it asked for one. While it waits, DependsOn lists the
-// dependencies that hold it back.
+// dependencies that hold it back. Long after its session was forgotten, any publication counts as a wait that was cancelled.
 func (s *State) Wait(seq uint64) (Wait, bool) {
 	w := s.Waits[seq]
+	if w == nil && seq > 0 && seq < s.ForgottenAt {
+		return Wait{Seq: seq, Cause: Cancelled, EndedBy: event.Position{Seq: s.ForgottenAt}}, true
+	}
 	if w == nil {
 		return Wait{}, false
 	}
@@ -132,6 +142,12 @@ func (s *State) endWait(w *Wait, cause Cause) {
 	case Blocked:
 		w.DependsOn = w.where(Outcome.blocks)
 	default:
+	}
+	if run := w.task.Run; run != nil && run.Seq == w.Seq {
+		s.touch(w.TaskID)
+		if cause == Cancelled && !run.RetryDue {
+			s.endRun(w.task)
+		}
 	}
 	w.task, w.dependencies = nil, nil
 	s.change.Ended = append(s.change.Ended, *w)

@@ -99,6 +99,8 @@ func (s *settings) addServingFlags(flags *pflag.FlagSet) {
 	flags.Var(cli.Duration(&s.pipeline.PurgeAfter, 0), "purge-after", "remove a session's events for good, this long after all of it was forgotten; 0 for never")
 	flags.Var(cli.Duration(&s.pipeline.EraseWait, time.Minute), "erase-wait", "how long an erasure waits for consumers to read what it removes")
 	flags.Var(cli.Duration(&s.pipeline.WaitLimit, 24*time.Hour), "wait-limit", "how long a task waits for its dependencies, if it names no limit")
+	flags.Var(cli.Duration(&s.pipeline.Lease, 30*time.Second), "lease", "how long a claim holds its task without a heartbeat")
+	flags.Var(cli.Duration(&s.pipeline.RetryDelay, 10*time.Second), "retry-delay", "how long a claimed task is held back after its first failure; it doubles with each")
 	flags.Var(cli.Size(&s.pipeline.Index.MaxMemoryBytes, 160<<20), "index-memory", "heap that open indexes may hold")
 	flags.Var(cli.Duration(&s.pipeline.Index.IdleAfter, 5*time.Minute), "index-idle", "close an index that has been unused this long")
 	flags.Var(cli.Duration(&s.pipeline.Brief.Deadline, 2*time.Second), "deadline", "longest a task waits for its brief")
@@ -156,7 +158,7 @@ func (s *settings) finish(flags *pflag.FlagSet) error {
 		return fmt.Errorf("--shard %s is not usable: write i/n with i from 1 to n, such as 2/4", s.shard)
 	}
 	// The pipeline would take 0 for its default.
-	for _, name := range []string{"replicas", "erase-wait", "wait-limit", "index-memory", "index-idle", "deadline"} {
+	for _, name := range []string{"replicas", "erase-wait", "wait-limit", "lease", "retry-delay", "index-memory", "index-idle", "deadline"} {
 		if flags.Lookup(name).Value.String() == "0" {
 			return fmt.Errorf("--%s 0 is not usable: give more, or leave it out for %s", name, flags.Lookup(name).DefValue)
 		}

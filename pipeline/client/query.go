@@ -25,18 +25,28 @@ const (
 
 var errChanged = errors.New("the document changed while its parts were read")
 
-// QueryError is a worker's refusal of a query. With code 404 it is also [ErrNotFound].
+// QueryError is a worker's refusal of a query. It may also be [ErrNotFound], [ErrCancelled] or [ErrLost].
 type QueryError struct {
 	// Code is an HTTP status code.
 	Code    int
 	Message string
+
+	reason string
 }
 
 func (e *QueryError) Error() string { return e.Message }
 
 // Is supports [errors.Is].
 func (e *QueryError) Is(target error) bool {
-	return target == ErrNotFound && e.Code == http.StatusNotFound
+	switch target {
+	case ErrNotFound:
+		return e.Code == http.StatusNotFound
+	case ErrCancelled:
+		return e.reason == event.CodeCancelled
+	case ErrLost:
+		return e.reason == event.CodeLost
+	}
+	return false
 }
 
 // Enrich returns what a task's ready event would be now. Nothing is stored.
@@ -81,6 +91,7 @@ func (c *Client) getParts(ctx context.Context, session string, key event.Key) (e
 			return event.Document{}, err
 		}
 		contents, whole.Messages = append(contents, part.Content), append(whole.Messages, part.Messages...)
+		whole.Value = part.Value
 	}
 	whole.Content, whole.Part, whole.Parts = strings.Join(contents, ""), 0, 0
 	return whole, nil
@@ -136,8 +147,10 @@ func queryFailure(err error) error {
 		return backoff.Permanent(ErrTooLarge)
 	case !refused:
 		return err
-	case refusal.Code == http.StatusServiceUnavailable, refusal.Code == http.StatusTooManyRequests:
-		return (*QueryError)(refusal)
 	}
-	return backoff.Permanent((*QueryError)(refusal))
+	public := &QueryError{Code: refusal.Code, Message: refusal.Message, reason: refusal.Reason}
+	if refusal.Code == http.StatusServiceUnavailable || refusal.Code == http.StatusTooManyRequests {
+		return public
+	}
+	return backoff.Permanent(public)
 }

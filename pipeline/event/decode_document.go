@@ -10,7 +10,7 @@ import (
 
 var (
 	resultNames = newVocabulary("task_id", "id", "session_id", "status", "output", "error", "attempt", "subject",
-		"description", "time", "files", "tags", "supersedes", "pinned", "expires", "final")
+		"description", "time", "files", "tags", "supersedes", "pinned", "expires", "final", "value")
 	knowledgeNames = newVocabulary("id", "session_id", "kind", "title", "content", "text", "time", "part", "tags",
 		"thread", "role", "messages", "summary", "tool", "task_id", "source", "hash", "path", "tool_calls", "supersedes", "pinned", "expires")
 
@@ -23,10 +23,12 @@ var (
 )
 
 // DecodeResult reads the body of task.result. A detail that cannot be used becomes one of its Warnings.
-func DecodeResult(data []byte) (Result, error) {
+func DecodeResult(data []byte) (Result, error) { return decodeResult(data, "") }
+
+func decodeResult(data []byte, defaultTaskID string) (Result, error) {
 	o, malformed := readBody(data, resultNames)
 	result := Result{
-		TaskID:    read(&o, o.either("task_id", "id"), value.id),
+		TaskID:    cmp.Or(read(&o, o.either("task_id", "id"), value.id), defaultTaskID),
 		SessionID: read(&o, "session_id", value.session),
 		Status:    read(&o, "status", parseStatus),
 		Output:    read(&o, "output", value.anyText),
@@ -35,6 +37,7 @@ func DecodeResult(data []byte) (Result, error) {
 		Subject:   read(&o, "subject", value.anyText),
 
 		Description: readIfUsable(&o, "description", value.text),
+		Value:       o.json("value"),
 		Final:       readIfUsable(&o, "final", parseSwitch),
 		Time:        readIfUsable(&o, "time", value.time),
 		Files:       lists.Distinct(readIfUsable(&o, "files", parsePaths)),

@@ -14,7 +14,7 @@ import (
 
 var (
 	taskFields = []string{"id", "session_id", "subject", "description", "role", "context",
-		"depends_on", waitKey, "attempt", "recent", "scopes", "remember", "tags", "auto_search"}
+		"depends_on", waitKey, "attempt", "queue", "max_attempts", "recent", "scopes", "remember", "tags", "auto_search"}
 	taskNames  = newVocabulary(taskFields...)
 	optionList = []string{"enabled", "max_results", "min_score", "preset", "token_budget",
 		"kinds", "path_prefix", "tags", "exclude_tags", "since", "until", "exact", "exclude", "explain", "why_not", "sections"}
@@ -68,6 +68,8 @@ func readTask(o *object) Task {
 		Context:     read(o, "context", parseContext),
 		DependsOn:   lists.Distinct(read(o, "depends_on", parseIDs)),
 		Attempt:     read(o, "attempt", value.count),
+		Queue:       read(o, "queue", parseQueue),
+		MaxAttempts: read(o, "max_attempts", value.count),
 		Recent:      read(o, "recent", parseTexts),
 		Scopes:      read(o, "scopes", parseScopes),
 		Remember:    read(o, "remember", parseSwitch),

@@ -8,6 +8,8 @@ const (
 	StateWaiting = "waiting"
 	// StateReady is a task that has its brief, or is about to, and no result yet.
 	StateReady = "ready"
+	// StateRunning is a task that an agent has claimed.
+	StateRunning = "running"
 	// StateRetrying is a task whose result is a failure that is not final.
 	StateRetrying  = "retrying"
 	StateSucceeded = "succeeded"
@@ -32,6 +34,8 @@ type GraphReply struct {
 	// Seq is the sequence up to which the reply takes the session's inputs into account.
 	Seq   uint64      `json:"seq"`
 	Tasks []GraphTask `json:"tasks"`
+	// ForgetSeq is the sequence of the session's newest forget.
+	ForgetSeq uint64 `json:"forget_seq,omitempty"`
 	// Next is empty on the last page.
 	Next string `json:"next,omitempty"`
 }
@@ -41,11 +45,15 @@ type GraphTask struct {
 	ID string `json:"id"`
 	// Subject is the start of the task's subject or description, with secrets redacted.
 	Subject string `json:"subject,omitempty"`
-	// State is waiting, ready, retrying, succeeded, failed, skipped, rejected or unknown.
+	// State is waiting, ready, running, retrying, succeeded, failed, skipped, rejected or unknown.
 	State string `json:"state"`
 	// Attempt is the highest that the task or a result has had.
 	Attempt   int      `json:"attempt,omitempty"`
 	DependsOn []string `json:"depends_on,omitempty"`
+	// Queue is set for a task that has no final result. Agent and Since say who holds a running one.
+	Queue string    `json:"queue,omitempty"`
+	Agent string    `json:"agent,omitempty"`
+	Since time.Time `json:"since,omitzero"`
 	// WaitsFor lists the dependencies that hold a waiting task back, and Until is when its limit passes.
 	WaitsFor []string  `json:"waits_for,omitempty"`
 	Until    time.Time `json:"until,omitzero"`

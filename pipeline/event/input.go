@@ -57,6 +57,10 @@ type Task struct {
 	WaitForDependencies Wait `json:"wait_for_dependencies,omitzero"`
 	// Attempt counts from 1, and 0 means 1. From 2 on, the brief includes the earlier failures.
 	Attempt int `json:"attempt,omitempty"`
+	// Queue is where agents claim it. Default: [DefaultQueue].
+	Queue string `json:"queue,omitempty"`
+	// MaxAttempts is how often a claimed task is tried before its failure is final. Default: the claim's.
+	MaxAttempts int `json:"max_attempts,omitempty"`
 	// Recent holds the latest conversation turns or tool output, which are mined for exact terms.
 	Recent []string `json:"recent,omitempty"`
 	// Scopes names shared sessions to search too. Each starts with "shared-".
@@ -131,6 +135,8 @@ type Result struct {
 	// Output and Error are text. Any other JSON value is read as its JSON text.
 	Output string `json:"output,omitempty"`
 	Error  string `json:"error,omitempty"`
+	// Value is any JSON for programs. It is not indexed, redacted or shown to a model.
+	Value json.RawMessage `json:"value,omitempty"`
 	// Attempt is the attempt that ended. 0 means the task's newest.
 	Attempt int `json:"attempt,omitempty"`
 	// Final, when false, marks a failure that will be tried again, so tasks go on waiting for this one. Default: true.

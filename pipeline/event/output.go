@@ -1,6 +1,9 @@
 package event
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Ready is the body of task.ready: the task as it came, with its session and its brief.
 type Ready struct {
@@ -25,6 +28,8 @@ type Brief struct {
 	Notice   string `json:"notice"`
 	// Results lists the dependencies' results and the earlier attempts that the context holds.
 	Results []Hit `json:"results,omitempty"`
+	// Inputs has the value of each dependency whose result has one, by its id.
+	Inputs map[string]json.RawMessage `json:"inputs,omitempty"`
 	// Missing lists the dependencies that have no result yet.
 	Missing []string `json:"missing"`
 	// Unread lists the dependencies whose results a degraded brief could not look up. They may well have one.
@@ -59,6 +64,8 @@ type Hit struct {
 	Seq uint64 `json:"seq,omitempty"`
 	// Failed marks the result of a task that failed.
 	Failed bool `json:"failed,omitempty"`
+	// Agent is set for a task that is running, and names who holds it.
+	Agent string `json:"agent,omitempty"`
 	// Time is the document's.
 	Time time.Time `json:"time,omitzero"`
 	// Files holds the first of the paths that a result's task changed.

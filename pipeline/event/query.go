@@ -1,6 +1,9 @@
 package event
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // SearchRequest is the body of brief.search.
 type SearchRequest struct {
@@ -44,6 +47,8 @@ type Document struct {
 	Status      string   `json:"status,omitempty"`
 	Failed      bool     `json:"failed,omitempty"`
 	Attempt     int      `json:"attempt,omitempty"`
+	// Value comes with the last part of a large result.
+	Value json.RawMessage `json:"value,omitempty"`
 }
 
 // LearningsRequest is the body of brief.learnings.
@@ -77,6 +82,9 @@ type Status struct {
 	Backlog uint64 `json:"backlog"`
 	// Waiting counts the tasks that wait for their dependencies.
 	Waiting uint64 `json:"waiting"`
+	// Queues lists the queues of the live shards, by name, and Running the tasks that have been held longest, up to 200.
+	Queues  []QueueStatus `json:"queues"`
+	Running []RunningTask `json:"running"`
 	// Sessions is one page, in order of id. Next is empty on the last page.
 	Sessions []SessionStatus `json:"sessions"`
 	Next     string          `json:"next,omitempty"`

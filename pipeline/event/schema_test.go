@@ -39,6 +39,13 @@ var documented = map[string]struct {
 	"brief.list.reply":      {reflect.TypeFor[ListReply](), unmarshal[ListReply]},
 	"brief.graph":           {reflect.TypeFor[GraphRequest](), errorOf(DecodeGraphRequest)},
 	"brief.graph.reply":     {reflect.TypeFor[GraphReply](), unmarshal[GraphReply]},
+	"task.claim":            {reflect.TypeFor[ClaimEvent](), unmarshal[ClaimEvent]},
+	"brief.claim":           {reflect.TypeFor[ClaimRequest](), errorOf(DecodeClaimRequest)},
+	"brief.claim.reply":     {reflect.TypeFor[Claim](), unmarshal[Claim]},
+	"brief.heartbeat.reply": {reflect.TypeFor[HeartbeatReply](), unmarshal[HeartbeatReply]},
+	"brief.result":          {reflect.TypeFor[Result](), errorOf(func(body []byte) (Result, error) { return DecodeClaimResult(body, "t", 1) })},
+	"brief.result.reply":    {reflect.TypeFor[ResultReply](), unmarshal[ResultReply]},
+	"brief.release":         {reflect.TypeFor[ReleaseRequest](), errorOf(DecodeReleaseRequest)},
 	"brief.status":          {reflect.TypeFor[StatusRequest](), errorOf(DecodeStatusRequest)},
 	"brief.status.reply":    {reflect.TypeFor[Status](), unmarshal[Status]},
 }
@@ -58,8 +65,10 @@ func schemaOf(t *testing.T, name string) *jsonschema.Schema {
 	t.Helper()
 	schema, err := jsonschema.ForType(documented[name].goType, &jsonschema.ForOptions{
 		TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-			reflect.TypeFor[time.Time](): {Type: "string", Format: "date-time"},
-			reflect.TypeFor[Wait]():      {AnyOf: []*jsonschema.Schema{{Type: "boolean"}, {Type: "string"}}},
+			reflect.TypeFor[time.Time]():       {Type: "string", Format: "date-time"},
+			reflect.TypeFor[json.RawMessage](): {Description: "Any JSON."},
+			reflect.TypeFor[Duration]():        {AnyOf: []*jsonschema.Schema{{Type: "string"}, {Type: "number"}}},
+			reflect.TypeFor[Wait]():            {AnyOf: []*jsonschema.Schema{{Type: "boolean"}, {Type: "string"}}},
 		},
 	})
 	if err != nil {
@@ -92,6 +101,18 @@ func schemaOf(t *testing.T, name string) *jsonschema.Schema {
 		})...)
 	case "task.result":
 		anyValue("Text, or any JSON.", "output", "error")
+	case "brief.result", "brief.release":
+		schema.Required = nil
+		delete(schema.Properties, "task_id")
+		delete(schema.Properties, "attempt")
+		schema.PropertyOrder = slices.DeleteFunc(schema.PropertyOrder, func(name string) bool { return schema.Properties[name] == nil })
+		schema.Properties["claim"] = &jsonschema.Schema{Type: "string", Description: "Required over NATS. Over HTTP it is in the path."}
+		if name == "brief.result" {
+			anyValue("Text, or any JSON.", "output", "error")
+		}
+	case "brief.claim.reply":
+		schema.Properties["task"] = schemaOf(t, "task.ready")
+		schema.Properties["task"].Schema = ""
 	case "task.knowledge":
 		schema.AnyOf = requiring("title", "content", "messages", "summary")
 		schema.Properties["kind"].Enum = enum(knowledgeKinds)

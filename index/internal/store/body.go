@@ -94,7 +94,7 @@ func (b *body) report() string {
 
 func (b *body) bytes() int {
 	const bodyBytes, itemBytes = 540, 32
-	size := bodyBytes + len(b.Title) + len(b.Summary) + len(b.Content) + len(b.Description) + len(b.Readable) + 8*len(b.PartStarts)
+	size := bodyBytes + len(b.Title) + len(b.Summary) + len(b.Content) + len(b.Description) + len(b.Readable) + len(b.Value) + 8*len(b.PartStarts)
 	for _, m := range b.Messages {
 		size += itemBytes + len(m.Role) + len(m.Content)
 	}

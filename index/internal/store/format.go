@@ -15,7 +15,7 @@ import (
 )
 
 // layoutVersion changes whenever the same events would be stored differently.
-const layoutVersion = 10
+const layoutVersion = 11
 
 // formatVersion covers all that shapes an index. One with another version is rebuilt.
 var formatVersion = fmt.Sprintf("layout %d, analysis %d, scrub %s, chunk %d", layoutVersion, analysis.Version, scrub.Version, chunk.Version)
@@ -33,11 +33,13 @@ type checkpoint struct {
 func encodeBody(b *body) ([]byte, error) {
 	details := *b
 	details.Content, details.Description, details.Readable, details.Messages = "", "", "", nil
+	details.Value = nil
 	header, err := json.Marshal(details)
 	data := appendSized(make([]byte, 0, b.bytes()), header)
 	for _, text := range []string{b.Content, b.Description, b.Readable} {
 		data = appendSized(data, text)
 	}
+	data = appendSized(data, b.Value)
 	data = binary.AppendUvarint(data, uint64(len(b.Messages)))
 	for _, m := range b.Messages {
 		data = appendSized(appendSized(data, m.Role), m.Content)
@@ -54,6 +56,9 @@ func decodeBody(data []byte) (*body, error) {
 		return nil, err
 	}
 	b.Content, b.Description, b.Readable = in.text(), in.text(), in.text()
+	if value := in.bytes(); len(value) > 0 {
+		b.Value = value
+	}
 	for left := in.number(); left > 0 && !in.failed; left-- {
 		b.Messages = append(b.Messages, event.Message{Role: in.text(), Content: in.text()})
 	}

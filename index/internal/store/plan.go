@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -72,6 +73,7 @@ func (s *State) planTask(c *Change, b *body, task event.Task) (err error) {
 }
 
 func (s *State) planResult(c *Change, b *body, result event.Result) (err error) {
+	b.Value = result.Value
 	b.TaskID, b.Status, b.Failed = result.TaskID, clean(result.Status), result.Failed()
 	b.Content = joinParagraphs(clean(result.Output), clean(result.Error))
 	b.Attempt = cmp.Or(result.Attempt, s.highestAttempt(result.TaskID))
@@ -127,7 +129,7 @@ func (s *State) repeats(earlier *Record, b *body) (bool, error) {
 		return false, nil
 	}
 	was, err := s.bodyOf(earlier)
-	return err == nil && was.Content == b.Content && was.Status == b.Status, err
+	return err == nil && was.Content == b.Content && was.Status == b.Status && bytes.Equal(was.Value, b.Value), err
 }
 
 // highestAttempt is for a result that comes straight from a program, and not through a session's state.

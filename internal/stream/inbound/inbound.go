@@ -2,9 +2,11 @@
 package inbound
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"strconv"
 	"sync"
 
 	"github.com/taskbrief/taskbrief/internal/fault"
@@ -80,11 +82,34 @@ func KindOf(input event.Input) string {
 
 // ApplyTo gives the event to its session's state, whether it is valid or not.
 func (e *Event) ApplyTo(state *session.State) session.Change {
+	if e.Kind == subject.Claim {
+		var claim event.ClaimEvent
+		_ = json.Unmarshal(e.Data, &claim) // one that no worker wrote changes nothing
+		return state.ApplyClaim(e.Position, claim)
+	}
 	input, refusal := e.Input()
 	if refusal != nil {
 		return state.Reject(e.Position, documentKinds[e.Kind], refusal.ID)
 	}
-	return state.Apply(e.Position, input)
+	return state.ApplyFrom(e.Origin(), e.Position, input)
+}
+
+// Origin says on whose behalf a worker published a task or a result.
+func (e *Event) Origin() (origin session.Origin) {
+	if e.Kind == subject.Result || e.Kind == subject.Created {
+		origin.Run = e.sequenceIn(subject.RunHeader)
+	}
+	if e.Kind == subject.Result {
+		origin.Claim = e.sequenceIn(subject.ClaimHeader)
+	}
+	return origin
+}
+
+func (e *Event) sequenceIn(header string) (seq uint64) {
+	if text := e.Header.Get(header); text != "" {
+		seq, _ = strconv.ParseUint(text, 10, 64) // no worker wrote one that is no number
+	}
+	return seq
 }
 
 var documentKinds = map[string]string{subject.Created: event.KindTask, subject.Result: event.KindResult, subject.Knowledge: event.KindKnowledge}
@@ -168,10 +193,11 @@ func decodeKind(kind string, data []byte) (decoded, error) {
 	case subject.Knowledge:
 		knowledge, err := event.DecodeKnowledge(data)
 		return decoded{input: knowledge, id: knowledge.ID, session: knowledge.SessionID}, err
-	default:
+	case subject.Forget:
 		forget, err := event.DecodeForget(data)
 		return decoded{input: forget, id: forget.ID, session: forget.SessionID}, err
 	}
+	return decoded{}, nil // a worker's own record is no input
 }
 
 // LacksSession reports whether a body is valid, but names no session.

@@ -201,6 +201,13 @@ func (j *Journal) Verify(ctx context.Context, seen Position) error {
 	return err
 }
 
+// Holds is stricter than [Journal.Verify]: it reports false for an event that has been removed, which may have been one of
+// another history. What was worked out up to such a position cannot be trusted.
+func (j *Journal) Holds(ctx context.Context, seen Position) (bool, error) {
+	record, found, err := j.At(ctx, seen.Seq)
+	return found && record.Time.Equal(seen.Time), err
+}
+
 // Now is the time on the server's clock. It is wall time, so that it also runs while this machine is suspended.
 func (j *Journal) Now() time.Time { return time.Now().Round(0).Add(j.clockOffset) }
 
@@ -218,15 +225,21 @@ func (j *Journal) MaxEventBytes() int {
 
 // Append stores an event and waits for the acknowledgement. It reports whether the stream already had its message id.
 func (j *Journal) Append(ctx context.Context, msg *nats.Msg, options ...jetstream.PublishOpt) (repeated bool, err error) {
+	ack, err := j.Store(ctx, msg, options...)
+	return err == nil && ack.Duplicate, err
+}
+
+// Store is [Journal.Append] for a caller that needs the event's sequence.
+func (j *Journal) Store(ctx context.Context, msg *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
 	if !j.conn.IsConnected() {
 		// The client would buffer it, and might send it long after the duplicate window.
-		return false, nats.ErrConnectionReconnecting
+		return nil, nats.ErrConnectionReconnecting
 	}
 	ack, err := j.js.PublishMsg(ctx, msg, options...)
 	if err != nil {
-		return false, fmt.Errorf("publish to stream %s: %w", j.Name, err)
+		return nil, fmt.Errorf("publish to stream %s: %w", j.Name, err)
 	}
-	return ack.Duplicate, nil
+	return ack, nil
 }
 
 // Overhear hands over what is published on a subject until ctx ends, whether or not the stream takes it. Of those who

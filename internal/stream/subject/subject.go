@@ -19,6 +19,9 @@ const (
 	Ready     = "ready"
 	Rejected  = "rejected"
 	Forgotten = "forgotten"
+	// Claim and Queue are the workers' own records: who holds a task, and that a queue exists.
+	Claim = "claim"
+	Queue = "queue"
 )
 
 const (
@@ -30,6 +33,11 @@ const (
 	// MakeRoomHeader marks an erasure that a full stream has refused, and that a worker should make room for.
 	MakeRoomHeader = "Taskbrief-Make-Room"
 
+	// ClaimHeader and RunHeader mark a task or a result that a worker published, with the sequence of the claim or of the
+	// publication that it is for.
+	ClaimHeader = "Taskbrief-Claim"
+	RunHeader   = "Taskbrief-Run"
+
 	maxSessionBytes = 128
 )
 
@@ -37,6 +45,8 @@ const (
 var (
 	Inputs  = []string{Created, Result, Knowledge, Forget}
 	Outputs = []string{Ready, Rejected, Forgotten}
+	// Logged lists the events from which a session's state follows.
+	Logged = []string{Created, Result, Knowledge, Forget, Claim}
 )
 
 var namespacePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
@@ -74,6 +84,9 @@ func (n Namespace) Events(kinds []string, session string) []string {
 func (n Namespace) Filters(kinds ...string) []string {
 	return append(n.Events(kinds, ""), n.Events(kinds, ">")...)
 }
+
+// QueueEvent returns the subject that says that a queue exists. It has four tokens, so that it is not taken for a session's.
+func (n Namespace) QueueEvent(name string) string { return n.Event(Queue, "created."+name) }
 
 // Query returns brief.<name>.<session>, or brief.<name> for an empty session.
 func (n Namespace) Query(name, session string) string { return n.join("brief.", name, session) }

@@ -35,6 +35,7 @@ type Locale struct {
 	Failed, Unfinished, Exact, NoOutput  string
 	ApplyLearnings, NoLearnings, NoMatch string
 	SupersedesF, NamesF, RewordsF        string
+	RunningF, InterruptedF               string
 	MoreF, MissingF                      string
 
 	Unread Unread
@@ -80,6 +81,7 @@ var english = Locale{
 	Exact:      "exact match",
 	NoOutput:   "(no output)",
 
+	RunningF:    "running now, by %s",
 	SupersedesF: "supersedes %s",
 	NamesF:      "later, and refers to %s",
 	RewordsF:    "later, and differs from %s",
@@ -89,6 +91,7 @@ var english = Locale{
 	NoMatch:        "None of the learnings matches these keywords. These are available:",
 	MoreF:          "and %d more",
 	MissingF:       "This task depends on tasks that have no result yet: %s. Do not assume that their work is done.",
+	InterruptedF:   "The agent %q began this task at %s, and stopped without a result. Some of the work may be done, or half done: check before you repeat it.",
 
 	Unread: Unread{
 		NoteF:       "This prompt is incomplete, because the following could not be read: %s. Do not assume that there is none: look it up if you can, or else say in your report that you worked without it.",
@@ -142,6 +145,7 @@ var korean = Locale{
 	Exact:      "정확히 일치",
 	NoOutput:   "(출력 없음)",
 
+	RunningF:    "%s에서 실행 중",
 	SupersedesF: "%s 대체",
 	NamesF:      "%s 언급, 이후 기록",
 	RewordsF:    "%s 내용과 다른 이후 기록",
@@ -151,6 +155,7 @@ var korean = Locale{
 	NoMatch:        "검색어와 일치하는 교훈이 없습니다. 사용할 수 있는 교훈은 다음과 같습니다:",
 	MoreF:          "외 %d개",
 	MissingF:       "다음 선행 작업은 아직 결과가 없습니다: %s. 해당 작업이 끝났다고 가정하지 마세요.",
+	InterruptedF:   "에이전트 %q이(가) %s에 이 작업을 시작했으나 결과 없이 중단되었습니다. 일부가 이미 처리되었거나 중간에 멈췄을 수 있으니, 다시 하기 전에 확인하세요.",
 
 	Unread: Unread{
 		NoteF:       "다음 내용을 읽지 못해 이 프롬프트는 불완전합니다: %s. 해당 내용이 없다고 가정하지 말고, 가능하면 직접 찾아보고 그럴 수 없으면 이 내용 없이 작업했다고 보고에 밝히세요.",

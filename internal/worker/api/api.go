@@ -46,7 +46,7 @@ type api struct {
 	Config
 	client *client.Client
 	// memory is shared out among the requests by the size of their bodies.
-	memory, waiting *semaphore.Weighted
+	memory, waiting, claiming *semaphore.Weighted
 }
 
 // route is one operation. Its handler returns a status and JSON, or an error that [problemOf] can describe.
@@ -68,6 +68,10 @@ var routes = []route{
 	{http.MethodPost, inSession + "learnings", asking("learnings", event.DecodeLearningsRequest)},
 	{http.MethodPost, inSession + "list", asking("list", event.DecodeListRequest)},
 	{http.MethodPost, inSession + "graph", asking("graph", event.DecodeGraphRequest)},
+	{http.MethodPost, Prefix + "claims", (*api).claim},
+	{http.MethodPost, Prefix + "claims/{claim}/heartbeat", onClaim("heartbeat")},
+	{http.MethodPost, Prefix + "claims/{claim}/result", onClaim("result")},
+	{http.MethodPost, Prefix + "claims/{claim}/release", onClaim("release")},
 	{http.MethodGet, Prefix + "status", (*api).status},
 	{http.MethodGet, Prefix + "openapi.json", (*api).describe},
 }
@@ -80,6 +84,7 @@ func New(config Config) (http.Handler, error) {
 		return nil, err
 	}
 	a := &api{Config: config, client: c, memory: semaphore.NewWeighted(memoryBytes), waiting: semaphore.NewWeighted(int64(config.MaxWaiting))}
+	a.claiming = semaphore.NewWeighted(maxClaiming)
 	mux := http.NewServeMux()
 	for _, route := range routes {
 		mux.HandleFunc(route.path, func(w http.ResponseWriter, r *http.Request) { a.serve(w, r, route) })
@@ -140,6 +145,10 @@ func (a *api) serve(w http.ResponseWriter, r *http.Request, route route) {
 
 func send(w http.ResponseWriter, status int, contentType string, body []byte) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(patience)) // a client that does not read must not keep its place
+	if status == http.StatusNoContent {
+		w.WriteHeader(status)
+		return
+	}
 	w.Header().Set("Content-Type", contentType)
 	w.WriteHeader(status)
 	_, _ = fmt.Fprintf(w, "%s\n", body) // the client has gone

@@ -3,7 +3,7 @@ package api
 import (
 	"encoding/json"
 	"errors"
-	"net/http"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -66,10 +66,17 @@ func TestRequestsAndRepliesFitTheDocument(t *testing.T) {
 		"tasks": task, "results": `{"task_id":"t","files":["` + strings.Repeat("x", 2000) + `"]}`, "knowledge": note, "forget": `{"id":"other"}`, "enrich": task,
 		"search": `{"query":"kanban"}`, "get": `{"id":"adr-7"}`, "learnings": `{}`, "list": `{"source":"sync"}`, "graph": `{}`,
 	}
+	maps.Copy(bodies, map[string]string{"claims": `{"agent":"a","wait":5}`, "result": `{"output":"done","value":[1]}`, "release": `{"delay":"1m"}`})
 	for _, route := range routes {
 		operation := document.Get("paths." + gjson.Escape(route.path) + "." + strings.ToLower(route.method))
-		path, body := strings.Replace(route.path, "{session}", "s", 1), bodies[strings.TrimPrefix(route.path, inSession)]
-		if route.method == http.MethodPost {
+		path, body := strings.Replace(route.path, "{session}", "s", 1), bodies[route.path[strings.LastIndex(route.path, "/")+1:]]
+		if strings.Contains(path, "claim") {
+			b.post(at+"tasks", `{"id":"`+strconv.Itoa(len(path))+`","subject":"Run"}`).is(202)
+		}
+		if strings.Contains(path, "{claim}") {
+			path = strings.Replace(path, "{claim}", b.post("/v1/claims", bodies["claims"]).is(200).body.Get("claim").Str, 1)
+		}
+		if body != "" {
 			fits(path, operation.Get("requestBody"), "application/json", body)
 			fits(path+", refused", operation.Get("responses.default"), "application/problem+json", b.post(path, "[").is(400).body.Raw)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 
 	"github.com/nats-io/nats.go"
 
@@ -34,7 +35,7 @@ func (p *problem) Error() string { return p.Detail }
 
 var queryCodes = map[int]string{
 	http.StatusBadRequest: "invalid_field", http.StatusNotFound: "not_found", http.StatusRequestEntityTooLarge: "too_large",
-	http.StatusInternalServerError: "internal_error", http.StatusGatewayTimeout: "timeout",
+	http.StatusTooManyRequests: "busy", http.StatusInternalServerError: "internal_error", http.StatusGatewayTimeout: "timeout",
 }
 
 func problemOf(err error) *problem {
@@ -50,7 +51,11 @@ func problemOf(err error) *problem {
 		return rejected
 	}
 	if refusal, is := errors.AsType[*rpc.Error](err); is {
-		return newProblem(refusal.Code, cmp.Or(queryCodes[refusal.Code], "unavailable"), "%s", refusal.Message)
+		code := refusal.Reason
+		if code == "" || code == strconv.Itoa(refusal.Code) {
+			code = cmp.Or(queryCodes[refusal.Code], "unavailable")
+		}
+		return newProblem(refusal.Code, code, "%s", refusal.Message)
 	}
 	switch {
 	case errors.Is(err, client.ErrTooLarge), errors.Is(err, nats.ErrMaxPayload):

@@ -31,7 +31,8 @@ var errTooLarge = newProblem(http.StatusRequestEntityTooLarge, "too_large", "a b
 // read checks and reads a request. Its share of the memory is held until release.
 func (a *api) read(w http.ResponseWriter, r *http.Request) (read request, release func(), err error) {
 	read = request{Request: r, session: r.PathValue("session")}
-	if r.Method == http.MethodPost {
+	isBodiless := r.PathValue("claim") != "" && r.ContentLength == 0
+	if r.Method == http.MethodPost && !isBodiless {
 		// A page may send other types to any site without asking it first.
 		if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
 			return read, nil, newProblem(http.StatusUnsupportedMediaType, "not_json", "send the body with Content-Type: application/json")
@@ -39,9 +40,9 @@ func (a *api) read(w http.ResponseWriter, r *http.Request) (read request, releas
 		if encoding := r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
 			return read, nil, newProblem(http.StatusUnsupportedMediaType, "not_json", "send the body without a Content-Encoding")
 		}
-		if err := subject.CheckSession(read.session); err != nil {
-			return read, nil, newProblem(http.StatusBadRequest, "invalid_session", "%v", err)
-		}
+	}
+	if err := subject.CheckSession(read.session); err != nil && read.session != "" {
+		return read, nil, newProblem(http.StatusBadRequest, "invalid_session", "%v", err)
 	}
 	share := max(r.ContentLength, minShareBytes)
 	if r.ContentLength < 0 {

@@ -92,7 +92,7 @@ func (i *inspector) document(r *http.Request) (any, error) {
 	if page.Key.Kind == event.KindTask || page.Key.Kind == event.KindResult {
 		page.Task, _ = i.stateOf(r.Context(), session, page.Key.ID) // the page is of use without it
 	}
-	briefs := walk{stream: stream, filter: document.QuotingSubject(i.Namespace, session)}
+	briefs := walk{stream: stream, filter: document.QuotingSubjects(i.Namespace, session)[0]}
 	page.Uses, err = readList(r, briefs, "before", tasksPerPage, func(record journal.Record) (useRow, bool) {
 		if brief, ok := i.readBrief(record); ok {
 			return page.useBy(brief)

@@ -56,6 +56,8 @@ type Pool struct {
 	sessions map[string]*share
 	// held counts every input, and aside those that have stepped aside.
 	held, aside share
+	// slow counts each session's inputs that have stepped aside in a wait.
+	slow map[string]int
 }
 
 // share counts some of a pool's inputs.
@@ -75,7 +77,7 @@ type Place struct {
 
 // NewPool returns a pool whose inputs are answered by settle, within working. An error of settle asks for another try.
 func NewPool(settle func(working, taking context.Context, d Delivery) error) *Pool {
-	return &Pool{settle: settle, entrance: semaphore.NewWeighted(1), freed: make(chan struct{}, 1), sessions: map[string]*share{}}
+	return &Pool{settle: settle, entrance: semaphore.NewWeighted(1), freed: make(chan struct{}, 1), sessions: map[string]*share{}, slow: map[string]int{}}
 }
 
 // Admit waits for a place, and returns the function that then answers the input. It must be called once.
@@ -165,9 +167,15 @@ func (pl *Place) Wait(ctx context.Context, wait func(context.Context)) error {
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
 	steppedAside := make(chan bool, 1)
-	long := time.AfterFunc(stalledAfter, func() {
+	patience := stalledAfter
+	if pl.countSlow(0) > 0 { // it would only wait for the same thing
+		patience = time.Millisecond
+	}
+	long := time.AfterFunc(patience, func() {
 		aside := pl.StepAside()
-		if !aside {
+		if aside {
+			pl.countSlow(1)
+		} else {
 			stop()
 		}
 		steppedAside <- aside
@@ -177,9 +185,21 @@ func (pl *Place) Wait(ctx context.Context, wait func(context.Context)) error {
 	case long.Stop():
 		return nil
 	case <-steppedAside:
+		pl.countSlow(-1)
 		return pl.enter(ctx)
 	}
 	return ErrBusy
+}
+
+func (pl *Place) countSlow(change int) (inputs int) {
+	p := pl.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.slow[pl.session] += change
+	if p.slow[pl.session] == 0 {
+		delete(p.slow, pl.session)
+	}
+	return p.slow[pl.session]
 }
 
 func (pl *Place) leave() {

@@ -11,6 +11,7 @@ var omissions = []struct {
 	name  string
 	empty func(*event.Brief) (wasFilled bool)
 }{
+	{"inputs", func(b *event.Brief) bool { return len(take(&b.Inputs, nil)) > 0 }},
 	{"prompt", func(b *event.Brief) bool { return take(&b.Prompt, "") != "" }},
 	{"context", func(b *event.Brief) bool { return take(&b.Context, "") != "" }},
 	{"sections", func(b *event.Brief) bool { return len(take(&b.Sections, b.Sections[:0])) > 0 }},

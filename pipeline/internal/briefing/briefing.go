@@ -16,8 +16,8 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/internal/sessions"
 )
 
-// buildPatience is how long a task waits for an index that is being built.
-const buildPatience = 2 * time.Minute
+// BuildPatience is how long a task waits for an index that is being built.
+const BuildPatience = 2 * time.Minute
 
 // Briefer is safe for concurrent use.
 type Briefer struct {
@@ -36,6 +36,8 @@ type Request struct {
 	Sees journal.Position
 	// Patience bounds the wait for the indexes. Default: two minutes.
 	Patience time.Duration
+	// OnlyWhole has [sessions.ErrBuilding] returned in place of a brief without the index.
+	OnlyWhole bool
 	// Wait, if set, is given each wait for the indexes to run. Its error ends the brief.
 	Wait func(ctx context.Context, wait func(context.Context)) error
 }
@@ -43,7 +45,7 @@ type Request struct {
 // Brief waits for the indexes, and only then starts the search's deadline. If an index turns out to be damaged, it waits
 // once more. What cannot be read makes the brief degraded, and is no error.
 func (b *Briefer) Brief(ctx context.Context, request Request) (brief event.Brief, standing session.Standing, err error) {
-	patient, cancel := context.WithTimeout(ctx, cmp.Or(request.Patience, buildPatience))
+	patient, cancel := context.WithTimeout(ctx, cmp.Or(request.Patience, BuildPatience))
 	defer cancel()
 	for range 2 {
 		var reading *sessions.Reading
@@ -55,8 +57,14 @@ func (b *Briefer) Brief(ctx context.Context, request Request) (brief event.Brief
 		} else if err := request.Wait(patient, await); err != nil && patient.Err() == nil {
 			return brief, standing, err
 		}
-		if standing, err = b.standing(ctx, request); err != nil {
-			return brief, standing, err
+		unread := reading.Err(request.SessionID)
+		if request.OnlyWhole && errors.Is(unread, sessions.ErrBuilding) {
+			return brief, standing, unread
+		}
+		if unread == nil || request.Waits() {
+			if standing, err = b.standing(ctx, request); err != nil {
+				return brief, standing, err
+			}
 		}
 		brief = b.search(ctx, reading, request, standing)
 		if fellBehind := reading.Release(); !fellBehind || !brief.Degraded {
@@ -67,20 +75,26 @@ func (b *Briefer) Brief(ctx context.Context, request Request) (brief event.Brief
 }
 
 // WithoutIndex returns the degraded brief that says why no session was read.
-func (b *Briefer) WithoutIndex(ctx context.Context, request Request, reason error) (event.Brief, session.Standing, error) {
-	standing, err := b.standing(ctx, request)
+func (b *Briefer) WithoutIndex(ctx context.Context, request Request, reason error) (_ event.Brief, standing session.Standing, err error) {
+	if request.Waits() {
+		standing, err = b.standing(ctx, request)
+	}
 	failing := func(context.Context, string) (search.Searcher, error) { return nil, reason }
 	return b.Enricher.Brief(ctx, failing, request.Task, enrich.WithStanding(standing)), standing, err
 }
 
-// standing must be known: without it, a task that was blocked would look like one that may run.
+// standing must be known for a task that waits: without it, one that was blocked would look like one that may run.
 func (b *Briefer) standing(ctx context.Context, request Request) (standing session.Standing, err error) {
-	if !request.Waits() {
-		return standing, nil
-	}
 	at := journal.Position{Seq: request.Seq} // no further, as the session may be stuck
-	err = b.Sessions.ReadState(ctx, request.SessionID, at, func(state *session.State) { standing = state.Standing(request.Seq, request.Task) })
-	if err == nil && request.Seq > 0 && standing.Cause == "" {
+	read := func(read func(*session.State)) error { return b.Sessions.ReadState(ctx, request.SessionID, at, read) }
+	err = read(func(state *session.State) { standing = state.Standing(request.Seq, request.Task) })
+	if standing.HasRelations {
+		standing.Relation = func(id string) (relation session.Relation) {
+			_ = read(func(state *session.State) { relation = state.Relation(id, request.ID) }) // it fails only once the brief is given up
+			return relation
+		}
+	}
+	if err == nil && request.Waits() && request.Seq > 0 && standing.Cause == "" {
 		err = errors.New("its session is being read again, and has not come to the end of its wait")
 	}
 	return standing, err

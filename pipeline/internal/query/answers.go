@@ -1,4 +1,5 @@
-// Package query answers the questions that store nothing. [Server] offers [Answers] over NATS.
+// Package query answers the questions that store nothing, and passes on the calls of agents that claim tasks.
+// [Server] offers [Answers] over NATS.
 package query
 
 import (
@@ -23,6 +24,7 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 	"github.com/taskbrief/taskbrief/pipeline/internal/briefing"
+	"github.com/taskbrief/taskbrief/pipeline/internal/claims"
 	"github.com/taskbrief/taskbrief/pipeline/internal/sessions"
 	"github.com/taskbrief/taskbrief/pipeline/internal/waiting"
 )
@@ -44,6 +46,7 @@ type Config struct {
 	Sessions *sessions.Sessions
 	Waiting  *waiting.Tracker
 	Briefer  *briefing.Briefer
+	Claims   *claims.Service
 	// Status describes this worker.
 	Status func() event.WorkerStatus
 	Logger *slog.Logger
@@ -77,12 +80,17 @@ func (a *Answers) await(ctx context.Context, session string, scopes []string) *s
 
 var errPanicked = errors.New("the worker failed on this query: report it with the worker's log")
 
-// Answer returns the JSON that answers status, or one of [OfSession]. [StatusOf] classes its errors.
+// Answer returns the JSON that answers status, a call on a claim, or one of [OfSession]. [StatusOf] classes its errors.
 func (a *Answers) Answer(ctx context.Context, name, session string, body []byte) (reply []byte, err error) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
+	return a.encode(name, func() (any, error) { return a.dispatch(ctx, name, session, body) })
+}
+
+// encode takes what a query returns, which is a value or bytes.
+func (a *Answers) encode(name string, query func() (any, error)) (reply []byte, err error) {
 	err = fault.Catch(func() error {
-		value, err := a.dispatch(ctx, name, session, body)
+		value, err := query()
 		if reply, _ = value.([]byte); reply == nil && err == nil {
 			reply, err = plainjson.Marshal(value)
 		}
@@ -98,10 +106,12 @@ func (a *Answers) Answer(ctx context.Context, name, session string, body []byte)
 	return reply, err
 }
 
-// dispatch returns a value to encode, or bytes.
 func (a *Answers) dispatch(ctx context.Context, name, session string, body []byte) (any, error) {
-	if name == "status" {
+	switch name {
+	case "status":
 		return a.answerStatus(ctx, body)
+	case claims.Heartbeat, claims.Result, claims.Release:
+		return a.Claims.Answer(ctx, name, body)
 	}
 	if err := subject.CheckSession(session); err != nil {
 		return nil, &event.Error{Code: "invalid_session", Message: err.Error()}
@@ -186,6 +196,10 @@ func StatusOf(err error) int {
 		return http.StatusOK
 	case errors.As(err, &refusal) && refusal.Code == answer.CodeTooLarge:
 		return http.StatusRequestEntityTooLarge
+	case refusal != nil && (refusal.Code == event.CodeCancelled || refusal.Code == event.CodeLost):
+		return http.StatusConflict
+	case errors.Is(err, errTooManyClaims):
+		return http.StatusTooManyRequests
 	case refusal != nil:
 		return http.StatusBadRequest
 	case errors.Is(err, search.ErrNotFound):

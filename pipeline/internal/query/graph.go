@@ -50,7 +50,7 @@ func (a *Answers) answerGraph(ctx context.Context, id string, body []byte) (any,
 	if err := errors.Join(a.addSubjects(ctx, page.Tasks), a.addAnswers(ctx, id, request, page)); err != nil {
 		return nil, err
 	}
-	fitting, err := countFitting(page.Tasks, a.MaxBytes()-len(`{"seq":18446744073709551615,"tasks":[],"next":""}`))
+	fitting, err := countFitting(page.Tasks, a.MaxBytes()-len(`{"seq":18446744073709551615,"tasks":[],"forget_seq":18446744073709551615,"next":""}`))
 	if err == nil && fitting < len(page.Tasks) {
 		page.Tasks = page.Tasks[:fitting]
 		page.Next = page.Tasks[fitting-1].ID
@@ -60,7 +60,7 @@ func (a *Answers) answerGraph(ctx context.Context, id string, body []byte) (any,
 
 // graphPage has all that the state knows, which is neither the subjects nor the answers.
 func graphPage(state *session.State, request event.GraphRequest) event.GraphReply {
-	page := event.GraphReply{Seq: state.Position().Seq, Tasks: []event.GraphTask{}}
+	page := event.GraphReply{Seq: state.Position().Seq, ForgetSeq: state.LastForget(), Tasks: []event.GraphTask{}}
 	for task := range selectTasks(state, request) {
 		if len(page.Tasks) == maxGraphPage {
 			page.Next = page.Tasks[maxGraphPage-1].ID
@@ -121,15 +121,29 @@ func (a *Answers) addAnswers(ctx context.Context, id string, request event.Graph
 	}
 	ns := a.Journal.Namespace
 	span := journal.Range{Subjects: ns.Events([]string{subject.Ready, subject.Rejected}, id), After: known.through, HeadersOnly: true}
+	sought := map[uint64]bool{}
+	for _, task := range page.Tasks {
+		if _, isKnown := known.ready[task.Seq]; task.Seq > 0 && !isKnown {
+			sought[task.Seq] = true
+		}
+	}
 	err := a.Journal.Scan(ctx, span, func(record journal.Record) error {
 		known.through = record.Seq
-		if input, ours := answer.InputOf(record); ours && record.Subject == span.Subjects[0] {
+		input, ours := answer.InputOf(record)
+		if ours && record.Subject == span.Subjects[0] {
 			known.ready[input] = record.Seq
 		} else if ours {
 			known.ready[input] = 0
 		}
+		delete(sought, input)
+		if len(sought) == 0 {
+			return journal.ErrStop
+		}
 		return nil
 	})
+	if errors.Is(err, journal.ErrStop) {
+		err = nil
+	}
 	for i := range page.Tasks {
 		task := &page.Tasks[i]
 		readySeq, isAnswered := known.ready[task.Seq]

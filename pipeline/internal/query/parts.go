@@ -19,6 +19,8 @@ func documentPart(whole event.Document, part, limit int) ([]byte, error) {
 	if err != nil || len(body) <= limit && part <= 1 {
 		return body, err
 	}
+	value := whole.Value
+	whole.Value = nil
 	// Every part repeats a result's details, so they must leave most of it to the text.
 	whole.Description, whole.Files = clip.Head(whole.Description, limit/16), whole.Files[:min(len(whole.Files), limit>>14)]
 	details := whole
@@ -33,10 +35,16 @@ func documentPart(whole event.Document, part, limit int) ([]byte, error) {
 			return nil, &event.Error{Code: answer.CodeTooLarge, Message: err.Error()}
 		}
 	}
+	if len(value) > 0 && len(body) > limit {
+		pieces = append(pieces, event.Knowledge{ID: whole.ID, Kind: whole.Kind})
+	}
 	if part = max(part, 1); part > len(pieces) {
 		return nil, fmt.Errorf("part %d of %d: %w", part, len(pieces), search.ErrNotFound)
 	}
 	whole.Knowledge = pieces[part-1]
+	if len(value) > 0 && part == len(pieces) {
+		whole = event.Document{Knowledge: whole.Knowledge, Seq: whole.Seq, Value: value}
+	}
 	whole.Part, whole.Parts = part, len(pieces)
 	return plainjson.Marshal(whole)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
+	"github.com/taskbrief/taskbrief/pipeline/internal/claims"
 )
 
 const (
@@ -34,9 +36,11 @@ type Server struct {
 	// Answered is called for each reply, with its HTTP status code.
 	Answered func(query, status string)
 
-	working   context.Context
-	slots     *semaphore.Weighted
-	answering atomic.Bool
+	working       context.Context
+	slots, claims *semaphore.Weighted
+	// undelivered starts the reply subject of a claim's reply.
+	undelivered string
+	answering   atomic.Bool
 }
 
 // Answering reports whether queries are being taken.
@@ -46,8 +50,16 @@ func (s *Server) Answering() bool { return s.answering.Load() }
 func (s *Server) Run(taking, working context.Context) error {
 	s.working = working
 	s.slots = semaphore.NewWeighted(maxQueries)
+	s.claims = semaphore.NewWeighted(maxClaims)
+	s.undelivered = s.Conn.NewInbox() + "."
+	undelivered, err := s.hearUndelivered()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = undelivered.Unsubscribe() }()
 	_ = retry.Forever(taking, s.Logger, "serve queries", func() error { return s.serve(taking) })
-	return s.slots.Acquire(context.WithoutCancel(working), maxQueries)
+	draining := context.WithoutCancel(working)
+	return errors.Join(s.claims.Acquire(draining, maxClaims), s.slots.Acquire(draining, maxQueries))
 }
 
 func (s *Server) serve(taking context.Context) error {
@@ -62,7 +74,7 @@ func (s *Server) serve(taking context.Context) error {
 		return err
 	}
 	defer func() { _ = svc.Stop() }()
-	if err := s.addEndpoints(svc); err != nil {
+	if err := s.addEndpoints(taking, svc); err != nil {
 		return err
 	}
 	s.answering.Store(true)
@@ -75,7 +87,7 @@ func (s *Server) serve(taking context.Context) error {
 	}
 }
 
-func (s *Server) addEndpoints(svc micro.Service) error {
+func (s *Server) addEndpoints(taking context.Context, svc micro.Service) error {
 	var errs []error
 	add := func(name, session string, handle micro.HandlerFunc, options ...micro.EndpointOpt) {
 		errs = append(errs, svc.AddEndpoint(name, handle, append(options, micro.WithEndpointSubject(s.Journal.Namespace.Query(name, session)))...))
@@ -89,9 +101,18 @@ func (s *Server) addEndpoints(svc micro.Service) error {
 			}
 		}, ofShard)
 	}
-	add("status", "", func(request micro.Request) { s.start(request, "status", "") })
+	for _, name := range []string{"status", claims.Heartbeat, claims.Result, claims.Release} {
+		add(name, "", func(request micro.Request) { s.start(request, name, "") })
+	}
+	claim := func(ctx context.Context, body []byte) ([]byte, string, error) {
+		return s.Claims.Claim(ctx, taking, body)
+	}
+	add(claims.ClaimName, "", func(request micro.Request) { s.startClaim(request, claim) })
+	if s.Shard.Of > 1 {
+		add(claims.ClaimName, claims.ShardToken(s.Shard), func(request micro.Request) { s.startClaim(request, s.Claims.AnswerShard) })
+	}
 	add(rollCall, "", func(request micro.Request) {
-		reply, err := plainjson.Marshal(s.Status())
+		reply, err := plainjson.Marshal(s.ownReport())
 		s.reply(request, rollCall, reply, err)
 	}, micro.WithEndpointQueueGroupDisabled())
 	return errors.Join(append(errs, s.Conn.FlushTimeout(Patience))...)
@@ -114,14 +135,29 @@ func (s *Server) start(request micro.Request, name, session string) {
 
 // reply publishes by itself, because a micro request may only be answered before its handler returns.
 func (s *Server) reply(request micro.Request, name string, body []byte, err error) {
-	msg, status := nats.NewMsg(request.Reply()), strconv.Itoa(StatusOf(err))
-	if msg.Data = body; err != nil {
-		msg.Header.Set(micro.ErrorCodeHeader, status)
-		msg.Header.Set(micro.ErrorHeader, strings.Join(strings.Fields(err.Error()), " "))
-		msg.Data, _ = plainjson.Marshal(event.Warning{Code: status, Message: err.Error()}) // for clients without headers
-	}
+	s.publish(s.replyTo(request, name, body, err))
+}
+
+func (s *Server) replyTo(request micro.Request, name string, body []byte, err error) *nats.Msg {
+	msg := nats.NewMsg(request.Reply())
+	msg.Data = body
+	status := strconv.Itoa(StatusOf(err))
 	s.Answered(name, status)
-	if err := s.Conn.PublishMsg(msg); err != nil && request.Reply() != "" {
-		s.Logger.Warn("could not answer a query", "query", name, "error", err)
+	if err == nil {
+		return msg
+	}
+	msg.Header.Set(micro.ErrorCodeHeader, status)
+	msg.Header.Set(micro.ErrorHeader, strings.Join(strings.Fields(err.Error()), " "))
+	code := status
+	if refusal, refused := errors.AsType[*event.Error](err); refused && slices.Contains(claims.Requests, name) {
+		code = refusal.Code
+	}
+	msg.Data, _ = plainjson.Marshal(event.Warning{Code: code, Message: err.Error()}) // for clients without headers
+	return msg
+}
+
+func (s *Server) publish(reply *nats.Msg) {
+	if err := s.Conn.PublishMsg(reply); err != nil && reply.Subject != "" {
+		s.Logger.Warn("could not answer a query", "error", err)
 	}
 }

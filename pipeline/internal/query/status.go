@@ -11,10 +11,12 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
+	"github.com/taskbrief/taskbrief/pipeline/internal/claims"
 )
 
 const (
@@ -28,9 +30,19 @@ func (a *Answers) answerStatus(ctx context.Context, body []byte) (any, error) {
 		return nil, err
 	}
 	var status event.Status
-	if status.Workers, err = a.workers(ctx); err != nil {
+	reports, err := a.workers(ctx)
+	if err != nil {
 		return nil, err
 	}
+	var queues claims.Report
+	counted := map[string]bool{}
+	for _, worker := range reports {
+		status.Workers = append(status.Workers, worker.WorkerStatus)
+		queues.Add(worker.Report, !counted[worker.Shard])
+		counted[worker.Shard] = counted[worker.Shard] || len(worker.Queues) > 0
+	}
+	status.Queues = lists.OrEmpty(queues.Queues)
+	status.Running = lists.OrEmpty(queues.Running)
 	for index := 1; index <= a.Shard.Of; index++ {
 		backlog, err := answer.Backlog(ctx, a.Journal, answer.Shard{Index: index, Of: a.Shard.Of})
 		if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
@@ -90,8 +102,16 @@ func page(sessions map[string]map[string]uint64, request event.StatusRequest) (l
 	return listed, next
 }
 
+// workerReport answers the roll call.
+type workerReport struct {
+	event.WorkerStatus
+	claims.Report
+}
+
+func (a *Answers) ownReport() workerReport { return workerReport{a.Status(), a.Claims.Board.Report()} }
+
 // workers asks every worker of the namespace for its status.
-func (a *Answers) workers(ctx context.Context) ([]event.WorkerStatus, error) {
+func (a *Answers) workers(ctx context.Context) ([]workerReport, error) {
 	answers, err := a.Conn.SubscribeSync(a.Conn.NewInbox())
 	if err != nil {
 		return nil, err
@@ -102,13 +122,13 @@ func (a *Answers) workers(ctx context.Context) ([]event.WorkerStatus, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, rollCallWait)
 	defer cancel()
-	workers := []event.WorkerStatus{a.Status()}
+	workers := []workerReport{a.ownReport()}
 	for reply, err := answers.NextMsgWithContext(ctx); err == nil; reply, err = answers.NextMsgWithContext(ctx) {
-		var worker event.WorkerStatus
+		var worker workerReport
 		if json.Unmarshal(reply.Data, &worker) == nil && worker.ID != "" && worker.ID != workers[0].ID {
 			workers = append(workers, worker)
 		}
 	}
-	slices.SortFunc(workers, func(x, y event.WorkerStatus) int { return strings.Compare(x.ID, y.ID) })
+	slices.SortFunc(workers, func(x, y workerReport) int { return strings.Compare(x.ID, y.ID) })
 	return workers, nil
 }

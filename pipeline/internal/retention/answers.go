@@ -41,10 +41,12 @@ type answers struct {
 	rejections map[uint64]uint64
 }
 
-// retainedBrief is a ready event in the stream.
+// retainedBrief is a ready event in the stream, or a claim, which names documents but holds none of their text.
 type retainedBrief struct {
+	// taskSeq is a claim's own sequence, since its brief saw all that was stored before.
 	seq, taskSeq uint64
 	taskID       string
+	isClaim      bool
 }
 
 type quote struct {
@@ -80,7 +82,9 @@ func (m *Manager) holders(ctx context.Context, d answer.Delivery, forget event.F
 		if q.taskSeq > d.Seq { // a later task's brief quotes a later document of the same name
 			continue
 		}
-		holding = append(holding, q.seq)
+		if !q.isClaim {
+			holding = append(holding, q.seq)
+		}
 		if q.given && !listed[q.taskID] {
 			listed[q.taskID] = true
 			briefed = append(briefed, q.taskID)
@@ -141,20 +145,23 @@ func (m *Manager) readAnswers(ctx context.Context, a *answers, id string, throug
 	}
 	defer m.reading.Release(1)
 	ns := m.Journal.Namespace
-	readies := document.QuotingSubject(ns, id)
+	quoting := document.QuotingSubjects(ns, id)
 	read := m.Journal.Skim
-	if strings.HasSuffix(readies, "*") {
+	if strings.HasSuffix(quoting[0], "*") {
 		read = m.Journal.Scan
 	}
-	span := journal.Range{Subjects: []string{readies, ns.Event(subject.Rejected, id)}, After: a.through, Through: through}
+	span := journal.Range{Subjects: append(quoting, ns.Event(subject.Rejected, id)), After: a.through, Through: through}
 	err := read(ctx, span, func(record journal.Record) error {
 		kind, home := ns.Split(record.Subject)
 		switch {
 		case kind == subject.Rejected:
 			input, _ := answer.InputOf(record)
 			a.rejections[cmp.Or(input, record.Seq)] = record.Seq
-		case home == id || bytes.Contains(record.Data, plainStart(id)):
+		case home != id && !bytes.Contains(record.Data, plainStart(id)):
 			// Decoding is the costly part, and another session's brief can only quote this one by naming it.
+		case kind == subject.Claim:
+			a.addClaim(record, home, id)
+		default:
 			a.addBrief(record, home, id)
 		}
 		a.through = record.Seq
@@ -181,7 +188,17 @@ func (a *answers) addBrief(record journal.Record, home, id string) {
 	}
 	// Decoded texts may share the whole event's memory.
 	brief := &retainedBrief{seq: record.Seq, taskSeq: ready.Brief.Seq, taskID: strings.Clone(ready.ID)}
-	for _, each := range document.Quotes(ready, home, id) {
+	a.add(brief, document.Quotes(ready, home, id))
+}
+
+func (a *answers) addClaim(record journal.Record, home, id string) {
+	var claim event.ClaimEvent
+	_ = json.Unmarshal(record.Data, &claim) // one that no worker wrote lists nothing
+	a.add(&retainedBrief{seq: record.Seq, taskSeq: record.Seq, taskID: claim.TaskID, isClaim: true}, document.ClaimQuotes(claim, home, id))
+}
+
+func (a *answers) add(brief *retainedBrief, quotes []document.Quote) {
+	for _, each := range quotes {
 		quoted := strings.Clone(each.ID)
 		a.quotes[quoted] = append(a.quotes[quoted], quote{brief, unique.Make(each.Kind), each.Place != document.Mention})
 	}

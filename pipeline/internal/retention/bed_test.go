@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/index"
+	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/broker"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
@@ -63,7 +64,7 @@ func newBed(t *testing.T) *bed {
 	shard, dir := answer.Shard{Index: 1, Of: 1}, t.TempDir()
 	store := must(index.Open(index.Config{Dir: dir, Logger: quiet}))
 	followed := must(sessions.Start(t.Context(), sessions.Config{
-		Journal: stream, Inputs: &inbound.Cache{}, Store: store, Dir: dir, Owns: shard.Owns, Observer: waiting.NewPending(shard, 1<<20),
+		Journal: stream, Inputs: &inbound.Cache{}, Store: store, Dir: dir, Owns: shard.Owns, Observer: withoutQueues{waiting.NewPending(shard, 1<<20)},
 		StallAfter: time.Minute, Replayed: func() {}, Logger: quiet,
 	}))
 	var following sync.WaitGroup
@@ -74,7 +75,7 @@ func newBed(t *testing.T) *bed {
 		_ = store.Close()
 	})
 	b := &bed{T: t, storeDir: server.StoreDir(), waiting: &scriptedWaiting{}}
-	b.Manager = New(Config{Journal: stream, Sessions: followed, Outbox: answer.NewOutbox(stream), Waiting: b.waiting, Shard: shard, Logger: quiet})
+	b.Manager = New(Config{Journal: stream, Sessions: followed, Outbox: answer.NewOutbox(stream), Queues: withoutQueues{}, Waiting: b.waiting, Shard: shard, Logger: quiet})
 	for _, queue := range []answer.Queue{answer.Tasks, answer.Records} {
 		must((&answer.Consumer{Journal: stream, Queue: queue, Shard: shard, AckWait: time.Minute}).Durable(t.Context()))
 	}
@@ -129,3 +130,9 @@ func (b *bed) holds(want ...uint64) {
 		b.Fatalf("the stream holds %v, want %v", left, want)
 	}
 }
+
+type withoutQueues struct{ *waiting.Pending }
+
+func (withoutQueues) Changed(string, *session.State) {}
+func (withoutQueues) HasQueues() bool                { return false }
+func (withoutQueues) Owes(string) (bool, error)      { return false, nil }

@@ -58,12 +58,20 @@ func (e *erasure) run(ctx context.Context) error {
 	}
 	answers, briefed, err := e.holders(ctx, d, e.report.Forget, inputs)
 	e.report.Briefed = briefed
+	var unkept error
+	if err == nil {
+		unkept = e.keepRuns(ctx)
+		err = unlessOutOfRoom(unkept)
+	}
 	switch {
 	case err != nil:
 	case e.Journal.Adopted:
 		e.notErased("adopted_stream", "the worker did not make the stream %s, so its events were left as they are; only the indexes were erased", e.Journal.Name)
 	default:
 		err = e.eraseEvents(ctx, append(inputs, answers...))
+	}
+	if err == nil && unkept != nil { // there may be room now
+		err = unlessOutOfRoom(e.keepRuns(ctx))
 	}
 	if err != nil {
 		return err
@@ -92,7 +100,7 @@ func (m *Manager) work(ctx context.Context, step func() error) error {
 }
 
 func (e *erasure) eraseEvents(ctx context.Context, seqs []uint64) error {
-	targets, err := e.targetsAmong(ctx, seqs)
+	targets, err := e.targetsAmong(ctx, e.request.Session, seqs)
 	if err == nil {
 		err = e.work(ctx, func() error { return e.plan(ctx, len(targets)) })
 	}

@@ -118,7 +118,7 @@ func (m *Manager) MakeRoomForAnswers(ctx context.Context, d answer.Delivery, for
 func (m *Manager) freeInputs(ctx context.Context, session string, forget event.Forget, newest journal.Position) (free []target, p progress, err error) {
 	seqs, err := m.inputsNamed(ctx, session, forget, newest)
 	if err == nil {
-		free, err = m.targetsAmong(ctx, slices.DeleteFunc(seqs, m.Waiting.Has))
+		free, err = m.targetsAmong(ctx, session, slices.DeleteFunc(seqs, m.Waiting.Has))
 	}
 	if err == nil {
 		p, err = m.consumers.progress(ctx, newest.Seq)

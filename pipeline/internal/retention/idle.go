@@ -33,7 +33,11 @@ func (m *Manager) forgetIdleSessions(ctx context.Context, before time.Time) erro
 		span:   journal.Range{Subjects: ns.Events(subject.Inputs, "*"), Through: through, HeadersOnly: true},
 		wanted: func(e *inbound.Event) bool { return !strings.HasPrefix(e.Session, subject.ScopePrefix) },
 		handle: func(input sessionEvent) (bool, error) {
-			return m.forgetIfIdle(ctx, input.session, input.Seq, before, waiting[input.session] > 0)
+			owed, err := m.Queues.Owes(input.session)
+			if err != nil {
+				return false, err
+			}
+			return m.forgetIfIdle(ctx, input.session, input.Seq, before, owed || waiting[input.session] > 0)
 		},
 	}
 	if err := m.idle.advance(ctx, idle); err != nil {
@@ -44,7 +48,7 @@ func (m *Manager) forgetIdleSessions(ctx context.Context, before time.Time) erro
 }
 
 // forgetIfIdle forgets a session whose last input is the one at seq. It is not settled if it must be looked at again
-// without a new input, because it has tasks that wait or a recent answer.
+// without a new input, because it has tasks that wait or are queued, or a recent answer.
 func (m *Manager) forgetIfIdle(ctx context.Context, session string, seq uint64, before time.Time, waits bool) (settled bool, err error) {
 	ns := m.Journal.Namespace
 	anyEvent := ns.Event("*", session)

@@ -27,6 +27,7 @@ type Config struct {
 	Sessions *sessions.Sessions
 	Outbox   *answer.Outbox
 	Waiting  Waiting
+	Queues   Queues
 	Shard    answer.Shard
 	WorkerID string
 	// Vectors is needed without an embedder too, to erase what other workers put there. Semantic is then nil.
@@ -49,6 +50,14 @@ type Waiting interface {
 	Counts(context.Context) (map[string]uint64, error)
 	// Has reports whether the task at a sequence is one.
 	Has(seq uint64) bool
+}
+
+// Queues knows the tasks that agents have yet to finish.
+type Queues interface {
+	// HasQueues reports whether any queue may exist.
+	HasQueues() bool
+	// Owes reports whether a queue owes a task of a session in this worker's shard.
+	Owes(session string) (bool, error)
 }
 
 // Manager is safe for concurrent use.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/taskbrief/taskbrief/internal/session"
+	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -22,12 +23,16 @@ func (m *Manager) inputsNamed(ctx context.Context, id string, forget event.Forge
 	return seqs, err
 }
 
-// targetsAmong returns those of some events that are still in the stream, oldest first.
-func (m *Manager) targetsAmong(ctx context.Context, seqs []uint64) (targets []target, err error) {
+// targetsAmong returns those of a session's inputs, and of some answers, that are still in the stream, oldest first.
+func (m *Manager) targetsAmong(ctx context.Context, id string, seqs []uint64) (targets []target, err error) {
 	slices.Sort(seqs)
 	err = m.work(ctx, func() error {
 		return m.Journal.Each(ctx, slices.Compact(seqs), func(record journal.Record) error {
-			targets = append(targets, target{seq: record.Seq, subject: record.Subject, bytes: len(record.Subject) + len(record.Data)})
+			t := target{seq: record.Seq, subject: record.Subject, bytes: len(record.Subject) + len(record.Data)}
+			// After a restore that has not been noticed yet, the sequence may be another session's.
+			if m.isAnswer(t) || inbound.Read(m.Journal.Namespace, record).Session == id {
+				targets = append(targets, t)
+			}
 			return nil
 		})
 	})

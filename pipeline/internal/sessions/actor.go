@@ -42,8 +42,8 @@ type actor struct {
 	indexFailedAt              time.Time
 	// erasedAt is the newest erasure, or forget of everything, that is known. reindexAt is the newest [session.Change.Reindex].
 	erasedAt, reindexAt uint64
-	// skipped holds the events that caused a panic.
-	skipped map[uint64]bool
+	// skipped holds the events that caused a panic, and what they are left out of.
+	skipped map[uint64]leftOut
 	usedAt  time.Time
 	// emptied says that its newest event forgot the whole session.
 	emptied bool
@@ -54,8 +54,10 @@ type actor struct {
 	// stateMu guards state, which is nil until it is loaded. It is taken before the lock of Sessions.
 	stateMu sync.Mutex
 	state   *session.State
-	// size is the state's, and savedSize what it was when last saved.
-	size, savedSize atomic.Int64
+	// catchingUp says that the state is known to lack events, so that its tasks stand as they once did.
+	catchingUp bool
+	// size and weight are the state's, and savedSize what its size was when last saved.
+	size, weight, savedSize atomic.Int64
 
 	// These belong to the turn.
 	farBehind, lookedAhead bool
@@ -119,7 +121,7 @@ func (a *actor) updateState(next batch) error {
 	var ended []session.Wait
 	var reindexAt uint64
 	for _, e := range next.events {
-		if a.skipped[e.Seq] {
+		if a.skipped[e.Seq] == ofState {
 			a.state.Apply(e.Position, nil)
 			continue
 		}
@@ -132,12 +134,12 @@ func (a *actor) updateState(next batch) error {
 			return nil
 		})
 		if err != nil {
-			a.skip(e, err)
+			a.skip(e, ofState, err)
 			a.unload()
 			return err
 		}
 	}
-	a.size.Store(int64(a.state.Size()))
+	a.catchingUp = next.partial
 	a.report(ended)
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -166,10 +168,12 @@ func (a *actor) updateIndex(ctx context.Context, before journal.Position, next b
 	defer ix.Release()
 	held := ix.Position()
 	if !verified && held.Seq > 0 {
-		if err := a.journal.Verify(ctx, held); errors.Is(err, journal.ErrReplaced) {
-			return a.indexed(0, errors.Join(a.config.Store.Drop(a.id), index.ErrReset)), nil
-		} else if err != nil {
+		holds, err := a.journal.Holds(ctx, held)
+		if err != nil {
 			return true, err
+		}
+		if !holds {
+			return a.indexed(0, errors.Join(a.config.Store.Drop(a.id), index.ErrReset)), nil
 		}
 	}
 	a.indexed(held.Seq, nil)
@@ -202,7 +206,7 @@ func (a *actor) index(ix *index.Index, e *inbound.Event) error {
 	a.indexingSince.Store(time.Now().UnixNano())
 	defer a.indexingSince.Store(0)
 	var input event.Input
-	if decoded, _ := e.Input(); !a.skipped[e.Seq] {
+	if decoded, _ := e.Input(); a.skipped[e.Seq] == 0 {
 		a.stateMu.Lock()
 		input = a.state.Resolve(e.Seq, decoded)
 		a.stateMu.Unlock()
@@ -212,7 +216,7 @@ func (a *actor) index(ix *index.Index, e *inbound.Event) error {
 	}
 	err := ix.Apply(e.Position, input)
 	if fault.IsPanic(err) {
-		a.skip(e, err)
+		a.skip(e, ofIndex, err)
 		return ix.Apply(e.Position, nil)
 	}
 	return err
@@ -246,21 +250,35 @@ func (a *actor) recentIndexFailure() error {
 	return nil
 }
 
-// skip leaves an event out of its session, until the worker restarts.
-func (a *actor) skip(e *inbound.Event, cause error) {
+// leftOut says what lacks an event. An index lacks all that its state does.
+type leftOut uint8
+
+const (
+	ofIndex leftOut = iota + 1
+	ofState
+)
+
+// skip leaves an event out, until the worker restarts.
+func (a *actor) skip(e *inbound.Event, of leftOut, cause error) {
 	a.config.Logger.Error("applying an event panicked, so it is left out", "session", a.id, "seq", e.Seq, fault.Attr(cause))
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.skipped == nil {
-		a.skipped = map[uint64]bool{}
+		a.skipped = map[uint64]leftOut{}
 	}
-	a.skipped[e.Seq] = true
+	a.skipped[e.Seq] = of
 }
 
-// report passes on the waits that have ended, and sets the timer for the next limit. The caller holds the state's lock.
+// report passes on how the state has changed, and sets the timer for the next limit. The caller holds the state's lock.
 func (a *actor) report(ended []session.Wait) {
+	a.size.Store(int64(a.state.Size()))
+	a.weight.Store(int64(a.state.Weight()))
 	if !a.config.Owns(a.id) {
+		a.state.TakeChanged()
 		return
+	}
+	if !a.catchingUp {
+		a.config.Observer.Changed(a.id, a.state)
 	}
 	if len(ended) > 0 {
 		a.config.Observer.Ended(ended)

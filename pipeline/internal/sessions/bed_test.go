@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/index"
+	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/broker"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
@@ -92,7 +93,7 @@ func (b *bed) follow(config sessions.Config) *follower {
 	config.Journal, config.Store, config.Dir, config.Logger = b.journal, store, b.dir, quiet
 	config.Rewound = func(context.Context, journal.Position) error { return nil }
 	config.Replayed = func() { f.replayed.Add(1) }
-	config.Inputs, config.Observer = &inbound.Cache{}, waiting.NewPending(answer.Shard{Index: 1, Of: 1}, 1<<20)
+	config.Inputs, config.Observer = &inbound.Cache{}, withoutQueues{waiting.NewPending(answer.Shard{Index: 1, Of: 1}, 1<<20)}
 	config.StallAfter = cmp.Or(config.StallAfter, time.Minute)
 	if config.Owns == nil {
 		config.Owns = func(string) bool { return true }
@@ -148,3 +149,7 @@ func (g *gate) beforeApply(record journal.Record) {
 		<-g.opened.Done()
 	}
 }
+
+type withoutQueues struct{ *waiting.Pending }
+
+func (withoutQueues) Changed(string, *session.State) {}

@@ -27,7 +27,8 @@ func (s *Sessions) Follow(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	}()
-	inputs := s.journal.Namespace.Filters(subject.Inputs...)
+	ns := s.journal.Namespace
+	inputs := append(ns.Filters(subject.Inputs...), ns.Event(subject.Claim, "*"), ns.QueueEvent("*"))
 	// The consumer of a worker that has just been killed may still take a place.
 	refusedAfter := time.Now().Add(2 * journal.ReaderLifetime)
 	return retry.Forever(ctx, s.config.Logger, "follow the stream", func() error {
@@ -64,10 +65,22 @@ func (s *Sessions) Position() journal.Position {
 	return s.position
 }
 
+// Busy returns the follower's position, and the sessions whose events up to there the observer may not have been told of.
+func (s *Sessions) Busy() (at journal.Position, ids []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, a := range s.actors {
+		if a.wanted || a.running {
+			ids = append(ids, id)
+		}
+	}
+	return s.position, ids
+}
+
 // route hands one input to its session. It never waits for an actor, so a slow session holds up no other.
 func (s *Sessions) route(record journal.Record) {
 	e := s.config.Inputs.Read(record)
-	urgent := e.Session != "" && s.config.Observer.Observe(e)
+	urgent := s.config.Observer.Observe(e)
 	forget, _ := inbound.As[event.Forget](e)
 
 	s.mu.Lock()

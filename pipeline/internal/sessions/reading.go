@@ -70,9 +70,12 @@ func (s *Sessions) awaitIndex(ctx context.Context, id string, at journal.Positio
 	return awaited{at, err}
 }
 
+// Err says why an awaited session cannot be read, or returns nil.
+func (r *Reading) Err(id string) error { return r.awaited[id].err }
+
 // Open is an [enrich.Sessions], for the sessions that were awaited.
 func (r *Reading) Open(ctx context.Context, id string) (search.Searcher, error) {
-	if err := r.awaited[id].err; err != nil {
+	if err := r.Err(id); err != nil {
 		return nil, err
 	}
 	reader, err := r.sessions.Read(ctx, id, r.awaited[id].at)

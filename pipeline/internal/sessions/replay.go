@@ -26,7 +26,7 @@ func (a *actor) readBatch(ctx context.Context, after, through uint64) (batch, er
 	}
 	read := batch{through: through}
 	bytes := 0
-	err := a.replay(ctx, a.id, subject.Inputs, after, through, func(e *inbound.Event) error {
+	err := a.replay(ctx, a.id, subject.Logged, after, through, func(e *inbound.Event) error {
 		if len(read.events) == limit || bytes >= batchBytes {
 			return journal.ErrStop
 		}
@@ -56,9 +56,9 @@ func (s *Sessions) lastErasure(ctx context.Context, id string, after, through ui
 	return last, err
 }
 
-// Replay visits a session's stored inputs up to a sequence, in order and bare ones included. The follower must have passed it.
+// Replay visits a session's stored inputs and claims up to a sequence, in order and bare ones included. The follower must have passed it.
 func (s *Sessions) Replay(ctx context.Context, id string, through uint64, visit func(*inbound.Event) error) error {
-	return s.replay(ctx, id, subject.Inputs, 0, through, visit)
+	return s.replay(ctx, id, subject.Logged, 0, through, visit)
 }
 
 func (s *Sessions) replay(ctx context.Context, id string, kinds []string, after, through uint64, visit func(*inbound.Event) error) (err error) {
@@ -114,7 +114,7 @@ func (s *Sessions) beforeFirst(ctx context.Context, id string, limit uint64) (ui
 // A query reads up to there, so that it sees all that was acknowledged before it.
 func (s *Sessions) Newest(ctx context.Context, id string) (journal.Position, error) {
 	ns := s.journal.Namespace
-	record, err := s.journal.Last(ctx, append(ns.Events(subject.Inputs, id), ns.Events(subject.Inputs, "")...)...)
+	record, err := s.journal.Last(ctx, append(ns.Events(subject.Logged, id), ns.Events(subject.Inputs, "")...)...)
 	return record.Position, err
 }
 
@@ -126,7 +126,7 @@ func (s *Sessions) Preload(ctx context.Context, ids []string) error {
 		return nil
 	}
 	ns := s.journal.Namespace
-	span := journal.Range{Subjects: ns.Filters(subject.Inputs...), After: math.MaxUint64, Through: s.Position().Seq}
+	span := journal.Range{Subjects: append(ns.Filters(subject.Inputs...), ns.Event(subject.Claim, "*")), After: math.MaxUint64, Through: s.Position().Seq}
 	states := map[string]*session.State{}
 	for _, id := range ids {
 		state, err := s.readSaved(ctx, id)

@@ -36,8 +36,8 @@ func (s *Sessions) readSaved(ctx context.Context, id string) (*session.State, er
 	if unusable != nil {
 		return session.New(s.config.WaitLimit), nil //nolint:nilerr // the stream has it all
 	}
-	err := s.journal.Verify(ctx, state.Position())
-	if errors.Is(err, journal.ErrReplaced) {
+	holds, err := s.journal.Holds(ctx, state.Position())
+	if err == nil && !holds {
 		return session.New(s.config.WaitLimit), s.removeSaved(id)
 	}
 	return state, err
@@ -72,7 +72,7 @@ func (a *actor) adopt(state *session.State, through uint64) {
 		return
 	}
 	a.state = state
-	a.size.Store(int64(state.Size()))
+	a.catchingUp = true
 	a.report(nil)
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -85,6 +85,7 @@ func (a *actor) adopt(state *session.State, through uint64) {
 func (a *actor) unload() {
 	a.state = nil
 	a.size.Store(0)
+	a.weight.Store(0)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.loaded = false
@@ -92,12 +93,12 @@ func (a *actor) unload() {
 	a.lastApplied = journal.Position{}
 }
 
-// save passes over a state that is as quickly read from the stream, and one that still names what has been erased.
+// save passes over a state that is as quickly read from the stream, and one that may still name what has been erased.
 func (a *actor) save() {
 	a.stateMu.Lock()
 	defer a.stateMu.Unlock()
 	a.mu.Lock()
-	isOutdated := a.emptied || a.applied < a.erasedAt || a.skipped != nil
+	isOutdated := a.emptied || a.applied < max(a.erasedAt, a.inboxAfter) || a.skipped != nil
 	a.mu.Unlock()
 	size := a.size.Load()
 	if isOutdated || size < journal.SkimmedSingly || size == a.savedSize.Swap(size) {

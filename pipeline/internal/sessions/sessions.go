@@ -51,10 +51,12 @@ type Config struct {
 
 // Observer is told what happens in the sessions. Its methods must be quick, and must not call back.
 type Observer interface {
-	// Observe is shown each new input of a session, in order, before its actor. It says whether tasks wait in that session.
+	// Observe is shown each new event, in order, before its actor. It says whether a task or an agent may be waiting for it.
 	Observe(*inbound.Event) (urgent bool)
 	// Ended is told of the waits that end in an owned session, and again whenever its events are read again.
 	Ended([]session.Wait)
+	// Changed is shown the state of an owned session after each turn that has brought it up to date.
+	Changed(id string, state *session.State)
 }
 
 // Sessions is every session of one incarnation of the stream.

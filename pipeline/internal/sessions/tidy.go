@@ -9,7 +9,7 @@ const (
 	tidyInterval = 5 * time.Second
 	// actorLifetime is how long an unused session stays in memory.
 	actorLifetime = 10 * time.Minute
-	// maxEventsInMemory bounds the states that are kept, by their sizes. An actor counts as eventsPerActor more.
+	// maxEventsInMemory bounds the states that are kept, by their weights. An actor counts as eventsPerActor more.
 	maxEventsInMemory = 1_000_000
 	eventsPerActor    = 10
 	// A state is saved when it has grown by this many events, and by a quarter. That bounds what a crash costs.
@@ -78,7 +78,7 @@ func (s *Sessions) lifetime() time.Duration {
 		usedSince := time.Now().Add(-lifetime)
 		for _, a := range s.actors {
 			if a.usedAt.After(usedSince) {
-				events += a.size.Load() + eventsPerActor
+				events += min(a.weight.Load(), maxEventsInMemory/4) + eventsPerActor // a huge one must not drive all others out
 			}
 		}
 		if events <= maxEventsInMemory {
