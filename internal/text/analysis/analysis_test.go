@@ -124,3 +124,17 @@ func FuzzAnalyze(f *testing.F) {
 		}
 	})
 }
+
+func TestSmallTalkIsKnownHoweverItsPhrasesAreJoined(t *testing.T) {
+	for want, texts := range map[bool][]string{
+		true: {"please continue", "请继续", "好的继续吧", "非常感谢，辛苦了", "続けてください", "どうもありがとうございます", "계속해주세요", "계속 진행해 주세요",
+			"Отлично, спасибо!", "Продолжайте, пожалуйста", "Vielen Dank!", "Parfait, merci beaucoup", "Muchas gracias"},
+		false: {"请继续上传", "修复登录", "続きのテストを書いて", "결제 오류 수정", "Продолжай миграцию"},
+	} {
+		for _, text := range texts {
+			if got := len(slices.DeleteFunc(TermsOf(text), IsSmallTalk)) == 0; got != want {
+				t.Errorf("%q is small talk: %t", text, got)
+			}
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"strings"
 	"sync"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -39,6 +40,19 @@ var smallTalk = sync.OnceValue(func() map[Term]bool {
 	terms := map[Term]bool{}
 	for _, term := range TermsOf(smallTalkList) {
 		terms[term] = true
+	}
+	// Without spaces, two phrases in a row also give the pair of characters at which they meet.
+	firsts, lasts := map[string]bool{}, map[string]bool{}
+	for phrase := range strings.FieldsSeq(smallTalkList) {
+		if characters := []rune(phrase); unicode.In(characters[0], unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul) {
+			firsts[string(characters[0])] = true
+			lasts[string(characters[len(characters)-1])] = true
+		}
+	}
+	for last := range lasts {
+		for first := range firsts {
+			terms[hash(wordSeed, last+first)] = true
+		}
 	}
 	return terms
 })
