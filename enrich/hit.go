@@ -83,7 +83,7 @@ func withTask(words *wording.Locale, task, outcome string) string {
 // details returns the quoted lines that come before a document's text: its date, and the files that it changed.
 func details(words *wording.Locale, at time.Time, files []string) (lines string) {
 	if !at.IsZero() {
-		lines = "> " + words.Date + ": " + at.UTC().Format(time.DateOnly) + "\n"
+		lines = "> " + words.Date + ": " + at.Format(time.DateOnly) + "\n"
 	}
 	if len(files) == 0 {
 		return lines

@@ -188,6 +188,14 @@ func TestExactCanBeTurnedOff(t *testing.T) {
 	same(t, "hits", ids(w.brief(task).Hits), "")
 }
 
+func TestADocumentIsDatedByItsWritersDay(t *testing.T) {
+	morning := time.Date(2026, 3, 5, 8, 10, 0, 0, time.FixedZone("", 9*60*60))
+	evening := time.Date(2026, 3, 1, 22, 0, 0, 0, time.FixedZone("", -8*60*60))
+	w := newWorld(t, event.Knowledge{ID: "note", Title: topic, Content: "It holds today.", Time: morning},
+		event.Result{TaskID: "old", Subject: topic, Output: story, Time: evening})
+	holds(t, w.brief(event.Task{Subject: topic, AutoSearch: anyScore()}).Context, "> Date: 2026-03-05\n", "> Date: 2026-03-01\n")
+}
+
 func TestAResultShowsItsDateFilesAndTask(t *testing.T) {
 	files := []string{"README.md"}
 	for i := range 12 {

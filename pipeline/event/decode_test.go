@@ -177,9 +177,24 @@ func TestTimeSpellings(t *testing.T) {
 	} {
 		for _, spelling := range spellings {
 			got, err := ParseTime("time", spelling)
-			if (err != nil) != (want == "") || err == nil && got.Format(time.RFC3339Nano) != want {
+			if (err != nil) != (want == "") || err == nil && got.UTC().Format(time.RFC3339Nano) != want {
 				t.Errorf("%q: got %v, %v, want %q", spelling, got, err, want)
 			}
+		}
+	}
+}
+
+func TestATimeKeepsItsWritersOffset(t *testing.T) {
+	for spelling, want := range map[string]string{
+		"2026-03-05T08:10:00+09:00":  "2026-03-05T08:10:00+09:00",
+		"5 Mar 2026 11:30 pm -0330":  "2026-03-05T23:30:00-03:30",
+		"20260305T081000+0900":       "2026-03-05T08:10:00+09:00",
+		"2026-03-05T08:10:00+00:00":  "2026-03-05T08:10:00Z",
+		"2026-03-05 08:10 +30":       "2026-03-04T02:10:00Z",
+		"9999-12-31 23:59:60 +02:00": "9999-12-31T22:00:00Z",
+	} {
+		if got, err := ParseTime("time", spelling); err != nil || got.Format(time.RFC3339) != want {
+			t.Errorf("%q: got %v, %v, want %q", spelling, got, err, want)
 		}
 	}
 }

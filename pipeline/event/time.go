@@ -36,7 +36,8 @@ func ParseTime(field, text string) (time.Time, error) {
 	return moment, nil
 }
 
-// time reads the common spellings of a moment. Without a zone it is UTC, so that all workers agree.
+// time reads the common spellings of a moment. It keeps the writer's offset, by which the day is shown. Without one it is
+// UTC, so that all workers agree.
 func (v value) time() (time.Time, error) {
 	text := strings.TrimSpace(v.literal())
 	moment, err := time.Parse(time.RFC3339, text)
@@ -45,12 +46,18 @@ func (v value) time() (time.Time, error) {
 			return time.Time{}, err
 		}
 	}
-	moment = moment.UTC()
-	if moment.Year() < 1 || moment.Year() > 9999 {
+	utc := moment.UTC()
+	if !hasFourDigitYear(utc) {
 		return time.Time{}, v.instead(timeExample)
 	}
-	return moment, nil
+	// JSON has no spelling for an offset of a day or more.
+	if _, offset := moment.Zone(); offset != 0 && max(offset, -offset) < 24*60*60 && hasFourDigitYear(moment) {
+		return moment.In(time.FixedZone("", offset)), nil
+	}
+	return utc, nil
 }
+
+func hasFourDigitYear(moment time.Time) bool { return moment.Year() >= 1 && moment.Year() <= 9999 }
 
 func parseLooseTime(v value, text string) (time.Time, error) {
 	const longestSpelling = 100
@@ -65,12 +72,12 @@ func parseLooseTime(v value, text string) (time.Time, error) {
 			return moment, nil
 		}
 	}
-	date, sinceMidnight, ok := cutClock(strings.ToLower(strings.Join(strings.Fields(text), " ")))
+	date, sinceMidnight, zone, ok := cutClock(strings.ToLower(strings.Join(strings.Fields(text), " ")))
 	if !ok {
 		return time.Time{}, v.instead(timeExample)
 	}
 	day, err := parseDate(v, date)
-	return day.Add(sinceMidnight), err
+	return day.Add(sinceMidnight - zone).In(time.FixedZone("", int(zone.Seconds()))), err
 }
 
 // parseUnixTime tells seconds, milliseconds, microseconds and nanoseconds apart by their size.
@@ -88,14 +95,14 @@ func parseUnixTime(text string) (time.Time, bool) {
 	}
 	moment := time.UnixMicro(int64(math.Round(number * micros)))
 	// Further out, the digits are more likely a date with its separators left out.
-	return moment, moment.Year() < 2200
+	return moment.UTC(), moment.Year() < 2200
 }
 
-// cutClock takes the time of day out of a lower-case text, and returns it as an offset from midnight UTC.
-func cutClock(text string) (date string, sinceMidnight time.Duration, ok bool) {
+// cutClock takes the time of day and its zone out of a lower-case text.
+func cutClock(text string) (date string, sinceMidnight, zone time.Duration, ok bool) {
 	match := clockPattern.FindStringSubmatch(text)
 	if match == nil {
-		return text, 0, true
+		return text, 0, 0, true
 	}
 	number := func(digits string) time.Duration {
 		n, _ := strconv.Atoi(digits) // an absent group is 0
@@ -109,12 +116,12 @@ func cutClock(text string) (date string, sinceMidnight time.Duration, ok bool) {
 		}
 	}
 	fraction, _ := time.ParseDuration("0" + strings.Replace(match[4], ",", ".", 1) + "s")
-	zone := number(match[6]).Abs()*time.Hour + number(match[7])*time.Minute
+	zone = number(match[6]).Abs()*time.Hour + number(match[7])*time.Minute
 	if strings.HasPrefix(match[6], "-") {
 		zone = -zone
 	}
-	sinceMidnight = hour*time.Hour + minute*time.Minute + second*time.Second + fraction - zone
-	return strings.Replace(text, match[0], " ", 1), sinceMidnight, hour < 24 && minute < 60 && second < 61
+	sinceMidnight = hour*time.Hour + minute*time.Minute + second*time.Second + fraction
+	return strings.Replace(text, match[0], " ", 1), sinceMidnight, zone, hour < 24 && minute < 60 && second < 61
 }
 
 func parseDate(v value, date string) (time.Time, error) {

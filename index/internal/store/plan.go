@@ -78,7 +78,7 @@ func (s *State) planResult(c *Change, b *body, result event.Result) (err error) 
 	b.Content = joinParagraphs(clean(result.Output), clean(result.Error))
 	b.Attempt = cmp.Or(result.Attempt, s.highestAttempt(result.TaskID))
 	if !result.Time.IsZero() {
-		b.Time = result.Time.UTC()
+		b.Time = result.Time
 	}
 	if len(result.Tags) > 0 {
 		b.Tags, b.OwnTags = cleanAll(result.Tags), true
@@ -187,7 +187,7 @@ func (s *State) planKnowledge(c *Change, b *body, k event.Knowledge) (err error)
 		b.Content = clean(k.Content)
 	}
 	if !k.Time.IsZero() {
-		b.Time = k.Time.UTC()
+		b.Time = k.Time
 	}
 	b.Tags, b.Supersedes, b.Pinned, b.Expires = cleanAll(k.Tags), slices.Clone(k.Supersedes), k.Pinned, k.Expires.UTC()
 	for _, m := range k.Messages {
