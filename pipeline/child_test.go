@@ -31,6 +31,8 @@ const childVariable = "PIPELINE_TEST_WORKER"
 type childSettings struct {
 	URL, Dir string
 	AckWait  time.Duration
+	// Agent names a child that claims jobs, and is no worker.
+	Agent string
 	// MaxFileBytes makes every write past it fail, as on a full disk.
 	MaxFileBytes uint64
 }
@@ -53,6 +55,12 @@ func runChild(encoded string) (exitCode int) {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		os.Exit(1)
 	}()
+	if settings.Agent != "" {
+		fmt.Println()
+		runAgent(ctx, must(nats.Connect(settings.URL, nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond))), settings.Agent)
+		stop()
+		return 0
+	}
 	before := goleak.IgnoreCurrent()
 
 	panicAt := func(text string) func(journal.Record) {
@@ -63,7 +71,8 @@ func runChild(encoded string) (exitCode int) {
 		}
 	}
 	config := pipeline.Config{
-		Index:  index.Config{Dir: settings.Dir},
+		Index: index.Config{Dir: settings.Dir},
+		Lease: settings.AckWait, RetryDelay: 10 * time.Millisecond,
 		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}.WithAckWait(settings.AckWait).BeforeHandle(panicAt(panicsHandler))
 	analysis.OnNewWord.Store(new(func(word string) { panicAt(panicsIndex)(journal.Record{Data: []byte(word)}) }))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 )
 
 var ConnectOptionsFor = connectOptions
@@ -23,4 +24,8 @@ func (c Config) BeforeApply(hook func(journal.Record)) Config {
 func (c Config) BeforeHandle(hook func(journal.Record)) Config {
 	c.beforeHandle = hook
 	return c
+}
+
+func ShardOwns(index, of int, session string) bool {
+	return answer.Shard{Index: index, Of: of}.Owns(session)
 }

@@ -35,6 +35,8 @@ var faults = []fault{
 	{"2,000 cold sessions come at once", 1, (*fleet).wakeColdSessions},
 	{"a worker is paused past AckWait and the duplicate window", 1, (*fleet).pauseWorker},
 	{"a worker is killed", 1, (*fleet).killWorker},
+	{"an agent is killed", 1, (*fleet).killAgent},
+	{"an agent is paused past its lease", 1, (*fleet).pauseAgent},
 	{"every event is delivered twice", 1, (*fleet).deliverTwice},
 	{"the servers restart", 1, (*fleet).restartServers},
 	{"connections drop", 1, (*fleet).dropConnections},
@@ -52,7 +54,7 @@ func TestFaults(t *testing.T) {
 	for _, fault := range faults {
 		t.Run(fault.name, func(t *testing.T) {
 			t.Parallel()
-			f := startFleet(t, fleetSettings{servers: fault.servers, workers: 2, ackWait: 2 * time.Second, window: 2 * time.Second, burst: 240})
+			f := startFleet(t, fleetSettings{servers: fault.servers, workers: 2, agents: 2, ackWait: 2 * time.Second, window: 2 * time.Second, burst: 240})
 			fault.strike(f)
 			f.audit()
 			f.sendBurst()()
@@ -67,7 +69,7 @@ func TestFaultsAtLength(t *testing.T) {
 	if *longRun == 0 {
 		t.Skip("the long form takes minutes: run it with -tasks 100000")
 	}
-	f := startFleet(t, fleetSettings{servers: 3, workers: 3, ackWait: 10 * time.Second, window: 15 * time.Second, burst: 3300})
+	f := startFleet(t, fleetSettings{servers: 3, workers: 3, agents: 3, ackWait: 10 * time.Second, window: 15 * time.Second, burst: 3300})
 	for f.tasks < *longRun {
 		for _, n := range f.random.Perm(len(faults)) {
 			f.slowestSeconds = 0

@@ -68,6 +68,7 @@ func checkWaitingFixture(t *testing.T, w *wire) {
 	w.succeed("g", "test", "All green")
 	w.awaitWaiting(2)
 	same(t, "only ship was answered", []uint64{w.count("task.ready.g"), w.count("task.ready.f"), w.count("task.ready.q")}, []uint64{1, 1, 3})
+	same(t, "what the release left queued", w.drain(object{"session": "q", "only_new": true}), []string{"queued"})
 	same(t, "what holds", ids(w.brief("g", "Deploy straight from main").Hits), []string{"adr-9"})
 	for key, want := range map[event.Key]string{{Kind: "task", ID: "old-task"}: "Never briefed", {Kind: "result", ID: "build"}: "Built dist/app.tar.gz", {ID: "secret"}: ""} {
 		var document event.Document

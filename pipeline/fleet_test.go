@@ -28,20 +28,20 @@ import (
 
 // fleet is servers and worker processes on loopback, under a load whose every brief can be checked.
 type fleet struct {
-	t        *testing.T
-	random   *rand.Rand
-	settings fleetSettings
-	options  []*server.Options
-	servers  []*server.Server
-	workers  []*process
-	js       jetstream.JetStream
-	url      string
+	t               *testing.T
+	random          *rand.Rand
+	settings        fleetSettings
+	options         []*server.Options
+	servers         []*server.Server
+	workers, agents []*process
+	js              jetstream.JetStream
+	url             string
 	load
 }
 
 type fleetSettings struct {
-	servers, workers int
-	ackWait, window  time.Duration
+	servers, workers, agents int
+	ackWait, window          time.Duration
 	// burst is how many tasks go through each fault.
 	burst int
 }
@@ -58,6 +58,12 @@ func startFleet(t *testing.T, settings fleetSettings) *fleet {
 		f.workers = append(f.workers, worker)
 	}
 	f.awaitReady()
+	for n := range settings.agents {
+		agent := &process{t: t, childSettings: childSettings{URL: f.url, Agent: fmt.Sprint(n)}}
+		agent.start()
+		t.Cleanup(agent.finish)
+		f.agents = append(f.agents, agent)
+	}
 	return f
 }
 
@@ -143,7 +149,7 @@ func (f *fleet) awaitReady() {
 
 func (f *fleet) anyWorker() *process { return f.workers[f.random.IntN(len(f.workers))] }
 
-// process is a worker in a process of its own.
+// process is a worker or an agent in a process of its own.
 type process struct {
 	t *testing.T
 	childSettings

@@ -17,6 +17,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -24,7 +25,7 @@ import (
 // load sends pairs: a result with a word of its own, then a task with that word. So each brief has one right hit.
 //
 // Every fourth pair has two waiting tasks, which come first. The result frees w, and v waits for w, whose result only the
-// audit publishes. So some waits end in the middle of a fault, and others last through it.
+// audit publishes. So some waits end in the middle of a fault, and others last through it. Every eighth has a job.
 type load struct {
 	pairs int
 	// audited is how far the stream has been read. briefs counts the ready events of each task's sequence.
@@ -40,6 +41,7 @@ type tally struct {
 	tasks, waited, lost, repeated, early, stale, degraded int
 	// slowestSeconds is the longest that a task waited for its brief.
 	slowestSeconds float64
+	jobTally
 }
 
 func (f *fleet) store(subject, id string, body object) error {
@@ -76,6 +78,11 @@ func (f *fleet) send(pairs int, sessionOf func(n int) string) (wait func()) {
 					waiting := waitingTask(chain[i], chain[i+1:]...)
 					waiting["session_id"], waiting["remember"] = session, false
 					if err := f.store("task.created"+suffix, chain[i], waiting); err != nil {
+						return err
+					}
+				}
+				if n%8 == 2 && len(f.agents) > 0 {
+					if err := f.sendJob(session, n/8); err != nil {
 						return err
 					}
 				}
@@ -131,6 +138,7 @@ func (f *fleet) awaitAnswers() {
 func (f *fleet) audit() {
 	f.t.Helper()
 	f.awaitReady()
+	f.auditJobs(f.audited)
 	f.awaitAnswers()
 	if f.briefs == nil {
 		f.briefs, f.finished, f.unfinished = map[uint64]int{}, map[string]bool{}, map[string]string{}
@@ -171,6 +179,9 @@ func (f *fleet) auditStream(created map[uint64]time.Time, waiting map[uint64]boo
 		return log.Scan(context.Background(), span, func(record journal.Record) error {
 			switch f.audited = record.Seq; strings.Split(record.Subject, ".")[1] {
 			case "created":
+				if record.Header.Get(subject.RunHeader) != "" { // a retry is void, and has no ready event, if a cancellation came first
+					return nil
+				}
 				if created[record.Seq] = record.Time; must(event.DecodeTask(record.Data)).Waits() {
 					waiting[record.Seq] = true
 				}
@@ -204,6 +215,9 @@ func (f *fleet) auditBrief(record journal.Record, created map[uint64]time.Time) 
 	check(json.Unmarshal(record.Data, &ready))
 	if f.briefs[ready.Brief.Seq]++; f.briefs[ready.Brief.Seq] > 1 {
 		f.repeated++
+		return
+	}
+	if ready.Queue != "" {
 		return
 	}
 	if ready.Waits() {

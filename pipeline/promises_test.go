@@ -289,3 +289,29 @@ func TestAnExistingStreamIsAdoptedOrRefusedWithTheReason(t *testing.T) {
 	same(t, "configuration", after.Config, before)
 	same(t, "events", after.State.Msgs, after.State.LastSeq)
 }
+
+func TestASessionThatIsBeingIndexedHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	w, bed := start(t, pipeline.Config{})
+	w.know("fine", webhooks)
+	check(bed.Worker.Stop())
+	for n := range 6400 {
+		kind := map[bool]string{true: "knowledge", false: "created"}[n < 400]
+		must(w.js.PublishAsync("task."+kind+".slow", bodyOf(object{"id": n, "subject": "Go", "content": "filler", "remember": false})))
+		if n%400 == 399 {
+			<-w.js.PublishAsyncComplete()
+		}
+	}
+	briefed := make(chan struct{})
+	testbed.StartWorker(t, bed.Conn, pipeline.Config{}.BeforeApply(func(record journal.Record) {
+		if record.Subject == "task.knowledge.slow" {
+			select {
+			case <-briefed:
+			case <-time.After(100 * time.Millisecond): // slow, but never stuck
+			}
+		}
+	}))
+	w.brief("fine", "Webhook signatures")
+	same(t, "briefs of the slow session that came first", w.count("task.ready.slow"), 0)
+	close(briefed)
+}

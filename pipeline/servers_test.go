@@ -294,3 +294,28 @@ func TestAnErasureFreesWhatIsFull(t *testing.T) {
 		})
 	}
 }
+
+// The state that was saved in the lost history has sequences that are now another session's.
+func TestAnErasureAfterARestoreSparesOtherSessions(t *testing.T) {
+	t.Parallel()
+	s, config := startOwnServer(t, "jetstream {}"), pipeline.Config{Index: index.Config{Dir: t.TempDir()}}
+	serve := func(session string, notes int, then func(*wire)) {
+		worker, w := s.startWorker(config), s.dial()
+		for n := range notes {
+			w.know(session, object{"id": n, "content": "a note"})
+		}
+		same(t, "the last note", w.ask("brief.get."+session, object{"id": notes - 1}, new(event.Document)), "")
+		then(w)
+		check(worker.Stop())
+	}
+	serve("a", 1, (*wire).awaitNoBacklog)
+	restore := s.keep("")
+	serve("a", 20, (*wire).awaitNoBacklog)
+	restore()
+	serve("b", 20, func(w *wire) {
+		w.forget("b", object{"id": 19, "erase": true})
+		same(t, "a note that was lost", w.ask("brief.get.a", object{"id": 5}, new(event.Document)), "404")
+		w.forget("a", object{"all": true, "erase": true})
+		same(t, "the other session's notes", w.count("task.knowledge.b"), 19)
+	})
+}

@@ -46,7 +46,7 @@ func QuotingSubjects(ns subject.Namespace, session string) []string {
 
 // Given lists, for its claim's event, the documents that a brief gives its agent.
 func Given(ready event.Ready) (given []event.Quoted) {
-	for _, scope := range lists.Distinct(append([]string{""}, ready.Scopes...)) {
+	for _, scope := range append([]string{""}, lists.Distinct(ready.Scopes)...) {
 		for _, quote := range Quotes(ready, "", scope) {
 			if quote.Place != Mention {
 				given = append(given, event.Quoted{Key: quote.Key, Scope: scope, Place: string(quote.Place), Score: quote.Score, Seq: quote.Seq})

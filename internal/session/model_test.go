@@ -2,7 +2,9 @@ package session
 
 import (
 	"bytes"
+	"compress/gzip"
 	"fmt"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"reflect"
@@ -180,9 +182,35 @@ func TestAnErasureFindsInvalidInputsOfItsKind(t *testing.T) {
 	}
 }
 
-func TestAnErasedSessionKeepsNoID(t *testing.T) {
-	s := stateOf(map[int]event.Input{1: waits("private", "private too"), 2: event.Knowledge{ID: "private"}, 3: event.Forget{All: true, Erase: true}})
-	if kept := fmt.Sprint(s.facts, *s.Waits[1]); bytes.Contains([]byte(kept), []byte("private")) {
-		t.Errorf("it keeps %s", kept)
+func TestASavedStateKeepsNoIDThatHasLeftTheLog(t *testing.T) {
+	for _, forget := range []event.Forget{{All: true, Erase: true}, {All: true}, {ID: "t", Erase: true}} {
+		var saved bytes.Buffer
+		if err := stateOf(map[int]event.Input{1: waits("t", "private"), 2: forget}).Write(&saved); err != nil {
+			t.Fatal(err)
+		}
+		zipped, _ := gzip.NewReader(&saved)
+		if plain, err := io.ReadAll(zipped); err != nil || bytes.Contains(plain, []byte("private")) {
+			t.Errorf("after %+v it keeps the id (%v)", forget, err)
+		}
+	}
+}
+
+func TestAnErasureFindsWhatWasForgottenWithItsSession(t *testing.T) {
+	s := stateOf(map[int]event.Input{1: event.Knowledge{ID: "x", Kind: "code"}, 2: success("x"), 3: success("y")})
+	s.Reject(at(4), event.KindKnowledge, "x")
+	s.Apply(at(5), event.Forget{All: true})
+	for want, forget := range map[string]event.Forget{"[1 4]": {ID: "x", Kind: "code"}, "[1 2 4]": {ID: "x"}, "[1 2 3 4]": {All: true}} {
+		if got := fmt.Sprint(s.Carrying(forget, 6)); got != want {
+			t.Errorf("%+v: got %s, want %s", forget, got, want)
+		}
+	}
+}
+
+func TestASessionThatIsOftenForgottenKeepsFewWaits(t *testing.T) {
+	s := stateOf(map[int]event.Input{1: waits("a", "x"), 2: event.Forget{All: true}, 3: waits("b", "b"), 4: event.Forget{All: true}})
+	old, _ := s.Wait(1)
+	recent, _ := s.Wait(3)
+	if len(s.Waits) != 1 || old.Cause != Cancelled || recent.Cause != Cycle {
+		t.Errorf("it keeps %d, and they ended as %s and %s", len(s.Waits), old.Cause, recent.Cause)
 	}
 }

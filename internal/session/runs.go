@@ -49,10 +49,13 @@ const (
 type Claim struct {
 	Seq    uint64
 	TaskID string
-	Agent  string
-	Proof  string
-	Since  time.Time
-	Lease  time.Duration
+	// Attempt and Queue are those of the run that it took.
+	Attempt int
+	Queue   string
+	Agent   string
+	Proof   string
+	Since   time.Time
+	Lease   time.Duration
 	// MaxAttempts is what applies to the task, and RetryDelay how long its next attempt is held back.
 	MaxAttempts int
 	RetryDelay  time.Duration
@@ -288,6 +291,8 @@ func (s *State) claim(e event.ClaimEvent) {
 	if t.Run.Holder > 0 {
 		s.endClaim(s.Claims[t.Run.Holder], Expired)
 	}
+	c.Attempt = t.Run.Attempt
+	c.Queue = t.Run.Queue
 	t.Run.Holder = c.Seq
 	s.running++
 	s.restore(event.KeptRun{TaskID: t.ID, TaskSeq: e.TaskSeq, Wait: string(Satisfied)})

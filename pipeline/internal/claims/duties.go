@@ -158,7 +158,7 @@ func (s *Service) doWhatIsDue(ctx context.Context, key taskKey) error {
 			"%d agents in a row took this task, and each stopped without a result. The task may be what kills them, as by using up their memory.", maxInterruptions)})
 	case offer.Holder > 0 && s.Board.leaseHasEnded(key):
 		s.Logger.Warn("a lease has ended", "session", key.session, "seq", offer.Seq, "agent", offer.Claim.Agent)
-		_, err = s.endClaim(ctx, held{key.session, offer.Claim, offer}, event.ClaimEvent{Type: event.Expired})
+		_, err = s.endClaim(ctx, held{key.session, offer.Claim}, event.ClaimEvent{Type: event.Expired})
 	}
 	return err
 }

@@ -26,11 +26,10 @@ const (
 // Requests lists them all.
 var Requests = []string{ClaimName, Heartbeat, Result, Release}
 
-// held is a claim, and how its task stands.
+// held is a claim in its session.
 type held struct {
 	sessionID string
 	session.Claim
-	offer session.Offer
 }
 
 // Answer serves a [Heartbeat], a [Result] or a [Release], and returns the value to reply with.
@@ -61,10 +60,7 @@ func (s *Service) lookUp(ctx context.Context, claim string) (h held, err error) 
 		return h, err
 	}
 	var known bool
-	err = s.Sessions.ReadStateNow(ctx, t.session, func(state *session.State) {
-		h.Claim, known = state.Claim(t.seq)
-		h.offer = state.Offer(h.TaskID)
-	})
+	err = s.Sessions.ReadStateNow(ctx, t.session, func(state *session.State) { h.Claim, known = state.Claim(t.seq) })
 	h.sessionID = t.session
 	switch {
 	case err != nil || known && h.Proof == t.proof():
@@ -135,7 +131,7 @@ func (s *Service) endClaim(ctx context.Context, h held, e event.ClaimEvent) (cla
 	}
 	isNew, err := s.record(ctx, h.sessionID, msg, func(state *session.State, _ uint64) { claim, _ = state.Claim(h.Seq) })
 	if isNew && string(claim.End) == e.Type {
-		s.Board.count(h.offer.Queue, e.Type)
+		s.Board.count(h.Queue, e.Type)
 	}
 	return claim, err
 }
@@ -158,7 +154,7 @@ func (s *Service) finish(ctx context.Context, h held, claim string, body []byte)
 }
 
 func (s *Service) storeResult(ctx context.Context, h held, body []byte) ([]event.Warning, error) {
-	result, err := event.DecodeClaimResult(body, h.TaskID, h.offer.Attempt)
+	result, err := event.DecodeClaimResult(body, h.TaskID, h.Attempt)
 	if err != nil {
 		return nil, err
 	}
@@ -166,7 +162,7 @@ func (s *Service) storeResult(ctx context.Context, h held, body []byte) ([]event
 		return nil, &event.Error{Code: "session_mismatch", Message: "session_id is not that of the claim's task: leave it out"}
 	}
 	// An agent that knows that trying again is useless says "final": true.
-	mayRetry := result.Failed() && h.offer.Attempt < h.MaxAttempts && (result.Final == nil || !*result.Final)
+	mayRetry := result.Failed() && h.Attempt < h.MaxAttempts && (result.Final == nil || !*result.Final)
 	result.Final = nil
 	outcome := session.OutcomeOf(result).String()
 	if mayRetry {
@@ -180,7 +176,7 @@ func (s *Service) storeResult(ctx context.Context, h held, body []byte) ([]event
 	msg.Header.Set(subject.ClaimHeader, strconv.FormatUint(h.Seq, 10))
 	stored, err := s.recordDocument(ctx, h.sessionID, event.Key{Kind: event.KindResult, ID: h.TaskID}, msg)
 	if stored {
-		s.Board.count(h.offer.Queue, outcome)
+		s.Board.count(h.Queue, outcome)
 	}
 	return result.Warnings, err
 }

@@ -92,7 +92,9 @@ func (b *bed) follow(config sessions.Config) *follower {
 	f := &follower{t: b.T, store: store, ended: make(chan error, 1)}
 	config.Journal, config.Store, config.Dir, config.Logger = b.journal, store, b.dir, quiet
 	config.Rewound = func(context.Context, journal.Position) error { return nil }
-	config.Replayed = func() { f.replayed.Add(1) }
+	if config.Replayed == nil {
+		config.Replayed = func() { f.replayed.Add(1) }
+	}
 	config.Inputs, config.Observer = &inbound.Cache{}, withoutQueues{waiting.NewPending(answer.Shard{Index: 1, Of: 1}, 1<<20)}
 	config.StallAfter = cmp.Or(config.StallAfter, time.Minute)
 	if config.Owns == nil {

@@ -1,0 +1,309 @@
+//go:build unix
+
+package pipeline_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/taskbrief/taskbrief/internal/testbed"
+	"github.com/taskbrief/taskbrief/pipeline"
+	"github.com/taskbrief/taskbrief/pipeline/event"
+)
+
+func (w *wire) task(session, id string, fields ...object) uint64 {
+	task := object{"id": id, "subject": "Step " + id}
+	for _, more := range fields {
+		maps.Copy(task, more)
+	}
+	return w.publish("task.created."+session, task)
+}
+
+// claim returns the zero claim if there is no task.
+func (w *wire) claim(fields ...object) (claim event.Claim) {
+	w.t.Helper()
+	request := object{"agent": "ann"}
+	for _, more := range fields {
+		maps.Copy(request, more)
+	}
+	same(w.t, "the claim's error", w.ask("brief.claim", request, &claim), "")
+	return claim
+}
+
+func (w *wire) awaitClaim(id string, fields ...object) event.Claim {
+	w.t.Helper()
+	claim := w.claim(append(fields, object{"wait": "30s"})...)
+	if claim.Task == nil || claim.Task.ID != id {
+		w.t.Fatalf("claimed %+v, want %s", claim.Task, id)
+	}
+	return claim
+}
+
+// call returns the status and the code of a refusal, or "".
+func (w *wire) call(name string, claim event.Claim, fields ...object) string {
+	request := object{"claim": claim.Claim}
+	for _, more := range fields {
+		maps.Copy(request, more)
+	}
+	reply := must(w.conn.Request(w.prefix+"brief."+name, bodyOf(request), testbed.Patience))
+	var refusal event.Warning
+	check(json.Unmarshal(reply.Data, &refusal))
+	return strings.TrimSpace(reply.Header.Get(micro.ErrorCodeHeader) + " " + refusal.Code)
+}
+
+// drain finishes every task that can be claimed now, and returns their ids.
+func (w *wire) drain(fields ...object) []string {
+	w.t.Helper()
+	ids := []string{}
+	for claim := w.claim(fields...); claim.Task != nil; claim = w.claim(fields...) {
+		ids = append(ids, claim.Task.ID)
+		same(w.t, "the result's error", w.call("result", claim), "")
+	}
+	return ids
+}
+
+func (w *wire) awaitStates(session string, want ...string) {
+	w.t.Helper()
+	testbed.Eventually(w.t, func() error {
+		if got := w.states(session); !slices.Equal(got, want) {
+			return fmt.Errorf("the states are %q, want %q", got, want)
+		}
+		return nil
+	})
+}
+
+func (w *wire) result(session, id string) (result event.Document) {
+	w.t.Helper()
+	same(w.t, "the error for "+id, w.ask("brief.get."+session, object{"kind": "result", "id": id}, &result), "")
+	return result
+}
+
+func TestQueuesAreTriedInOrderAndTheOldestTaskGoesFirst(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{})
+	w.task("s", "old", object{"remember": false})
+	w.task("other", "elsewhere")
+	w.task("s", "new")
+	w.task("s", "hotfix", object{"queue": "urgent"})
+	w.task("s", "review", object{"queue": "reviews"})
+	w.task("s", "done")
+	w.succeed("s", "done", "")
+	w.know("s", object{"id": "imported", "kind": "task", "content": "Only a definition"})
+	same(t, "one session", w.drain(object{"queues": []string{"urgent", "default"}, "session": "s"}), []string{"hotfix", "old", "new"})
+	same(t, "the rest", w.drain(), []string{"elsewhere"})
+	same(t, "a new queue that wants only new tasks", w.drain(object{"queues": "reviews", "only_new": true}), none)
+	w.task("s", "old")
+	same(t, "published again after its result", w.drain(), []string{"old"})
+}
+
+func TestTheBriefIsMadeWhenTheTaskIsClaimed(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{})
+	text := object{"subject": "Verify webhook signatures", "auto_search": anyScore["auto_search"]}
+	w.ready(w.task("s", "first", text))
+	w.ready(w.task("s", "second", text, object{"description": "And reject stale deliveries"}))
+	w.ready(w.task("s", "review", text, object{"description": "Judge it", "depends_on": []string{"second"}, "queue": "reviews"}))
+	w.know("s", webhooks)
+	w.awaitClaim("first")
+	brief := w.awaitClaim("second", object{"agent": "bob"}).Task.Brief
+	same(t, "hits, without its dependent", slices.Sorted(slices.Values(ids(brief.Hits))), []string{"first", "webhooks"})
+	same(t, "says who runs the other", strings.Contains(brief.Context, "(running now, by ann)"), true)
+	same(t, "states", w.states("s"), []string{"first running", "review ready", "second running"})
+
+	var status event.Status
+	w.ask("brief.status", "", &status)
+	same(t, "status", fmt.Sprint(status.Queues[0].Running, status.Queues[0].Outcomes, " ", status.Running[1].Agent), "2 map[claimed:2] bob")
+	same(t, "briefed", w.forget("s", object{"id": "webhooks", "erase": true}).Briefed, []string{"first", "second"})
+	same(t, "the claims outlast the erasure", w.states("s"), []string{"first running", "review ready", "second running"})
+}
+
+func TestValuesReachDependentsAsTheyWereWritten(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{})
+	value := json.RawMessage(`{"password":"hunter2hunter2","n":12345678901234567890}`)
+	w.task("s", "plan", object{"description": "Cover refunds too"})
+	w.wait("s", "code", "plan")
+	w.call("result", w.awaitClaim("plan"), object{"output": strings.Repeat("Planned. ", 50), "value": value})
+	brief := w.awaitClaim("code").Task.Brief
+	same(t, "inputs", brief.Inputs, map[string]json.RawMessage{"plan": value})
+	same(t, "the prompt has what was asked, and no value", []bool{strings.Contains(brief.Prompt, "Task: Cover refunds too"), strings.Contains(brief.Prompt, "1234567")}, []bool{true, false})
+}
+
+func TestAFailureIsTriedAgainUntilItIsFinal(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{RetryDelay: 20 * time.Millisecond})
+	w.task("s", "flaky", object{"max_attempts": 3})
+	w.wait("s", "next", "flaky")
+	for attempt := 1; attempt <= 3; attempt++ {
+		claim := w.awaitClaim("flaky", object{"max_attempts": 1})
+		same(t, "attempt and earlier failures", []int{max(claim.Task.Attempt, 1), len(claim.Task.Brief.Results)}, []int{attempt, attempt - 1})
+		for range 2 { // a repeat is safe
+			var reply event.ResultReply
+			w.ask("brief.result", object{"claim": claim.Claim, "error": fmt.Sprint("fault ", attempt)}, &reply)
+			same(t, "final", reply.Final, attempt == 3)
+		}
+	}
+	w.awaitStates("s", "flaky failed", "next skipped")
+	w.awaitCount("task.ready.s", 4)
+	same(t, "results", w.count("task.result.s"), 4)
+}
+
+func TestADelayHoldsATaskBackAndUsesNoAttempt(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{RetryDelay: time.Hour})
+	w.task("s", "a")
+	same(t, "release", w.call("release", w.awaitClaim("a"), object{"delay": 0.05}), "")
+	again := w.awaitClaim("a", object{"max_attempts": 2})
+	same(t, "attempt", again.Task.Attempt, 0)
+	w.call("result", again, object{"error": "no"})
+	w.awaitCount("task.ready.s", 2)
+	w.task("s", "b")
+	w.call("release", w.awaitClaim("b"), object{"delay": "1h"})
+	same(t, "while both are held back", w.drain(), none)
+}
+
+func TestATaskThatKillsItsAgentsFails(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{Lease: 50 * time.Millisecond})
+	w.task("s", "a")
+	first := w.awaitClaim("a", object{"agent": "unlucky"})
+	same(t, "the successor is told", strings.Contains(w.awaitClaim("a").Task.Brief.Prompt, `The agent "unlucky" began this task`), true)
+	same(t, "the first one's calls", []string{w.call("heartbeat", first), w.call("result", first)}, []string{"409 lost", "409 lost"})
+	for range 8 {
+		w.awaitClaim("a")
+	}
+	w.awaitStates("s", "a failed")
+	same(t, "it says why", strings.HasPrefix(w.result("s", "a").Content, "10 agents in a row"), true)
+}
+
+func TestACancelledTaskStaysCancelled(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{})
+	for session, cancel := range map[string]struct {
+		kind string
+		body object
+	}{
+		"result": {"result", object{"task_id": "a", "status": "cancelled"}},
+		"forget": {"forget", object{"id": "a"}},
+		"all":    {"forget", object{"all": true}},
+		"erase":  {"forget", object{"all": true, "erase": true}},
+	} {
+		w.task(session, "a")
+		claim := w.awaitClaim("a", object{"session": session})
+		w.publish("task."+cancel.kind+"."+session, cancel.body)
+		before := w.count("task.result." + session)
+		for _, name := range []string{"heartbeat", "result", "release"} {
+			same(t, session+" "+name, w.call(name, claim), "409 cancelled")
+		}
+		same(t, "stored", w.count("task.result."+session), before)
+		w.task(session, "a")
+		w.publish("task."+cancel.kind+"."+session, cancel.body)
+		same(t, "handed out after "+session, w.drain(object{"session": session}), none)
+	}
+}
+
+func TestABadClaimChangesNothing(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{})
+	w.task("s", "a")
+	claim := w.awaitClaim("a")
+	forged := []byte(claim.Claim)
+	forged[20] = map[bool]byte{true: 'B', false: 'A'}[forged[20] == 'A']
+	for token, want := range map[string]string{"": "400 missing_field", "x": "400 invalid_claim", string(forged): "409 lost"} {
+		same(t, token, w.call("result", event.Claim{Claim: token}), want)
+	}
+	same(t, "another task's result", w.call("result", claim, object{"task_id": "b"}), "400 invalid_field")
+	for _, bad := range []object{{}, {"agent": "a", "wait": "31s"}, {"agent": "a", "queue": "q"}, {"agent": "a", "queues": []string{"a.>"}}, {"agent": "a\nb"}} {
+		same(t, fmt.Sprint(bad), w.ask("brief.claim", bad, nil), "400")
+	}
+	same(t, "states", w.states("s"), []string{"a running"})
+}
+
+func TestAClaimWhoseAgentHasGoneIsHandedBack(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{Lease: time.Hour})
+	w.task("s", "a")
+	check(w.conn.PublishRequest("brief.claim", w.conn.NewInbox(), bodyOf(object{"agent": "gone", "wait": 30})))
+	w.awaitCount("task.claim.s", 2)
+	same(t, "told of a run", strings.Contains(w.awaitClaim("a").Task.Brief.Prompt, "gone"), false)
+}
+
+func TestQueuedTasksOutlastARestartAndRetention(t *testing.T) {
+	t.Parallel()
+	config := pipeline.Config{OutputTTL: 300 * time.Millisecond, SessionTTL: 300 * time.Millisecond}
+	w, bed := start(t, config)
+	same(t, "at first", w.drain(), none)
+	for _, id := range []string{"held", "finished", "queued"} {
+		w.task("s", id)
+	}
+	held := w.awaitClaim("held")
+	w.call("result", w.awaitClaim("finished"))
+	w.forget("s", object{"id": "finished", "kind": "result", "erase": true})
+	w.know("idle", webhooks)
+	w.awaitCount("task.forget.idle", 1)
+	w.awaitCount("task.ready.s", 0)
+	check(bed.Worker.Stop())
+
+	testbed.StartWorker(t, bed.Conn, config)
+	same(t, "the claim from before", w.call("heartbeat", held), "")
+	same(t, "what is left", w.drain(), []string{"queued"})
+}
+
+func TestAgentsShareTasksAcrossWorkersAndShards(t *testing.T) {
+	t.Parallel()
+	const tasks = 120
+	w, bed := start(t, pipeline.Config{Shard: 1, Shards: 3})
+	for _, shard := range []int{1, 2} { // and the third is dead
+		testbed.StartWorker(t, testbed.Connect(t, bed.URL), pipeline.Config{Shard: shard, Shards: 3})
+	}
+	same(t, "at first", w.drain(), none)
+	claimed := make(chan string, 2*tasks)
+	var agents sync.WaitGroup
+	stop := make(chan struct{})
+	for range 8 {
+		agents.Go(func() {
+			for {
+				select {
+				case <-stop:
+					return
+				default:
+				}
+				if claim := w.claim(object{"wait": 0.2}); claim.Task != nil {
+					claimed <- claim.Task.ID
+					w.call("result", claim)
+				}
+			}
+		})
+	}
+	live := map[string]bool{}
+	for n := range tasks {
+		session := fmt.Sprint("s", n%30)
+		w.task(session, fmt.Sprint(n))
+		if !pipeline.ShardOwns(3, 3, session) {
+			live[fmt.Sprint(n)] = true
+		}
+	}
+	for range len(live) {
+		select {
+		case id := <-claimed:
+			same(t, "claimed once: "+id, live[id], true)
+			delete(live, id)
+		case <-time.After(testbed.Patience):
+			t.Errorf("%d tasks were not claimed", len(live))
+			close(stop)
+			agents.Wait()
+			return
+		}
+	}
+	close(stop)
+	agents.Wait()
+	same(t, "claimed again", len(claimed), 0)
+}
