@@ -41,7 +41,7 @@ only the tasks that the session does not have yet.`,
 		if err != nil {
 			return err
 		}
-		tasks, faults := graphfile.Read(file, a.session)
+		tasks, faults := graphfile.Read(file, a.session, func(warning error) { a.note("%v", warning) })
 		if len(faults) > 0 {
 			return a.refuseGraph(faults)
 		}

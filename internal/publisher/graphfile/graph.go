@@ -22,9 +22,9 @@ type Task struct {
 }
 
 // Read returns a file's tasks, each after those that it depends on, or every fault that it finds. A task with
-// dependencies waits for them unless it says otherwise.
-func Read(file textfile.File, session string) (tasks []Task, faults []error) {
-	objects, err := objectsOf(file)
+// dependencies waits for them unless it says otherwise. Warn hears of what may be a mistake.
+func Read(file textfile.File, session string, warn func(error)) (tasks []Task, faults []error) {
+	objects, err := objectsOf(file, warn)
 	if err != nil {
 		return nil, []error{err}
 	}

@@ -4,9 +4,7 @@ package graphfile
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -15,21 +13,24 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
+	"github.com/taskbrief/taskbrief/internal/text/yamltext"
 )
 
 const (
 	listKey = "tasks"
 	layout  = "write a list of tasks, alone or under " + listKey
+	// maxAliasBytes lets thousands of tasks share a few pages of text.
+	maxAliasBytes = 32 << 20
 )
 
 // fence is a line around a graph that was copied from a chat. One within a task's text is indented.
 var fence = regexp.MustCompile("(?m)^```.*$")
 
 // objectsOf returns the tasks of a YAML or JSON file, each as a JSON object.
-func objectsOf(file textfile.File) ([]textfile.Object, error) {
+func objectsOf(file textfile.File, warn func(error)) ([]textfile.Object, error) {
 	objects, err := file.Objects()
 	if err != nil && !strings.HasPrefix(strings.ToLower(filepath.Ext(file.Name)), ".json") {
-		return fromYAML(file)
+		return fromYAML(file, warn)
 	}
 	if err != nil || len(objects) != 1 {
 		return objects, err
@@ -57,16 +58,23 @@ func objectsOf(file textfile.File) ([]textfile.Object, error) {
 // isAside reports a key that may stand beside the list, to hold YAML anchors or to name a schema.
 func isAside(key string) bool { return strings.HasPrefix(key, "x-") || strings.HasPrefix(key, "$") }
 
-func fromYAML(file textfile.File) (objects []textfile.Object, err error) {
-	for documents := yaml.NewDecoder(bytes.NewReader(fence.ReplaceAll(file.Text, nil))); ; {
-		var document yaml.Node
-		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
-			return objects, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("%w: %s is not YAML or JSON: %w", textfile.ErrInvalid, file.Name, err)
+func fromYAML(file textfile.File, warn func(error)) (objects []textfile.Object, err error) {
+	text := fence.ReplaceAll(file.Text, nil)
+	roots, err := yamltext.Parse(text, maxAliasBytes)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s cannot be read as YAML or JSON: %w", textfile.ErrInvalid, file.Name, err)
+	}
+	for _, cut := range yamltext.Cuts(text, roots) {
+		if cut.Likely {
+			return nil, file.Errorf(cut.Value.Line, "%w", cut)
 		}
-		keepAsTyped(&document)
-		tasks, err := tasksOf(file, document.Content[0])
+		if isProse(cut) {
+			warn(file.Errorf(cut.Value.Line, "%w", cut))
+		}
+	}
+	for _, root := range roots {
+		keepAsTyped(root)
+		tasks, err := tasksOf(file, root)
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +83,7 @@ func fromYAML(file textfile.File) (objects []textfile.Object, err error) {
 			if task.Kind != yaml.MappingNode {
 				return nil, file.Errorf(task.Line, "this is not a task: give it an id and a subject, as in {id: build, subject: Build it}")
 			}
-			err := task.Decode(&fields)
+			err := yamltext.Decode(task, &fields)
 			var data []byte
 			if err == nil {
 				data, err = plainjson.Marshal(fields)
@@ -86,6 +94,12 @@ func fromYAML(file textfile.File) (objects []textfile.Object, err error) {
 			objects = append(objects, textfile.Object{Line: task.Line, Data: data})
 		}
 	}
+	return objects, nil
+}
+
+// isProse tells a sentence, which may hold a # by itself, from an id or a setting with a comment.
+func isProse(cut yamltext.Cut) bool {
+	return strings.Contains(cut.Value.Value, " ") || strings.EqualFold(cut.Key, "subject") || strings.EqualFold(cut.Key, "description")
 }
 
 // tasksOf takes a list, a list under its key, or a document that is one task.

@@ -11,10 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/taskbrief/taskbrief/internal/text/filekind"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
+	"github.com/taskbrief/taskbrief/internal/text/yamltext"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -65,7 +64,7 @@ func findBacklog(path string) (files []string, config backlogConfig, err error) 
 		for _, name := range names {
 			file, failure := textfile.Open(name)
 			if failure == nil {
-				failure = yaml.Unmarshal(file.Text, &config)
+				_, failure = yamltext.Fields(file.Text, &config)
 			}
 			if failure != nil && !errors.Is(failure, fs.ErrNotExist) {
 				err = fmt.Errorf("%s: %w", name, failure)
@@ -144,10 +143,17 @@ func readBacklogTask(path string) (t task, status string, err error) {
 		return t, "", fmt.Errorf("%s: a task starts with its fields, between two lines of ---", path)
 	}
 	var fields backlogFields
-	if yaml.Unmarshal(parts[1], &fields) != nil {
+	cuts, err := yamltext.Fields(parts[1], &fields)
+	if err != nil {
 		// The line feed makes the library count lines as the file does.
-		if err := yaml.Unmarshal(bareHandle().ReplaceAll(append([]byte("\n"), parts[1]...), []byte("$1")), &fields); err != nil {
-			return t, "", fmt.Errorf("%s: %w", path, err)
+		cuts, err = yamltext.Fields(bareHandle().ReplaceAll(append([]byte("\n"), parts[1]...), []byte("$1")), &fields)
+	}
+	if err != nil {
+		return t, "", fmt.Errorf("%s: %w", path, err)
+	}
+	for _, cut := range cuts {
+		if cut.Key == "title" {
+			fields.Title = strings.TrimSpace(fields.Title + " " + cut.Rest)
 		}
 	}
 	if strings.TrimSpace(fields.ID) == "" || strings.TrimSpace(fields.Title) == "" {

@@ -81,11 +81,11 @@ func TestBacklog(t *testing.T) {
 	write(t, dir, "plans/tasks/b.md", "---\nid: SHOP-2\ntitle: Later\nstatus: Open\n---\n")
 	write(t, dir, "plans/tasks/c.md", "---\nid: SHOP-3\ntitle: [unclosed\n---\n")
 	write(t, dir, "plans/tasks/readme.md", "Tasks live here.")
-	write(t, dir, "plans/completed/d.md", "---\nid: 4\ntitle: Plain\ncreated_date: 2024-12-24\n---\nJust text.\n## Implementation Plan (Optional)\nDo it.")
+	write(t, dir, "plans/completed/d.md", "---\nid: 4\ntitle: Plain #7\ncreated_date: 2024-12-24\n---\nJust text.\n## Implementation Plan (Optional)\nDo it.")
 	write(t, dir, "plans/archive/tasks/e.md", "---\nid: shop-1.10\ntitle: An earlier one\nstatus: Done\nupdated_date: 2026-01-01\n---\n")
 	past := read(t, "backlog", dir)
 	wantResults(t, past,
-		"2024-12-24||Plain|Just text.|Plan:\nDo it.|",
+		"2024-12-24||Plain #7|Just text.|Plan:\nDo it.|",
 		"2025-02-03||Export: stream rows|Wide reports stall.\n## Notes\nOnly above 100 columns.\n\nAcceptance criteria:\n- Memory is flat|"+
 			"Rows are streamed.\n\nThe writer buffered.|export/sheet.go")
 	wantFaults(t, past, "c.md")

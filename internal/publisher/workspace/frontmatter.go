@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/taskbrief/taskbrief/internal/text/filekind"
+	"github.com/taskbrief/taskbrief/internal/text/yamltext"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -30,8 +31,9 @@ func ReadFrontMatter(note *event.Knowledge) error {
 		return nil
 	}
 	var written map[string]yaml.Node
-	if err := yaml.Unmarshal([]byte(block[1]), &written); err != nil {
-		return fmt.Errorf("the front matter is not valid YAML: %w", err)
+	cuts, err := yamltext.Fields([]byte("\n"+block[1]), &written) // so that lines are counted as in the file
+	if err != nil {
+		return fmt.Errorf("the front matter cannot be read as YAML: %w", err)
 	}
 	fields := map[string][]string{}
 	for name, node := range written {
@@ -49,6 +51,11 @@ func ReadFrontMatter(note *event.Knowledge) error {
 		}
 	}
 	var problems []error
+	for _, cut := range cuts {
+		if ownFields.MatchString(cut.Key + ":") {
+			problems = append(problems, cut)
+		}
+	}
 	switch pinned := strings.Join(fields["pinned"], " "); strings.ToLower(pinned) {
 	case "true", "yes", "on", "1":
 		note.Pinned = true
@@ -66,6 +73,9 @@ func ReadFrontMatter(note *event.Knowledge) error {
 
 // scalars returns the values in a node as they are written, so that 0007 is no number.
 func scalars(node *yaml.Node) (values []string) {
+	if node.Kind == yaml.AliasNode {
+		return scalars(node.Alias)
+	}
 	if node.Kind == yaml.ScalarNode && node.ShortTag() != "!!null" {
 		return []string{node.Value}
 	}

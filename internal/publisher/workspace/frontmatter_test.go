@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -27,4 +28,12 @@ func TestAFolderOfDecisions(t *testing.T) {
 		t.Errorf("%+v, %v", rule, err)
 	}
 	tr.syncs("", "")
+}
+
+func TestFrontMatterLosesNothingWithoutAWord(t *testing.T) {
+	note := event.Knowledge{Content: "---\ntitle: See #4\nx: &x [web]\ntags: *x\nsupersedes: #12\n---\n"}
+	err := ReadFrontMatter(&note)
+	if fmt.Sprint(note.Tags) != "[web]" || err == nil || !strings.HasPrefix(err.Error(), `YAML takes "#12" for a comment`) {
+		t.Errorf("got the tags %v, and %v", note.Tags, err)
+	}
 }
