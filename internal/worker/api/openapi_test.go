@@ -74,7 +74,8 @@ func TestRequestsAndRepliesFitTheDocument(t *testing.T) {
 			b.post(at+"tasks", `{"id":"`+strconv.Itoa(len(path))+`","subject":"Run"}`).is(202)
 		}
 		if strings.Contains(path, "{claim}") {
-			path = strings.Replace(path, "{claim}", b.post("/v1/claims", bodies["claims"]).is(200).body.Get("claim").Str, 1)
+			token := b.post("/v1/claims", bodies["claims"]).is(200).body.Get("claim").Str
+			path = strings.Replace(path, "{claim}", token, 1)
 		}
 		if body != "" {
 			fits(path, operation.Get("requestBody"), "application/json", body)
