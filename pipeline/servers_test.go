@@ -142,9 +142,9 @@ func TestAWorkerAndAClientReachADomainThroughALeafNode(t *testing.T) {
 	doMainJob(w, func() *testbed.Worker { return leaf.startWorker(pipeline.Config{Domain: "hub"}) })
 	c := must(client.New(w.conn, client.Config{Domain: "hub"}))
 	must(c.Brief(t.Context(), "t", event.Task{ID: "far", Subject: "Across the leaf node"}))
-	delivery := must(must(c.Queue(t.Context(), client.QueueConfig{Name: "agents", Session: "t"})).Next(t.Context()))
-	same(t, "the agent's task", delivery.Ready.ID, "far")
-	check(delivery.Ack(t.Context()))
+	claim := must(c.Claim(t.Context(), event.ClaimRequest{Agent: "a", Session: "t", Wait: event.Duration(event.MaxClaimWait)}))
+	same(t, "the agent's task", claim.Task.ID, "far")
+	must(claim.Finish(t.Context(), event.Result{Output: "Done"}))
 }
 
 func TestNewTasksAreAnsweredAfterTheStreamHasLostItsEnd(t *testing.T) {

@@ -1,4 +1,4 @@
-// Command agent runs each task.ready through a command or a model, and publishes its task.result.
+// Command agent claims tasks, runs each through a command or a model, and stores its result.
 package main
 
 import (

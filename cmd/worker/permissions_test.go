@@ -55,7 +55,7 @@ func TestEverythingRunsWithTheDocumentedPermissions(t *testing.T) {
 	as := func(user string) []string { return []string{"--nats", url, "--user", user, "--password", user} }
 	admin := testbed.Connect(t, url, nats.UserInfo("admin", "admin"))
 
-	worker := start(t, append(as("worker"), "--embedder", "openai-compatible", "--embedder-model", "flat", "--embedder-url", flatEmbedder(t))...)
+	worker := start(t, append(as("worker"), "--retry-delay", "1ms", "--embedder", "openai-compatible", "--embedder-model", "flat", "--embedder-url", flatEmbedder(t))...)
 	cached := must(admin.SubscribeSync("taskbrief.vector.>"))
 	must(admin.Request("$SRV.PING", nil, testbed.Patience))
 	must(admin.Request("task.created.s", []byte("{}"), testbed.Patience))
@@ -158,7 +158,7 @@ func runAgent(t *testing.T, admin *nats.Conn, connection []string) {
 	}
 }
 
-// useAgentTools makes the calls that a model's tools do.
+// useAgentTools makes the calls that a model's tools, a long task and a stopping agent do.
 func useAgentTools(t *testing.T, c *client.Client) {
 	ctx := patient(t)
 	must(c.Enrich(ctx, "s", event.Task{ID: "t-1", Subject: "Prune the roses"}))
@@ -166,11 +166,9 @@ func useAgentTools(t *testing.T, c *client.Client) {
 	must(c.Learnings(ctx, "s", event.LearningsRequest{Keywords: []string{"roses"}}))
 	must(c.Get(ctx, "s", event.Key{Kind: event.KindLearning, ID: "k"}))
 	must(c.Publish(ctx, "s", event.Knowledge{Kind: event.KindToolResult, Content: "12 bushes"}))
-	for range 2 { // the second answer is read from the stream
-		must(c.Brief(ctx, "s", event.Task{ID: "t-2", Subject: "Sharpen the shears"}, client.WithKey("once")))
-	}
-	enough := errors.New("enough")
-	if err := c.Watch(ctx, client.WatchConfig{Types: []string{"result"}, From: 1}, func(client.Event) error { return enough }); !errors.Is(err, enough) {
+	must(c.Publish(ctx, "other", event.Task{ID: "t-2", Subject: "Sharpen the shears", Queue: "shed"}))
+	claim := must(c.Claim(ctx, event.ClaimRequest{Agent: "a", Queues: []string{"shed"}, Wait: event.Duration(event.MaxClaimWait)}))
+	if err := errors.Join(claim.Heartbeat(ctx), claim.Release(ctx, 0)); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -180,8 +178,8 @@ func wantEveryGrantUsed(t *testing.T, log, user, verb string, grants []string) {
 	t.Helper()
 	used := matches(`user:`+regexp.QuoteMeta(user)+`".* <<- \[`+verb+` (\S+)`, log)
 	for _, grant := range grants {
-		// An update and a read of the leader's notes take a cluster, a list shards, and a fence a fault. A server uses only one form of acknowledgement.
-		exempt := grant == "brief.list.*" || strings.HasSuffix(grant, "MSG.GET.KV_TASKBRIEF") || strings.Contains(grant, "STREAM.UPDATE") || strings.HasPrefix(grant, "task.answered") || strings.HasPrefix(grant, "$JS.ACK")
+		// An update and a read of the leader's notes take a cluster, a list and an offer shards, and a fence a fault. A server uses only one form of acknowledgement.
+		exempt := slices.Contains([]string{"brief.list.*", "brief.claim.*", "brief.offered"}, grant) || strings.HasSuffix(grant, "MSG.GET.KV_TASKBRIEF") || strings.Contains(grant, "STREAM.UPDATE") || strings.HasPrefix(grant, "task.answered") || strings.HasPrefix(grant, "$JS.ACK")
 		if !exempt && !slices.ContainsFunc(used, func(subject string) bool { return server.SubjectMatchesFilter(subject, grant) }) {
 			t.Errorf("%s is granted %s, and did not use it: use it in this test, or take it out of the doc", user, grant)
 		}

@@ -13,7 +13,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/internal/testbed"
-	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -78,9 +77,8 @@ func TestACopyOfTheStreamFolderIsABackup(t *testing.T) {
 	if len(ready.Brief.Hits) != 1 || ready.Brief.Hits[0].ID != "k" {
 		t.Errorf("hits: %+v, want the note", ready.Brief.Hits)
 	}
-	queue := must(c.Queue(ctx, client.QueueConfig{Name: "all"}))
 	for _, want := range []string{"before", "after"} {
-		if got := must(queue.Next(ctx)).Ready.ID; got != want {
+		if got := must(c.Claim(ctx, event.ClaimRequest{Agent: "a", Wait: event.Duration(event.MaxClaimWait)})).Task.ID; got != want {
 			t.Errorf("a brief for %s, want one for %s", got, want)
 		}
 	}

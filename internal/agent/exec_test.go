@@ -1,17 +1,23 @@
 package agent
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
 	"github.com/taskbrief/taskbrief/internal/testbed"
+	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -21,6 +27,8 @@ func TestExec(t *testing.T) {
 		"retry":      aRetrySeesItsFailure,
 		"killed":     aKilledAgentsTaskIsFinishedByAnother,
 		"terminated": aTerminatedAgentHandsItsTaskBack,
+		"cancelled":  aCancelledTasksProcessesAreEnded,
+		"queues":     queuesAreTakenInOrder,
 		"events":     aToolsEventsBecomeItsResult,
 		"limits":     timeAndOutputAreBounded,
 	})
@@ -51,20 +59,56 @@ func aRetrySeesItsFailure(s scene) {
 }
 
 func aKilledAgentsTaskIsFinishedByAnother(s scene) {
-	args := []string{"--ack-wait", "500ms", "--exec", "--", self(), "as-command"}
+	args := []string{"--name", "night shift", "--exec", "--", self(), "as-command"}
 	first := s.start(args...)
 	s.publish(event.Task{ID: "a", Subject: "hang once"})
 	s.awaitCommand()
 	must(0, first.Process.Kill())
 	s.start(args...)
-	s.contains(s.result("a", 1).Status, "success")
+	s.contains(s.result("a", 1).Output, `The agent "night shift" began this task`)
+}
+
+func aCancelledTasksProcessesAreEnded(s scene) {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	defer context.AfterFunc(s.ctx, func() { _ = listener.Close() })()
+	s.start("--exec", "--", self(), "as-command", listener.Addr().String())
+	s.publish(event.Task{ID: "a", Subject: "start a child"})
+	child := must(listener.Accept())
+	defer child.Close()
+	s.publish(event.Forget{ID: "a"})
+	must(0, child.SetReadDeadline(time.Now().Add(testbed.Patience)))
+	if _, err := io.ReadAll(child); errors.Is(err, os.ErrDeadlineExceeded) {
+		s.Error("the command's child still runs")
+	}
+	s.run(event.Task{ID: "b", Subject: "Go on"})
+	if _, err := s.client.Get(s.ctx, s.session, event.Key{Kind: event.KindResult, ID: "a"}); !errors.Is(err, client.ErrNotFound) {
+		s.Errorf("the cancelled task's result: %v", err)
+	}
+}
+
+func queuesAreTakenInOrder(s scene) {
+	for _, queue := range []string{"default", "coder", "urgent"} {
+		must(s.client.Brief(s.ctx, s.session, event.Task{ID: queue, Subject: "Work", Queue: queue}))
+	}
+	s.start("--queue", "urgent, coder", "--exec", "--", self(), "as-command")
+	s.result("coder", 1)
+	resultOf := func(id string) (event.Document, error) {
+		return s.client.Get(s.ctx, s.session, event.Key{Kind: event.KindResult, ID: id})
+	}
+	if must(resultOf("urgent")).Seq > must(resultOf("coder")).Seq {
+		s.Error("the urgent task came second")
+	}
+	if _, err := resultOf("default"); !errors.Is(err, client.ErrNotFound) {
+		s.Errorf("another queue's task has a result: %v", err)
+	}
 }
 
 func aTerminatedAgentHandsItsTaskBack(s scene) {
 	if runtime.GOOS == "windows" {
 		s.Skip("Windows has no SIGTERM")
 	}
-	args := []string{"--ack-wait", "1h", "--drain", "10ms", "--exec", "--", self(), "as-command"}
+	args := []string{"--drain", "10ms", "--exec", "--", self(), "as-command"}
 	first := s.start(args...)
 	s.publish(event.Task{ID: "a", Subject: "hang once"})
 	s.awaitCommand()
@@ -124,6 +168,8 @@ func TestMistakesOnTheCommandLine(t *testing.T) {
 		"--concurrency 0 --exec -- go":      "--concurrency 0",
 		"--workspace nowhere --exec -- go":  "is not a folder",
 		"--session a.b --exec -- go":        "--session",
+		"--queue a.b --exec -- go":          "without dots",
+		"--ack-wait 1m --exec -- go":        "to the worker as --lease",
 		"--model claude-x":                  "set ANTHROPIC_API_KEY",
 		"--model m --base-url localhost:1":  "not an HTTP URL",
 		local + "--modes ask,cod":           "--modes ask,cod",

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -35,6 +36,9 @@ func TestMain(m *testing.M) {
 		os.Exit(code)
 	case "as-command":
 		os.Exit(actAsCommand())
+	case "as-child": // it holds a connection for as long as it lives
+		signal.Ignore(syscall.SIGTERM)
+		_, _ = io.ReadAll(must(net.Dial("tcp", os.Args[2])))
 	case "as-mcp":
 		_ = mcpServer().Run(context.Background(), &mcp.StdioTransport{})
 	default:
@@ -52,6 +56,9 @@ func actAsCommand() int {
 			_ = marker.Close()
 			time.Sleep(testbed.Patience)
 		}
+	case strings.HasSuffix(prompt, "start a child"):
+		child := exec.Command(self(), "as-child", os.Args[2])
+		_ = child.Run() // it is killed
 	case strings.HasSuffix(prompt, "fail first") && os.Getenv("TASKBRIEF_RUN_ATTEMPT") == "1":
 		fmt.Fprintln(os.Stderr, "the ledger table is locked")
 		return 3
@@ -104,7 +111,7 @@ type scene struct {
 // play runs tests side by side.
 func play(t *testing.T, tests map[string]func(scene)) {
 	t.Parallel()
-	bed := testbed.Start(t, pipeline.Config{})
+	bed := testbed.Start(t, pipeline.Config{Lease: 5 * time.Second, RetryDelay: time.Millisecond})
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -193,7 +193,7 @@ func anOrchestratorsSubtaskRunsInItsSlot(s scene) {
 	s.contains(child.all(), "You are in ask mode", "## Task\n\nCount boxes\n\nOnly the full ones.")
 	child.call("", "attempt_completion", with{"result": "The attic is locked.", "failed": true})
 	parent = model.next()
-	s.contains(parent.latest(), "The attic is locked.\nError: the subtask failed")
+	s.contains(parent.latest(), "The attic is locked.", "could not do the task\nError: the subtask failed")
 	parent.complete("Find the key.")
 	s.contains(s.result("a", 1).Output, "Find the key.")
 }
@@ -203,10 +203,11 @@ func commandsRunWithoutSecrets(s scene) {
 		s.Skip("the commands are for sh")
 	}
 	model := s.startModel("--allow-commands")
-	ready := must(s.client.Brief(s.ctx, s.session, event.Task{ID: "a", Subject: "Build"}))
+	s.publish(event.Task{ID: "a", Subject: "Build"})
 	asked := model.step(model.next(), "", "execute_command", with{"command": `echo "seen:$OPENAI_API_KEY$TASKBRIEF_TOKEN." >&2; exit 4`})
 	s.contains(asked.latest(), "seen:.\nError: exit status 4")
-	stored := must(s.client.Get(s.ctx, s.session, event.Key{Kind: event.KindToolResult, ID: fmt.Sprintf("a/%d/1/step-1.1", ready.Brief.Seq)}))
+	found := must(s.client.Search(s.ctx, s.session, event.SearchRequest{Query: "seen exit status", Options: event.Options{MinScore: new(0.0)}}))
+	stored := must(s.client.Get(s.ctx, s.session, event.Key{Kind: event.KindToolResult, ID: found.Hits[0].ID}))
 	s.contains(stored.Tool+" "+stored.Content, "execute_command seen:.")
 
 	asked.replies <- reply{calls: []chat.Call{

@@ -28,7 +28,7 @@ func (s *settings) run(ctx context.Context, args []string, logger *slog.Logger) 
 	if err != nil {
 		return err
 	}
-	defer conn.Close() // also sends the hand-backs that are still buffered
+	defer conn.Close()
 	tasks, err := client.New(conn, client.Config{Namespace: string(s.connection.Namespace), Domain: string(s.connection.Domain)})
 	if err != nil {
 		return err
@@ -41,8 +41,7 @@ func (s *settings) run(ctx context.Context, args []string, logger *slog.Logger) 
 		s.awaitDrain(working, logger)
 	})()
 	return runner.Run(ctx, working, runner.Config{
-		Client: tasks, Queue: s.queue, Execute: execute,
-		Concurrency: s.concurrency, Timeout: s.timeout, MaxAttempts: s.maxAttempts, Logger: logger,
+		Client: tasks, Claim: s.claim, Execute: execute, Concurrency: s.concurrency, Timeout: s.timeout, Logger: logger,
 	})
 }
 

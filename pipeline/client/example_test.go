@@ -2,7 +2,7 @@ package client_test
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"log"
 
 	"github.com/nats-io/nats.go"
@@ -11,8 +11,8 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// An agent takes ready tasks from a shared queue, and stores each result before it acknowledges the task.
-func ExampleClient_Queue() {
+// An agent claims a task, keeps it while it works, and finishes it with a result.
+func ExampleClient_Claim() {
 	ctx := context.Background()
 	conn, err := nats.Connect(nats.DefaultURL, nats.MaxReconnects(-1))
 	if err != nil {
@@ -23,23 +23,22 @@ func ExampleClient_Queue() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	queue, err := c.Queue(ctx, client.QueueConfig{Name: "agents"})
-	if err != nil {
-		log.Fatal(err)
-	}
 	for {
-		delivery, err := queue.Next(ctx)
+		claim, err := c.Claim(ctx, event.ClaimRequest{Agent: "coder-1", Wait: event.Duration(event.MaxClaimWait)})
 		if err != nil {
 			log.Fatal(err)
 		}
-		task := delivery.Ready
-		result := event.Result{TaskID: task.ID, Attempt: task.Attempt, Output: "what the model made of task.Brief.Prompt"}
-		// The key keeps a task that is handed out twice from storing two results.
-		if _, err := c.Publish(ctx, task.SessionID, result, client.WithKey(fmt.Sprint(task.Brief.Seq))); err != nil {
-			log.Fatal(err)
+		if claim == nil {
+			continue
 		}
-		if err := delivery.Ack(ctx); err != nil {
+		working, stop := claim.Keep(ctx) // it ends if the task is cancelled
+		output := askModel(working, claim.Task.Brief.Prompt)
+		_, err = claim.Finish(ctx, event.Result{Output: output})
+		stop()
+		if err != nil && !errors.Is(err, client.ErrCancelled) && !errors.Is(err, client.ErrLost) {
 			log.Fatal(err)
 		}
 	}
 }
+
+func askModel(_ context.Context, prompt string) string { return "what the model made of " + prompt }

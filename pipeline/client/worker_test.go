@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -121,34 +120,4 @@ func TestWatchFollowsThroughARestartAndANewStream(t *testing.T) {
 	cancel()
 	wantError(t, <-ended, context.Canceled)
 	same(t, must(b.stream.Info(t.Context())).State.Consumers, 0)
-}
-
-func TestQueueSharesAndRedelivers(t *testing.T) {
-	b, ctx := newBed(t).withStream(jetstream.StreamConfig{}), t.Context()
-	ready := func(body string) { must(b.js.Publish(ctx, "task.ready.s", []byte(body))) }
-	ready(`{"id":"old"}`)
-	config := client.QueueConfig{Name: "agents", Session: "s", AckWait: 200 * time.Millisecond, OnlyNew: true}
-	one, other := must(b.Queue(ctx, config)), must(b.Queue(ctx, config))
-	ready(`not a task`)
-	ready(`{"id":"t"}`)
-
-	check(must(one.Next(ctx)).Nak(0))
-	abandoned := must(other.Next(ctx))
-	check(abandoned.InProgress())
-	last := must(one.Next(ctx))
-	same(t, []any{last.Ready.ID, abandoned.Count, last.Count}, []any{"t", 2, 3})
-	check(last.Ack(ctx))
-	same(t, must(b.stream.Consumer(ctx, "agents")).CachedInfo().NumAckPending, 0)
-
-	if _, err := b.Queue(ctx, client.QueueConfig{Name: "agents"}); err == nil || !strings.Contains(err.Error(), "another name") {
-		t.Errorf("got %v, want a refusal to widen the queue", err)
-	}
-}
-
-func TestQueueIsMadeAgainAfterItsDeletion(t *testing.T) {
-	b, ctx := newBed(t).withStream(jetstream.StreamConfig{}), t.Context()
-	queue := must(b.Queue(ctx, client.QueueConfig{Name: "agents"}))
-	check(b.stream.DeleteConsumer(ctx, "agents"))
-	must(b.js.Publish(ctx, "task.ready.s", []byte(`{"id":"t"}`)))
-	same(t, must(queue.Next(ctx)).Ready.ID, "t")
 }

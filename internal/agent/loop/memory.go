@@ -27,7 +27,7 @@ const (
 // record publishes a tool's whole output.
 func (r *run) record(ctx context.Context, t *turn, call chat.Call, output string) {
 	document := event.Knowledge{
-		Kind: event.KindToolResult, ID: r.name(fmt.Sprintf("step-%d.%d", r.step, len(t.reply.Calls)+1)),
+		Kind: event.KindToolResult, ID: r.job.DocumentID(fmt.Sprintf("step-%d.%d", r.step, len(t.reply.Calls)+1)),
 		Tool: call.Name, TaskID: r.job.ID, Title: title(call), Content: output,
 	}
 	r.publish(ctx, document)
@@ -45,16 +45,11 @@ func (r *run) remember(ctx context.Context, pruned []*turn) {
 	}
 	r.job.Logger.Info("moving old turns to the memory", "first", first, "last", last)
 	r.publish(ctx, event.Knowledge{
-		Kind: event.KindSegment, ID: r.name(fmt.Sprintf("steps-%d-%d", first, last)), TaskID: r.job.ID,
+		Kind: event.KindSegment, ID: r.job.DocumentID(fmt.Sprintf("steps-%d-%d", first, last)), TaskID: r.job.ID,
 		Title:    fmt.Sprintf("Steps %d to %d of %s", first, last, clip.Head(r.job.ID, maxTitleBytes)),
 		Summary:  clip.Head(strings.Join(titles, "; "), 5*maxTitleBytes),
 		Messages: transcript(pruned),
 	})
-}
-
-// name tells this delivery's documents from those of an agent that had the task before.
-func (r *run) name(suffix string) string {
-	return r.job.Name(fmt.Sprintf("%d/%s", r.job.Delivery, suffix))
 }
 
 // publish never fails the task, which can be done without a memory.

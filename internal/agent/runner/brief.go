@@ -18,15 +18,8 @@ const (
 	maxAnswerTokens  = 50_000
 )
 
-// completeBrief adds what a brief lacks through no choice of the task's: results of dependencies that went unread or
-// ended while it was queued, and the parts that did not fit the ready event.
+// completeBrief adds the parts of a brief that did not fit its message.
 func (j *Job) completeBrief(ctx context.Context) {
-	if lacking := len(j.Brief.Missing) + len(j.Brief.Unread); lacking > 0 {
-		if now, err := j.Client.Enrich(ctx, j.SessionID, j.Task); err == nil && !now.Brief.Degraded && len(now.Brief.Missing) < lacking {
-			now.Brief.Seq = j.Brief.Seq
-			j.Brief = now.Brief
-		}
-	}
 	if len(j.Brief.Missing)+len(j.Brief.Unread) > 0 {
 		j.Logger.Warn("running without the results of some dependencies", "missing", j.Brief.Missing, "unread", j.Brief.Unread)
 	}

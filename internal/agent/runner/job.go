@@ -5,24 +5,28 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"time"
 
-	"github.com/taskbrief/taskbrief/internal/fault"
+	"github.com/nats-io/nats.go"
+
+	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// maxDeliveries keeps a task that brings its agent down from going round the fleet for ever.
-const maxDeliveries = 10
+const (
+	// maxStemBytes keeps an id that is made from a task's within the limit on ids.
+	maxStemBytes = 300
+	// checkPatience bounds the heartbeat before a publish, which goes ahead without an answer.
+	checkPatience = 2 * time.Second
+)
 
-var errStopping = errors.New("the agent is stopping")
-
-// Job is one delivery of a task. Its Attempt is at least 1, and its brief has a prompt.
+// Job is one run of a claimed task. Its Attempt is at least 1, and its brief has a prompt.
 // Its methods are for the executor's own goroutine.
 type Job struct {
 	event.Ready
-	// Delivery is 1, or more if the task was handed out before.
-	Delivery    int
 	Traceparent string
 	// Origin says where a subtask came from. It is zero for any other task.
 	Origin Origin
@@ -34,107 +38,97 @@ type Job struct {
 	Supersedes []event.Key
 
 	runner *runner
-	// held is the runner's slots or its waiting list, whichever counts this job.
-	held      chan struct{}
+	claim  *client.Claim
+	// started tells this run from others of the same task.
+	started time.Time
+	// place is the runner's slots or its waiting list, whichever counts this job.
+	place     chan struct{}
 	delegated map[string]int
 }
 
-func (r *runner) newJob(delivery *client.Delivery) *Job {
+func (r *runner) newJob(claim *client.Claim) *Job {
 	job := &Job{
-		Ready: delivery.Ready, Delivery: delivery.Count, Traceparent: delivery.Traceparent, Origin: originOf(delivery.Ready.Task),
-		Client: r.Client, runner: r, held: r.slots, delegated: map[string]int{},
+		Ready: claim.Task, Traceparent: claim.Traceparent, Origin: originOf(claim.Task.Task), Client: r.Client,
+		runner: r, claim: claim, started: time.Now(), place: r.slots, delegated: map[string]int{},
 	}
 	job.Attempt = max(job.Attempt, 1)
 	job.Logger = r.Logger.With("session", job.SessionID, "task", job.ID, "attempt", job.Attempt)
 	return job
 }
 
-func (j *Job) release() { <-j.held }
+func (j *Job) leave() { <-j.place }
 
-// Publish stores an event in the job's session and trace. The name makes a repeat safe, also by another agent.
-func (j *Job) Publish(ctx context.Context, name string, input event.Input) error {
-	key := fmt.Sprintf("agent %d %s %s", j.Brief.Seq, j.ID, name)
-	_, err := j.Client.Publish(ctx, j.SessionID, input, client.WithKey(key), client.WithTraceparent(j.Traceparent))
+// name returns an id that is the same in every run of this publication of the task.
+func (j *Job) name(suffix string) string {
+	return fmt.Sprintf("%s/%d/%s", clip.Head(j.ID, maxStemBytes), j.Brief.Seq, suffix)
+}
+
+// DocumentID returns an id that no other run of the task uses.
+func (j *Job) DocumentID(suffix string) string {
+	return j.name(fmt.Sprintf("%x/%s", j.started.UnixMilli(), suffix))
+}
+
+// Publish stores an event in the job's session and trace, unless the claim has ended. The id makes a repeat safe.
+func (j *Job) Publish(ctx context.Context, id string, input event.Input) error {
+	// Between two heartbeats, a tool's output could otherwise follow the erasure of its session.
+	check, cancel := context.WithTimeout(ctx, checkPatience)
+	defer cancel()
+	if err := j.claim.Heartbeat(check); hasEnded(err) {
+		return err
+	}
+	_, err := j.Client.Publish(ctx, j.SessionID, input, client.WithKey("agent "+id), client.WithTraceparent(j.Traceparent))
 	return err
 }
 
-// complete brings a task to a stored result, and a failed one to its next attempt. An error hands the task back.
-func (r *runner) complete(ctx context.Context, job *Job) error {
-	if job.warning(event.WarningWaitCancelled) != "" {
-		job.Logger.Info("the task was cancelled while it waited")
-		return nil
-	}
-	earlier, err := job.storedResult(ctx)
-	if err != nil {
-		return err
-	}
-	if earlier != nil {
-		job.Logger.Info("the task has a result already", "status", earlier.Status)
-		// An agent may have died between storing its failure and publishing the next attempt.
-		if job.Delivery > 1 && earlier.Status == statusFailure && earlier.Attempt == job.Attempt {
-			return r.tryAgain(ctx, job)
-		}
-		return nil
-	}
-
-	if reason := job.reasonToSkip(); reason != "" {
-		return job.skip(ctx, reason)
-	}
-
-	job.Logger.Info("task started", "delivery", job.Delivery)
-	started := time.Now()
-	output, failure := r.execute(ctx, job)
-	if failure != nil && r.isStopping() {
-		return errStopping // a supervisor's signal may have reached the command too, so this is not the task's failure
-	}
-	if err := job.storeResult(ctx, output, failure); err != nil {
-		return err
-	}
-	took := time.Since(started).Round(time.Millisecond).String()
-	if failure == nil {
-		job.Logger.Info("task succeeded", "took", took)
-		return nil
-	}
-	job.Logger.Warn("task failed", "took", took, "error", firstLine(failure.Error()))
-	return r.tryAgain(ctx, job)
-}
-
-func (r *runner) execute(ctx context.Context, job *Job) (output string, err error) {
-	if job.Delivery > maxDeliveries {
-		return "", fmt.Errorf("%d agents took the task and left no result: see whether it crashes them", maxDeliveries)
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("timed out after %s (--timeout)", r.Timeout))
-	defer cancel()
-	err = fault.Catch(func() (err error) {
-		job.completeBrief(ctx)
-		output, err = r.Execute(ctx, job)
+// get reads a document of the job's session, through any outage.
+func (j *Job) get(ctx context.Context, kind, id string) (document event.Document, found bool, err error) {
+	err = insist(ctx, j.Logger, "read a "+kind, func() (err error) {
+		document, err = j.Client.Get(ctx, j.SessionID, event.Key{Kind: kind, ID: id})
 		return err
 	})
-	if fault.IsPanic(err) {
-		job.Logger.Error("the task panicked", fault.Attr(err))
-		err = fmt.Errorf("the agent has a bug: %w", err)
+	if errors.Is(err, client.ErrNotFound) {
+		return document, false, nil
 	}
-	return output, err
+	return document, err == nil, err
 }
 
-func (r *runner) isStopping() bool {
-	select {
-	case <-r.stopping:
-		return true
-	default:
-		return false
+// release gives the task back without using an attempt, also after ctx has ended.
+func (j *Job) release(ctx context.Context, reason error) {
+	j.Logger.Warn("handing the task back", "reason", reason)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releasePatience)
+	defer cancel()
+	if err := j.claim.Release(ctx, 0); err != nil && !hasEnded(err) {
+		j.Logger.Warn("cannot hand the task back, so it waits for its lease to end", "error", err)
 	}
 }
 
-// isLastAttempt reports whether a failure would be final. A subtask's failure is for its parent to act on.
-func (j *Job) isLastAttempt() bool { return j.Attempt >= j.runner.MaxAttempts || j.Origin.Depth > 0 }
+// insist repeats a step through an outage, until it succeeds or is refused.
+func insist(ctx context.Context, logger *slog.Logger, what string, step func() error) error {
+	return retry.Forever(ctx, logger, what, func() error {
+		err := step()
+		if isRefusal(err) || hasEnded(err) || errors.Is(err, client.ErrNotFound) || errors.Is(err, nats.ErrConnectionClosed) {
+			return retry.Final(err)
+		}
+		return err
+	})
+}
 
-// tryAgain publishes a failed task's next attempt.
-func (r *runner) tryAgain(ctx context.Context, job *Job) error {
-	if job.isLastAttempt() {
-		return nil
-	}
-	next := job.Task
-	next.Attempt++
-	return job.insist(ctx, "publish the next attempt", func() error { return job.Publish(ctx, "next attempt", next) })
+// hasEnded reports whether an error says that the claim no longer holds its task.
+func hasEnded(err error) bool {
+	return errors.Is(err, client.ErrCancelled) || errors.Is(err, client.ErrLost)
+}
+
+// isRefusal reports whether the same request would always fail.
+func isRefusal(err error) bool {
+	_, invalid := errors.AsType[*event.Error](err)
+	return invalid || hasCode(err, http.StatusBadRequest) || isTooLarge(err)
+}
+
+func isTooLarge(err error) bool {
+	return errors.Is(err, client.ErrTooLarge) || hasCode(err, http.StatusRequestEntityTooLarge)
+}
+
+func hasCode(err error, code int) bool {
+	query, refused := errors.AsType[*client.QueryError](err)
+	return refused && query.Code == code
 }

@@ -1,4 +1,5 @@
-// Package runner takes ready tasks from a shared queue, has an executor run them, and stores their results.
+// Package runner claims tasks, has an executor run them, and stores their results. Leases, retries, skipping and cancelling
+// are the worker's.
 package runner
 
 import (
@@ -9,9 +10,20 @@ import (
 	"sync"
 	"time"
 
-	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/fault"
 	"github.com/taskbrief/taskbrief/pipeline/client"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
+
+const (
+	// claimWait is short, since a claim that waits at a worker that dies is only sent again after its time.
+	claimWait = 5 * time.Second
+	// releasePatience bounds a release. After one that fails, the task comes back when its lease ends.
+	releasePatience = 5 * time.Second
+)
+
+// errStopping gives a task back, since a supervisor's signal may have reached its command too.
+var errStopping = errors.New("the agent is stopping")
 
 // Executor runs one task, and returns its output. An error makes the result a failure, and the output still counts.
 // It must return soon after ctx ends.
@@ -19,104 +31,97 @@ type Executor func(ctx context.Context, job *Job) (output string, err error)
 
 // Config configures [Run]. Every field is required.
 type Config struct {
-	Client      *client.Client
-	Queue       client.QueueConfig
+	Client *client.Client
+	// Claim says which tasks to take. Its Wait is not used.
+	Claim       event.ClaimRequest
 	Execute     Executor
 	Concurrency int
 	// Timeout bounds one attempt.
-	Timeout     time.Duration
-	MaxAttempts int
-	Logger      *slog.Logger
+	Timeout time.Duration
+	Logger  *slog.Logger
 }
 
 type runner struct {
 	Config
-	// stopping is closed when no more tasks are taken.
-	stopping <-chan struct{}
+	// taking ends when no more tasks are claimed.
+	taking context.Context
 	// slots has an entry for each running task, and waiting for each that has left its slot to its subtasks.
 	slots, waiting chan struct{}
 }
 
-// Run takes tasks until taking ends, and returns when those it holds are finished. When working ends, they are
-// stopped and handed back to the queue.
+// Run claims tasks until taking ends, and returns when those it holds are finished. When working ends, they are
+// stopped and released.
 func Run(taking, working context.Context, config Config) error {
-	r := &runner{
-		Config: config, stopping: taking.Done(),
-		slots: make(chan struct{}, config.Concurrency), waiting: make(chan struct{}, maxWaiting),
-	}
-	err := r.take(taking, working)
-	if taking.Err() != nil && errors.Is(err, context.Canceled) {
-		return nil
-	}
-	return err
-}
-
-func (r *runner) take(taking, working context.Context) error {
-	queue, err := r.join(taking)
-	if err != nil {
-		return err
-	}
-	r.Logger.Info("waiting for tasks", "queue", r.Queue.Name, "concurrency", r.Concurrency)
+	config.Claim.Wait = event.Duration(claimWait)
+	r := &runner{Config: config, taking: taking, slots: make(chan struct{}, config.Concurrency), waiting: make(chan struct{}, maxWaiting)}
+	r.Logger.Info("waiting for tasks", "name", r.Claim.Agent, "queues", r.Claim.Queues, "concurrency", r.Concurrency)
 	var running sync.WaitGroup
 	defer running.Wait()
 	for {
-		select {
-		case r.slots <- struct{}{}:
-		case <-taking.Done():
-			return taking.Err()
+		claim, err := r.next(taking)
+		switch {
+		case claim != nil:
+			running.Go(func() { r.handle(working, r.newJob(claim)) })
+		case taking.Err() != nil:
+			return nil
+		default:
+			return err
 		}
-		delivery, err := queue.Next(taking)
-		if err != nil {
-			return fmt.Errorf("take a task: %w", err)
-		}
-		running.Go(func() { r.handle(working, delivery) })
 	}
 }
 
-// join waits for the stream, as agents and the first worker are often started together.
-func (r *runner) join(ctx context.Context) (queue *client.Queue, err error) {
-	err = retry.Forever(ctx, r.Logger, "join the queue", func() error {
-		if queue, err = r.Client.Queue(ctx, r.Queue); err != nil && !errors.Is(err, client.ErrNoStream) {
-			return retry.Final(err)
-		}
+// next takes a slot, and claims a task for it. It waits for a worker too, as agents and the first one are often started together.
+func (r *runner) next(ctx context.Context) (claim *client.Claim, err error) {
+	select {
+	case r.slots <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	for claim == nil && err == nil {
+		err = insist(ctx, r.Logger, "claim a task", func() (err error) {
+			claim, err = r.Client.Claim(ctx, r.Claim)
+			return err
+		})
+	}
+	return claim, err
+}
+
+// handle ends a claim, with a result or a release.
+func (r *runner) handle(ctx context.Context, job *Job) {
+	defer job.leave()
+	held, stopHeartbeats := job.claim.Keep(ctx)
+	defer stopHeartbeats()
+
+	job.Logger.Info("task started")
+	output, failure := r.execute(held, job)
+	var err error
+	switch {
+	case held.Err() != nil:
+		err = context.Cause(held)
+	case failure != nil && r.taking.Err() != nil:
+		err = errStopping
+	default:
+		err = job.finish(ctx, output, failure)
+	}
+
+	if hasEnded(err) {
+		job.Logger.Warn("task stopped, and nothing is stored for it", "reason", err)
+	} else if err != nil {
+		job.release(ctx, err)
+	}
+}
+
+func (r *runner) execute(ctx context.Context, job *Job) (output string, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("timed out after %s (--timeout)", r.Timeout))
+	defer cancel()
+	err = fault.Catch(func() (err error) {
+		job.completeBrief(ctx)
+		output, err = r.Execute(ctx, job)
 		return err
 	})
-	return queue, err
-}
-
-// handle decides between ack and hand-back. A task is acknowledged only when all that follows from it is stored.
-func (r *runner) handle(ctx context.Context, delivery *client.Delivery) {
-	job := r.newJob(delivery)
-	defer job.release()
-	stopBeating := r.heartbeat(delivery)
-	err := r.complete(ctx, job)
-	stopBeating()
-	if err != nil {
-		job.Logger.Warn("handing the task back", "reason", err)
-		_ = delivery.Nak(0) // if it is lost, the task comes back after the ack wait
-		return
+	if fault.IsPanic(err) {
+		job.Logger.Error("the task panicked", fault.Attr(err))
+		err = fmt.Errorf("the agent has a bug: %w", err)
 	}
-	const ackPatience = 5 * time.Second
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ackPatience)
-	defer cancel()
-	if err := delivery.Ack(ctx); err != nil {
-		job.Logger.Warn("cannot acknowledge the task: its stored result will keep it from running again", "error", err)
-	}
-}
-
-func (r *runner) heartbeat(delivery *client.Delivery) (stop func()) {
-	const slowest = 5 * time.Second // another agent may give the queue a shorter ack wait than ours
-	ticker, done := time.NewTicker(min(r.Queue.AckWait/4, slowest)), make(chan struct{})
-	go func() {
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				_ = delivery.InProgress() // the next beat makes up for it
-			case <-done:
-				return
-			}
-		}
-	}()
-	return func() { done <- struct{}{} }
+	return output, err
 }

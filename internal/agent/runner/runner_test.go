@@ -10,45 +10,71 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// scene is one test's session and queue, on a server and worker that all share.
+const lease = 2 * time.Second
+
+// scene is one test's session, on a server and worker that all share.
 type scene struct {
 	*testing.T
-	ctx    context.Context
-	client *client.Client
-	queue  client.QueueConfig
+	ctx     context.Context
+	conn    *nats.Conn
+	client  *client.Client
+	session string
 }
 
 func TestRunner(t *testing.T) {
-	bed := testbed.Start(t, pipeline.Config{})
+	bed := testbed.Start(t, pipeline.Config{Lease: lease, RetryDelay: time.Millisecond})
 	for name, test := range map[string]func(scene){
 		"retries":   retriesSeeTheirFailuresAndEnd,
-		"crash":     aCrashAfterTheResultRepeatsNothing,
 		"again":     aTaskPublishedAgainRunsAgain,
 		"large":     largeTasksAndOutputsLoseNothing,
+		"refused":   aResultThatIsRefusedBecomesAFailure,
 		"stop":      aStoppedAgentHandsItsTaskBack,
+		"drain":     aDrainingAgentKeepsOnlySuccesses,
+		"cancel":    aCancelledTaskStopsAndStoresNothing,
 		"heartbeat": aLongTaskIsKeptUntilItsTimeOut,
 		"depends":   aQueuedTaskGetsItsDependency,
-		"delegate":  subtasksRunWithOneSlot,
+		"delegate":  subtasksRunWithOneSlotInTheirParentsQueue,
+		"takeover":  aSecondRunFindsItsSubtask,
 		"graph":     aGraphComesToAnEnd,
-		"poison":    aTaskThatKillsAgentsFails,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
 			defer cancel()
-			c, err := client.New(bed.Conn, client.Config{})
-			if err != nil {
-				t.Fatal(err)
-			}
-			test(scene{t, ctx, c, client.QueueConfig{Name: name, Session: name, AckWait: time.Minute}})
+			test(scene{t, ctx, bed.Conn, must(client.New(bed.Conn, client.Config{})), name})
 		})
 	}
+}
+
+func TestAnAgentWaitsForAWorkerAndKeepsItsResultThroughAnOutage(t *testing.T) {
+	t.Parallel()
+	url := testbed.StartServer(t).ClientURL()
+	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	defer cancel()
+	conn := testbed.Connect(t, url)
+	s := scene{t, ctx, conn, must(client.New(conn, client.Config{})), "s"}
+	started, workerStopped := make(chan struct{}), make(chan struct{})
+	s.start(Config{Execute: func(context.Context, *Job) (string, error) {
+		close(started) // a second run would panic, and fail
+		<-workerStopped
+		return "", nil
+	}})
+	worker := testbed.StartWorker(t, testbed.Connect(t, url), pipeline.Config{})
+	s.brief(event.Task{ID: "a", Subject: "Slow"})
+	<-started
+	must(0, worker.Stop())
+	close(workerStopped)
+	testbed.StartWorker(t, testbed.Connect(t, url), pipeline.Config{})
+	s.expect("a 1 success")
 }
 
 func must[T any](value T, err error) T {
@@ -59,32 +85,41 @@ func must[T any](value T, err error) T {
 }
 
 // start runs an agent, and returns the way to stop it without a drain.
-func (s scene) start(config Config) (stop func()) {
-	config.Client, config.Queue, config.Concurrency, config.Logger = s.client, s.queue, max(config.Concurrency, 1), slog.New(slog.DiscardHandler)
+func (s scene) start(config Config) (stop func()) { return s.startUntil(s.ctx, config) }
+
+// startUntil runs an agent that takes no more tasks once a context has ended.
+func (s scene) startUntil(taking context.Context, config Config) (stop func()) {
+	config.Client = s.client
+	config.Claim.Agent = "tester"
+	config.Claim.Session = s.session
+	config.Concurrency = max(config.Concurrency, 1)
+	config.Logger = slog.New(slog.DiscardHandler)
 	if config.Timeout == 0 {
 		config.Timeout = testbed.Patience
 	}
-	ctx, cancel := context.WithCancel(s.ctx)
+	taking, stopTaking := context.WithCancel(taking)
+	working, stopWorking := context.WithCancel(s.ctx)
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		if err := Run(ctx, ctx, config); err != nil {
+		if err := Run(taking, working, config); err != nil {
 			s.Error(err)
 		}
 	}()
-	stop = func() { cancel(); <-ended }
+	stop = func() { stopTaking(); stopWorking(); <-ended }
 	s.Cleanup(stop)
 	return stop
 }
 
 func (s scene) brief(task event.Task) event.Ready {
-	return must(s.client.Brief(s.ctx, s.queue.Session, task))
+	return must(s.client.Brief(s.ctx, s.session, task))
 }
 
 // results waits for the session's first n results.
 func (s scene) results(n int) (results []event.Result) {
 	s.Helper()
-	err := s.client.Watch(s.ctx, client.WatchConfig{Session: s.queue.Session, Types: []string{"result"}, From: 1}, func(e client.Event) error {
+	errFound := errors.New("found")
+	err := s.client.Watch(s.ctx, client.WatchConfig{Session: s.session, Types: []string{"result"}, From: 1}, func(e client.Event) error {
 		if results = append(results, must(event.DecodeResult(e.Data))); len(results) == n {
 			return errFound
 		}
@@ -105,10 +140,17 @@ func (s scene) expect(want ...string) {
 	}
 }
 
+// count returns how many events of a type the session has.
+func (s scene) count(kind string) uint64 {
+	subject := "task." + kind + "." + s.session
+	stream := must(must(jetstream.New(s.conn)).Stream(s.ctx, "TASKS"))
+	return must(stream.Info(s.ctx, jetstream.WithSubjectFilter(subject))).State.Subjects[subject]
+}
+
 func echo(_ context.Context, job *Job) (string, error) { return job.Brief.Prompt, nil }
 
 func retriesSeeTheirFailuresAndEnd(s scene) {
-	s.start(Config{MaxAttempts: 2, Execute: func(_ context.Context, job *Job) (string, error) {
+	s.start(Config{Claim: event.ClaimRequest{MaxAttempts: 2}, Execute: func(_ context.Context, job *Job) (string, error) {
 		if job.ID == "last" {
 			panic("boom")
 		}
@@ -120,45 +162,10 @@ func retriesSeeTheirFailuresAndEnd(s scene) {
 	s.expect("a 1 failure saw=false", "a 2 failure saw=true ticket=9007199254740993", "last 2 failure the agent has a bug: panic: a string")
 }
 
-func aCrashAfterTheResultRepeatsNothing(s scene) {
-	queue := must(s.client.Queue(s.ctx, s.queue))
-	dead := &runner{Config: Config{Client: s.client, MaxAttempts: 2, Logger: slog.Default()}}
-	var held []*client.Delivery
-	for _, id := range []string{"succeeded", "failed", "republished"} {
-		s.brief(event.Task{ID: id, Subject: "Task " + id})
-		delivery := must(queue.Next(s.ctx))
-		job, failure := dead.newJob(delivery), errors.New("no")
-		if id == "succeeded" {
-			failure = nil
-		}
-		err := job.storeResult(s.ctx, "", failure)
-		if id == "republished" {
-			err = errors.Join(err, dead.tryAgain(s.ctx, job))
-		}
-		if err != nil {
-			s.Fatal(err)
-		}
-		held = append(held, delivery)
-	}
-	for _, delivery := range held {
-		must(0, delivery.Nak(0))
-	}
-	ran := make(chan string, 10)
-	s.start(Config{MaxAttempts: 2, Execute: func(_ context.Context, job *Job) (string, error) {
-		ran <- fmt.Sprint(job.ID, job.Attempt)
-		return "", nil
-	}})
-	s.results(5)
-	s.brief(event.Task{ID: "last", Subject: "Other"})
-	if first, second, third := <-ran, <-ran, <-ran; min(first, second) != "failed2" || max(first, second) != "republished2" || third != "last1" {
-		s.Errorf("ran %s, %s and %s", first, second, third)
-	}
-}
-
 func aTaskPublishedAgainRunsAgain(s scene) {
 	s.brief(event.Task{ID: "old", Subject: "Finished elsewhere"})
-	must(s.client.Publish(s.ctx, s.queue.Session, event.Result{TaskID: "old", Status: "cancelled"}))
-	s.start(Config{MaxAttempts: 3, Execute: echo})
+	must(s.client.Publish(s.ctx, s.session, event.Result{TaskID: "old", Status: "cancelled"}))
+	s.start(Config{Claim: event.ClaimRequest{MaxAttempts: 3}, Execute: echo})
 	s.brief(event.Task{ID: "a", Subject: "First"})
 	s.results(2)
 	s.brief(event.Task{ID: "a", Subject: "Second"})
@@ -166,7 +173,7 @@ func aTaskPublishedAgainRunsAgain(s scene) {
 }
 
 func largeTasksAndOutputsLoseNothing(s scene) {
-	must(s.client.Publish(s.ctx, s.queue.Session, event.Result{TaskID: "before", Output: "the dependency's finding"}))
+	must(s.client.Publish(s.ctx, s.session, event.Result{TaskID: "before", Output: "the dependency's finding"}))
 	own := strings.Repeat("-", 600<<10)
 	ready := s.brief(event.Task{ID: "a", Subject: "Large", DependsOn: []string{"before"}, Context: []event.ContextDocument{{Title: "Own", Content: own}}})
 	if len(ready.Brief.Omitted) != 2 {
@@ -181,12 +188,70 @@ func largeTasksAndOutputsLoseNothing(s scene) {
 		}
 		return output, nil
 	}})
-	id := fmt.Sprintf("a/%d/output", ready.Brief.Seq)
-	if got := s.results(2)[1].Output; !strings.HasPrefix(got, "start") || !strings.HasSuffix(got, fmt.Sprintf("end\n[The whole output is the tool_result %q.]", id)) {
-		s.Errorf("the result is %.20q … %q", got, got[len(got)-80:])
+	kept, note, _ := strings.Cut(s.results(2)[1].Output, "\n[The whole output is the tool_result ")
+	if !strings.HasPrefix(kept, "start") || !strings.HasSuffix(kept, "end") {
+		s.Errorf("the result is %.20q … %q", kept, kept[len(kept)-80:])
 	}
-	if whole := must(s.client.Get(s.ctx, s.queue.Session, event.Key{Kind: event.KindToolResult, ID: id})); !strings.HasSuffix(whole.Content, "end") {
+	id := strings.Trim(note, `".]`)
+	if whole := must(s.client.Get(s.ctx, s.session, event.Key{Kind: event.KindToolResult, ID: id})); !strings.HasSuffix(whole.Content, "end") {
 		s.Errorf("the whole output has %d bytes, and lacks its end", len(whole.Content))
+	}
+}
+
+func aResultThatIsRefusedBecomesAFailure(s scene) {
+	s.start(Config{Execute: func(_ context.Context, job *Job) (string, error) {
+		job.Files = []string{strings.Repeat("a", 2<<20)}
+		return "the finding", nil
+	}})
+	s.brief(event.Task{ID: "a", Subject: "Large"})
+	s.expect("a 1 failure the result cannot be stored")
+	if got := s.results(1)[0].Output; got != "the finding" {
+		s.Errorf("the output is %q", got)
+	}
+}
+
+func aDrainingAgentKeepsOnlySuccesses(s scene) {
+	taking, stopTaking := context.WithCancel(s.ctx)
+	defer stopTaking()
+	started := make(chan struct{})
+	s.startUntil(taking, Config{Concurrency: 2, Execute: func(_ context.Context, job *Job) (string, error) {
+		started <- struct{}{}
+		<-taking.Done()
+		if job.ID == "killed" {
+			return "", errors.New("signal: terminated")
+		}
+		return "", nil
+	}})
+	for _, id := range []string{"killed", "done"} {
+		s.brief(event.Task{ID: id, Subject: "Slow"})
+		<-started
+	}
+	stopTaking()
+	s.results(1)
+	s.start(Config{Execute: echo})
+	s.expect("done 1 success", "killed 1 success")
+}
+
+func aCancelledTaskStopsAndStoresNothing(s scene) {
+	s.start(Config{Claim: event.ClaimRequest{MaxAttempts: 3}, Execute: func(ctx context.Context, job *Job) (string, error) {
+		if job.ID == "last" {
+			return "", nil
+		}
+		must(s.client.Publish(s.ctx, s.session, event.Result{TaskID: job.ID, Status: "cancelled"}))
+		if err := job.Publish(ctx, "late", event.Knowledge{Content: "late"}); !errors.Is(err, client.ErrCancelled) {
+			s.Errorf("a publish after the cancellation gave %v", err)
+		}
+		if job.ID == "slow" {
+			<-ctx.Done()
+		}
+		return strings.Repeat("large", 1<<20), nil
+	}})
+	for _, id := range []string{"slow", "quick", "last"} {
+		s.brief(event.Task{ID: id, Subject: "Mail everybody"})
+	}
+	s.expect("slow 0 cancelled", "quick 0 cancelled", "last 1 success")
+	if stored := s.count("knowledge"); stored > 0 {
+		s.Errorf("%d documents were stored", stored)
 	}
 }
 
@@ -202,19 +267,18 @@ func aStoppedAgentHandsItsTaskBack(s scene) {
 	stop()
 	s.start(Config{Execute: echo})
 	s.expect("a 1 success")
+	if prompt := s.results(1)[0].Output; strings.Contains(prompt, "tester") {
+		s.Errorf("the task was not released, as its lease ended:\n%s", prompt)
+	}
 }
 
 func aLongTaskIsKeptUntilItsTimeOut(s scene) {
-	s.queue.AckWait = time.Second
-	s.start(Config{Concurrency: 2, Timeout: 2 * time.Second, Execute: func(ctx context.Context, job *Job) (string, error) {
-		if job.Delivery > 1 {
-			return "", nil
-		}
+	s.start(Config{Timeout: 2 * lease, Execute: func(ctx context.Context, _ *Job) (string, error) {
 		<-ctx.Done()
 		return "", context.Cause(ctx)
 	}})
 	s.brief(event.Task{ID: "a", Subject: "Slow"})
-	s.expect("a 1 failure timed out after 2s")
+	s.expect("a 1 failure timed out after 4s")
 }
 
 func aQueuedTaskGetsItsDependency(s scene) {
@@ -226,42 +290,54 @@ func aQueuedTaskGetsItsDependency(s scene) {
 	}
 }
 
-func subtasksRunWithOneSlot(s scene) {
-	s.start(Config{MaxAttempts: 3, Execute: func(ctx context.Context, job *Job) (string, error) {
+func subtasksRunWithOneSlotInTheirParentsQueue(s scene) {
+	s.start(Config{Claim: event.ClaimRequest{Queues: []string{"planners"}, MaxAttempts: 3}, Execute: func(ctx context.Context, job *Job) (string, error) {
 		if job.Origin.Depth == 2 {
 			return "", fmt.Errorf("leaf with %v", job.Origin.Modes)
 		}
 		result, err := job.Delegate(ctx, event.Task{Subject: "Part"}, []string{"ask"})
-		return result.Output + result.Error, err
+		return result.Content, err
 	}})
-	s.brief(event.Task{ID: "a", Subject: "Whole"})
+	s.brief(event.Task{ID: "a", Subject: "Whole", Queue: "planners"})
 	if root := s.results(3)[2]; root.TaskID != "a" || root.Output != "leaf with [ask]" {
 		s.Errorf("the third result is %+v", root)
 	}
 }
 
-func aTaskThatKillsAgentsFails(s scene) {
-	queue := must(s.client.Queue(s.ctx, s.queue))
-	s.brief(event.Task{ID: "a", Subject: "Fatal"})
-	for range maxDeliveries {
-		must(0, must(queue.Next(s.ctx)).Nak(0))
+func aSecondRunFindsItsSubtask(s scene) {
+	delegate := func(ctx context.Context, job *Job) (string, error) {
+		result, err := job.Delegate(ctx, event.Task{Subject: "Part"}, nil)
+		return result.Content, err
 	}
-	s.start(Config{Execute: echo})
-	s.expect("a 1 failure 10 agents took the task")
+	stop := s.start(Config{Execute: func(ctx context.Context, job *Job) (string, error) {
+		if job.Origin.Depth > 0 {
+			return "done once", nil
+		}
+		_, _ = delegate(ctx, job)
+		<-ctx.Done()
+		return "", ctx.Err()
+	}})
+	s.brief(event.Task{ID: "a", Subject: "Whole"})
+	s.results(1)
+	stop()
+	s.start(Config{Execute: delegate})
+	if root := s.results(2)[1]; root.TaskID != "a" || root.Output != "done once" || s.count("created") != 2 {
+		s.Errorf("the second result is %+v, after %d tasks", root, s.count("created"))
+	}
 }
 
 func aGraphComesToAnEnd(s scene) {
 	wait := func(id string, limit time.Duration, dependsOn ...string) {
 		task := event.Task{ID: id, Subject: "Step", DependsOn: dependsOn, WaitForDependencies: event.Wait{Enabled: true, Limit: limit}}
-		must(s.client.Publish(s.ctx, s.queue.Session, task))
+		must(s.client.Publish(s.ctx, s.session, task))
 	}
 	wait("forgotten", 0, "never")
-	must(s.client.Forget(s.ctx, s.queue.Session, event.Forget{ID: "forgotten"}))
+	must(s.client.Forget(s.ctx, s.session, event.Forget{ID: "forgotten"}))
 	wait("announce", 0, "ship")
 	wait("ship", 0, "broken")
 	wait("broken", 0, "flaky")
 	wait("flaky", 0)
-	s.start(Config{MaxAttempts: 2, Execute: func(_ context.Context, job *Job) (string, error) {
+	s.start(Config{Claim: event.ClaimRequest{MaxAttempts: 2}, Execute: func(_ context.Context, job *Job) (string, error) {
 		if job.ID == "flaky" && job.Attempt == 2 {
 			return "done", nil
 		}
@@ -272,6 +348,6 @@ func aGraphComesToAnEnd(s scene) {
 	s.results(7)
 	wait("loop", 0, "loop")
 	s.expect("flaky 1 failure ran", "flaky 2 success", "broken 1 failure ran", "broken 2 failure ran",
-		"ship 1 skipped Not run: it depends on broken", "announce 1 skipped Not run: it depends on ship",
-		"late 1 skipped Not run: the time limit", "loop 1 skipped Not run: the task waits for itself")
+		`ship 1 skipped Not run: it depends on "broken"`, `announce 1 skipped Not run: it depends on "ship"`,
+		"late 1 skipped Not run: its time limit", "loop 1 skipped Not run: it waits for itself")
 }

@@ -2,11 +2,11 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -61,10 +61,10 @@ var newTask = define(Tool{Needs: Delegate, withheld: pastMaxDepth}, "new_task",
 			subtask.Subject, subtask.Description = title, strings.TrimSpace(rest)
 		}
 		result, err := task.Job.Delegate(ctx, subtask, task.Modes)
-		if err == nil && result.Failed() {
-			err = fmt.Errorf("the subtask failed: %s", clip.Middle(result.Error, maxMessageBytes))
+		if err == nil && result.Failed {
+			err = errors.New("the subtask failed")
 		}
-		return result.Output, err
+		return result.Content, err
 	})
 
 func pastMaxDepth(task *Task) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -82,7 +83,7 @@ func (s *Service) makeQueues(ctx context.Context, request event.ClaimRequest) er
 		if queues >= maxQueues {
 			return &event.Error{Code: "over_limit", Message: fmt.Sprintf("queues: %q would be one more than the %d that a namespace may have: use one that exists", name, maxQueues)}
 		}
-		if err := s.makeQueue(ctx, name, request.OnlyNew); err != nil {
+		if err := s.makeQueue(ctx, name, request); err != nil {
 			return err
 		}
 	}
@@ -92,13 +93,13 @@ func (s *Service) makeQueues(ctx context.Context, request event.ClaimRequest) er
 	return nil
 }
 
-func (s *Service) makeQueue(ctx context.Context, name string, onlyNew bool) error {
+func (s *Service) makeQueue(ctx context.Context, name string, request event.ClaimRequest) error {
 	var body queueEvent
 	if s.OutputTTL > 0 {
 		body.Back = new(event.Duration(s.OutputTTL))
 	}
-	if onlyNew {
-		back, err := s.earlierQueuesAge(ctx, name)
+	if request.OnlyNew {
+		back, err := s.earlierQueuesAge(ctx, request.Queues)
 		if err != nil {
 			return err
 		}
@@ -123,10 +124,10 @@ func (s *Service) makeQueue(ctx context.Context, name string, onlyNew bool) erro
 
 // earlierQueuesAge returns how long agents have had a queue in the form that releases before claims stored: a consumer of
 // task.ready. For them the queue is not new, and what it still holds must not be passed over. It returns 0 if there is none.
-func (s *Service) earlierQueuesAge(ctx context.Context, name string) (age event.Duration, err error) {
+func (s *Service) earlierQueuesAge(ctx context.Context, names []string) (age event.Duration, err error) {
 	durables, err := s.Journal.Durables(ctx)
 	for _, durable := range durables {
-		isAgents := durable.Name == name || durable.Name == "agents" || strings.HasPrefix(durable.Name, "agents-")
+		isAgents := slices.Contains(names, durable.Name) || durable.Name == "agents" || strings.HasPrefix(durable.Name, "agents-")
 		if kind, _ := s.ns.Split(durable.Config.FilterSubject); isAgents && kind == subject.Ready {
 			age = max(age, event.Duration(s.Journal.Now().Sub(durable.Created)))
 		}
