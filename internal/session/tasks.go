@@ -91,6 +91,8 @@ func (s *State) TasksAfter(after string) iter.Seq[Task] {
 // Describe returns what the graph query says of a task, but for its subject and its answer.
 func (s *State) Describe(t Task) event.GraphTask {
 	described := event.GraphTask{ID: t.ID, State: t.Outcome.String(), Attempt: max(t.Attempt, t.ResultAttempt), DependsOn: t.DependsOn, Seq: t.Seq}
+	described.ResultSeq = t.ResultSeq
+	described.Forgotten = t.Seq == 0 && t.ResultSeq > 0 && t.ForgottenAt > t.ResultSeq
 	offer := s.Offer(t.ID)
 	described.Queue = offer.Queue
 	wait, waits := s.Wait(t.Seq)
@@ -103,6 +105,8 @@ func (s *State) Describe(t Task) event.GraphTask {
 		described.State = event.StateWaiting
 		described.WaitsFor = wait.DependsOn
 		described.Until = wait.Deadline.UTC()
+	case wait.Cause == Blocked:
+		described.Blocked = wait.DependsOn
 	case t.Seq == 0 && t.Outcome == Open:
 		described.State = event.StateUnknown
 	}

@@ -57,7 +57,13 @@ type GraphTask struct {
 	// WaitsFor lists the dependencies that hold a waiting task back, and Until is when its limit passes.
 	WaitsFor []string  `json:"waits_for,omitempty"`
 	Until    time.Time `json:"until,omitzero"`
+	// Blocked lists the dependencies whose final failure ended its wait.
+	Blocked []string `json:"blocked,omitempty"`
 	// Seq is the sequence of its task.created, and ReadySeq that of its task.ready while the stream keeps it.
 	Seq      uint64 `json:"seq,omitempty"`
 	ReadySeq uint64 `json:"ready_seq,omitempty"`
+	// ResultSeq is the sequence of the result that counts, which may be an earlier attempt's.
+	ResultSeq uint64 `json:"result_seq,omitempty"`
+	// Forgotten says that only the result remains, as the task has been forgotten since.
+	Forgotten bool `json:"forgotten,omitempty"`
 }
