@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"regexp"
 
 	"github.com/nats-io/nats.go"
@@ -35,6 +36,8 @@ type Outgoing struct {
 	Key string
 	// Traceparent is a W3C trace context to pass on. A malformed one is left out.
 	Traceparent string
+	// Header holds further headers for its message.
+	Header nats.Header
 }
 
 // Option sets a field of the [Outgoing] event.
@@ -47,6 +50,9 @@ func WithKey(key string) Option { return func(o *Outgoing) { o.Key = key } }
 func WithTraceparent(traceparent string) Option {
 	return func(o *Outgoing) { o.Traceparent = traceparent }
 }
+
+// WithHeader sets [Outgoing.Header].
+func WithHeader(header nats.Header) Option { return func(o *Outgoing) { o.Header = header } }
 
 func outgoing(session string, input event.Input, options []Option) Outgoing {
 	out := Outgoing{Session: session, Input: input}
@@ -85,7 +91,9 @@ func (c *Client) encode(out Outgoing) ([]*nats.Msg, []event.Warning, error) {
 	}
 	messages := make([]*nats.Msg, len(bodies))
 	for i, body := range bodies {
-		header := nats.Header{jetstream.MsgIDHeader: {fmt.Sprintf("%s-%d", key, i+1)}}
+		header := nats.Header{}
+		maps.Copy(header, out.Header)
+		header.Set(jetstream.MsgIDHeader, fmt.Sprintf("%s-%d", key, i+1))
 		if tracePattern.MatchString(out.Traceparent) {
 			header.Set(traceHeader, out.Traceparent)
 		}

@@ -16,7 +16,7 @@ import (
 type WatchConfig struct {
 	// Session is the one session to watch. Default: all.
 	Session string
-	// Types holds any of created, result, knowledge, forget, ready, rejected and forgotten.
+	// Types holds any of created, result, knowledge, forget, claim, ready, rejected and forgotten.
 	// Default: the last three, which the workers publish.
 	Types []string
 	// From is the first sequence to report: 1 for all that is retained, or a [Receipt.Seq] to miss
@@ -24,7 +24,7 @@ type WatchConfig struct {
 	From uint64
 }
 
-// Event is a stored event. Read an output's Data with encoding/json, and an input's with the event package.
+// Event is a stored event. Read the Data of an output or a claim with encoding/json, and an input's with the event package.
 type Event struct {
 	Type    string
 	Session string
@@ -93,8 +93,8 @@ func (c *Client) watchedSubjects(config WatchConfig) ([]string, error) {
 	for _, kind := range slices.Compact(slices.Sorted(slices.Values(kinds))) {
 		if slices.Contains(subject.Inputs, kind) {
 			subjects = append(subjects, c.ns.Event(kind, ""))
-		} else if !slices.Contains(subject.Outputs, kind) {
-			return nil, fmt.Errorf("%q is not a type of event: use any of %v and %v", kind, subject.Inputs, subject.Outputs)
+		} else if kind != subject.Claim && !slices.Contains(subject.Outputs, kind) {
+			return nil, fmt.Errorf("%q is not a type of event: use any of %v and %v", kind, subject.Logged, subject.Outputs)
 		}
 		subjects = append(subjects, c.ns.Event(kind, session))
 	}
