@@ -10,6 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -20,6 +21,10 @@ var briefTaskTool = mcp.Tool{
 		"Call it once when you take up a task or ticket, with its whole text. Returns only what is likely to help, or nothing.",
 	Annotations: readOnly("Brief a task"),
 }
+
+// incompleteNote keeps a model from taking a gap for an absence. The warnings after it name what failed.
+const incompleteNote = "This brief is incomplete, because some of what is stored could not be read. Do not assume that there is " +
+	"nothing more: try again, or else say in your report that you worked without it."
 
 type briefInput struct {
 	Subject     string   `json:"subject" jsonschema:"The task in one line, such as the ticket's title."`
@@ -38,16 +43,19 @@ func (config Config) briefTask(ctx context.Context, c *client.Client, input brie
 	if err != nil {
 		return "", err
 	}
-	brief, none := ready.Brief, "Nothing that is stored bears on this task. Go on without a brief."
+	return describeBrief(ready.Brief), nil
+}
+
+func describeBrief(brief event.Brief) string {
+	text := cmp.Or(brief.Context, "Nothing that is stored bears on this task. Go on without a brief.")
 	if brief.Degraded {
-		none = "The search did not finish. Try again."
+		text = lists.JoinNonEmpty("\n\n", brief.Context, incompleteNote)
 	}
-	text := cmp.Or(brief.Context, none)
 	if len(brief.Missing) > 0 {
 		text += fmt.Sprintf("\n\nThese dependencies have no result yet: %q", brief.Missing)
 	}
 	if len(brief.Unread) > 0 {
 		text += fmt.Sprintf("\n\nThe results of these dependencies could not be read: %q", brief.Unread)
 	}
-	return text + describeWarnings(brief.Warnings), nil
+	return text + describeWarnings(brief.Warnings)
 }
