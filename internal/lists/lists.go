@@ -3,6 +3,7 @@ package lists
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,4 +46,15 @@ func Some(names []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(names)-shown)
 	}
 	return strings.Join(quoted, ", ")
+}
+
+// Counts writes the counts above 0 by name, as in "2 failed, 40 succeeded".
+func Counts(counts map[string]uint64) string {
+	var listed []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		if counts[name] > 0 {
+			listed = append(listed, fmt.Sprint(counts[name], " ", name))
+		}
+	}
+	return strings.Join(listed, ", ")
 }

@@ -2,9 +2,14 @@ package publisher
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -19,15 +24,18 @@ type bed struct {
 	url    string
 	js     jetstream.JetStream
 	folder string
+	worker *testbed.Worker
 }
 
-func newBed(t *testing.T) *bed {
-	started := testbed.Start(t, pipeline.Config{})
+func newBed(t *testing.T) *bed { return newBedWith(t, pipeline.Config{}) }
+
+func newBedWith(t *testing.T, config pipeline.Config) *bed {
+	started := testbed.Start(t, config)
 	js, err := jetstream.New(started.Conn)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &bed{t: t, url: started.URL, js: js, folder: t.TempDir()}
+	return &bed{t: t, url: started.URL, js: js, folder: t.TempDir(), worker: started.Worker}
 }
 
 // publish stores a body without the client's checks.
@@ -67,6 +75,48 @@ func (b *bed) pipe(stdin string, args ...string) outcome {
 	return outcome{b.t, args, code, stdout.String(), stderr.String()}
 }
 
+// background is a command that is still running.
+type background struct {
+	t      *testing.T
+	ended  chan outcome
+	mu     sync.Mutex
+	output strings.Builder
+}
+
+func (c *background) Write(data []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.output.Write(data)
+}
+
+func (b *bed) start(args ...string) *background {
+	c := &background{t: b.t, ended: make(chan outcome, 1)}
+	go func() {
+		ctx, cancel := context.WithTimeout(b.t.Context(), testbed.Patience)
+		defer cancel()
+		var stdout, stderr strings.Builder
+		code := Run(ctx, append([]string{"--nats", b.url}, args...), nil, io.MultiWriter(&stdout, c), io.MultiWriter(&stderr, c))
+		c.ended <- outcome{b.t, args, code, stdout.String(), stderr.String()}
+	}()
+	return c
+}
+
+// says returns once the command has printed a text, on either of its outputs.
+func (c *background) says(text string) *background {
+	c.t.Helper()
+	testbed.Eventually(c.t, func() error {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if !strings.Contains(c.output.String(), text) {
+			return fmt.Errorf("no %q in:\n%s", text, &c.output)
+		}
+		return nil
+	})
+	return c
+}
+
+func (c *background) end() outcome { return <-c.ended }
+
 // prints checks that the command succeeded and printed each text, and returns its output.
 func (o outcome) prints(texts ...string) string {
 	o.t.Helper()
@@ -88,4 +138,30 @@ func (o outcome) check(code int, output string, texts []string) {
 	if !ok {
 		o.t.Errorf("%q: got code %d, want %d with %q\nstdout: %.2000s\nstderr: %s", o.args, o.code, code, texts, o.stdout, o.stderr)
 	}
+}
+
+// delayFirst returns the address of a relay to the server, which calls meanwhile before it passes on the first bytes with a text.
+func (b *bed) delayFirst(text string, meanwhile func()) string {
+	listener, err := new(net.ListenConfig).Listen(b.t.Context(), "tcp", "127.0.0.1:0")
+	must(b.t, err)
+	server, err := new(net.Dialer).DialContext(b.t.Context(), "tcp", strings.TrimPrefix(b.url, "nats://"))
+	must(b.t, err)
+	b.t.Cleanup(func() { _ = errors.Join(listener.Close(), server.Close()) })
+	once := sync.OnceFunc(meanwhile)
+	go func() {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go func() { _, _ = io.Copy(conn, server) }()
+		for buffer := make([]byte, 1<<16); err == nil; {
+			var n int
+			n, err = conn.Read(buffer)
+			if strings.Contains(string(buffer[:n]), text) {
+				once()
+			}
+			_, _ = server.Write(buffer[:n])
+		}
+	}()
+	return "nats://" + listener.Addr().String()
 }

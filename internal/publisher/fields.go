@@ -1,12 +1,12 @@
 package publisher
 
 import (
-	"encoding/json"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -79,7 +79,7 @@ func (f fields) addOptions(flags *pflag.FlagSet) {
 
 // decodeFields also refuses what decoding only warns of: someone who typed a flag wants it used.
 func decodeFields[T any](f fields, decode func([]byte) (T, error)) (decoded T, err error) {
-	body, err := json.Marshal(f)
+	body, err := plainjson.Marshal(f)
 	if err != nil {
 		return decoded, err
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -53,6 +54,8 @@ Tasks are stored to be found, and are not run again, unless you give --tasks.`,
 		if err != nil {
 			return err
 		}
+		// A result that came after its task would end it, or stop the agent that had just claimed it.
+		slices.SortStableFunc(fresh, func(a, b entry) int { return cmp.Compare(rankOf(a.Input), rankOf(b.Input)) })
 		report := importReport{Imported: len(fresh), AlreadyHeld: len(entries) - len(fresh)}
 		for _, e := range fresh {
 			if k, _ := e.Input.(event.Knowledge); k.Kind == event.KindTask {
@@ -65,6 +68,14 @@ Tasks are stored to be found, and are not run again, unless you give --tasks.`,
 		return a.show(report, report.String())
 	})
 	return command
+}
+
+// rankOf puts the tasks that will run after all else.
+func rankOf(input event.Input) int {
+	if _, isTask := input.(event.Task); isTask {
+		return 1
+	}
+	return 0
 }
 
 func (r importReport) String() string {

@@ -66,13 +66,17 @@ func describeList(documents []event.Listed) string {
 }
 
 func describeHolding(d event.Details) string {
+	failure := ""
+	if d.Failed {
+		failure = "(failed) "
+	}
 	switch {
 	case len(d.SupersededBy) > 0:
-		return "(superseded by " + d.SupersededBy[0].ID + ") "
+		return failure + "(superseded by " + d.SupersededBy[0].ID + ") "
 	case !d.Expires.IsZero() && d.Expires.Before(time.Now()):
-		return "(expired) "
+		return failure + "(expired) "
 	case d.Pinned:
-		return "(pinned) "
+		return failure + "(pinned) "
 	}
-	return ""
+	return failure
 }

@@ -42,6 +42,8 @@ type app struct {
 	timeout    time.Duration
 
 	conn *nats.Conn
+	// stream is kept for [app.readEvents], which a command may call often.
+	stream *journal.Journal
 }
 
 // Run runs a command line, and returns its exit code.
@@ -68,6 +70,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 no server or worker in time,
 	flags.Var(cli.Duration(&a.timeout, 30*time.Second), "timeout", "how long to wait for the server or a worker, at each step")
 	root.AddCommand(
 		a.taskCommand(), a.resultCommand(), a.knowledgeCommand(), a.forgetCommand(), a.sendCommand(), a.runCommand(),
+		a.cancelCommand(), a.failedCommand(), a.retryCommand(),
 		a.searchCommand(), a.getCommand(), a.listCommand(), a.learningsCommand(), a.watchCommand(), a.statusCommand(),
 		a.rejectedCommand(), a.exportCommand(), a.importCommand(), a.evalCommand(), a.syncCommand(), a.mcpCommand(),
 		a.historyCommand(), a.hookCommand(),

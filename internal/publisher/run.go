@@ -1,18 +1,25 @@
 package publisher
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/publisher/graphfile"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
+
+// runOptions says which tasks to publish beside those that the session lacks.
+type runOptions struct{ retry, changed bool }
 
 func (a *app) runCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -25,12 +32,15 @@ for those in its depends_on. The file is checked before anything is sent. Agents
 tasks, and the exit code is 0 if all succeed and 1 if any does not.
 
 The graph goes on if this command is stopped. Run it again to follow it again: it publishes
-only the tasks that the session does not have yet.`,
+only the tasks that the session does not have yet. If the file has changed a task that the
+session has, it sends nothing, unless you give --changed.`,
 		Example: `  publisher run -s demo release.yaml
   publisher run -s demo release.yaml --retry`,
 		Args: cobra.ExactArgs(1),
 	}
-	retry := command.Flags().Bool("retry", false, "also publish again the tasks that failed or were skipped")
+	var options runOptions
+	command.Flags().BoolVar(&options.retry, "retry", false, "also publish again the tasks that failed, were skipped or were cancelled")
+	command.Flags().BoolVar(&options.changed, "changed", false, "also publish again the tasks that the file has changed, even if they have run")
 	dryRun := command.Flags().Bool("dry-run", false, "check the graph and list what would be published, but send nothing")
 
 	command.RunE = action(func(ctx context.Context, args []string) error {
@@ -45,8 +55,8 @@ only the tasks that the session does not have yet.`,
 		if len(faults) > 0 {
 			return a.refuseGraph(faults)
 		}
-		known, through, err := a.knownTasks(ctx, tasks)
-		if faults := graphfile.Unknown(file, tasks, func(id string) bool { return known[id].ID != "" }); len(faults) > 0 {
+		known, err := a.knownTasks(ctx, tasks)
+		if faults := graphfile.Unknown(file, tasks, func(id string) bool { return known.task(id).State != event.StateUnknown }); len(faults) > 0 {
 			if err != nil {
 				a.note("cannot look in the session: %v", err)
 			}
@@ -55,11 +65,14 @@ only the tasks that the session does not have yet.`,
 		if err != nil {
 			return err
 		}
-		run, entries := a.planRun(file, tasks, known, through, *retry)
+		entries, faults := a.planRun(file, tasks, known, options)
+		if len(faults) > 0 {
+			return a.refuseGraph(faults)
+		}
 		if *dryRun {
 			return a.printEntries(entries)
 		}
-		return run.start(ctx, entries, through)
+		return a.newRun(tasks, known).start(ctx, entries, known.seq)
 	})
 	return command
 }
@@ -74,50 +87,86 @@ func (a *app) refuseGraph(faults []error) error {
 	return cli.WithExit(exitInvalid, fmt.Errorf("the graph has %d faults; nothing was sent", len(faults)))
 }
 
-// knownTasks returns, by id, what the session has of a graph's tasks and their dependencies, as they are at a sequence.
-func (a *app) knownTasks(ctx context.Context, tasks []graphfile.Task) (known map[string]event.GraphTask, through uint64, err error) {
-	const maxAsked = 500 // more might not fit a request, and are a good part of the session anyway
+// knownTasks returns what the session has of a file's tasks and their dependencies.
+func (a *app) knownTasks(ctx context.Context, tasks []graphfile.Task) (graph, error) {
 	var ids []string
 	for _, task := range tasks {
 		ids = append(append(ids, task.ID), task.DependsOn...)
 	}
-	if len(ids) > maxAsked {
-		ids = nil
+	known, err := a.readGraph(ctx, lists.Distinct(ids)...)
+	if err != nil {
+		return known, err
 	}
-	graph, err := inSession(ctx, a, struct{}{}, func(c *client.Client, ctx context.Context, session string, _ struct{}) (event.GraphReply, error) {
-		return c.Graph(ctx, session, ids...)
-	})
-	known = map[string]event.GraphTask{}
-	for _, task := range graph.Tasks {
-		if task.State != event.StateUnknown {
-			known[task.ID] = task
-		}
+	own := make([]*taskState, len(tasks))
+	for i, task := range tasks {
+		own[i] = known.task(task.ID)
 	}
-	return known, graph.Seq, err
+	return known, a.readEvents(ctx, own)
 }
 
-// planRun picks the tasks to publish, and takes over the state of the others.
-func (a *app) planRun(file textfile.File, tasks []graphfile.Task, known map[string]event.GraphTask, through uint64, retry bool) (*graphRun, []entry) {
-	run := &graphRun{app: a, tasks: map[string]*runTask{}}
-	var entries []entry
+// planRun picks the tasks to publish. A task that the session has, or has run, in another form is a fault unless it is one of them.
+func (a *app) planRun(file textfile.File, tasks []graphfile.Task, known graph, options runOptions) (entries []entry, faults []error) {
+	published := map[string]bool{}
+	isPublished := func(id string) bool { return published[id] }
 	for _, task := range tasks {
-		stored, isKnown := known[task.ID]
-		followed := &runTask{ID: task.ID, State: stored.State, Attempt: stored.Attempt, seq: stored.Seq}
-		run.tasks[task.ID], run.order = followed, append(run.order, followed)
+		stored := known.task(task.ID)
+		isChanged := stored.differsFrom(task.Task)
 		switch {
-		case !isKnown:
-		case stored.State == event.StateFailed && retry:
-			task.Attempt = stored.Attempt + 1 // so that its brief holds the failure
-		case stored.State == event.StateSkipped && retry, stored.State == event.StateRejected:
+		case stored.State == event.StateUnknown, max(task.Attempt, 1) > stored.Attempt:
+		case stored.Forgotten, stored.State == event.StateRejected,
+			options.retry && stored.hasFailed(),
+			options.changed && (isChanged || stored.isBlocked() && slices.ContainsFunc(task.DependsOn, isPublished)):
+			task.Attempt = stored.nextAttempt()
+		case stored.hasLostItsResult():
 			task.Attempt = stored.Attempt
+		case isChanged && !stored.hasFailed():
+			faults = append(faults, file.Errorf(task.Line,
+				"the session has %q in another form (%s): add --changed to run it as it stands here, or undo the change", task.ID, stored.State))
+			continue
 		default:
 			continue
 		}
-		followed.State, followed.Attempt = event.StateWaiting, max(task.Attempt, 1)
+		published[task.ID] = true
 		entries = append(entries, entry{file: file.Name, line: task.Line, Outgoing: client.Outgoing{
 			Session: a.session, Input: task.Task, Traceparent: os.Getenv(traceVariable),
-			Key: fmt.Sprintf("run %s %d", task.ID, through), // two runs that start together publish each task once
+			// Two runs that found the task alike store it once, however late the second is. A correction, a later run of the
+			// task, or one after a forget has another key.
+			Key: fmt.Sprintf("run %d %d %d %s", stored.Seq, max(task.Attempt, 1), known.forgetSeq, formOf(task.Task)),
 		}})
 	}
-	return run, entries
+	return entries, faults
+}
+
+// hasLostItsResult reports a task whose result has been forgotten. No agent will run it unless it is published again.
+func (t *taskState) hasLostItsResult() bool { return t.State == event.StateReady && t.Queue == "" }
+
+// differsFrom reports whether the session has the task in another form. Once it has succeeded, only the work that was asked
+// for counts, so that a new queue or limit in a file is no reason to run it again.
+func (t *taskState) differsFrom(task event.Task) bool {
+	if t.Seq == 0 { // an imported result repeats its task's text
+		result, _ := inputOf[event.Result](t.result)
+		return cmp.Or(result.Subject, task.Subject) != task.Subject || cmp.Or(result.Description, task.Description) != task.Description
+	}
+	stored, found := inputOf[event.Task](t.ran)
+	if t.State == event.StateSucceeded {
+		return found && formOf(workOf(stored)) != formOf(workOf(task))
+	}
+	return found && formOf(stored) != formOf(task)
+}
+
+// formOf is the same for two publications that differ only in their attempt, or in how their fields are spelled.
+func formOf(task event.Task) string {
+	type plain event.Task
+	task.Attempt = 0
+	task.SessionID = ""
+	form, _ := json.Marshal([]any{plain(task), task.Extra}) // it was decoded from JSON
+	return string(form)
+}
+
+// workOf leaves out how a task is queued and briefed.
+func workOf(task event.Task) event.Task {
+	return event.Task{
+		Subject: task.Subject, Description: task.Description, Role: task.Role, Context: task.Context, DependsOn: task.DependsOn,
+		Recent: task.Recent, Extra: task.Extra,
+	}
 }

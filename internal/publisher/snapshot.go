@@ -31,7 +31,8 @@ type storedInput struct {
 func readSnapshot(ctx context.Context, stream *journal.Journal, id string) ([]envelope, error) {
 	ns := stream.Namespace
 	s := snapshot{epoch: stream.Epoch, state: session.New(0), inputs: map[uint64]storedInput{}}
-	span := journal.Range{Subjects: append(ns.Events(subject.Inputs, id), ns.Events(subject.Inputs, "")...)}
+	// Claims say which results came too late to count.
+	span := journal.Range{Subjects: append(ns.Events(subject.Logged, id), ns.Events(subject.Inputs, "")...)}
 	err := stream.Scan(ctx, span, func(record journal.Record) error {
 		if e := inbound.Read(ns, record); e.Session == id {
 			s.apply(e)

@@ -1,6 +1,7 @@
 package publisher
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -16,8 +18,8 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "status",
-		Short:   "Show the workers, the backlog, the sessions, and what waits",
-		Example: "  publisher status --json\n  publisher status -s demo   # also lists its waiting tasks",
+		Short:   "Show the workers, the queues, the sessions, and what runs and waits",
+		Example: "  publisher status --json\n  publisher status -s demo   # only its running and waiting tasks",
 		Args:    cobra.NoArgs,
 		RunE: action(func(ctx context.Context, _ []string) error {
 			c, err := a.connect()
@@ -30,14 +32,16 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			unlisted := unlistedRunning(status)
 			if a.session != "" {
+				status.Running = slices.DeleteFunc(status.Running, func(t event.RunningTask) bool { return t.SessionID != a.session })
 				status.Sessions = slices.DeleteFunc(status.Sessions, func(s event.SessionStatus) bool { return s.ID != a.session })
 			}
 			report := statusReport{Status: status}
 			if report.WaitingTasks, err = waitingTasks(ctx, c, status.Sessions); err != nil {
 				a.note("cannot list the waiting tasks: %v", err)
 			}
-			return a.show(report, describeStatus(status)+describeWaiting(report.WaitingTasks))
+			return a.show(report, describeStatus(status)+describeQueues(status.Queues)+describeRunning(status.Running, unlisted)+describeWaiting(report.WaitingTasks))
 		}),
 	}
 }
@@ -68,6 +72,49 @@ func waitingTasks(ctx context.Context, c *client.Client, sessions []event.Sessio
 		}
 	}
 	return tasks, nil
+}
+
+func describeQueues(queues []event.QueueStatus) string {
+	if len(queues) == 0 {
+		return ""
+	}
+	rows := [][]any{{"QUEUE", "READY", "OLDEST", "DELAYED", "WAITING", "RUNNING", "SINCE THE WORKERS STARTED"}}
+	for _, q := range queues {
+		rows = append(rows, []any{q.Name, q.Ready, age(q.Oldest), q.Delayed, q.Waiting, q.Running, cmp.Or(lists.Counts(q.Outcomes), "-")})
+	}
+	return "\n" + table(rows)
+}
+
+// unlistedRunning counts the running tasks for which a status has no room.
+func unlistedRunning(status event.Status) int {
+	running := 0
+	for _, q := range status.Queues {
+		running += int(q.Running)
+	}
+	return running - len(status.Running)
+}
+
+func describeRunning(tasks []event.RunningTask, unlisted int) string {
+	var text string
+	if len(tasks) > 0 {
+		rows := [][]any{{"SESSION", "RUNNING TASK", "QUEUE", "AGENT", "FOR"}}
+		for _, task := range tasks {
+			rows = append(rows, []any{task.SessionID, task.ID, task.Queue, task.Agent, age(task.Since)})
+		}
+		text = "\n" + table(rows)
+	}
+	if unlisted > 0 {
+		text += fmt.Sprintf("The newest %d of all running tasks are not listed.\n", unlisted)
+	}
+	return text
+}
+
+// age says how long ago a time was, or "-" for the zero time.
+func age(since time.Time) string {
+	if since.IsZero() {
+		return "-"
+	}
+	return max(time.Since(since), 0).Round(time.Second).String()
 }
 
 func describeWaiting(tasks []waitingTask) string {

@@ -33,6 +33,8 @@ func (a *app) taskCommand() *cobra.Command {
 	body.list(flags, "depends-on", "`ids` of the tasks whose results to include")
 	body.toggle(flags, "wait-for-dependencies", "hold the task back until they have ended; with =30m, for that long at most")
 	body.value(flags, "attempt", "`number` of this attempt; from 2, earlier failures are included")
+	body.value(flags, "queue", "`name` of the queue from which agents claim it (default: default)")
+	body.value(flags, "max-attempts", "`number` of attempts before its failure is final (default: the agent's)")
 	recent := flags.StringArray("recent", nil, "recent conversation or tool output, as `text`; may be repeated")
 	body.list(flags, "scopes", "shared `sessions` to search too")
 	body.toggle(flags, "remember", "with =false, keep the task out of the index")
@@ -53,16 +55,15 @@ func (a *app) taskCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		step := func(c *client.Client, ctx context.Context, session string, task event.Task) (event.Ready, error) {
-			return c.Brief(ctx, session, task, publishOptions(*key)...)
-		}
+		var ready event.Ready
 		switch {
 		case *dryRun:
-			step = (*client.Client).Enrich
-		case !*wait && !*prompt:
+			ready, err = inSession(ctx, a, task, (*client.Client).Enrich)
+		case *wait || *prompt:
+			ready, err = a.awaitBrief(ctx, task, *key)
+		default:
 			return a.publish(ctx, task, "task", task.ID, *key)
 		}
-		ready, err := inSession(ctx, a, task, step)
 		if err != nil {
 			return err
 		}
@@ -102,6 +103,7 @@ func (a *app) buildTask(body fields, descriptionPath string, contextPaths []stri
 		ID: typed.ID, Subject: typed.Subject, Description: typed.Description, Role: typed.Role,
 		Context: typed.Context, DependsOn: typed.DependsOn, Attempt: typed.Attempt, Recent: typed.Recent,
 		Scopes: typed.Scopes, Remember: typed.Remember, AutoSearch: typed.AutoSearch, WaitForDependencies: typed.WaitForDependencies,
+		Queue: typed.Queue, MaxAttempts: typed.MaxAttempts,
 	}, nil
 }
 

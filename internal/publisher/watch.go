@@ -14,6 +14,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/cli"
 	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/client"
@@ -46,17 +47,18 @@ func (a *app) watchCommand() *cobra.Command {
 		Use:   "watch",
 		Short: "Print events as they are stored, of one session or of all",
 		Example: `  publisher watch
+  publisher watch --types claim,result   # who takes which task, and how it ends
   publisher watch -s demo --types ready --from 1 --json`,
 		Args: cobra.NoArgs,
 	}
 	var config client.WatchConfig
 	flags := command.Flags()
-	flags.StringSliceVar(&config.Types, "types", slices.Clone(subject.Outputs), "`types` of event; also created, result, knowledge and forget")
+	flags.StringSliceVar(&config.Types, "types", slices.Clone(subject.Outputs), "`types` of event; also claim, created, result, knowledge and forget")
 	flags.Uint64Var(&config.From, "from", 0, "start at this `sequence`; 1 is the oldest (default: new events)")
 	limit := flags.Uint("count", 0, "exit after this `number` of events")
 
 	command.RunE = action(func(ctx context.Context, _ []string) error {
-		known := slices.Concat(subject.Inputs, subject.Outputs)
+		known := slices.Concat(subject.Logged, subject.Outputs)
 		for i, name := range config.Types {
 			config.Types[i] = cmp.Or(inputKind(name), name)
 			if !slices.Contains(known, config.Types[i]) {
@@ -96,16 +98,41 @@ func describeEvent(e client.Event) string {
 		return describeJSON(e.Data, func(r event.Rejected) string { return fmt.Sprintf("event %d: %s", r.Seq, r.Message) })
 	case subject.Forgotten:
 		return describeJSON(e.Data, func(f event.Forgotten) string { return describeForget(f.Forget) })
+	case subject.Claim:
+		return describeJSON(e.Data, describeClaim)
 	}
 	input, refusal := inbound.ParseBody(e.Type, e.Session, e.Data)
 	if refusal != nil {
 		return "invalid: " + refusal.Message
 	}
-	if forget, ok := input.(event.Forget); ok {
-		return describeForget(forget)
+	switch input := input.(type) {
+	case event.Forget:
+		return describeForget(input)
+	case event.Task:
+		return withAttempt(input.ID, input.Attempt)
+	case event.Result:
+		return lists.JoinNonEmpty(": ", withAttempt(input.TaskID, input.Attempt), outcomeOf(input), whyFailed(input))
 	}
 	key, _ := document.KeyOf(e.Seq, input)
 	return key.ID
+}
+
+func describeClaim(claim event.ClaimEvent) string {
+	switch {
+	case claim.Type == event.Claimed:
+		return fmt.Sprintf("%s: claimed by %s", claim.TaskID, claim.Agent)
+	case claim.Type == event.Expired:
+		return fmt.Sprintf("%s: the lease of %s ended", claim.TaskID, claim.Agent)
+	case claim.Type == event.Released && claim.Undelivered:
+		return fmt.Sprintf("%s: put back, as %s had stopped waiting", claim.TaskID, claim.Agent)
+	case claim.Type == event.Released && claim.Delay > 0:
+		return fmt.Sprintf("%s: released by %s for %s", claim.TaskID, claim.Agent, time.Duration(claim.Delay).Round(time.Second))
+	case claim.Type == event.Released:
+		return fmt.Sprintf("%s: released by %s", claim.TaskID, claim.Agent)
+	case claim.Type == event.Kept:
+		return fmt.Sprintf("kept the state of %s through an erasure", count(len(claim.Runs), "task"))
+	}
+	return "not written by a worker"
 }
 
 func describeJSON[T any](data []byte, describe func(T) string) string {
