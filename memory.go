@@ -23,6 +23,7 @@ import (
 	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/index"
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/private"
 	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -78,6 +79,9 @@ func Open(dir string, options ...Option) (_ *Memory, err error) {
 		m.dir, err = os.MkdirTemp("", "taskbrief-")
 	} else {
 		err = os.MkdirAll(filepath.Join(dir, logFolder), 0o700)
+	}
+	if err == nil {
+		err = private.Folder(m.dir, logFolder, "index", "lock")
 	}
 	if err != nil {
 		return nil, err

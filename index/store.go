@@ -13,11 +13,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/taskbrief/taskbrief/index/internal/disk"
 	"github.com/taskbrief/taskbrief/index/internal/store"
+	"github.com/taskbrief/taskbrief/internal/private"
 	"github.com/taskbrief/taskbrief/internal/semantic"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
@@ -54,6 +56,9 @@ type Store struct {
 	usage  usage
 }
 
+// sessionFolders matches the names of the sessions' folders.
+var sessionFolders = strings.Repeat("[0-9a-f]", 32)
+
 // Open returns a store over config.Dir. A folder that cannot be written costs a warning: sessions are then served
 // from memory for as long as they fit their buffers.
 func Open(config Config) (*Store, error) {
@@ -66,8 +71,8 @@ func Open(config Config) (*Store, error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	config.IdleAfter = cmp.Or(config.IdleAfter, 5*time.Minute)
 	config.MaxMemoryBytes = cmp.Or(config.MaxMemoryBytes, 160<<20)
-	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
-		config.Logger.Warn("cannot make the index folder, so only small sessions can be searched", "error", err)
+	if err := private.Folder(config.Dir, sessionFolders); err != nil {
+		config.Logger.Warn("cannot write to the index folder, so only small sessions can be searched", "error", err)
 	}
 
 	s := &Store{

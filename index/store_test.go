@@ -19,7 +19,7 @@ import (
 
 func filesIn(t *testing.T, dir string) []string {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(dir, "*"))
+	paths, err := filepath.Glob(filepath.Join(dir, "[^.]*"))
 	must(t, err)
 	return paths
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/taskbrief/taskbrief/index"
+	"github.com/taskbrief/taskbrief/internal/private"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
@@ -136,6 +137,7 @@ func (o observer) Observe(e *inbound.Event) (urgent bool) {
 
 // claimIndexDir returns the folder for this stream's indexes, and removes those of its earlier incarnations.
 func (w *Worker) claimIndexDir(stream *journal.Journal) string {
+	_ = private.Folder(w.config.Index.Dir, stream.Name) // the store warns of a folder that cannot be written
 	parent := filepath.Join(w.config.Index.Dir, stream.Name)
 	earlier, _ := os.ReadDir(parent)
 	for _, entry := range earlier {

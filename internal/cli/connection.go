@@ -147,6 +147,8 @@ func (c *Connection) explain(err error) error {
 		wayOut = "name the server's authority with --tls-ca, and use a host name that is in its certificate"
 	case strings.Contains(text, "tls") || strings.Contains(text, "secure connection") || strings.Contains(text, "certificate"):
 		wayOut = "check that the server uses TLS, and --tls-ca, --tls-cert and --tls-key"
+	case errors.Is(err, nats.ErrAuthorization) && c.credsFile+c.nkeyFile+c.Token+c.User == "" && !strings.Contains(c.URL, "@"):
+		wayOut = "check --creds, --nkey, --token, or --user and --password; a worker that has none serves only the user who started it, so to share one, give it and its clients the same TASKBRIEF_TOKEN"
 	case strings.Contains(text, "auth") || strings.Contains(text, "nkey") || strings.Contains(text, "jwt"):
 		wayOut = "check --creds, --nkey, --token, or --user and --password"
 	}

@@ -2,16 +2,22 @@ package worker
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/gofrs/flock"
+
+	"github.com/taskbrief/taskbrief/internal/private"
 )
+
+// dataEntries is all that a worker puts in its data folder.
+var dataEntries = []string{"jetstream", "index", "damaged", "models", "qdrant-id", "lock", "holder", "probe"}
 
 // lockFolder claims the data folder. Without that, a second worker would block for ever on the first one's indexes.
 // The system releases the lock when a process dies.
-func lockFolder(dir string) (unlock func(), err error) {
+func lockFolder(dir string, logger *slog.Logger) (unlock func(), err error) {
 	unusable := func(err error) error {
 		return fmt.Errorf("cannot use the data folder (%w): name a writable one with --data", err)
 	}
@@ -28,6 +34,9 @@ func lockFolder(dir string) (unlock func(), err error) {
 	if !locked {
 		holder, _ := os.ReadFile(holderFile)
 		return nil, fmt.Errorf("the data folder %s is in use by another worker (%s): stop it, or give this one its own --data", dir, strings.TrimSpace(string(holder)))
+	}
+	if err := private.Folder(dir, dataEntries...); err != nil {
+		logger.Warn("could not keep the data folder from git and from other users", "error", err)
 	}
 	host, _ := os.Hostname()
 	_ = os.WriteFile(holderFile, fmt.Appendf(nil, "process %d on %s\n", os.Getpid(), host), 0o600) // only for that message

@@ -15,6 +15,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/cli"
 	"github.com/taskbrief/taskbrief/internal/cli/version"
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/private"
 	"github.com/taskbrief/taskbrief/internal/stream/broker"
 	"github.com/taskbrief/taskbrief/pipeline"
 )
@@ -24,11 +25,12 @@ const untilStopped = 0
 
 // run serves until ctx ends. If beside is given, it runs once the worker is ready, which stops when it returns.
 func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(context.Context, *nats.Conn) error) error {
-	unlock, err := lockFolder(s.data)
+	unlock, err := lockFolder(s.data, logger)
 	if err != nil {
 		return err
 	}
 	defer unlock()
+	knowsPeers := private.KnowsPeers()
 	web, err := startHTTP(s.http, logger)
 	if err != nil {
 		return err
@@ -89,6 +91,9 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 		logger.Info("ready", "nats", s.connection.Address(), "http", cmp.Or(web.url, "off"), "data", s.data, "version", version.String())
 		if inspectorErr != nil {
 			logger.Info("the inspector is off: to turn it on, set --inspector-token or TASKBRIEF_INSPECTOR_TOKEN", "reason", inspectorErr)
+		}
+		if !knowsPeers {
+			logger.Info("this system does not tell who connects: on a shared machine, set --token, --inspector-token and --api-token")
 		}
 		if beside != nil {
 			stop(outcome{beside(ctx, conn)})

@@ -12,13 +12,19 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"golang.org/x/time/rate"
 
+	"github.com/taskbrief/taskbrief/internal/private"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 )
 
-// startPatience allows for recovering a large stream after a crash.
-const startPatience = 10 * time.Minute
+const (
+	// startPatience allows for recovering a large stream after a crash.
+	startPatience = 10 * time.Minute
+	// loginPatience allows for a busy machine. The server's own is 2 s.
+	loginPatience = 30 * time.Second
+)
 
 // Config sets up the server.
 type Config struct {
@@ -35,7 +41,7 @@ type Config struct {
 	writeFailed func(error)
 }
 
-// Access says who may connect. With nothing set, anyone on loopback may.
+// Access says who may connect. With nothing set, this process's user and root may, on loopback.
 type Access struct {
 	Token          string
 	User, Password string
@@ -49,6 +55,24 @@ func (a Access) isRestricted() bool {
 	return a.Token != "" || a.Password != "" || a.NKey != "" || a.TLS != nil && a.TLS.ClientAuth == tls.RequireAndVerifyClientCert
 }
 
+// ownUserOnly stands in for credentials.
+type ownUserOnly struct {
+	server  *server.Server
+	logger  *slog.Logger
+	logging rate.Sometimes
+}
+
+// Check logs the reason for a refusal, as the server has no way to send one.
+func (o *ownUserOnly) Check(client server.ClientAuthentication) bool {
+	err := private.CheckPeer(o.server.Addr(), client.RemoteAddress())
+	if err != nil {
+		o.logging.Do(func() {
+			o.logger.Warn("refused a client: to share this worker, give it and its clients the same TASKBRIEF_TOKEN", "reason", err)
+		})
+	}
+	return err == nil
+}
+
 // Start returns once the server takes connections. Stop it with [Stop].
 func Start(config Config) (*server.Server, error) {
 	options, err := serverOptions(config)
@@ -59,10 +83,15 @@ func Start(config Config) (*server.Server, error) {
 		return nil, err
 	}
 	stored := storedConsumers(config.Dir)
+	guard := &ownUserOnly{logger: config.Logger, logging: rate.Sometimes{Interval: time.Minute}}
+	if !config.Access.isRestricted() && private.KnowsPeers() {
+		options.CustomClientAuthentication = guard
+	}
 	s, err := server.NewServer(options)
 	if err != nil {
 		return nil, fmt.Errorf("set up the embedded NATS server: %w", err)
 	}
+	guard.server = s
 	log := &serverLog{logger: config.Logger.With("part", "nats"), fatal: make(chan error, 1), writeFailed: config.writeFailed}
 	s.SetLogger(log, false, false)
 	s.Start()
@@ -119,6 +148,7 @@ func serverOptions(config Config) (*server.Options, error) {
 		StoreDir:        config.Dir,
 		SyncAlways:      config.SyncAlways,
 		SyncInterval:    time.Second,
+		AuthTimeout:     loginPatience.Seconds(),
 		Authorization:   config.Access.Token,
 		Username:        config.Access.User,
 		Password:        config.Access.Password,

@@ -108,6 +108,9 @@ func (a *api) admit(w http.ResponseWriter, r *http.Request) error {
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store") // an erased text must not live on in a cache
 
+	if err := gate.CheckUser(r, a.Token); err != nil {
+		return newProblem(http.StatusForbidden, "other_user", "%v: to share the API, start the worker with --api-token", err)
+	}
 	// The check lets any GET pass, as it changes nothing. No page has a reason to send one either.
 	asPost := &http.Request{Method: http.MethodPost, Header: r.Header, Host: r.Host, URL: r.URL}
 	switch {

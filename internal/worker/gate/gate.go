@@ -10,12 +10,24 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/private"
 )
 
 // IsLoopback reports whether only this machine can reach a listener.
 func IsLoopback(listener net.Addr) bool {
 	address, _ := listener.(*net.TCPAddr)
 	return address != nil && address.IP.IsLoopback()
+}
+
+// CheckUser keeps the machine's other users out of what has no token.
+func CheckUser(r *http.Request, token string) error {
+	server, isServed := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	if token != "" || !isServed {
+		return nil
+	}
+	client, _ := netip.ParseAddrPort(r.RemoteAddr) // no socket has the zero address
+	return private.CheckPeer(server, net.TCPAddrFromAddrPort(client))
 }
 
 // KnowsHost reports whether a request's Host is ours. A web page whose name has been pointed at this address could

@@ -23,7 +23,7 @@ const (
 // ownPage matches the addresses that a login may lead on to.
 var ownPage = regexp.MustCompile(`^/[a-z]*(\?[!-~]*)?$`)
 
-// guard sets the headers of every answer, and refuses a Host that is not ours.
+// guard sets the headers of every answer, and refuses a Host that is not ours, and another user.
 func (i *inspector) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
@@ -35,6 +35,10 @@ func (i *inspector) guard(next http.Handler) http.Handler {
 		if !gate.KnowsHost(r.Host, i.Token, i.Hosts) {
 			http.Error(w, "The inspector does not answer to this host name. Use localhost, or start the worker with "+
 				"--inspector-token and the name in --inspector-hosts.", http.StatusForbidden)
+			return
+		}
+		if err := gate.CheckUser(r, i.Token); err != nil {
+			http.Error(w, "Refused: "+err.Error()+". To share the inspector, start the worker with --inspector-token.", http.StatusForbidden)
 			return
 		}
 		next.ServeHTTP(w, r)

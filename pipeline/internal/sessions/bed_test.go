@@ -68,7 +68,7 @@ func (b *bed) note(session, id string) journal.Position {
 // storedBytes is the size of every index on disk.
 func (b *bed) storedBytes() (size int64) {
 	_ = filepath.WalkDir(filepath.Join(b.dir, "indexes"), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
+		if err == nil && !entry.IsDir() && entry.Name() != ".gitignore" {
 			size += must(os.Stat(path)).Size()
 		}
 		return nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
@@ -69,7 +70,7 @@ func (s *Sessions) surveyBare(ctx context.Context, through uint64) error {
 func (s *Sessions) dropForgottenIndexes(ctx context.Context, after uint64, tail journal.Position) error {
 	ns := s.journal.Namespace
 	stored, _ := os.ReadDir(s.config.Dir) // what cannot be read holds no index that could be used
-	if len(stored) > 0 && after < tail.Seq {
+	if slices.ContainsFunc(stored, os.DirEntry.IsDir) && after < tail.Seq {
 		missed := journal.Range{Subjects: []string{ns.Event(subject.Forget, ""), ns.Event(subject.Forget, "*")}, After: after, Through: tail.Seq}
 		err := s.journal.Scan(ctx, missed, func(record journal.Record) error {
 			if e := inbound.Read(ns, record); erases(e) {

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package private
+
+import "net/netip"
+
+func socketOwner(_, _ netip.AddrPort) (int, error) { return 0, errNoSocket }
