@@ -46,7 +46,7 @@ type api struct {
 	Config
 	client *client.Client
 	// memory is shared out among the requests by the size of their bodies.
-	memory, waiting, claiming *semaphore.Weighted
+	memory, serving, waiting, claiming *semaphore.Weighted
 }
 
 // route is one operation. Its handler returns a status and JSON, or an error that [problemOf] can describe.
@@ -84,6 +84,7 @@ func New(config Config) (http.Handler, error) {
 		return nil, err
 	}
 	a := &api{Config: config, client: c, memory: semaphore.NewWeighted(memoryBytes), waiting: semaphore.NewWeighted(int64(config.MaxWaiting))}
+	a.serving = semaphore.NewWeighted(maxServing)
 	a.claiming = semaphore.NewWeighted(maxClaiming)
 	mux := http.NewServeMux()
 	for _, route := range routes {

@@ -12,7 +12,7 @@ import (
 )
 
 // maxClaiming bounds the claims that wait, so that they leave half of the places to other requests.
-const maxClaiming = memoryBytes / minShareBytes / 2
+const maxClaiming = maxServing / 2
 
 // claim passes a claim on. If its client goes away meanwhile, the worker finds nobody listening, and hands the task back.
 func (a *api) claim(r request) (int, []byte, error) {
