@@ -73,7 +73,7 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 	}
 	if s.embedded != nil {
 		runtimeMetrics.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-			Name: "taskbrief_damaged_pieces", Help: "Damaged pieces that were cut out of the embedded server's streams, and are still in the data folder.",
+			Name: "taskbrief_damaged_pieces", Help: "Damaged pieces and lost blocks of the embedded server's streams that are still listed in the data folder.",
 		}, func() float64 { return float64(broker.Damaged(s.data)) }))
 	}
 	mux := routes(func() error { return cmp.Or(s.embeddedHealth(), worker.Ready()) }, prometheus.Gatherers{metrics, runtimeMetrics})

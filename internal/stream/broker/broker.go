@@ -79,7 +79,8 @@ func Start(config Config) (*server.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := mendStreams(config.Dir, config.Logger); err != nil {
+	menders, err := mendStreams(config.Dir, config.Logger)
+	if err != nil {
 		return nil, err
 	}
 	stored := storedConsumers(config.Dir)
@@ -92,7 +93,7 @@ func Start(config Config) (*server.Server, error) {
 		return nil, fmt.Errorf("set up the embedded NATS server: %w", err)
 	}
 	guard.server = s
-	log := &serverLog{logger: config.Logger.With("part", "nats"), fatal: make(chan error, 1), writeFailed: config.writeFailed}
+	log := &serverLog{logger: config.Logger.With("part", "nats"), fatal: make(chan error, 1), writeFailed: config.writeFailed, menders: menders}
 	s.SetLogger(log, false, false)
 	s.Start()
 	for deadline := time.Now().Add(startPatience); ; {
@@ -168,12 +169,20 @@ type serverLog struct {
 	logger      *slog.Logger
 	fatal       chan error
 	writeFailed func(error)
+	menders     map[string]*mender
 }
 
 func (l *serverLog) Noticef(format string, args ...any) { l.logger.Debug(fmt.Sprintf(format, args...)) }
-func (l *serverLog) Warnf(format string, args ...any)   { l.logger.Warn(fmt.Sprintf(format, args...)) }
 func (l *serverLog) Debugf(string, ...any)              {}
 func (l *serverLog) Tracef(string, ...any)              {}
+
+func (l *serverLog) Warnf(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	l.logger.Warn(text)
+	if err := reportMissed(l.menders, text); err != nil {
+		l.Fatalf("note a lost block: %v", err)
+	}
+}
 
 // Errorf is the only place where the server tells of every failed write. Its health check misses those of an erasure.
 func (l *serverLog) Errorf(format string, args ...any) {

@@ -36,6 +36,8 @@ func check(err error) {
 type folder struct {
 	*testing.T
 	config Config
+	// url is that of the server that serve has started.
+	url string
 }
 
 func newFolder(t *testing.T) *folder {
@@ -64,7 +66,8 @@ func (f *folder) open(conn *nats.Conn) *journal.Journal {
 func (f *folder) serve(use func(*journal.Journal)) {
 	server := must(Start(f.config))
 	defer Stop(server)
-	conn := must(nats.Connect(server.ClientURL()))
+	f.url = server.ClientURL()
+	conn := must(nats.Connect(f.url))
 	defer conn.Close()
 	use(f.open(conn))
 }

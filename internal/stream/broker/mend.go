@@ -12,7 +12,8 @@ import (
 	"strings"
 )
 
-// damagedFolder keeps the bytes that were cut out of damaged blocks, for the operator to read and remove.
+// damagedFolder keeps the bytes that were cut out of damaged blocks, and a note for each lost block, for the
+// operator to read and remove.
 const damagedFolder = "damaged"
 
 // Damaged counts the pieces that have been cut out of the streams under a data folder, and not yet dealt with.
@@ -28,19 +29,21 @@ func streamsFolder(dir string) string { return filepath.Join(dir, "jetstream", "
 // At a damaged record the server drops the rest of the block, up to 8 MiB of sound events, and hands out their sequences
 // again; one whose text alone is damaged, it skips. It says neither. And if it was killed during an erasure, it never
 // overwrites that event.
-func mendStreams(dir string, logger *slog.Logger) error {
+func mendStreams(dir string, logger *slog.Logger) (map[string]*mender, error) {
+	menders := map[string]*mender{}
 	streams, _ := os.ReadDir(streamsFolder(dir)) // the server reports a folder that cannot be read
 	for _, stream := range streams {
-		m := &mender{stream: stream.Name(), dir: dir, logger: logger.With("stream", stream.Name())}
+		m := &mender{stream: stream.Name(), dir: dir, logger: logger.With("stream", stream.Name()), reported: map[int]bool{}}
 		if err := m.mend(); err != nil {
-			return fmt.Errorf("check the files of stream %s: %w", m.stream, err)
+			return nil, fmt.Errorf("check the files of stream %s: %w", m.stream, err)
 		}
+		menders[m.stream] = m
 	}
 	if pieces := Damaged(dir); pieces > 0 {
 		logger.Error("events were lost to damage: publish them again or restore a backup, and then remove this folder",
 			"folder", filepath.Join(dir, damagedFolder), "pieces", pieces)
 	}
-	return nil
+	return menders, nil
 }
 
 // mender mends one stream.
@@ -49,13 +52,21 @@ type mender struct {
 	logger      *slog.Logger
 	// removedLast is the event whose removal is the last thing that the server wrote, or 0.
 	removedLast uint64
-	// lostEnd says that the newest block's last record is damaged.
+	// lostEnd says that the stream's last record is damaged or gone.
 	lostEnd bool
+	// staleSummary says that the server's summary of the blocks counts events that are gone.
+	staleSummary bool
+	// crashed says that the server is known not to have closed its files.
+	crashed bool
+	// reported has the blocks that were reported as lost.
+	reported map[int]bool
 }
 
 func (m *mender) path(names ...string) string {
 	return filepath.Join(streamsFolder(m.dir), m.stream, filepath.Join(names...))
 }
+
+func (m *mender) blockPath(number int) string { return m.path("msgs", strconv.Itoa(number)+".blk") }
 
 // blocks lists the numbers of the stream's block files, the newest first.
 func (m *mender) blocks() (numbers []int) {
@@ -93,16 +104,33 @@ func (m *mender) mend() error {
 			}
 		}
 	}
+	if holdsEvents(m.stream) {
+		if err := m.checkInventory(); err != nil {
+			return err
+		}
+	}
 	for i, number := range m.blocks() {
 		if err := m.mendBlock(number, i == 0); err != nil {
 			return err
 		}
 	}
+	if m.staleSummary {
+		return m.dropSummary()
+	}
 	return nil
 }
 
+// dropSummary removes the server's summary of the blocks, which would pass for current. Once the stream's end has changed
+// it does not, and it then keeps the server from using the lost sequences again.
+func (m *mender) dropSummary() error {
+	if m.lostEnd {
+		return nil
+	}
+	return os.RemoveAll(m.path("msgs", "index.db"))
+}
+
 func (m *mender) mendBlock(number int, isNewest bool) error {
-	path := m.path("msgs", strconv.Itoa(number)+".blk")
+	path := m.blockPath(number)
 	data, err := os.ReadFile(path)
 	b := newBlock(m.stream, number, data)
 	if err != nil || len(data) == 0 || b.isCompressed() {
@@ -135,12 +163,8 @@ func (m *mender) mendBlock(number int, isNewest bool) error {
 	if !changed {
 		return nil
 	}
-	// The server's summary of the blocks would pass for current. Once the newest block's end has changed it does not, and
-	// it then keeps the server from using the lost sequences again.
-	if !m.lostEnd {
-		if err := os.RemoveAll(m.path("msgs", "index.db")); err != nil {
-			return err
-		}
+	if err := m.dropSummary(); err != nil {
+		return err
 	}
 	mended := make([]byte, 0, len(data))
 	for _, r := range records {
@@ -150,17 +174,22 @@ func (m *mender) mendBlock(number int, isNewest bool) error {
 }
 
 func (m *mender) setAside(r record, number int, after uint64) error {
-	folder := filepath.Join(m.dir, damagedFolder)
-	path := filepath.Join(folder, fmt.Sprintf("%s-block-%d-after-%d-%d-bytes", m.stream, number, after, len(r.data)))
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return err
-	}
-	if err := replaceFile(path, r.data); err != nil {
+	path, err := m.keep(fmt.Sprintf("block-%d-after-%d-%d-bytes", number, after, len(r.data)), r.data)
+	if err != nil {
 		return err
 	}
 	m.logger.Error("a damaged part of the stream was cut out, and its events are lost",
 		"after_seq", after, "first_subject", r.subject(), "bytes", len(r.data), "kept_in", path)
 	return nil
+}
+
+// keep adds a piece to the folder of damaged ones.
+func (m *mender) keep(name string, data []byte) (path string, err error) {
+	path = filepath.Join(m.dir, damagedFolder, m.stream+"-"+name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	return path, replaceFile(path, data)
 }
 
 // replaceFile leaves either the old content or the new, through a power cut.

@@ -35,7 +35,7 @@ func checkRecovered(s *server.Server, dir string, stored map[string][]os.DirEntr
 		folder := filepath.Join(streamsFolder(dir), stream)
 		names, recovered := known[stream]
 		switch {
-		case !recovered && strings.HasPrefix(stream, "TASKS"):
+		case !recovered && holdsEvents(stream):
 			return fmt.Errorf("it could not open stream %s, for the reason logged above: make room on the disk, or restore %s from a backup, or move it away to start empty", stream, folder)
 		case !recovered:
 			logger.Error("the server could not open a stream: stop the worker, and restore or remove its folder", "folder", folder)

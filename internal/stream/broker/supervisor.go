@@ -30,6 +30,7 @@ type Supervisor struct {
 	writeFailure, trouble atomic.Pointer[error]
 	stop                  context.CancelFunc
 	watching              sync.WaitGroup
+	inventories           inventories
 }
 
 // Supervise returns once the server takes connections.
@@ -46,6 +47,7 @@ func Supervise(config Config) (*Supervisor, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	s.config, s.stop = config, stop
 	s.current.Store(first)
+	s.takeInventories()
 	s.watching.Go(func() {
 		for failure := s.awaitFailure(ctx); failure != nil; failure = s.awaitFailure(ctx) {
 			s.restart(ctx, failure)
@@ -77,12 +79,24 @@ func (s *Supervisor) Health() error {
 func (s *Supervisor) Stop() {
 	s.stop()
 	s.watching.Wait()
+	s.stopServer()
+}
+
+func (s *Supervisor) takeInventories() {
+	s.inventories = inventories{dir: s.config.Dir, written: map[string][]int{}}
+	s.inventories.update(false)
+}
+
+// stopServer counts a server that has failed as crashed: it may not have written its summary.
+func (s *Supervisor) stopServer() {
 	Stop(s.current.Load())
+	s.inventories.update(s.writeFailure.Load() == nil && s.Health() == nil)
 }
 
 // awaitFailure returns nil when ctx ends.
 func (s *Supervisor) awaitFailure(ctx context.Context) error {
 	for running := s.current.Load(); sleep(ctx, checkInterval); {
+		s.inventories.update(false)
 		if failure := s.writeFailure.Load(); failure != nil {
 			return *failure
 		}
@@ -99,7 +113,7 @@ func (s *Supervisor) restart(ctx context.Context, failure error) {
 	}
 	report(failure)
 	s.config.Logger.Error("stopping the embedded NATS server: make room on its disk, and it starts again by itself", "data", s.config.Dir, "error", failure)
-	Stop(s.current.Load())
+	s.stopServer()
 	for sleep(ctx, probeInterval) {
 		var next *server.Server
 		err := probe(s.config.Dir)
@@ -109,6 +123,7 @@ func (s *Supervisor) restart(ctx context.Context, failure error) {
 		}
 		if err == nil {
 			s.current.Store(next)
+			s.takeInventories()
 			s.trouble.Store(nil)
 			s.config.Logger.Info("the embedded NATS server runs again")
 			return
