@@ -18,6 +18,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/index"
 	"github.com/taskbrief/taskbrief/internal/stream/broker"
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline"
 	"github.com/taskbrief/taskbrief/pipeline/client"
@@ -318,4 +319,23 @@ func TestAnErasureAfterARestoreSparesOtherSessions(t *testing.T) {
 		w.forget("a", object{"all": true, "erase": true})
 		same(t, "the other session's notes", w.count("task.knowledge.b"), 19)
 	})
+}
+
+func TestRaisingTheReplicasRaisesThoseOfTheNotes(t *testing.T) {
+	t.Parallel()
+	f := &fleet{t: t, settings: fleetSettings{servers: 3}}
+	f.startServers()
+	conn := testbed.Connect(t, f.url)
+	for _, replicas := range []int{1, 3} {
+		testbed.Eventually(t, func() error {
+			if _, err := journal.Open(t.Context(), conn, journal.Config{Replicas: replicas, Logger: testbed.Logger(t)}); err != nil {
+				return err
+			}
+			bucket, err := must(jetstream.New(conn)).Stream(t.Context(), "KV_TASKBRIEF")
+			if err == nil && bucket.CachedInfo().Config.Replicas != replicas {
+				err = fmt.Errorf("the bucket lacks its %d replicas", replicas)
+			}
+			return err
+		})
+	}
 }

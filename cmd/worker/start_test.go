@@ -39,7 +39,7 @@ func oldServer(t *testing.T) string {
 			return
 		}
 		defer conn.Close()
-		fmt.Fprint(conn, `INFO {"server_id":"old","version":"2.9.10","proto":1,"headers":true,"jetstream":true,"max_payload":1048576}`+"\r\n")
+		fmt.Fprint(conn, `INFO {"server_id":"old","version":"2.10.6","proto":1,"headers":true,"jetstream":true,"max_payload":1048576}`+"\r\n")
 		for lines := bufio.NewScanner(conn); lines.Scan(); {
 			if lines.Text() == "PING" {
 				fmt.Fprint(conn, "PONG\r\n")
@@ -64,7 +64,7 @@ func TestAWorkerThatCannotStartSaysWhyInOneLine(t *testing.T) {
 		"a taken HTTP port":     {[]string{"--http", taken}, cli.ExitFailure, "already in use", "--http off"},
 		"a port without a host": {[]string{"--listen", "4222"}, cli.ExitFailure, "not an address", "127.0.0.1:4222"},
 		"no server":             {[]string{"--nats", "nats://me:s3cret@" + deadAddress(t)}, cli.ExitUnavailable, "cannot connect", "--nats"},
-		"an old server":         {[]string{"--nats", oldServer(t)}, cli.ExitFailure, "2.9.10 is too old", "2.10 or later"},
+		"an old server":         {[]string{"--nats", oldServer(t)}, cli.ExitFailure, "2.10.6 is too old", "2.10.7 or later"},
 		"no JetStream":          {[]string{"--nats", noJetStream}, cli.ExitFailure, "JetStream is not enabled", "-js"},
 		"a folder in use":       {[]string{"--data", busyFolder}, cli.ExitFailure, fmt.Sprint("process ", holder.command.Process.Pid), "own --data"},
 		"a file for a folder":   {[]string{"--data", writeFile(t, nil)}, cli.ExitFailure, "not a directory", "--data"},

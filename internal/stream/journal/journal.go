@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -128,6 +127,10 @@ func Open(ctx context.Context, conn *nats.Conn, config Config) (*Journal, error)
 	if err := j.reserveNotes(ctx, config.Logger); err != nil {
 		return nil, err
 	}
+	if err := j.keepEpoch(ctx, config.Logger); err != nil {
+		return nil, err
+	}
+	j.replicateNotes(ctx, config.Logger)
 	return j, nil
 }
 
@@ -152,10 +155,6 @@ func findOrCreate(ctx context.Context, js jetstream.JetStream, config Config) (j
 		Replicas:    max(config.Replicas, 1),
 		Metadata:    map[string]string{formatKey: formatVersion},
 	})
-}
-
-func epochOf(info *jetstream.StreamInfo) string {
-	return strconv.FormatInt(info.Created.UnixNano(), 36)
 }
 
 // Info asks the stream's leader for its state. It returns [ErrReplaced] if this incarnation is gone.

@@ -199,3 +199,20 @@ func (j *Journal) reserveNotes(ctx context.Context, logger *slog.Logger) error {
 	}
 	return err
 }
+
+// replicateNotes gives the bucket as many copies as the stream has come to have, so that no one machine's loss takes the notes.
+func (j *Journal) replicateNotes(ctx context.Context, logger *slog.Logger) {
+	replicas := j.Stream.CachedInfo().Config.Replicas
+	if replicas <= 1 {
+		return
+	}
+	bucket, err := j.js.Stream(ctx, j.bucketStream())
+	if err == nil && bucket.CachedInfo().Config.Replicas < replicas {
+		raised := bucket.CachedInfo().Config
+		raised.Replicas = replicas
+		_, err = j.js.UpdateStream(ctx, raised)
+	}
+	if err != nil {
+		logger.Warn("could not give the bucket as many replicas as the stream has", "bucket", j.bucketName(), "error", err)
+	}
+}

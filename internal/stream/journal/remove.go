@@ -50,5 +50,5 @@ func (j *Journal) ExpectLast(msg *nats.Msg, filter string, last uint64) {
 // ChecksOtherSubjects reports whether [Journal.ExpectLast] has any effect. It asks the stream, which servers mark with
 // their level since 2.11, because the connected server may be a leaf node of another version.
 func (j *Journal) ChecksOtherSubjects() bool {
-	return j.Stream.CachedInfo().Config.Metadata["_nats.level"] != "" && atLeast(j.conn.ConnectedServerVersion(), 11)
+	return j.Stream.CachedInfo().Config.Metadata["_nats.level"] != "" && atLeast(j.conn.ConnectedServerVersion(), 2, 11)
 }

@@ -22,21 +22,21 @@ func unusable(format string, args ...any) error { return UnusableError(fmt.Sprin
 
 const errTooManyStreams = UnusableError("this NATS account takes no more streams: raise its max_streams; the worker uses two, and a third with --embedder")
 
-// checkServer refuses servers before 2.10, which silently ignore the settings that they do not know.
+// checkServer refuses servers before the oldest that is tested. Those before 2.10 silently ignore settings that they do not know.
 func checkServer(conn *nats.Conn) error {
 	if !conn.IsConnected() {
 		return nats.ErrConnectionReconnecting
 	}
-	if version := conn.ConnectedServerVersion(); !atLeast(version, 10) {
-		return unusable("NATS server %s is too old: upgrade it to 2.10 or later, or leave out --nats to use the embedded server", version)
+	if version := conn.ConnectedServerVersion(); !atLeast(version, 2, 10, 7) {
+		return unusable("NATS server %s is too old: upgrade it to 2.10.7 or later, or leave out --nats to use the embedded server", version)
 	}
 	return nil
 }
 
-func atLeast(version string, minorOfV2 int) bool {
-	var major, minor int
-	_, err := fmt.Sscanf(strings.TrimPrefix(version, "v"), "%d.%d", &major, &minor)
-	return err == nil && (major > 2 || major == 2 && minor >= minorOfV2)
+func atLeast(version string, least ...int) bool {
+	var major, minor, patch int
+	_, err := fmt.Sscanf(strings.TrimPrefix(version, "v"), "%d.%d.%d", &major, &minor, &patch)
+	return err == nil && slices.Compare([]int{major, minor, patch}, least) >= 0
 }
 
 // explain turns the refusals that an operator can mend into the way out.
