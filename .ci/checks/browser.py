@@ -220,6 +220,25 @@ def watch_a_graph(page):
     expect(row(page, "dependencies", "Document exports")).to_contain_text(re.compile("failed.*blocked this task", re.DOTALL))
 
 
+def see_who_runs_what(page):
+    visit(page, "/")
+    fleet.brief("launch", id="mail", subject="Announce the exports to customers", queue="writer", depends_on=["schema"])
+    fleet.brief("launch", id="blog", subject="Write a post", queue="writer")
+    fleet.publish("knowledge", "launch", id="tone", title="Tone", content="Announce exports to customers in plain words.")
+    fleet.claim(agent="<i>quill", queues=["writer"], wait="30s")
+    expect(row(page, "queues", "writer")).to_contain_text(re.compile("1 ready.*1 running.*oldest.*1 claimed", re.DOTALL))
+    expect(row(page, "queues", "mail")).to_contain_text("claimed by <i>quill")
+    check_looks(page, "queues")
+    visit(page, "/document?session=launch&id=tone")
+    expect(row(page, "uses", "mail")).to_contain_text("claimed by <i>quill")
+    follow(page, "mail")
+    expect(page.locator("#task")).to_contain_text("<i>quill claimed it")
+    check_looks(page, "running")
+    follow(page, "Its place in the session")
+    expect(page.locator('.node.running[data-task="mail"]')).to_be_visible()
+    check_looks(page, "graph-running")
+
+
 def read_markup_as_text(page):
     fleet.publish("knowledge", ODD_SESSION, id="../?#%" + MARKUP, title="Walrus " + MARKUP, content=f"Walrus tusks {MARKUP} {'w' * 300}")
     fleet.brief(ODD_SESSION, id=MARKUP, subject="Count walrus tusks " + MARKUP, description=MARKUP, depends_on=["x" + MARKUP])
@@ -288,7 +307,7 @@ with Fleet() as fleet, sync_playwright() as playwright:
     sign_in(page)
     run_the_first_command(page)
     fill_a_session()
-    for step in [find_by_id_and_words, ask_why_and_why_not, keep_a_try, read_a_past_brief, watch_a_graph, read_markup_as_text, see_what_is_wrong, sign_out]:
+    for step in [find_by_id_and_words, ask_why_and_why_not, keep_a_try, read_a_past_brief, watch_a_graph, see_who_runs_what, read_markup_as_text, see_what_is_wrong, sign_out]:
         step(page)
     assert not faults, faults
     assert fleet.token not in fleet.logs(), "the token is in a worker's log"

@@ -70,6 +70,7 @@ class Fleet:
             "DATA": str(folder),
             "HTTP": "127.0.0.1:0",
             "DEADLINE": "1m",
+            "LEASE": "1h",
             "LOG_LEVEL": "debug",
             "LOG_FORMAT": "json",
             "EMBEDDER": "ollama",
@@ -116,6 +117,11 @@ class Fleet:
     def publish(self, kind, session, /, **body):
         self.send(kind, session, body, "stored")
         self.receive(lambda message: "stream" in message)
+
+    def claim(self, **request):
+        data = json.dumps(request)
+        self.socket.sendall(f"PUB {NAMESPACE}.brief.claim stored {len(data)}\r\n{data}\r\n".encode())
+        return self.receive(lambda message: "claim" in message)
 
     def brief(self, session, /, **task):
         self.send("created", session, task)

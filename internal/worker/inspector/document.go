@@ -2,8 +2,10 @@ package inspector
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -34,7 +36,8 @@ type documentPage struct {
 	Parts []part
 	// Task is set for a task or a result.
 	Task *taskState
-	Uses list[useRow]
+	// Uses comes from ready events, and Claims from the briefs that were made for claims.
+	Uses, Claims list[useRow]
 }
 
 type line struct {
@@ -55,6 +58,8 @@ type useRow struct {
 	Own   bool
 	// Earlier says that it held another version than the current one.
 	Earlier bool
+	// Agent is set for a claim's brief, of which the stream has no text.
+	Agent string
 }
 
 func (p documentPage) searchBox() searchBox { return searchBox{Session: p.Session} }
@@ -64,11 +69,12 @@ func (p documentPage) IsScope() bool { return strings.HasPrefix(p.Session, subje
 
 // Rows returns the task's own briefs, or the other ones.
 func (p documentPage) Rows(own bool) (rows []useRow) {
-	for _, row := range p.Uses.Rows {
+	for _, row := range slices.Concat(p.Uses.Rows, p.Claims.Rows) {
 		if row.Own == own {
 			rows = append(rows, row)
 		}
 	}
+	slices.SortFunc(rows, func(a, b useRow) int { return cmp.Compare(b.Task.At.Seq, a.Task.At.Seq) })
 	return rows
 }
 
@@ -92,14 +98,23 @@ func (i *inspector) document(r *http.Request) (any, error) {
 	if page.Key.Kind == event.KindTask || page.Key.Kind == event.KindResult {
 		page.Task, _ = i.stateOf(r.Context(), session, page.Key.ID) // the page is of use without it
 	}
-	briefs := walk{stream: stream, filter: document.QuotingSubjects(i.Namespace, session)[0]}
+	subjects := document.QuotingSubjects(i.Namespace, session)
+	claims := walk{stream: stream, filter: subjects[1]}
+	page.Claims, err = readList(r, claims, "claims-before", tasksPerPage, func(record journal.Record) (useRow, bool) {
+		_, home := i.Namespace.Split(record.Subject)
+		return page.useByClaim(record, home)
+	})
+	if err != nil {
+		return nil, err
+	}
+	briefs := walk{stream: stream, filter: subjects[0]}
 	page.Uses, err = readList(r, briefs, "before", tasksPerPage, func(record journal.Record) (useRow, bool) {
 		if brief, ok := i.readBrief(record); ok {
 			return page.useBy(brief)
 		}
 		return useRow{}, false
 	})
-	if err == nil && page.Current == nil && page.Forgotten == nil && page.Task == nil && len(page.Uses.Rows) == 0 {
+	if err == nil && page.Current == nil && page.Forgotten == nil && page.Task == nil && len(page.Uses.Rows)+len(page.Claims.Rows) == 0 {
 		return nil, notFound("The session %q has no %s with the id %.160q. The box above finds documents of every kind.", session, page.Key.Kind, page.Key.ID)
 	}
 	return page, err
@@ -188,9 +203,21 @@ func (p *documentPage) useBy(brief storedBrief) (useRow, bool) {
 	if brief.Session == p.Session && brief.ID == p.Key.ID && p.Key.Kind == event.KindTask {
 		return useRow{Task: rowOf(brief), Own: true}, true
 	}
-	for _, quote := range document.Quotes(brief.Ready, brief.Session, p.Session) {
+	return p.useAmong(document.Quotes(brief.Ready, brief.Session, p.Session), rowOf(brief))
+}
+
+func (p *documentPage) useByClaim(record journal.Record, home string) (useRow, bool) {
+	var claim event.ClaimEvent
+	_ = json.Unmarshal(record.Data, &claim) // one that no worker wrote quotes nothing
+	row, found := p.useAmong(document.ClaimQuotes(claim, home, p.Session), taskRow{At: record.Position, Session: home, ID: claim.TaskID})
+	row.Agent = claim.Agent
+	return row, found
+}
+
+func (p *documentPage) useAmong(quotes []document.Quote, task taskRow) (useRow, bool) {
+	for _, quote := range quotes {
 		if quote.Key == p.Key && quote.Place != document.Mention {
-			return useRow{Task: rowOf(brief), Quote: quote, Earlier: p.Current != nil && isEarlier(quote.Seq, brief.At.Seq, p.Current.Seq)}, true
+			return useRow{Task: task, Quote: quote, Earlier: p.Current != nil && isEarlier(quote.Seq, task.At.Seq, p.Current.Seq)}, true
 		}
 	}
 	return useRow{}, false

@@ -79,7 +79,7 @@ func draw(tasks map[string]taskState, focus string) (d drawing) {
 	return d
 }
 
-// chooseTasks spreads out from the focus, then from what waits, and then from the newest. It also counts all that have an edge.
+// chooseTasks spreads out from the focus, then from what waits or runs, and then from the newest. It also counts all that have an edge.
 func chooseTasks(tasks map[string]taskState, focus string) (chosen []string, connected int) {
 	neighbours := map[string][]string{}
 	for _, id := range slices.Sorted(maps.Keys(tasks)) {
@@ -93,7 +93,7 @@ func chooseTasks(tasks map[string]taskState, focus string) (chosen []string, con
 		switch {
 		case id == focus:
 			return 2
-		case tasks[id].State == event.StateWaiting:
+		case tasks[id].State == event.StateWaiting || tasks[id].State == event.StateRunning:
 			return 1
 		}
 		return 0

@@ -17,7 +17,7 @@ const (
 )
 
 var states = []string{
-	event.StateWaiting, event.StateReady, event.StateRetrying, event.StateSucceeded,
+	event.StateWaiting, event.StateReady, event.StateRunning, event.StateRetrying, event.StateSucceeded,
 	event.StateFailed, event.StateSkipped, event.StateRejected, event.StateUnknown,
 }
 
@@ -57,7 +57,7 @@ func (t taskState) HasResult() bool {
 	return slices.Contains([]string{event.StateRetrying, event.StateSucceeded, event.StateFailed, event.StateSkipped}, t.State)
 }
 
-// Label words the state. On the wire, ready also means running, and unknown that nobody has published the task.
+// Label words the state. A ready task may be running without a claim, and an unknown one has not been published.
 func (t taskState) Label() string { return stateLabel(t.State) }
 
 func (s stateCount) Label() string { return stateLabel(s.State) }

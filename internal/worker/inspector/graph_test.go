@@ -3,8 +3,12 @@ package inspector
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -21,6 +25,46 @@ func TestWaitingTasksShowWhatTheyWaitFor(t *testing.T) {
 	b.get("/find?q=roses").part("matches").shows("waiting")
 	b.get("/find?q=dig").part("named").shows("its brief").lacks("waiting")
 	b.get(pageOf("s", "plant")).onward().part("task").shows("waiting")
+}
+
+func TestClaimsShowOnEveryPageThatTheyBearOn(t *testing.T) {
+	b := newBed(t, Config{})
+	b.brief("s", event.Task{ID: "edge", Subject: "Edge the rose bed once it is dug", Queue: "later", DependsOn: []string{"dig"}})
+	b.brief("s", event.Task{ID: "dig", Subject: "Dig the rose bed", Queue: "garden", Scopes: []string{"shared-tips"}})
+	b.brief("s", event.Task{ID: "mow", Subject: "Mow the lawn", Queue: "garden"})
+	// Only the brief that is made for the claim can hold these.
+	b.publish("s", event.Knowledge{ID: "cable", Content: "A cable runs under the rose bed, so dig it by hand."})
+	b.publish("shared-tips", event.Knowledge{ID: "gloves", Content: "Wear gloves.", Pinned: true})
+	must(b.client.Claim(t.Context(), event.ClaimRequest{Agent: "mole", Queues: []string{"garden"}}))
+
+	overview := b.get("/").shows("Nothing is wrong")
+	overview.part("sessions").lacks("garden", "created")
+	queues := overview.part("queues").shows("garden", "1 ready", "1 running", "The oldest became ready just now", "1 claimed", "claimed by mole")
+	queues.follow("dig").part("task").shows("running", "mole claimed it just now, from the queue garden")
+	b.get("/session?session=s").part("graph").shows("1 running", "(running on mole)")
+	b.get("/document?session=s&id=cable").part("uses").shows("claimed by mole", "hit", "current version").follow("dig").shows("Dig the rose bed")
+	b.get("/document?session=shared-tips&id=gloves").part("uses").shows("s · claimed by mole", "pinned")
+	b.get(pageOf("s", "dig") + "&why=edge").onward().part("why").shows("It depends on this task")
+
+	stream := must(journal.Find(t.Context(), b.Conn, "acme"))
+	for _, filter := range []string{"acme.task.claim.s", "acme.task.queue.>"} {
+		seq := must(stream.Last(t.Context(), filter)).Seq
+		b.get(fmt.Sprint("/brief?seq=", seq)).is(http.StatusNotFound)
+		b.get(fmt.Sprint("/rejection?seq=", seq)).is(http.StatusNotFound)
+		b.get(fmt.Sprint("/document?session=s&id=cable&seq=", seq)).is(http.StatusOK).shows("cannot be shown")
+	}
+}
+
+func TestAQueueWithoutAgentsIsAWarning(t *testing.T) {
+	old := time.Now().Add(-2 * longSilence)
+	queues := []event.QueueStatus{
+		{Name: "dead", Ready: 1, Oldest: old}, {Name: "busy", Ready: 9, Running: 1, Oldest: old},
+		{Name: "new", Ready: 1, Oldest: time.Now()}, {Name: "empty"},
+	}
+	warnings := warningsOf(overviewPage{Status: event.Status{Queues: queues}}, window{}, figures{})
+	if len(warnings) != 1 || !strings.Contains(warnings[0].Text, `the queue "dead", where`) {
+		t.Errorf("got %+v", warnings)
+	}
 }
 
 func TestADrawingHasNoOverlapAndRunsLeftToRight(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -14,6 +15,7 @@ const (
 	degradedLink   = "/?only=degraded#tasks"
 	rejectionsLink = "/#rejections"
 	workersLink    = "/#workers"
+	queuesLink     = "/#queues"
 
 	// These are far beyond what a healthy worker shows, so that a warning means something.
 	longBacklog = 1000
@@ -45,6 +47,15 @@ func warningsOf(page overviewPage, w window, recent figures) (warnings []warning
 		add("bad", workersLink, "See the workers", "The workers are %s behind, and have answered nothing for over a minute.", behind)
 	case page.Status.Backlog >= longBacklog:
 		add("warn", workersLink, "See the workers", "The workers are %s behind.", behind)
+	}
+	var unclaimed []string
+	for _, q := range page.Status.Queues {
+		if q.Ready > 0 && q.Running == 0 && time.Since(q.Oldest) >= longSilence {
+			unclaimed = append(unclaimed, q.Name)
+		}
+	}
+	if len(unclaimed) > 0 {
+		add("bad", queuesLink, "See the queues", "No agent is at work on the queue %s, where a task has been ready for over a minute.", lists.Some(unclaimed))
 	}
 	if page.TallyFault != "" {
 		add("warn", "/", "Try again", "The latest briefs could not be counted: %s.", page.TallyFault)

@@ -11,6 +11,7 @@ import (
 
 const (
 	sessionsPerPage = 25
+	runningPerPage  = 15
 	// allSessions is the most that one status lists.
 	allSessions   = 1000
 	statusTimeout = 5 * time.Second
@@ -51,6 +52,7 @@ func (i *inspector) overview(r *http.Request) (any, error) {
 	if err != nil {
 		page.StatusFault = err.Error()
 	}
+	page.Status.Running = page.Status.Running[:min(len(page.Status.Running), runningPerPage)]
 	if page.Status.Next != "" {
 		page.MoreSessions = linkWith(r, "sessions-after", page.Status.Next)
 	}

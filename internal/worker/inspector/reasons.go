@@ -42,6 +42,7 @@ var reasons = map[string]string{
 	"duplicate":         "Repeats a hit",
 	reasonInContext:     "Already in another part of the context",
 	reasonHasResult:     "Its result takes its place",
+	"dependent":         "It depends on this task, so it comes after it",
 	"docs_limit":        "Two sections of the project's docs are shown already",
 	"unfinished_limit":  "Two unfinished tasks are shown already",
 	"hidden_by_session": "Hidden by the session's own document",

@@ -14,6 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 )
 
@@ -27,6 +28,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 		"percent":  percent,
 		"share":    func(part, whole int) int { return min(100*part/max(whole, 1), 100) },
 		"counted":  counted,
+		"counts":   lists.Counts,
 		"shorten":  shorten,
 		"marked":   marked,
 		"address":  address,
