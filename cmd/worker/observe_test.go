@@ -83,11 +83,14 @@ func TestMetricsAreDocumentedAndNameNoSession(t *testing.T) {
 		}
 	}
 	exercise(t, worker.NATS)
+	must(testbed.Connect(t, worker.NATS).Request("brief.claim", []byte(`{"agent": "a"}`), testbed.Patience))
 	testbed.Eventually(t, func() error { // an answer is counted after it is stored
 		_, metrics = worker.get(t, "/metrics")
 		for _, want := range []string{
 			`inputs_total{kind="created"} 3`, "ready_total 1", "degraded_total 0", "forgotten_total 1", "task_latency_seconds_count 1",
 			`queries_total{query="enrich",status="400"} 2`, "brief_hits_sum 1", "serving 1", "backlog 0",
+			`queue_tasks{queue="default",shard="1/1",state="running"} 1`, `queue_oldest_seconds{queue="default",shard="1/1"} 0`,
+			`queue_outcomes_total{outcome="claimed",queue="default"} 1`, `queue_outcomes_total{outcome="expired",queue="default"} 0`,
 		} {
 			if !strings.Contains(metrics, "\ntaskbrief_"+want+"\n") {
 				return fmt.Errorf("no %s in:\n%s", want, metrics)
