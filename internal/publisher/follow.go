@@ -16,6 +16,12 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
+// A run rests between two looks, so that following a large and busy graph takes little of a worker's time.
+const (
+	restRatio   = 20
+	longestRest = 2 * time.Second
+)
+
 // graphRun follows a file's tasks until each has ended. Events tell it which tasks to look at, and a worker says how those stand.
 type graphRun struct {
 	*app
@@ -97,6 +103,8 @@ func (r *graphRun) follow(ctx context.Context, unfinished []string, after uint64
 	pause := claimPatience
 	checks := time.NewTimer(pause)
 	defer checks.Stop()
+	changed := watch.changed
+	var rested <-chan time.Time
 	for r.ended < len(r.order) {
 		select {
 		case err := <-watch.failed:
@@ -105,10 +113,15 @@ func (r *graphRun) follow(ctx context.Context, unfinished []string, after uint64
 			r.noteUnclaimed(ctx)
 			pause = min(2*pause, time.Minute)
 			checks.Reset(pause)
-		case <-watch.changed:
+		case <-rested:
+			changed = watch.changed
+		case <-changed:
+			started := time.Now()
 			if err := r.refresh(ctx, watch.take()); err != nil {
 				return err
 			}
+			changed = nil
+			rested = time.After(min(restRatio*time.Since(started), longestRest))
 		}
 	}
 	return nil

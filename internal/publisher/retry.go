@@ -45,7 +45,7 @@ holds the failure. A cancelled task runs again only if it is named.`,
 		for {
 			tasks, err := a.planRetry(ctx, ids, *all, reopened)
 			if err == nil && len(reopened) == 0 && !a.asJSON {
-				err = a.show(nil, "There is no task to run again.")
+				err = a.show(nil, "There is no task to run again. A cancelled one runs only if it is named.")
 			}
 			if err != nil || len(tasks) == 0 {
 				return err
