@@ -24,8 +24,6 @@ type inventory struct {
 	Stopped bool `json:"stopped"`
 }
 
-func (i inventory) numbers() []int { return slices.Sorted(maps.Keys(i.Sizes)) }
-
 // readInventory returns one without Sizes if there is none.
 func (m *mender) readInventory() (found inventory) {
 	text, _ := os.ReadFile(m.path(inventoryFile))
@@ -35,39 +33,49 @@ func (m *mender) readInventory() (found inventory) {
 
 func holdsEvents(stream string) bool { return strings.HasPrefix(stream, "TASKS") }
 
-// inventories are those of a running server, with the blocks that each was last written with.
-type inventories struct {
-	dir     string
-	written map[string][]int
-}
-
-// update writes each inventory whose blocks have come or gone.
-func (s *inventories) update(stopped bool) {
-	streams, _ := os.ReadDir(streamsFolder(s.dir)) // a new data folder has none
+// updateInventories writes each inventory whose blocks have come or gone, or all of them once the server has stopped.
+func updateInventories(dir string, stopped bool) {
+	streams, _ := os.ReadDir(streamsFolder(dir)) // a new data folder has none
 	for _, stream := range streams {
-		m := &mender{stream: stream.Name(), dir: s.dir}
-		if !holdsEvents(m.stream) || !m.canCheck() {
+		m := &mender{stream: stream.Name(), dir: dir}
+		if !holdsEvents(m.stream) || !m.canCheck() || !stopped && m.hasCurrentInventory() {
 			continue
 		}
-		now := inventory{Sizes: m.sizes(), Stopped: stopped}
-		numbers := now.numbers()
-		if last, known := s.written[m.stream]; known && !stopped && slices.Equal(last, numbers) {
-			continue
-		}
-		text, _ := json.Marshal(now) // numbers always encode
-		if replaceFile(m.path(inventoryFile), text) == nil {
-			s.written[m.stream] = numbers
-		} else {
+		text, _ := json.Marshal(inventory{Sizes: m.sizes(), Stopped: stopped}) // numbers always encode
+		if replaceFile(m.path(inventoryFile), text) != nil {
 			_ = os.Remove(m.path(inventoryFile)) // none is better than an old one
 		}
 	}
 }
 
+// hasCurrentInventory looks at the size of no block that is listed, as a stream may have thousands.
+func (m *mender) hasCurrentInventory() bool {
+	listed := m.readInventory().Sizes
+	found := 0
+	for _, number := range m.blocks() {
+		if listed[number] > 0 {
+			found++
+		} else if m.size(number) > 0 {
+			return false
+		}
+	}
+	return listed != nil && found == len(listed)
+}
+
+// size is 0 for a block that is missing.
+func (m *mender) size(number int) int64 {
+	info, err := os.Stat(m.blockPath(number))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
 func (m *mender) sizes() map[int]int64 {
 	sizes := map[int]int64{}
 	for _, number := range m.blocks() {
-		if info, err := os.Stat(m.blockPath(number)); err == nil && info.Size() > 0 {
-			sizes[number] = info.Size()
+		if size := m.size(number); size > 0 {
+			sizes[number] = size
 		}
 	}
 	return sizes
@@ -85,7 +93,7 @@ func (m *mender) checkInventory() error {
 			lost[number] = true
 		}
 	}
-	listed := slices.Max(append(expected.numbers(), 0))
+	listed := slices.Max(append(slices.Collect(maps.Keys(expected.Sizes)), 0))
 	for _, number := range blocks {
 		if number < newest && sizes[number] == 0 {
 			lost[number] = true

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"testing"
 	"time"
 
@@ -29,7 +28,7 @@ func (f *folder) supervise(crash bool, use func(*journal.Journal)) {
 	}
 	check(retry.For(f.Context(), time.Minute, func() error {
 		m := &mender{stream: "TASKS", dir: f.config.Dir}
-		if !slices.Equal(m.readInventory().numbers(), inventory{Sizes: m.sizes()}.numbers()) {
+		if !m.hasCurrentInventory() {
 			return errors.New("the inventory is not current")
 		}
 		return nil

@@ -30,7 +30,6 @@ type Supervisor struct {
 	writeFailure, trouble atomic.Pointer[error]
 	stop                  context.CancelFunc
 	watching              sync.WaitGroup
-	inventories           inventories
 }
 
 // Supervise returns once the server takes connections.
@@ -47,7 +46,7 @@ func Supervise(config Config) (*Supervisor, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	s.config, s.stop = config, stop
 	s.current.Store(first)
-	s.takeInventories()
+	updateInventories(s.config.Dir, false)
 	s.watching.Go(func() {
 		for failure := s.awaitFailure(ctx); failure != nil; failure = s.awaitFailure(ctx) {
 			s.restart(ctx, failure)
@@ -82,21 +81,16 @@ func (s *Supervisor) Stop() {
 	s.stopServer()
 }
 
-func (s *Supervisor) takeInventories() {
-	s.inventories = inventories{dir: s.config.Dir, written: map[string][]int{}}
-	s.inventories.update(false)
-}
-
 // stopServer counts a server that has failed as crashed: it may not have written its summary.
 func (s *Supervisor) stopServer() {
 	Stop(s.current.Load())
-	s.inventories.update(s.writeFailure.Load() == nil && s.Health() == nil)
+	updateInventories(s.config.Dir, s.writeFailure.Load() == nil && s.Health() == nil)
 }
 
 // awaitFailure returns nil when ctx ends.
 func (s *Supervisor) awaitFailure(ctx context.Context) error {
 	for running := s.current.Load(); sleep(ctx, checkInterval); {
-		s.inventories.update(false)
+		updateInventories(s.config.Dir, false)
 		if failure := s.writeFailure.Load(); failure != nil {
 			return *failure
 		}
@@ -123,7 +117,7 @@ func (s *Supervisor) restart(ctx context.Context, failure error) {
 		}
 		if err == nil {
 			s.current.Store(next)
-			s.takeInventories()
+			updateInventories(s.config.Dir, false)
 			s.trouble.Store(nil)
 			s.config.Logger.Info("the embedded NATS server runs again")
 			return
