@@ -15,6 +15,7 @@ import (
 	ollama "github.com/ollama/ollama/api"
 
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
+	"github.com/taskbrief/taskbrief/internal/ollamakey"
 )
 
 var errEnough = errors.New("the caller has read enough")
@@ -67,9 +68,8 @@ func (m ollamaModel) answers(ctx context.Context) bool {
 }
 
 func (m ollamaModel) client(e *exchange) *ollama.Client {
-	e.bearer = m.APIKey                     // for a proxy in front of it: the SDK takes no key
 	root, _ := url.Parse(rootOf(m.BaseURL)) // Resolve has checked it
-	return ollama.NewClient(root, e.client())
+	return ollamakey.NewClient(root, e.client(), m.APIKey)
 }
 
 func (m ollamaModel) params(request chat.Request) *ollama.ChatRequest {

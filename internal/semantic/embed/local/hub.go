@@ -27,6 +27,7 @@ const (
 
 const (
 	maxListingBytes = 4 << 20
+	maxListingPages = 100
 	maxModelBytes   = 4 << 30
 	// maxSilence is how long a download may make no progress.
 	maxSilence = 5 * time.Minute
@@ -121,20 +122,11 @@ func (w watchdog) Write(data []byte) (int, error) {
 
 // list returns the files of a repository that a model needs, with the weights last.
 func list(ctx context.Context, model, revision string) (files []remoteFile, totalBytes int64, err error) {
-	body, err := get(ctx, "api/models/"+model+"/tree/"+revision+"?recursive=true")
+	listed, err := listAll(ctx, "api/models/"+model+"/tree/"+revision)
 	if err != nil {
 		return nil, 0, err
 	}
-	defer body.Close()
-	if err := json.NewDecoder(io.LimitReader(body, maxListingBytes)).Decode(&files); err != nil {
-		return nil, 0, fmt.Errorf("read the list of its files: %w", err)
-	}
-	listed := map[string]remoteFile{}
-	for _, file := range files {
-		listed[file.Path] = file
-	}
-	files = nil
-	for _, name := range []string{configFile, cmp.Or(listed[vocabularyFile].Path, savedTokenizerFile), tokenizerFile, sentenceFile, poolingFile, promptsFile, weightsFile} {
+	for _, name := range []string{configFile, cmp.Or(listed[vocabularyFile].Path, savedTokenizerFile), tokenizerFile, sentenceFile, poolingFile, modulesFile, promptsFile, weightsFile} {
 		if file, found := listed[name]; found {
 			files = append(files, file)
 		} else if name == configFile || name == weightsFile {
@@ -153,12 +145,41 @@ func list(ctx context.Context, model, revision string) (files []remoteFile, tota
 	return files, totalBytes, nil
 }
 
+// nextPage matches the query of a Link header's next page. The rest of that address is not used, so the token goes nowhere else.
+var nextPage = regexp.MustCompile(`<[^>?]*\?([^>]*)>\s*;\s*rel="?next\b`)
+
+// listAll returns a repository's files by their paths.
+func listAll(ctx context.Context, tree string) (map[string]remoteFile, error) {
+	listed := map[string]remoteFile{}
+	query := "recursive=true"
+	for range maxListingPages {
+		response, err := get(ctx, tree+"?"+query)
+		if err != nil {
+			return nil, err
+		}
+		var page []remoteFile
+		err = json.NewDecoder(io.LimitReader(response.Body, maxListingBytes)).Decode(&page)
+		if err = errors.Join(err, response.Body.Close()); err != nil {
+			return nil, fmt.Errorf("read the list of its files: %w", err)
+		}
+		for _, file := range page {
+			listed[file.Path] = file
+		}
+		next := nextPage.FindStringSubmatch(strings.Join(response.Header.Values("Link"), ","))
+		if next == nil {
+			return listed, nil
+		}
+		query = next[1]
+	}
+	return nil, fmt.Errorf("the list of its files has more than %d pages", maxListingPages)
+}
+
 func (f remoteFile) save(ctx context.Context, from, dir string, progress io.Writer) error {
-	body, err := get(ctx, from+"/"+f.Path)
+	response, err := get(ctx, from+"/"+f.Path)
 	if err != nil {
 		return err
 	}
-	defer body.Close()
+	defer response.Body.Close()
 	path := filepath.Join(dir, filepath.FromSlash(f.Path))
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
@@ -172,7 +193,7 @@ func (f remoteFile) save(ctx context.Context, from, dir string, progress io.Writ
 		sum, want = sha1.New(), f.GitID
 		fmt.Fprintf(sum, "blob %d\x00", f.Size)
 	}
-	_, err = io.Copy(io.MultiWriter(file, sum, progress), io.LimitReader(body, f.Size))
+	_, err = io.Copy(io.MultiWriter(file, sum, progress), io.LimitReader(response.Body, f.Size))
 	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
@@ -182,7 +203,7 @@ func (f remoteFile) save(ctx context.Context, from, dir string, progress io.Writ
 	return nil
 }
 
-func get(ctx context.Context, path string) (io.ReadCloser, error) {
+func get(ctx context.Context, path string) (*http.Response, error) {
 	endpoint := strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/")
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, endpoint+"/"+path, nil)
 	if err != nil {
@@ -198,5 +219,5 @@ func get(ctx context.Context, path string) (io.ReadCloser, error) {
 	if response.StatusCode != http.StatusOK {
 		return nil, errors.Join(fmt.Errorf("%s answered %s", request.URL.Host, response.Status), response.Body.Close())
 	}
-	return response.Body, nil
+	return response, nil
 }

@@ -24,6 +24,7 @@ const (
 	tokenizerFile      = "tokenizer_config.json"
 	sentenceFile       = "sentence_bert_config.json"
 	poolingFile        = "1_Pooling/config.json"
+	modulesFile        = "modules.json"
 	promptsFile        = "config_sentence_transformers.json"
 )
 

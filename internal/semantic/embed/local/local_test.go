@@ -16,6 +16,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -118,6 +119,7 @@ func TestNewerFilesMeanWhatOlderOnesDid(t *testing.T) {
 	for name, pair := range map[string][2][]float32{
 		"pooling":           {vector(firstToken), vector(withFile(poolingFile, `{"pooling_mode": "cls"}`))},
 		"pooling in a list": {vector(firstToken), vector(withFile(poolingFile, `{"pooling_mode": ["cls"]}`))},
+		"modules":           {vector(short), vector(short, withFile(modulesFile, `[{"type": "a.Transformer"}, {"path": "1_Pooling", "type": "b.c.Pooling"}, {"type": "a.Normalize"}]`))},
 		"length":            {vector(short), vector(withFile(tokenizerFile, `{"model_max_length": 4}`))},
 		"no limit":          {vector(short), vector(short, withFile(tokenizerFile, `{"model_max_length": 1000000000000000019884624838656}`))},
 		"case":              {vector(withFile(tokenizerFile, `{"do_lower_case": false}`)), vector(withSavedTokenizer("true", "false"))},
@@ -172,6 +174,8 @@ func TestUnusableModelsSayWhy(t *testing.T) {
 		`by "max"`:           withFile(poolingFile, `{"pooling_mode": "max"}`),
 		`by "cls mean"`:      withFile(poolingFile, `{"pooling_mode": ["cls", "mean"]}`),
 		`by "max mean"`:      withFile(poolingFile, `{"pooling_mode_max_tokens": true, "pooling_mode_mean_tokens": true}`),
+		"a Dense step":       withFile(modulesFile, `[{"path": "2_Dense", "type": "sentence_transformers.models.Dense"}]`),
+		"a Pooling step":     withFile(modulesFile, `[{"path": "2_Pooling", "type": "sentence_transformers.models.Pooling"}]`),
 		"lacks the token":    replace(vocabularyFile, "[CLS]", "<s>"),
 	} {
 		if _, err := Load(folderOf(t, tinyModelWith(damage))); err == nil || !strings.Contains(err.Error(), want) {
@@ -190,7 +194,13 @@ func TestDownloadsAreCheckedAndKept(t *testing.T) {
 		listing = append(listing, entry)
 	}
 	routes := http.NewServeMux()
-	routes.HandleFunc("/api/models/acme/tiny/tree/main", func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(listing) })
+	routes.HandleFunc("/api/models/acme/tiny/tree/main", func(w http.ResponseWriter, r *http.Request) {
+		page, _ := strconv.Atoi(r.FormValue("cursor"))
+		if page+1 < len(listing) {
+			w.Header().Set("Link", fmt.Sprintf(`<http://%s%s?recursive=true&cursor=%d>; rel="next"`, r.Host, r.URL.Path, page+1))
+		}
+		_ = json.NewEncoder(w).Encode(listing[page : page+1])
+	})
 	routes.Handle("/acme/tiny/resolve/main/", http.StripPrefix("/acme/tiny/resolve/main", http.FileServerFS(files)))
 	server := httptest.NewServer(routes)
 	defer server.Close()

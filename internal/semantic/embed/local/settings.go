@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -64,14 +65,30 @@ func readSettings(dir string) (s settings, err error) {
 		Length float64 `json:"model_max_length"`
 	}{casing: casing{LowerCase: true}}
 	var pooling map[string]any
-	for name, target := range map[string]any{sentenceFile: &sentence, tokenizerFile: &tokenizer, poolingFile: &pooling} {
+	var modules []module
+	for name, target := range map[string]any{sentenceFile: &sentence, tokenizerFile: &tokenizer, poolingFile: &pooling, modulesFile: &modules} {
 		if err := readJSON(dir, name, target); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return s, err
 		}
 	}
 	s.casing, s.Pooling = tokenizer.casing, poolingOf(pooling)
 	s.MaxTokens = min(s.Positions, int(min(cmp.Or(sentence.Length, tokenizer.Length, maxTokens), maxTokens)))
-	return s, s.validate()
+	return s, cmp.Or(s.validate(), checkModules(modules))
+}
+
+// module is one step from a text to its vector. Its type is a Python class, whose package has moved between versions.
+type module struct{ Type, Path string }
+
+// checkModules refuses the steps that are not run here, such as a dense layer: without one, the vectors would be others.
+func checkModules(modules []module) error {
+	for _, m := range modules {
+		class := m.Type[strings.LastIndexByte(m.Type, '.')+1:]
+		isRun := class == "Transformer" || class == "Normalize" || class == "Pooling" && path.Clean(m.Path) == path.Dir(poolingFile)
+		if !isRun {
+			return fmt.Errorf("its %s has a %s step in %q, which does not run in the process: %s", modulesFile, class, m.Path, wayOut)
+		}
+	}
+	return nil
 }
 
 // poolingOf names the modes in a pooling file. Older files have a flag for each.

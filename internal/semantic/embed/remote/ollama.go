@@ -9,6 +9,7 @@ import (
 
 	"github.com/ollama/ollama/api"
 
+	"github.com/taskbrief/taskbrief/internal/ollamakey"
 	"github.com/taskbrief/taskbrief/internal/semantic/embed"
 )
 
@@ -20,7 +21,7 @@ var ollama = provider{
 		c.config.URL, c.config.Model = ollamaURL(c.config.URL), strings.TrimSuffix(c.config.Model, ":latest")
 	},
 	connect: func(_ context.Context, c *Client) (sender, error) {
-		client := api.NewClient(c.base, c.httpClient())
+		client := ollamakey.NewClient(c.base, c.httpClient(), c.config.Key)
 		return func(ctx context.Context, _ embed.Purpose, texts []string) ([][]float32, error) {
 			reply, err := client.Embed(ctx, &api.EmbedRequest{Model: c.config.Model, Input: texts, Truncate: new(true), Dimensions: c.config.Dimensions})
 			if err != nil {
