@@ -3,6 +3,10 @@ version: 2
 project_name: taskbrief
 dist: dist/release
 
+before:
+  hooks:
+    - sh .ci/notices dist/THIRD_PARTY_NOTICES.txt
+
 builds:
   - &program
     id: worker
@@ -28,4 +32,4 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [LICENSE, README.md, docs]
+    files: [LICENSE, README.md, docs, {src: dist/THIRD_PARTY_NOTICES.txt, strip_parent: true}]

@@ -1,6 +1,7 @@
 # One NATS server and two workers: docker compose up --build --wait
 # More workers: docker compose up --detach --scale worker=4
-# The server has no authentication, so its port is published on loopback only.
+# It needs Compose 2.23.1 or later. The ports are published on loopback, where every user of the machine reaches them: on a
+# shared one, export TASKBRIEF_TOKEN. The server then asks for it, and every command reads the same variable.
 name: taskbrief
 
 services:
@@ -25,6 +26,13 @@ services:
     build: .
     environment:
       TASKBRIEF_NATS: nats://nats:4222
+      # These are passed on from the shell, or from .env, if they are set there.
+      TASKBRIEF_TOKEN:
+      TASKBRIEF_INSPECTOR_TOKEN:
+      TASKBRIEF_INSPECTOR_HOSTS:
+      TASKBRIEF_API:
+      TASKBRIEF_API_TOKEN:
+      TASKBRIEF_API_HOSTS:
     depends_on:
       nats:
         condition: service_healthy
@@ -48,6 +56,7 @@ configs:
   nats:
     content: |
       http: 127.0.0.1:8222
+      authorization { token: "${TASKBRIEF_TOKEN:-}" }
       jetstream {
         store_dir: /data
         # An event is acknowledged only once it is on disk.
