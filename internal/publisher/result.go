@@ -71,7 +71,7 @@ func (a *app) setValue(body fields, text, path string) error {
 	}
 	var value json.RawMessage
 	if err := json.Unmarshal(data, &value); err != nil {
-		return cli.WithExit(exitInvalid, fmt.Errorf("%s is not one JSON value (%w): a text needs its double quotes", source, err))
+		return cli.WithExit(exitInvalid, fmt.Errorf(`%s is not one JSON value, such as {"page": 2} or "a text": %w`, source, err))
 	}
 	body["value"] = value
 	return nil
