@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 
 	"github.com/taskbrief/taskbrief/internal/testbed"
@@ -306,4 +307,16 @@ func TestAgentsShareTasksAcrossWorkersAndShards(t *testing.T) {
 	close(stop)
 	agents.Wait()
 	same(t, "claimed again", len(claimed), 0)
+}
+
+func TestAnEventThatLostARaceIsTakenOut(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{})
+	run := nats.Header{"Taskbrief-Run": {fmt.Sprint(w.task("s", "a"))}}
+	w.succeed("s", "a", "first")
+	must(w.js.PublishMsg(t.Context(), &nats.Msg{Subject: "task.result.s", Header: run, Data: bodyOf(object{"task_id": "a", "status": "cancelled"})}))
+	must(w.js.PublishMsg(t.Context(), &nats.Msg{Subject: "task.created.s", Header: run, Data: bodyOf(object{"id": "a", "subject": "Again", "attempt": 2})}))
+	w.awaitNoBacklog()
+	same(t, "tasks, results and briefs", []uint64{w.count("task.created.s"), w.count("task.result.s"), w.count("task.ready.s")}, []uint64{1, 1, 1})
+	same(t, "states", w.states("s"), []string{"a succeeded"})
 }

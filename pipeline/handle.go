@@ -46,6 +46,9 @@ func (a *answerer) handle(ctx, taking context.Context, d answer.Delivery) error 
 	if refusal != nil {
 		return refusal
 	}
+	if void, err := a.claims.DiscardIfVoid(ctx, d.Event, input); void || err != nil {
+		return err
+	}
 	a.retention.Note(d.Event)
 	if warnings := event.WarningsOf(input); len(warnings) > 0 && d.Kind != subject.Created { // a task's are in its brief
 		a.logger.Warn("ignored a field of an event", "session", d.Session, "seq", d.Seq, "reason", warnings[0].Message)

@@ -38,9 +38,6 @@ func (a *answerer) serveTask(ctx context.Context, d answer.Delivery, task event.
 	if answered, err := a.outbox.Answered(ctx, d); answered || err != nil {
 		return err
 	}
-	if void, err := a.claims.IsVoid(ctx, d.Event, task); void || err != nil {
-		return err
-	}
 	if err := a.refuseIfOverLimit(ctx, d, task); err != nil {
 		return err
 	}

@@ -219,16 +219,6 @@ func (s *Service) runMessage(kind string, key taskKey, offer session.Offer, body
 	return msg, err
 }
 
-// IsVoid reports a retry that a worker stored just after its task was cancelled. It must get no ready event.
-func (s *Service) IsVoid(ctx context.Context, e *inbound.Event, task event.Task) (void bool, err error) {
-	if e.Origin().Run == 0 {
-		return false, nil
-	}
-	key := event.Key{Kind: event.KindTask, ID: task.ID}
-	err = s.Sessions.ReadState(ctx, e.Session, e.Position, func(state *session.State) { void = state.IsVoid(e.Seq, key) })
-	return void, err
-}
-
 // Reject ends the run of a valid task that is about to be rejected, if its queue exists. No agent will hear of it, and its
 // dependents would wait to their limits.
 func (s *Service) Reject(ctx context.Context, e *inbound.Event, refusal *event.Error) error {

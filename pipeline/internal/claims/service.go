@@ -13,8 +13,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
 	"github.com/taskbrief/taskbrief/internal/session"
+	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
@@ -128,20 +130,33 @@ func (s *Service) record(ctx context.Context, id string, msg *nats.Msg, read fun
 	return isNew, s.Sessions.ReadState(ctx, id, journal.Position{Seq: seq}, func(state *session.State) { read(state, seq) })
 }
 
-// recordDocument stores a task or a result for a claim or a run. If that has ended meanwhile, the event is void, and is
-// taken out again. It reports whether this call stored one that counts.
+// recordDocument stores a task or a result for a claim or a run. It reports whether this call stored one that counts.
 func (s *Service) recordDocument(ctx context.Context, id string, key event.Key, msg *nats.Msg) (stored bool, err error) {
-	var void uint64
-	isNew, err := s.record(ctx, id, msg, func(state *session.State, seq uint64) {
-		if state.IsVoid(seq, key) {
-			void = seq
-		}
-	})
-	if void > 0 && !s.Journal.Adopted {
-		// No state counts it either way, so a failure costs nothing but its bytes.
-		_ = s.Journal.Erase(ctx, id, "void."+strconv.FormatUint(void, 10), void)
+	seq, isNew, err := s.store(ctx, msg)
+	if err != nil {
+		return false, err
 	}
-	return isNew && void == 0, err
+	void, err := s.discardIfVoid(ctx, id, key, seq)
+	return isNew && !void && err == nil, err
+}
+
+// DiscardIfVoid takes out a task or a result that was stored just after its claim or its run had ended. Such a task must get
+// no ready event.
+func (s *Service) DiscardIfVoid(ctx context.Context, e *inbound.Event, input event.Input) (void bool, err error) {
+	if e.Origin() == (session.Origin{}) {
+		return false, nil
+	}
+	key, _ := document.KeyOf(e.Seq, input)
+	return s.discardIfVoid(ctx, e.Session, key, e.Seq)
+}
+
+func (s *Service) discardIfVoid(ctx context.Context, id string, key event.Key, seq uint64) (void bool, err error) {
+	err = s.Sessions.ReadState(ctx, id, journal.Position{Seq: seq}, func(state *session.State) { void = state.IsVoid(seq, key) })
+	if void && !s.Journal.Adopted {
+		// No state counts it either way, so a failure costs nothing but its bytes.
+		_ = s.Journal.Erase(ctx, id, "void."+strconv.FormatUint(seq, 10), seq)
+	}
+	return void, err
 }
 
 // refresh returns how a task stands as of a position, and tells the board.
