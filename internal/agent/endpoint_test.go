@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
 	"github.com/taskbrief/taskbrief/internal/agent/provider"
@@ -77,8 +78,10 @@ type reply struct {
 	calls []chat.Call
 	// status refuses the request with the text. broken ends the stream early.
 	status int
-	broken bool
-	ending ending
+	// retryAfter is a refusal's wait. Default: a millisecond.
+	retryAfter time.Duration
+	broken     bool
+	ending     ending
 }
 
 // startModel starts an endpoint, and an agent that uses it.
@@ -114,7 +117,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer = e.play(r.Context(), asked)
 	}
 	if answer.status != 0 {
-		w.Header().Set("Retry-After-Ms", "1")
+		w.Header().Set("Retry-After-Ms", fmt.Sprint(max(answer.retryAfter.Milliseconds(), 1)))
 		http.Error(w, string(must(json.Marshal(with{"error": with{"message": answer.text}}))), answer.status)
 		return
 	}

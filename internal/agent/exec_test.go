@@ -29,6 +29,8 @@ func TestExec(t *testing.T) {
 		"terminated": aTerminatedAgentHandsItsTaskBack,
 		"cancelled":  aCancelledTasksProcessesAreEnded,
 		"queues":     queuesAreTakenInOrder,
+		"limited":    aLimitedAgentLeavesItsTaskToAnother,
+		"values":     valuesPassThroughFiles,
 		"events":     aToolsEventsBecomeItsResult,
 		"limits":     timeAndOutputAreBounded,
 	})
@@ -120,6 +122,32 @@ func aTerminatedAgentHandsItsTaskBack(s scene) {
 	s.contains(s.result("a", 1).Status, "success")
 }
 
+func aLimitedAgentLeavesItsTaskToAnother(s scene) {
+	s.start("--exec", "--", self(), "as-command", "limited")
+	s.publish(event.Task{ID: "a", Subject: "meet a limit"})
+	s.awaitCommand()
+	s.start("--exec", "--", self(), "as-command", "fresh")
+	s.contains(s.result("a", 1).Status, "success")
+}
+
+func valuesPassThroughFiles(s scene) {
+	s.start("--exec", "--", self(), "as-command")
+	const value = `{"cursor":"<a>","n":9007199254740993}`
+	s.write("value", "\uFEFF"+value+"\r\n")
+	first := s.run(event.Task{ID: "a", Subject: "pass values"})
+	inputs, path, _ := strings.Cut(first.Output, "\n")
+	if _, err := os.Stat(filepath.Dir(path)); string(first.Value) != value || inputs != "{}" || err == nil {
+		s.Errorf("the value is %s, the inputs are %s, and their folder gives %v", first.Value, inputs, err)
+	}
+	s.write("value", "")
+	second := s.run(event.Task{ID: "b", Subject: "pass values", DependsOn: []string{"a"}})
+	if !strings.HasPrefix(second.Output, `{"a":`+value+"}\n") || second.Failed() || second.Value != nil {
+		s.Errorf("the second result is %+v", second)
+	}
+	s.write("value", "a text")
+	s.contains(s.run(event.Task{ID: "c", Subject: "pass values"}).Error, "TASKBRIEF_RUN_VALUE: it is not one JSON value")
+}
+
 func timeAndOutputAreBounded(s scene) {
 	s.write("started", "")
 	first := s.start("--max-output", "1KiB", "--exec", "--", self(), "as-command")
@@ -141,8 +169,8 @@ func aToolsEventsBecomeItsResult(s scene) {
 	edit := must(json.Marshal(with{"type": "assistant", "message": with{"content": []with{
 		{"type": "tool_use", "id": "1", "name": "Write", "input": with{"file_path": filepath.Join(s.workspace, "a.go"), "content": filler("long")}},
 	}}}))
-	s.write("events", string(edit)+"\n"+`{"type": "result", "subtype": "success", "result": "Done."}`)
-	if got := s.run(event.Task{ID: "a", Subject: "print events"}); got.Failed() || got.Output != "Done." || fmt.Sprint(got.Files) != "[a.go]" {
+	s.write("events", string(edit)+"\n"+`{"type": "result", "subtype": "success", "result": "Done.", "structured_output": [7]}`)
+	if got := s.run(event.Task{ID: "a", Subject: "print events"}); got.Failed() || got.Output != "Done." || fmt.Sprint(got.Files) != "[a.go]" || string(got.Value) != "[7]" {
 		s.Errorf("the result is %+v", got)
 	}
 	s.write("events", `{"type": "result", "subtype": "error_max_turns", "is_error": true}`)

@@ -64,6 +64,14 @@ func actAsCommand() int {
 		return 3
 	case strings.HasSuffix(prompt, "print events"):
 		prompt = string(must(os.ReadFile("events")))
+	case strings.HasSuffix(prompt, "meet a limit") && os.Args[2] == "limited":
+		_ = os.WriteFile("started", nil, 0o666)
+		fmt.Println("You've hit your weekly limit · resets in 3 days")
+		return 1
+	case strings.HasSuffix(prompt, "pass values"):
+		must(0, os.WriteFile(os.Getenv("TASKBRIEF_RUN_VALUE"), must(os.ReadFile("value")), 0o666))
+		inputs := os.Getenv("TASKBRIEF_RUN_INPUTS")
+		prompt = string(must(os.ReadFile(inputs))) + "\n" + inputs
 	case strings.HasSuffix(prompt, "show settings"):
 		fmt.Print(os.Args[2:], secretsSeen(), " ", os.Getenv("TASKBRIEF_RUN_TASK"))
 		return 0

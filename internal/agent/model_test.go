@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -26,6 +27,8 @@ func TestModel(t *testing.T) {
 		"delegate": anOrchestratorsSubtaskRunsInItsSlot,
 		"commands": commandsRunWithoutSecrets,
 		"mcp":      mcpToolsKeepToTheMode,
+		"values":   aModelReturnsValuesAndSeesNone,
+		"cancel":   aCancelledTasksRequestIsEnded,
 		"search":   theMemoryCanBeSearched,
 	}
 	claude := []string{"--model", "claude", "--provider", "anthropic"}
@@ -38,6 +41,9 @@ func TestModel(t *testing.T) {
 		}
 		tests["finding-"+name] = func(s scene) { aFindingReachesTheNextTask(s, args) }
 		tests["endings-"+name] = func(s scene) { everyEndingOfAReplyIsRead(s, args) }
+		if slices.Contains([]string{"scripted", "gpt", "claude", "ollama"}, name) { // one for each API
+			tests["limit-"+name] = func(s scene) { aProvidersLimitUsesNoAttempt(s, args) }
+		}
 		if name != "ollama" { // its server parses the calls, so none arrives malformed
 			tests["faults-"+name] = func(s scene) { faultsAreMendedOrNamed(s, args) }
 		}
@@ -196,6 +202,43 @@ func anOrchestratorsSubtaskRunsInItsSlot(s scene) {
 	s.contains(parent.latest(), "The attic is locked.", "could not do the task\nError: the subtask failed")
 	parent.complete("Find the key.")
 	s.contains(s.result("a", 1).Output, "Find the key.")
+}
+
+func aProvidersLimitUsesNoAttempt(s scene, args []string) {
+	limited := s.startModel(args...)
+	s.publish(event.Task{ID: "a", Subject: "Translate"})
+	limited.next().replies <- reply{status: http.StatusTooManyRequests, text: "no quota", retryAfter: time.Hour}
+
+	spent := s.startModel(args...)
+	spent.next().replies <- reply{status: http.StatusBadRequest, text: "You have reached your specified API usage limits. Try again in 2 days."}
+
+	fresh := s.startModel(args...)
+	fresh.next().replies <- reply{status: http.StatusTooManyRequests, text: "Request too large for m on tokens per min"}
+	s.contains(s.result("a", 1).Error, "too long for the model", "Request too large")
+}
+
+func aCancelledTasksRequestIsEnded(s scene) {
+	model := s.startModel()
+	s.publish(event.Task{ID: "a", Subject: "Mail everybody"})
+	model.next() // it gets no reply
+	s.publish(event.Result{TaskID: "a", Status: "cancelled"})
+	s.publish(event.Task{ID: "b", Subject: "Sweep up"})
+	s.contains(model.next().all(), "## Task\n\nSweep up")
+}
+
+func aModelReturnsValuesAndSeesNone(s scene) {
+	s.publish(event.Result{TaskID: "before", Output: "Paged", Value: []byte(`"walrus"`)})
+	model := s.startModel("--modes", "orchestrator,ask")
+	s.publish(event.Task{ID: "a", Subject: "Page on", DependsOn: []string{"before"}})
+	child := model.step(model.next(), "", "new_task", with{"mode": "ask", "message": "Get a page"})
+	child.call("", "attempt_completion", with{"result": "Got it.", "value": with{"cursor": "walrus"}})
+	parent := model.step(model.next(), "", "attempt_completion", with{"result": "Done.", "value": "{n: 1}"})
+	s.contains(parent.all(), "Paged", "Got it.", "value is not JSON")
+	if strings.Contains(parent.all(), "walrus") {
+		s.Errorf("the model sees a value:\n%s", parent.all())
+	}
+	parent.call("", "attempt_completion", with{"result": "Done.", "value": `{"n": 9007199254740993}`})
+	s.contains(string(s.result("a", 1).Value), `{"n":9007199254740993}`)
 }
 
 func commandsRunWithoutSecrets(s scene) {

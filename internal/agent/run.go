@@ -17,6 +17,8 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/client"
 )
 
+const shortestPause = 5 * time.Second
+
 // run serves tasks until ctx ends, and then drains.
 func (s *settings) run(ctx context.Context, args []string, logger *slog.Logger) error {
 	execute, stop, err := s.executor(ctx, args)
@@ -41,7 +43,8 @@ func (s *settings) run(ctx context.Context, args []string, logger *slog.Logger) 
 		s.awaitDrain(working, logger)
 	})()
 	return runner.Run(ctx, working, runner.Config{
-		Client: tasks, Claim: s.claim, Execute: execute, Concurrency: s.concurrency, Timeout: s.timeout, Logger: logger,
+		Client: tasks, Claim: s.claim, Execute: execute, Concurrency: s.concurrency, Timeout: s.timeout,
+		ShortestPause: shortestPause, Logger: logger,
 	})
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/taskbrief/taskbrief/internal/agent/limit"
 )
 
 // readCodex reads an event of codex exec --json.
@@ -15,10 +17,13 @@ func readCodex(r *report, event gjson.Result) {
 		readCodexItem(r, event.Get("item"))
 	case "error":
 		r.failure = event.Get("message").Str
+		r.noteLimit(limit.IsToolMessage(r.failure))
 	case "turn.failed":
 		r.end(cmp.Or(event.Get("error.message").Str, r.failure, "the tool reported an error"))
+		r.noteLimit(limit.IsToolMessage(r.failure))
 	case "turn.completed": // any error before it has passed, as a lost connection does
 		r.end("")
+		r.noteLimit(false)
 	}
 }
 

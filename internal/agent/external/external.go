@@ -15,6 +15,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/agent/process"
 	"github.com/taskbrief/taskbrief/internal/agent/runner"
 	"github.com/taskbrief/taskbrief/internal/text/clip"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 const maxErrorBytes = 16 << 10
@@ -32,24 +33,64 @@ type Program struct {
 
 // Run is a [runner.Executor]. The output is the program's standard output, or the answer in it.
 func (p Program) Run(ctx context.Context, job *runner.Job) (string, error) {
+	files, err := newValueFiles(ctx, job)
+	defer files.remove()
+	if err != nil {
+		return "", err
+	}
+	p.Environment = slices.Concat(p.Environment, files.environment())
+	output, failure := p.answer(ctx, job)
+	value, err := files.readValue()
+	if err != nil {
+		return output, errors.Join(failure, fmt.Errorf("cannot use the file in TASKBRIEF_RUN_VALUE: %w", err))
+	}
+	if len(value) > 0 {
+		job.Value = value
+	}
+	return output, failure
+}
+
+func (p Program) answer(ctx context.Context, job *runner.Job) (string, error) {
 	if p.Format == nil {
 		stdout := clip.NewBuffer(p.MaxOutputBytes)
-		err := p.run(ctx, job, stdout)
-		return stdout.String(), err
+		stderr, err := p.run(ctx, job, stdout)
+		return stdout.String(), explain(err, stdout.String(), stderr, job.Task)
 	}
 	stdout := newReport(p.Format, p.Dir, p.MaxOutputBytes)
-	err := p.run(ctx, job, stdout)
+	stderr, err := p.run(ctx, job, stdout)
 	answer, files, failure := stdout.outcome()
-	// A program that failed before its final event says why in its own error.
-	if failure != nil && (err == nil || stdout.failure != "" || stdout.ended) {
-		err = errors.Join(errors.New(clip.Middle(failure.Error(), maxErrorBytes)), err)
+	switch {
+	case stdout.limit != nil && failure != nil:
+		err = stdout.limit
+	case err != nil && !stdout.ended && stdout.failure == "": // it failed before its final event, and says why in its own error
+		err = explain(err, stdout.other.String(), stderr, job.Task)
+	case failure != nil:
+		err = errors.Join(errors.New(clip.Middle(failure.Error(), maxErrorBytes)), withStderr(err, stderr))
+	default:
+		err = withStderr(err, stderr)
 	}
 	job.Files = files
+	job.Value = stdout.value
 	return clip.Middle(answer, p.MaxOutputBytes), err
 }
 
-// run quotes the program's standard error if it fails.
-func (p Program) run(ctx context.Context, job *runner.Job, stdout io.Writer) error {
+// explain gives the error of a program whose output has no events to say why it failed.
+func explain(err error, stdout, stderr string, task event.Task) error {
+	if reached := limitIn(stdout, stderr, task); reached != nil && err != nil {
+		return reached
+	}
+	return withStderr(err, stderr)
+}
+
+func withStderr(err error, stderr string) error {
+	if err == nil || stderr == "" {
+		return err
+	}
+	return fmt.Errorf("%w\n%s", err, stderr)
+}
+
+// run returns the program's standard error.
+func (p Program) run(ctx context.Context, job *runner.Job, stdout io.Writer) (string, error) {
 	stderr := clip.NewBuffer(min(p.MaxOutputBytes, maxErrorBytes))
 	cmd := exec.CommandContext(ctx, p.Path, p.Args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(job.Brief.Prompt), stdout, stderr
@@ -62,11 +103,9 @@ func (p Program) run(ctx context.Context, job *runner.Job, stdout io.Writer) err
 		"TRACEPARENT=" + job.Traceparent,
 	})
 	err := process.Run(ctx, cmd)
-	if said := strings.TrimSpace(stderr.String()); said != "" {
+	said := strings.TrimSpace(stderr.String())
+	if said != "" {
 		job.Logger.Debug("the command wrote to standard error", "text", said)
-		if err != nil {
-			err = fmt.Errorf("%w\n%s", err, said)
-		}
 	}
-	return err
+	return said, err
 }

@@ -3,14 +3,17 @@ package external
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/taskbrief/taskbrief/internal/agent/limit"
 	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
 
@@ -49,7 +52,11 @@ type report struct {
 	// ended says that the event which ends a run has come. failure is the reason that the tool gave.
 	ended   bool
 	failure string
-	edits   []edit
+	// limit is set while the tool reports a usage limit.
+	limit *limit.Error
+	// value is an answer that follows a schema.
+	value json.RawMessage
+	edits []edit
 	// denied lists the calls that the tool was not allowed to make.
 	denied []denial
 }
@@ -100,6 +107,18 @@ func (r *report) readEvents(data []byte) (found bool) {
 func (r *report) end(failure string) {
 	r.ended = true
 	r.failure = failure
+}
+
+// noteLimit says whether the failure is a usage limit. An end that an earlier event gave is more exact than the failure's words.
+func (r *report) noteLimit(isLimit bool) {
+	earlier := r.limit
+	r.limit = nil
+	if isLimit {
+		r.limit = &limit.Error{Message: keep(r.failure), Ends: limit.EndIn(r.failure, time.Now())}
+	}
+	if isLimit && earlier != nil && !earlier.Ends.IsZero() {
+		r.limit.Ends = earlier.Ends
+	}
 }
 
 func (r *report) callEnded(callID string, failed bool) {

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 func call(id, tool, path string) string {
@@ -83,5 +86,67 @@ func TestAnEndlessLineIsPassedOver(t *testing.T) {
 	_, _ = r.Write([]byte("\n" + success()))
 	if answer, _, err := r.outcome(); answer != "Fixed." || err != nil || held > maxLineBytes {
 		t.Errorf("got %q, %v, and held %d bytes", answer, err, held)
+	}
+}
+
+func TestLimitsInEvents(t *testing.T) {
+	const (
+		rejected = `{"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 4102444800}}` + "\n"
+		extra    = `{"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 4102444800, "isUsingOverage": true}}` + "\n"
+		warning  = `{"type": "rate_limit_event", "rate_limit_info": {"status": "allowed_warning", "resetsAt": 4102444800, "overageStatus": "rejected"}}` + "\n"
+	)
+	failed := func(status int, text string) string {
+		return fmt.Sprintf(`{"type": "result", "subtype": "success", "is_error": true, "api_error_status": %d, "result": %q}`, status, text)
+	}
+	turnFailed := func(text string) string {
+		return fmt.Sprintf(`{"type": "turn.failed", "error": {"message": %q}}`, text)
+	}
+	for name, c := range map[string]struct{ output, want string }{
+		"claude subscription":    {rejected + failed(429, "You've hit your limit · resets 4am (UTC)"), "until 2100"},
+		"claude without status":  {rejected + failed(0, "Some new words"), "until 2100"},
+		"claude stopped":         {rejected, "until 2100"},
+		"claude key":             {warning + failed(429, "Some new words"), "until 0001"},
+		"claude in words":        {failed(0, "Claude AI usage limit reached|4102444800"), "until 2100"},
+		"claude on extra usage":  {extra + failed(0, "Connection lost"), "none"},
+		"claude going on":        {rejected + success(), "none"},
+		"claude out of turns":    {rejected + `{"type": "result", "subtype": "error_max_turns", "is_error": true}`, "none"},
+		"claude with a fault":    {rejected + failed(500, "API Error: 500"), "none"},
+		"claude mentioning one":  {warning + failed(0, "The test of rate_limit_exceeded still gets 429"), "none"},
+		"claude with no credit":  {failed(400, "Credit balance is too low"), "none"},
+		"codex subscription":     {turnFailed("You’ve hit your usage limit. Try again at Mar 3rd, 2100 7:27 AM."), "until 2100"},
+		"codex key":              {turnFailed("exceeded retry limit, last status: 429 Too Many Requests"), "until 0001"},
+		"codex going on":         {`{"type": "error", "message": "unexpected status 429"}` + "\n" + turnFailed("unexpected status 500"), "none"},
+		"codex quoting a banner": {`{"type": "item.completed", "item": {"type": "agent_message", "text": "You've hit your usage limit."}}`, "none"},
+	} {
+		r := newReport(Formats[strings.Fields(name)[0]], t.TempDir(), 1000)
+		_, _ = r.Write([]byte(c.output + "\n"))
+		got := "none"
+		if r.limit != nil {
+			got = r.limit.Ends.UTC().Format("until 2006")
+		}
+		if got != c.want {
+			t.Errorf("%s: the limit is %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestLimitsInPlainText(t *testing.T) {
+	const message = "You've hit your usage limit. Try again in 2 hours."
+	for _, c := range []struct {
+		stdout, stderr, description string
+		want                        bool
+	}{
+		{stdout: message + "\r\n", want: true},
+		{stderr: "user\nFix it\nERROR: " + message + "\ntokens used\n1,024", want: true},
+		{stderr: "Error when talking to Gemini API TerminalQuotaError: none left\n at main\n 'Please retry in 2h0m0s.'\n}", want: true},
+		{stdout: message + "\nFAIL"},
+		{stderr: "ERROR: " + message + "\nERROR: the stream was closed"},
+		{stderr: "ERROR: 429 Too Many Requests: rate limit exceeded"},
+		{stdout: "## Task\n\n" + message, description: "Translate this:\n" + message},
+	} {
+		got := limitIn(c.stdout, c.stderr, event.Task{Description: c.description})
+		if (got != nil) != c.want || got != nil && time.Until(got.Ends).Round(time.Hour) != 2*time.Hour {
+			t.Errorf("%+v: got %#v", c, got)
+		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
+	"github.com/taskbrief/taskbrief/internal/agent/limit"
 	"github.com/taskbrief/taskbrief/internal/text/clip"
 )
 
@@ -20,6 +21,8 @@ const (
 	maxSilence      = 10 * time.Minute
 	maxStreamBytes  = 64 << 20
 	maxRefusalBytes = 1000
+	// longestWait is for a limit's end. Past it, the agent pauses instead of holding the task.
+	longestWait = time.Minute
 	// shortestKey tells a key from the placeholder that people give a local server.
 	shortestKey = 7
 )
@@ -37,6 +40,8 @@ type exchange struct {
 	bearer  string
 	status  int
 	refusal string
+	// limitEnds is when the refusal's usage limit ends, if it is one and says so.
+	limitEnds time.Time
 
 	text  strings.Builder
 	calls []*partialCall
@@ -71,7 +76,7 @@ func (e *exchange) client() *http.Client {
 }
 
 func (e *exchange) RoundTrip(request *http.Request) (*http.Response, error) {
-	e.status, e.refusal = 0, ""
+	e.status, e.refusal, e.limitEnds = 0, "", time.Time{}
 	if e.bearer != "" {
 		request = request.Clone(request.Context())
 		request.Header.Set("Authorization", "Bearer "+e.bearer)
@@ -87,9 +92,19 @@ func (e *exchange) RoundTrip(request *http.Request) (*http.Response, error) {
 	defer response.Body.Close()
 	said, _ := io.ReadAll(io.LimitReader(response.Body, 8*maxRefusalBytes)) // a part of it is still of use
 	e.refusal = string(said)
+	if limit.IsRefusal(e.status, e.refusal) {
+		e.limitEnds = limit.EndOf(response.Header, e.refusal, time.Now())
+	}
+	if !e.isWorthRepeating() {
+		response.Header.Set("X-Should-Retry", "false") // Anthropic's SDK would wait for any length of time
+	}
 	refused := *response
 	refused.Body = io.NopCloser(bytes.NewReader(said))
 	return &refused, nil
+}
+
+func (e *exchange) isWorthRepeating() bool {
+	return time.Until(e.limitEnds) <= longestWait && !limit.IsOversized(e.refusal)
 }
 
 // heard restarts the timer whenever something arrives.
@@ -157,8 +172,12 @@ func (e *exchange) explain(err error) error {
 		return context.Cause(e.ctx)
 	case e.status == 0:
 		return fmt.Errorf("cannot reach the model at %s: %w", host, err)
-	case e.status == http.StatusRequestEntityTooLarge,
-		e.status != http.StatusTooManyRequests && tooLong.MatchString(e.refusal+err.Error()):
+	case e.status == http.StatusOK && limit.IsRefusal(e.status, err.Error()):
+		return fmt.Errorf("%w: %w", chat.ErrBroken, &limit.Error{Message: e.quote("", err), Ends: limit.EndIn(err.Error(), time.Now())})
+	case limit.IsRefusal(e.status, e.refusal):
+		return &limit.Error{Message: fmt.Sprintf("%s answered %d (%s)", host, e.status, e.quote(e.refusal, err)), Ends: e.limitEnds}
+	case e.status == http.StatusRequestEntityTooLarge, limit.IsOversized(e.refusal + err.Error()),
+		tooLong.MatchString(e.refusal + err.Error()):
 		return fmt.Errorf("%w: %s", chat.ErrTooLong, e.quote(e.refusal, err))
 	case e.status == http.StatusOK:
 		return fmt.Errorf("%w: %s", chat.ErrBroken, e.quote("", err))

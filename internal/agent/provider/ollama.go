@@ -30,7 +30,7 @@ func (m ollamaModel) Reply(ctx context.Context, request chat.Request) (chat.Repl
 		defer e.close()
 		reply, err := m.ask(e, request)
 		passing := e.status == 0 || e.status == http.StatusTooManyRequests || e.status >= http.StatusInternalServerError
-		if !passing || errors.Is(err, chat.ErrTooLong) || e.ctx.Err() != nil {
+		if !passing || !e.isWorthRepeating() || errors.Is(err, chat.ErrTooLong) || e.ctx.Err() != nil {
 			err = backoff.Permanent(err)
 		}
 		return reply, err

@@ -3,6 +3,9 @@ package runner
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -31,6 +34,26 @@ func (j *Job) completeBrief(ctx context.Context) {
 		role := lists.JoinNonEmpty("\n\n", words.Role, words.Roles[cmp.Or(j.Role, "worker")])
 		j.Brief.Prompt = lists.JoinNonEmpty(wording.Separator, role, j.Brief.Context, lists.JoinNonEmpty("\n\n", words.Task, j.Subject, j.Description))
 	}
+}
+
+// Inputs returns the values of the task's dependencies by their ids, with those that the brief had to leave out.
+func (j *Job) Inputs(ctx context.Context) (map[string]json.RawMessage, error) {
+	inputs := map[string]json.RawMessage{}
+	maps.Copy(inputs, j.Brief.Inputs)
+	lacking := j.Brief.Unread
+	if slices.Contains(j.Brief.Omitted, "inputs") {
+		lacking = j.DependsOn
+	}
+	for _, id := range lacking {
+		result, _, err := j.get(ctx, event.KindResult, id)
+		if err != nil {
+			return nil, fmt.Errorf("read the value of %q: %w", id, err)
+		}
+		if len(result.Value) > 0 {
+			inputs[id] = result.Value
+		}
+	}
+	return inputs, nil
 }
 
 // askForContext has the worker brief a short form of the task.

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -34,6 +35,8 @@ type Job struct {
 	Logger *slog.Logger
 	// Files holds the paths that the task has changed, as far as its executor knows. They go into the result.
 	Files []string
+	// Value is the result's JSON for programs, if it has any.
+	Value json.RawMessage
 	// Supersedes names what the result overrules, if the task succeeds.
 	Supersedes []event.Key
 

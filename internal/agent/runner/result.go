@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/text/clip"
+	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -21,17 +22,23 @@ const (
 // finish stores how the task ended. A result that can never be stored becomes a failure that says why: handing the task back
 // would only run it again.
 func (j *Job) finish(ctx context.Context, output string, failure error) error {
-	result := event.Result{Status: "success", Output: output, Files: j.Files[:min(len(j.Files), maxFiles)]}
+	result := event.Result{Status: "success", Output: output, Value: j.Value, Files: j.Files[:min(len(j.Files), maxFiles)]}
 	if failure == nil {
 		result.Supersedes = j.Supersedes[:min(len(j.Supersedes), maxFiles)]
 	} else {
 		result.Status = "failure"
 		result.Error = failure.Error()
 	}
+	if errors.Is(failure, errTooManyLimits) {
+		result.Final = new(true) // or each attempt could pause the agent as often again
+	}
 	err := j.storeCutToFit(ctx, result)
+	if isTooLarge(err) && len(j.Value) > 0 {
+		err = fmt.Errorf("%w: its value has %d bytes: keep large data elsewhere, and return where it is", client.ErrTooLarge, len(j.Value))
+	}
 	if isRefusal(err) {
 		failure = errors.Join(fmt.Errorf("the result cannot be stored: %w", err), failure)
-		err = j.storeCutToFit(ctx, event.Result{Status: "failure", Output: output, Error: failure.Error()})
+		err = j.storeCutToFit(ctx, event.Result{Status: "failure", Output: output, Error: failure.Error(), Final: result.Final})
 	}
 	if err != nil {
 		return err

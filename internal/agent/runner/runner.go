@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/taskbrief/taskbrief/internal/agent/limit"
 	"github.com/taskbrief/taskbrief/internal/fault"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -22,11 +23,13 @@ const (
 	releasePatience = 5 * time.Second
 )
 
-// errStopping gives a task back, since a supervisor's signal may have reached its command too.
-var errStopping = errors.New("the agent is stopping")
+var (
+	errStopping = errors.New("the agent is stopping")
+	errPaused   = errors.New("the agent is paused for a usage limit")
+)
 
 // Executor runs one task, and returns its output. An error makes the result a failure, and the output still counts.
-// It must return soon after ctx ends.
+// A [*limit.Error] releases the task instead, and pauses the agent. It must return soon after ctx ends.
 type Executor func(ctx context.Context, job *Job) (output string, err error)
 
 // Config configures [Run]. Every field is required.
@@ -38,7 +41,9 @@ type Config struct {
 	Concurrency int
 	// Timeout bounds one attempt.
 	Timeout time.Duration
-	Logger  *slog.Logger
+	// ShortestPause follows the first of a row of usage limits, unless that lasts longer.
+	ShortestPause time.Duration
+	Logger        *slog.Logger
 }
 
 type runner struct {
@@ -47,6 +52,7 @@ type runner struct {
 	taking context.Context
 	// slots has an entry for each running task, and waiting for each that has left its slot to its subtasks.
 	slots, waiting chan struct{}
+	pause          pause
 }
 
 // Run claims tasks until taking ends, and returns when those it holds are finished. When working ends, they are
@@ -54,6 +60,7 @@ type runner struct {
 func Run(taking, working context.Context, config Config) error {
 	config.Claim.Wait = event.Duration(claimWait)
 	r := &runner{Config: config, taking: taking, slots: make(chan struct{}, config.Concurrency), waiting: make(chan struct{}, maxWaiting)}
+	r.pause.shortest = config.ShortestPause
 	r.Logger.Info("waiting for tasks", "name", r.Claim.Agent, "queues", r.Claim.Queues, "concurrency", r.Concurrency)
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -79,6 +86,7 @@ func (r *runner) next(ctx context.Context) (claim *client.Claim, err error) {
 	}
 	for claim == nil && err == nil {
 		err = insist(ctx, r.Logger, "claim a task", func() (err error) {
+			r.pause.await(ctx)
 			claim, err = r.Client.Claim(ctx, r.Claim)
 			return err
 		})
@@ -89,26 +97,42 @@ func (r *runner) next(ctx context.Context) (claim *client.Claim, err error) {
 // handle ends a claim, with a result or a release.
 func (r *runner) handle(ctx context.Context, job *Job) {
 	defer job.leave()
-	held, stopHeartbeats := job.claim.Keep(ctx)
-	defer stopHeartbeats()
-
-	job.Logger.Info("task started")
-	output, failure := r.execute(held, job)
-	var err error
-	switch {
-	case held.Err() != nil:
-		err = context.Cause(held)
-	case failure != nil && r.taking.Err() != nil:
-		err = errStopping
-	default:
-		err = job.finish(ctx, output, failure)
-	}
-
+	err := r.complete(ctx, job)
 	if hasEnded(err) {
 		job.Logger.Warn("task stopped, and nothing is stored for it", "reason", err)
 	} else if err != nil {
 		job.release(ctx, err)
 	}
+}
+
+// complete runs a task and stores its result, or says why it has none.
+func (r *runner) complete(ctx context.Context, job *Job) error {
+	if r.pause.left() > 0 { // the claim was waiting already when the pause began
+		return errPaused
+	}
+	held, stopHeartbeats := job.claim.Keep(ctx)
+	defer stopHeartbeats()
+	job.Logger.Info("task started")
+	output, failure := r.execute(held, job)
+
+	reached, isLimit := errors.AsType[*limit.Error](failure)
+	switch {
+	case held.Err() != nil:
+		return context.Cause(held)
+	case failure != nil && r.taking.Err() != nil: // a supervisor's signal may have reached the command too
+		return errStopping
+	case isLimit:
+		if until, paused := r.pause.begin(job.Brief.Seq, reached.Ends, time.Now()); paused {
+			r.Logger.Warn("pausing for a usage limit", "until", until.Format(time.RFC3339))
+			return failure
+		}
+		failure = fmt.Errorf("%w: %w", errTooManyLimits, failure)
+	case failure != nil && job.place == r.waiting && r.pause.left() > 0: // the pause kept its subtask from running
+		return errPaused
+	default:
+		r.pause.passed(job.Brief.Seq, time.Now())
+	}
+	return job.finish(ctx, output, failure)
 }
 
 func (r *runner) execute(ctx context.Context, job *Job) (output string, err error) {

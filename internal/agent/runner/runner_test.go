@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/taskbrief/taskbrief/internal/agent/limit"
 	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline"
 	"github.com/taskbrief/taskbrief/pipeline/client"
@@ -44,6 +46,10 @@ func TestRunner(t *testing.T) {
 		"depends":   aQueuedTaskGetsItsDependency,
 		"delegate":  subtasksRunWithOneSlotInTheirParentsQueue,
 		"takeover":  aSecondRunFindsItsSubtask,
+		"limit":     aLimitReleasesTheTaskAndPausesTheAgent,
+		"bounce":    aTaskThatAlwaysMeetsALimitFails,
+		"parent":    aPauseCostsAParentNoAttempt,
+		"values":    largeValuesArriveOrFailClearly,
 		"graph":     aGraphComesToAnEnd,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -323,6 +329,85 @@ func aSecondRunFindsItsSubtask(s scene) {
 	s.start(Config{Execute: delegate})
 	if root := s.results(2)[1]; root.TaskID != "a" || root.Output != "done once" || s.count("created") != 2 {
 		s.Errorf("the second result is %+v, after %d tasks", root, s.count("created"))
+	}
+}
+
+func aLimitReleasesTheTaskAndPausesTheAgent(s scene) {
+	var ends atomic.Pointer[time.Time]
+	s.start(Config{Concurrency: 3, Execute: func(context.Context, *Job) (string, error) {
+		if ends.CompareAndSwap(nil, new(time.Now().Add(time.Second))) {
+			return "", &limit.Error{Ends: *ends.Load()}
+		}
+		if early := time.Until(*ends.Load()); early > 0 {
+			return "", fmt.Errorf("ran %s before the limit's end", early)
+		}
+		return "", nil
+	}})
+	s.brief(event.Task{ID: "a", Subject: "Translate"})
+	s.expect("a 1 success")
+}
+
+func aTaskThatAlwaysMeetsALimitFails(s scene) {
+	var runs atomic.Int32
+	s.start(Config{Execute: func(_ context.Context, job *Job) (string, error) {
+		if job.ID == "b" {
+			return "", nil
+		}
+		runs.Add(1)
+		return "", &limit.Error{Message: "no quota"}
+	}})
+	s.brief(event.Task{ID: "a", Subject: "Translate", MaxAttempts: 1000})
+	s.brief(event.Task{ID: "b", Subject: "Go on"})
+	s.expect("a 1 failure the task met a usage limit 10 times: no quota", "b 1 success")
+	if !s.results(1)[0].IsFinal() || runs.Load() != maxLimits {
+		s.Errorf("after %d runs, the result is %+v", runs.Load(), s.results(1)[0])
+	}
+}
+
+func aPauseCostsAParentNoAttempt(s scene) {
+	limited := make(chan struct{})
+	delegate := func(ctx context.Context, job *Job) (string, error) {
+		if job.Origin.Depth > 0 {
+			return "", nil
+		}
+		_, err := job.Delegate(ctx, event.Task{Subject: "Part"}, nil)
+		return "", err
+	}
+	s.start(Config{Timeout: lease, Execute: func(ctx context.Context, job *Job) (string, error) {
+		if job.Origin.Depth > 0 {
+			return "", &limit.Error{Ends: time.Now().Add(time.Hour)}
+		}
+		defer close(limited)
+		return delegate(ctx, job)
+	}})
+	s.brief(event.Task{ID: "a", Subject: "Whole"})
+	<-limited
+	s.start(Config{Execute: delegate})
+	s.expect("a/", "a 1 success")
+}
+
+func largeValuesArriveOrFailClearly(s scene) {
+	value := func(size int) json.RawMessage { return fmt.Appendf(nil, `"%s"`, strings.Repeat("v", size-2)) }
+	s.start(Config{Execute: func(ctx context.Context, job *Job) (string, error) {
+		switch job.ID {
+		case "huge":
+			job.Value = value(2 << 20)
+		case "sum":
+			inputs, err := job.Inputs(ctx)
+			return fmt.Sprint(len(inputs), len(inputs["a"]), len(inputs["b"]), job.Brief.Omitted), err
+		default:
+			job.Value = value(700_000)
+			return strings.Repeat("word ", 100_000), nil
+		}
+		return "the finding", nil
+	}})
+	for _, id := range []string{"a", "b", "huge"} {
+		s.brief(event.Task{ID: id, Subject: "Count"})
+	}
+	s.brief(event.Task{ID: "sum", Subject: "Add up", DependsOn: []string{"a", "b", "huge", "absent"}})
+	s.expect("a 1 success", "b 1 success", "huge 1 failure the result cannot be stored: too large for the server: its value has 2097152 bytes")
+	if results := s.results(4); results[2].Output != "the finding" || results[3].Output != "2 700000 700000 [inputs]" {
+		s.Errorf("the outputs are %q and %q", results[2].Output, results[3].Output)
 	}
 }
 

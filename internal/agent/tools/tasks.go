@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,8 +21,19 @@ const (
 type Completion struct {
 	Result string `json:"result" jsonschema:"what you did and found, complete in itself: later tasks read only this"`
 	Failed bool   `json:"failed,omitempty" jsonschema:"true if the task could not be done"`
-	// Supersedes goes into the result.
-	Supersedes texts `json:"supersedes,omitempty" jsonschema:"the ids of earlier results or notes that this result shows to be wrong or out of date"`
+	// Value and Supersedes go into the result.
+	Value      jsonText `json:"value,omitempty" jsonschema:"JSON for programs to read, only if the task asks for a value"`
+	Supersedes texts    `json:"supersedes,omitempty" jsonschema:"the ids of earlier results or notes that this result shows to be wrong or out of date"`
+}
+
+// jsonText is offered as a text, since some APIs refuse an argument without a type. Models also write the JSON itself.
+type jsonText string
+
+func (t *jsonText) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(t)) != nil {
+		*t = jsonText(data)
+	}
+	return nil
 }
 
 // CompletionTool is the name of the tool that ends a task.
@@ -33,7 +45,12 @@ var attemptCompletion = define(Tool{}, CompletionTool,
 		if arguments.Result = strings.TrimSpace(arguments.Result); arguments.Result == "" {
 			return "", mistakef("result is empty: say what you did and found")
 		}
+		value := strings.TrimSpace(string(arguments.Value))
+		if value != "" && !json.Valid([]byte(value)) {
+			return "", mistakef("value is not JSON: put a text in double quotes, or leave it out")
+		}
 		task.Completion = &arguments
+		task.Job.Value = json.RawMessage(value)
 		for _, id := range arguments.Supersedes {
 			task.Job.Supersedes = append(task.Job.Supersedes, event.Key{ID: id})
 		}
