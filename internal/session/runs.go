@@ -260,7 +260,9 @@ func (s *State) ApplyClaim(at event.Position, e event.ClaimEvent) Change {
 	case held == nil || held.End != "":
 	case e.Type == event.Released:
 		run := s.endClaim(held, Released)
-		run.NotBefore = at.Time.Add(time.Duration(e.Delay))
+		if e.Delay > 0 { // a worker's clock may be a moment behind the stream's
+			run.NotBefore = at.Time.Add(time.Duration(e.Delay))
+		}
 		if !e.Undelivered {
 			run.Interruptions = 0
 		}
