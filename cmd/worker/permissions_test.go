@@ -123,6 +123,32 @@ func TestEverythingRunsWithTheDocumentedPermissions(t *testing.T) {
 	}
 }
 
+func TestClaimsCrossShardsWithTheDocumentedPermissions(t *testing.T) {
+	t.Parallel()
+	var log traffic
+	url, _ := guardedServer(t, &log)
+	for _, shard := range []string{"1/2", "2/2"} {
+		start(t, "--nats", url, "--user", "worker", "--password", "worker", "--shard", shard)
+	}
+	ctx := patient(t)
+	c := newClient(t, url, nats.UserInfo("agent", "agent"))
+	for session := range strings.SplitSeq("a b c d e f", " ") {
+		must(c.Publish(ctx, session, event.Task{ID: "t", Subject: "Prune the roses"}))
+		claim := must(c.Claim(ctx, event.ClaimRequest{Agent: "a", Wait: event.Duration(event.MaxClaimWait)}))
+		must(0, claim.Heartbeat(ctx))
+		must(claim.Finish(ctx, event.Result{Output: "Pruned"}))
+	}
+	testbed.Eventually(t, func() error {
+		if !strings.Contains(log.String(), "PUB brief.offered") {
+			return errors.New("no shard has told the other of a task")
+		}
+		return nil
+	})
+	if violations := matches(`(?m)^(.*Violation.*)$`, log.String()); violations != nil {
+		t.Errorf("the server refused:\n%s", strings.Join(violations, "\n"))
+	}
+}
+
 // flatEmbedder is a provider that gives every text the same vector.
 func flatEmbedder(t *testing.T) (url string) {
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
