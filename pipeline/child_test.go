@@ -57,7 +57,7 @@ func runChild(encoded string) (exitCode int) {
 	}()
 	if settings.Agent != "" {
 		fmt.Println()
-		runAgent(ctx, must(nats.Connect(settings.URL, nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond))), settings.Agent)
+		runAgent(ctx, must(nats.Connect(settings.URL, nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond))), settings.Agent)
 		stop()
 		return 0
 	}
