@@ -34,7 +34,10 @@ func TestAnotherUserNeedsAToken(t *testing.T) {
 		t.Helper()
 		request := must(http.NewRequestWithContext(patient(t), http.MethodGet, url, nil))
 		request.Header.Set("Authorization", "Bearer "+token)
-		response := must(browser.Do(request))
+		response, err := browser.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer response.Body.Close()
 		if body := string(must(io.ReadAll(response.Body))); response.StatusCode != status || !strings.Contains(body, text) {
 			t.Errorf("%s: got %d %.200q, want %d with %q", url, response.StatusCode, body, status, text)

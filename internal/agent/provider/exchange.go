@@ -36,8 +36,6 @@ type exchange struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	silence *time.Timer
-	// bearer is sent as a token, for an SDK that does not do so.
-	bearer  string
 	status  int
 	refusal string
 	// limitEnds is when the refusal's usage limit ends, if it is one and says so.
@@ -77,10 +75,6 @@ func (e *exchange) client() *http.Client {
 
 func (e *exchange) RoundTrip(request *http.Request) (*http.Response, error) {
 	e.status, e.refusal, e.limitEnds = 0, "", time.Time{}
-	if e.bearer != "" {
-		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", "Bearer "+e.bearer)
-	}
 	response, err := http.DefaultTransport.RoundTrip(request)
 	if err != nil {
 		return nil, err
