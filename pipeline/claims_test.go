@@ -320,3 +320,17 @@ func TestAnEventThatLostARaceIsTakenOut(t *testing.T) {
 	same(t, "tasks, results and briefs", []uint64{w.count("task.created.s"), w.count("task.result.s"), w.count("task.ready.s")}, []uint64{1, 1, 1})
 	same(t, "states", w.states("s"), []string{"a succeeded"})
 }
+
+func TestAnAgentForOneSessionsNewTasksLeavesTheRestToOthers(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{})
+	w.task("a", "old a")
+	w.task("b", "old b")
+	for _, session := range []string{"a", "b"} {
+		request := object{"session": session, "only_new": true}
+		same(t, "at first", w.drain(request), none)
+		w.task(session, "new")
+		same(t, "later", w.drain(request), []string{"new"})
+	}
+	same(t, "another agent", w.drain(), []string{"old a", "old b"})
+}

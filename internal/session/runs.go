@@ -253,6 +253,8 @@ func (s *State) ApplyClaim(at event.Position, e event.ClaimEvent) Change {
 	switch {
 	case e.Type == event.Claimed:
 		s.claim(e)
+	case e.Type == event.Joined:
+		s.join(e.Queue, at.Time.Add(-time.Duration(e.Back)))
 	case e.Type == event.Kept:
 		for _, kept := range e.Runs {
 			s.restore(kept)
@@ -273,6 +275,15 @@ func (s *State) ApplyClaim(at event.Position, e event.ClaimEvent) Change {
 	}
 	return s.takeChange()
 }
+
+func (s *State) join(queue string, newSince time.Time) {
+	if _, joined := s.Joined[queue]; !joined {
+		s.Joined[queue] = newSince
+	}
+}
+
+// NewSince returns, for each queue that agents have used in the session, the time from which its tasks count as new.
+func (s *State) NewSince() map[string]time.Time { return maps.Clone(s.Joined) }
 
 // claim trusts that its worker found the task free, as of the claim before. So it holds even where an erasure has taken
 // the result that freed the task, or that ended its wait.
@@ -295,6 +306,7 @@ func (s *State) claim(e event.ClaimEvent) {
 	}
 	c.Attempt = t.Run.Attempt
 	c.Queue = t.Run.Queue
+	s.join(c.Queue, time.Time{})
 	t.Run.Holder = c.Seq
 	s.running++
 	s.restore(event.KeptRun{TaskID: t.ID, TaskSeq: e.TaskSeq, Wait: string(Satisfied)})

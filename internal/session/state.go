@@ -54,6 +54,8 @@ type facts struct {
 	Waits map[uint64]*Wait
 	// Claims has every claim by its sequence.
 	Claims map[uint64]*Claim
+	// Joined has the queues that agents have used here, each with the time from which its tasks count as new.
+	Joined map[string]time.Time
 }
 
 // Change is what one event did to its session.
@@ -75,6 +77,7 @@ func New(waitLimit time.Duration) *State {
 		Tasks:     map[string]*Task{},
 		Waits:     map[uint64]*Wait{},
 		Claims:    map[uint64]*Claim{},
+		Joined:    map[string]time.Time{},
 	}}
 }
 

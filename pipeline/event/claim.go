@@ -45,7 +45,8 @@ type ClaimRequest struct {
 	MaxAttempts int `json:"max_attempts,omitempty"`
 	// Wait is how long to wait for a task, up to [MaxClaimWait]. Default: not at all.
 	Wait Duration `json:"wait,omitempty"`
-	// OnlyNew makes a queue that does not exist yet pass over the tasks that are ready already.
+	// OnlyNew makes a queue that does not exist yet pass over the tasks that are ready already. With Session, the queue
+	// keeps them for other agents, and is new until its first claim in that session.
 	OnlyNew bool `json:"only_new,omitempty"`
 }
 
@@ -95,13 +96,15 @@ const (
 	// Released and Expired say that it gave the task back, or that its lease ended.
 	Released = "released"
 	Expired  = "expired"
+	// Joined says that the first agent to take only this session's tasks from a queue wants only new ones.
+	Joined = "joined"
 	// Kept says how tasks stand, before results that show it are erased.
 	Kept = "kept"
 )
 
 // ClaimEvent is the body of task.claim. Only workers publish it.
 type ClaimEvent struct {
-	// Type is claimed, released, expired or kept.
+	// Type is claimed, released, expired, joined or kept.
 	Type   string `json:"type"`
 	TaskID string `json:"task_id,omitempty"`
 	// TaskSeq is the sequence of the task.created that is claimed.
@@ -121,6 +124,9 @@ type ClaimEvent struct {
 	Claim uint64 `json:"claim,omitempty"`
 	// Delay is how long a released task is held back. In a claim, it is how long the next attempt is, should this one fail.
 	Delay Duration `json:"delay,omitempty"`
+	// Queue is the one that is joined, and Back how long before that a task may have become ready, and count as new.
+	Queue string   `json:"queue,omitempty"`
+	Back  Duration `json:"back,omitempty"`
 	// Undelivered marks the release of a claim whose reply reached nobody.
 	Undelivered bool      `json:"undelivered,omitempty"`
 	Runs        []KeptRun `json:"runs,omitempty"`

@@ -26,7 +26,7 @@ type building struct{ since, passedOverUntil time.Time }
 func (b *Board) peek(request event.ClaimRequest) candidate {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	e, place := b.first(request)
+	e, place := b.first(request, nil)
 	if e == nil {
 		return candidate{}
 	}
@@ -34,10 +34,10 @@ func (b *Board) peek(request event.ClaimRequest) candidate {
 }
 
 // reserve keeps this worker's other claims from the task that a request would get, until [Board.unreserve].
-func (b *Board) reserve(request event.ClaimRequest) (key taskKey, found bool) {
+func (b *Board) reserve(request event.ClaimRequest, newSince map[string]time.Time) (key taskKey, found bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	e, _ := b.first(request)
+	e, _ := b.first(request, newSince)
 	if e == nil {
 		return key, false
 	}
@@ -59,12 +59,12 @@ func (b *Board) unreserve(key taskKey) {
 }
 
 // first returns the oldest free task of the first queue that has one, and that queue's place.
-func (b *Board) first(request event.ClaimRequest) (found *entry, place int) {
+func (b *Board) first(request event.ClaimRequest, newSince map[string]time.Time) (found *entry, place int) {
 	visit := func(e *entry) bool {
 		if request.Session != "" && e.session != request.Session {
 			return false
 		}
-		if !b.reserved[e.taskKey] && !b.isPassedOver(e.session) {
+		if !b.reserved[e.taskKey] && !b.isPassedOver(e.session) && !e.at.Before(newSince[e.queue.name]) {
 			found = e
 		}
 		return found == nil

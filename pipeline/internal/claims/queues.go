@@ -2,6 +2,7 @@ package claims
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
@@ -75,6 +77,9 @@ func (s *Service) makeQueues(ctx context.Context, request event.ClaimRequest) er
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	if err := s.joinSession(ctx, request); err != nil {
+		return err
+	}
 	for _, name := range request.Queues {
 		q, queues := s.Board.queue(name)
 		if q != nil {
@@ -98,8 +103,8 @@ func (s *Service) makeQueue(ctx context.Context, name string, request event.Clai
 	if s.OutputTTL > 0 {
 		body.Back = new(event.Duration(s.OutputTTL))
 	}
-	if request.OnlyNew {
-		back, err := s.earlierQueuesAge(ctx, request.Queues)
+	if request.OnlyNew && request.Session == "" {
+		back, err := s.earlierQueuesAge(ctx, request)
 		if err != nil {
 			return err
 		}
@@ -122,13 +127,47 @@ func (s *Service) makeQueue(ctx context.Context, name string, request event.Clai
 	return s.Sessions.Reach(ctx, record.Position)
 }
 
+// newSince says, by queue, from when a claim wants tasks. It is nil unless the claim wants only one session's new ones.
+func (s *Service) newSince(ctx context.Context, request event.ClaimRequest) (since map[string]time.Time, err error) {
+	if request.OnlyNew && request.Session != "" {
+		err = s.Sessions.ReadStateNow(ctx, request.Session, func(state *session.State) { since = state.NewSince() })
+	}
+	return since, err
+}
+
+// joinSession notes when such a claim was first made, so that an agent that restarts does not pass over what came meanwhile.
+func (s *Service) joinSession(ctx context.Context, request event.ClaimRequest) error {
+	since, err := s.newSince(ctx, request)
+	if since == nil {
+		return err
+	}
+	for _, name := range request.Queues {
+		if _, joined := since[name]; joined {
+			continue
+		}
+		back, err := s.earlierQueuesAge(ctx, request)
+		if err != nil {
+			return err
+		}
+		msg, err := s.message(s.ns.Event(subject.Claim, request.Session), rand.Text(), event.ClaimEvent{Type: event.Joined, Queue: name, Back: back})
+		if err != nil {
+			return err
+		}
+		if _, _, err := s.store(ctx, msg); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // earlierQueuesAge returns how long agents have had a queue in the form that releases before claims stored: a consumer of
 // task.ready. For them the queue is not new, and what it still holds must not be passed over. It returns 0 if there is none.
-func (s *Service) earlierQueuesAge(ctx context.Context, names []string) (age event.Duration, err error) {
+func (s *Service) earlierQueuesAge(ctx context.Context, request event.ClaimRequest) (age event.Duration, err error) {
 	durables, err := s.Journal.Durables(ctx)
 	for _, durable := range durables {
-		isAgents := slices.Contains(names, durable.Name) || durable.Name == "agents" || strings.HasPrefix(durable.Name, "agents-")
-		if kind, _ := s.ns.Split(durable.Config.FilterSubject); isAgents && kind == subject.Ready {
+		isAgents := slices.Contains(request.Queues, durable.Name) || durable.Name == "agents" || strings.HasPrefix(durable.Name, "agents-")
+		kind, id := s.ns.Split(durable.Config.FilterSubject)
+		if isAgents && kind == subject.Ready && (request.Session == "" || id == request.Session) {
 			age = max(age, event.Duration(s.Journal.Now().Sub(durable.Created)))
 		}
 	}

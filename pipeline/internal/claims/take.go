@@ -75,8 +75,12 @@ type taken struct {
 
 // take claims a task of this shard, if there is one. With fresh, it sees all that was stored before the call.
 func (s *Service) take(ctx context.Context, request event.ClaimRequest, fresh bool) (taken, error) {
+	newSince, err := s.newSince(ctx, request)
+	if err != nil {
+		return taken{}, err
+	}
 	for ctx.Err() == nil {
-		key, found := s.Board.reserve(request)
+		key, found := s.Board.reserve(request, newSince)
 		if !found {
 			return taken{}, nil
 		}
