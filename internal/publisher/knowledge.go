@@ -44,7 +44,7 @@ func (a *app) knowledgeCommand() *cobra.Command {
 			return err
 		}
 		if filekind.IsMarkdown(*path) {
-			if err := workspace.ReadFrontMatter(&document); err != nil {
+			if err := workspace.ReadFrontMatter(filepath.ToSlash(*path), &document); err != nil {
 				return cli.Usagef("%s: %s", *path, err)
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/taskbrief/taskbrief/internal/text/filekind"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -76,11 +77,15 @@ func read(root *os.Root, f file, key event.Key) (document event.Knowledge, reaso
 	if stands(reason, f.wanted) {
 		return document, reason, nil
 	}
-	// The hash is of the decoded text, so that a checkout with other line ends changes nothing.
-	sum := sha256.Sum256(decoded.Text)
-	return event.Knowledge{
-		Kind: key.Kind, ID: key.ID, Content: string(decoded.Text), Source: event.SourceSync, Hash: hex.EncodeToString(sum[:16]),
-	}, "", err
+	return event.Knowledge{Kind: key.Kind, ID: key.ID, Content: string(decoded.Text), Source: event.SourceSync}, "", err
+}
+
+// seal redacts a document, whose lines stay where they are, and gives it its hash. That is of the text as it is published:
+// other line ends then change nothing, and nobody can try guesses of a password against it.
+func seal(document *event.Knowledge) {
+	document.Content = scrub.Secrets(document.Content)
+	sum := sha256.Sum256([]byte(document.Content))
+	document.Hash = hex.EncodeToString(sum[:16])
 }
 
 // stands reports whether there is a reason to skip a path that a .taskbriefignore does not overrule.

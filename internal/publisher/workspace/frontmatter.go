@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/text/filekind"
 	"github.com/taskbrief/taskbrief/internal/text/yamltext"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -19,35 +20,25 @@ import (
 
 var (
 	frontMatter = regexp.MustCompile(`(?s)\A---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|\z)`)
-	ownFields   = regexp.MustCompile(`(?im)^(pinned|supersedes|expires|tags)\s*:`)
+	ownFields   = regexp.MustCompile(`(?im)^(?:(?:pinned|supersedes|expires|tags|(?:superseded|replaced)[-_ ]?by)\s*:|status\s*:\W*supers?[cs]eded)`)
+	separators  = strings.NewReplacer("_", "", "-", "", " ", "")
 	linkTarget  = regexp.MustCompile(`^\[\[([^\]|]+).*\]\]$|\]\(([^)#]+)`)
 )
 
-// ReadFrontMatter gives a Markdown note the pinned, supersedes, expires and tags of its YAML front matter, unless it has its
-// own. The error names what could not be used, and the rest is set all the same.
-func ReadFrontMatter(note *event.Knowledge) error {
-	block := frontMatter.FindStringSubmatch(note.Content)
-	if block == nil || !ownFields.MatchString(block[1]) {
-		return nil
-	}
-	var written map[string]yaml.Node
-	cuts, err := yamltext.Fields([]byte("\n"+block[1]), &written) // so that lines are counted as in the file
+// ReadFrontMatter gives the note of a Markdown file the pinned, supersedes, expires and tags of its YAML front matter, unless
+// it has its own. The error names what could not be used, and the rest is set all the same.
+func ReadFrontMatter(file string, note *event.Knowledge) error {
+	markSuperseded(file, note)
+	fields, cuts, err := frontMatterOf(note.Content)
 	if err != nil {
-		return fmt.Errorf("the front matter cannot be read as YAML: %w", err)
-	}
-	fields := map[string][]string{}
-	for name, node := range written {
-		fields[strings.ToLower(name)] = append(fields[strings.ToLower(name)], scalars(&node)...)
+		return err
 	}
 	if note.Tags == nil {
 		note.Tags = splitAtCommas(fields["tags"])
 	}
 	if note.Supersedes == nil {
 		for _, name := range splitAtCommas(fields["supersedes"]) {
-			if link := linkTarget.FindStringSubmatch(name); link != nil {
-				name = link[1] + link[2]
-			}
-			note.Supersedes = append(note.Supersedes, event.Key{ID: name})
+			note.Supersedes = append(note.Supersedes, event.Key{ID: withoutLink(name)})
 		}
 	}
 	var problems []error
@@ -64,11 +55,36 @@ func ReadFrontMatter(note *event.Knowledge) error {
 		problems = append(problems, fmt.Errorf("pinned is %.40q: use true or false", pinned))
 	}
 	if expires := strings.Join(fields["expires"], " "); expires != "" && note.Expires.IsZero() && !strings.EqualFold(expires, "never") {
-		var err error
 		note.Expires, err = event.ParseTime("expires", expires)
 		problems = append(problems, err)
 	}
 	return errors.Join(problems...)
+}
+
+// frontMatterOf returns a note's fields by their names in lower case and without separators, if it has any that matter here.
+func frontMatterOf(text string) (fields map[string][]string, cuts []yamltext.Cut, err error) {
+	block := frontMatter.FindStringSubmatch(text)
+	if block == nil || !ownFields.MatchString(block[1]) {
+		return nil, nil, nil
+	}
+	var written map[string]yaml.Node
+	cuts, err = yamltext.Fields([]byte("\n"+block[1]), &written) // so that lines are counted as in the file
+	if err != nil {
+		return nil, nil, fmt.Errorf("the front matter cannot be read as YAML: %w", err)
+	}
+	fields = map[string][]string{}
+	for name, node := range written {
+		name = separators.Replace(strings.ToLower(name))
+		fields[name] = append(fields[name], scalars(&node)...)
+	}
+	return fields, cuts, nil
+}
+
+func withoutLink(name string) string {
+	if link := linkTarget.FindStringSubmatch(name); link != nil {
+		return link[1] + link[2]
+	}
+	return name
 }
 
 // scalars returns the values in a node as they are written, so that 0007 is no number.
@@ -123,11 +139,12 @@ func (p *pass) addFrontMatter(file string, note *event.Knowledge) error {
 	if !filekind.IsMarkdown(file) {
 		return nil
 	}
-	err := ReadFrontMatter(note)
+	err := ReadFrontMatter(file, note)
 	for i, key := range note.Supersedes {
 		note.Supersedes[i] = p.resolve(path.Dir(file), key.ID)
 	}
-	if len(note.Tags)+len(note.Supersedes) > 0 || note.Pinned || !note.Expires.IsZero() {
+	note.Supersedes = lists.Distinct(append(note.Supersedes, p.predecessorsOf(p.keyOf(file))...))
+	if len(note.Tags)+len(note.Supersedes)+len(note.Title) > 0 || note.Pinned || !note.Expires.IsZero() {
 		sum := sha256.Sum256(fmt.Append(nil, note.Hash, note.Supersedes))
 		note.Hash = hex.EncodeToString(sum[:16])
 	}

@@ -32,8 +32,38 @@ func TestAFolderOfDecisions(t *testing.T) {
 
 func TestFrontMatterLosesNothingWithoutAWord(t *testing.T) {
 	note := event.Knowledge{Content: "---\ntitle: See #4\nx: &x [web]\ntags: *x\nsupersedes: #12\n---\n"}
-	err := ReadFrontMatter(&note)
+	err := ReadFrontMatter("a.md", &note)
 	if fmt.Sprint(note.Tags) != "[web]" || err == nil || !strings.HasPrefix(err.Error(), `YAML takes "#12" for a comment`) {
 		t.Errorf("got the tags %v, and %v", note.Tags, err)
 	}
+}
+
+func TestADecisionGivesWayToTheSuccessorThatItNames(t *testing.T) {
+	old := map[string]string{
+		"walrus": "---\nstatus: superseded\nsuperseded_by: ADR-0011\n---\n",
+		"heron":  "---\nsupersededBy: \"[[0011-codes]]\"\n---\n",
+		"egret":  "---\nstatus: \"superseded by ADR-0011\"\n---\n",
+		"puffin": "# Numbers\n\n## Status\n\nSuperseded by [11. Random codes](0011-codes.md)\n\n",
+		"marmot": "# Numbers\n\n* **Status:** superseded by ADR 11.\n\n",
+	}
+	files := map[string]string{
+		"adr/partly.md": "## Status\n\nSuperseded in part by ADR-11\n\nThe ibex stays.\n",
+		"adr/gone.md":   "---\nstatus: Superseded\n---\nThe otter went.\n",
+	}
+	for word, head := range old {
+		files["adr/"+word[:2]+".md"] = head + "The " + word + " counts.\n"
+	}
+	tr := newTree(t, files)
+	tr.watch(tr.withWorker().Conn)
+	tr.write(map[string]string{"adr/0011-codes.md": "Every stub gets random letters.\n"})
+	want := map[string]string{"ibex": "adr/partly.md"}
+	for word := range old {
+		want[word] = "adr/0011-codes.md"
+	}
+	tr.settles(want)
+	if gone, err := tr.client.Get(t.Context(), session, event.Key{Kind: event.KindContext, ID: "adr/gone.md"}); gone.Title != "Superseded: gone.md" {
+		t.Errorf("%+v, %v", gone, err)
+	}
+	tr.write(map[string]string{"adr/wa.md": "The walrus counts again.\n"})
+	tr.settles(map[string]string{"walrus": "adr/wa.md"})
 }

@@ -41,6 +41,8 @@ type Config struct {
 	// Client may be nil in a dry run, which then takes the session to be empty.
 	Client  *client.Client
 	Session string
+	// IsErased, if set, names the documents that must not come back.
+	IsErased func(event.Key) bool
 	// DryRun reports what would change, and publishes nothing.
 	DryRun bool
 	// Progress, if set, starts a step of some size, and returns how to report on it and how to end it.
@@ -77,6 +79,8 @@ type Syncer struct {
 
 	// held has the hash of each document that a sync has put in the session.
 	held map[event.Key]string
+	// successors has the notes that each superseded file names.
+	successors map[string][]event.Key
 	// folders has the rules of each folder that is part of the tree.
 	folders map[string]rules
 	// ruleFiles holds the files outside the tree that those rules came from.
@@ -104,7 +108,7 @@ func New(config Config) (*Syncer, error) {
 	if !filepath.IsLocal(learnings) {
 		return nil, fmt.Errorf("the learnings folder %s is not within the tree: give its path from there, such as %s", learnings, DefaultLearnings)
 	}
-	s := &Syncer{config: config, root: root, folders: map[string]rules{}}
+	s := &Syncer{config: config, root: root, folders: map[string]rules{}, successors: map[string][]event.Key{}}
 	if learnings = path.Clean(filepath.ToSlash(learnings)); learnings != "." {
 		s.learnings = norm.NFC.String(learnings) + "/"
 	}
@@ -160,6 +164,9 @@ func (s *Syncer) syncPaths(ctx context.Context, paths pathSet) (Report, error) {
 	p := &pass{Syncer: s, opened: opened, present: map[event.Key]bool{}, failed: pathSet{}}
 	p.report = Report{Published: []event.Key{}, Forgotten: []event.Key{}, Skipped: []Omission{}, Failed: []Omission{}}
 	if err = p.walk(ctx, paths); err == nil {
+		if p.findSuccessors(paths) && !paths["."] {
+			return s.syncPaths(ctx, everything())
+		}
 		err = p.publishChanged(ctx)
 	}
 	if err == nil {
@@ -200,8 +207,11 @@ func (p *pass) compare(f file) (_ event.Knowledge, changed bool) {
 		p.skip(f.path, false, reason)
 	case p.present[key]:
 		p.skip(f.path, false, skipSameID)
+	case p.held[key] == "" && p.config.IsErased != nil && p.config.IsErased(key):
+		p.skip(f.path, false, "erased from the session")
 	default:
 		p.present[key] = true
+		seal(&document)
 		unusable := p.addFrontMatter(f.path, &document)
 		changed = p.held[key] != document.Hash
 		if !changed {

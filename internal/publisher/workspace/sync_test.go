@@ -2,6 +2,8 @@ package workspace
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +12,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -110,4 +114,31 @@ func TestStrayBytesAreReported(t *testing.T) {
 	if len(report.Failed) > 0 || !slices.ContainsFunc(report.Warnings, func(w string) bool { return strings.HasPrefix(w, "a.go, line 2: the text is not UTF-8") }) {
 		t.Errorf("%+v", report)
 	}
+}
+
+func TestASecretIsNotPublishedAndNoLineMoves(t *testing.T) {
+	const secret = "Xk3Lm9Qp" + "2Rs7Tv4Wz8Ab"
+	const key = "-----BEGIN RSA " + "PRIVATE KEY-----\n" + secret + secret + secret + "\n" + secret + "\n-----END RSA PRIVATE KEY-----"
+	text := "DB_PASSWORD = \"" + secret + "\"\nKEY = \"\"\"" + key + "\"\"\"\nwalrus = 1\n"
+	tr := newTree(t, map[string]string{"settings.py": text})
+	js, err := jetstream.New(tr.withWorker().Conn)
+	tr.must(err)
+	// An earlier release stored the file as it is.
+	sum := sha256.Sum256([]byte(text))
+	_, err = tr.client.Publish(t.Context(), session, event.Knowledge{
+		Kind: event.KindCode, ID: "settings.py", Content: text, Source: event.SourceSync, Hash: hex.EncodeToString(sum[:16]),
+	})
+	tr.must(err)
+	tr.syncs("settings.py", "")
+	stream, err := js.Stream(t.Context(), "TASKS")
+	tr.must(err)
+	last, err := stream.GetLastMsgForSubject(t.Context(), "task.knowledge."+session)
+	tr.must(err)
+	stored, _ := event.DecodeKnowledge(last.Data)
+	if strings.Contains(stored.Content, secret) || strings.Split(stored.Content, "\n")[5] != "walrus = 1" {
+		t.Errorf("stored %q", stored.Content)
+	}
+	// Not even its hash depends on the password.
+	tr.write(map[string]string{"settings.py": strings.Replace(text, secret, "Other"+secret, 1)})
+	tr.syncs("", "")
 }
