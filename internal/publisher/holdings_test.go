@@ -3,8 +3,12 @@ package publisher
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"os/exec"
+	"runtime"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestAMovedSessionGivesTheSameBriefs(t *testing.T) {
@@ -66,3 +70,53 @@ func TestSendWarnsOfFieldsThatItWillNotUse(t *testing.T) {
 		t.Errorf("%d warnings: %s", warnings, sent.stderr)
 	}
 }
+
+func TestAnImportOverrulesNothingThatIsNewer(t *testing.T) {
+	b := newBed(t)
+	for _, id := range []string{"done", "retried", "open", "stale"} {
+		b.publish("task.result.old", fmt.Sprintf(`{"task_id":%q,"error":"over the quota","attempt":2,"time":"2025-03-05T08:00:00+09:00"}`, id))
+	}
+	b.publish("task.result.new", `{"task_id":"done","output":"It is 40 GB now"}`)
+	b.publish("task.result.new", `{"task_id":"retried","output":"It is 40 GB now","attempt":3}`)
+	b.publish("task.created.new", `{"id":"open","subject":"Raise the quota"}`)
+	b.publish("task.result.new", `{"task_id":"stale","output":"It is 40 GB now","time":"2024-01-01"}`)
+	exported := b.run("export", "-s", "old").prints("+09:00")
+	b.pipe(exported, "import", "-s", "new").prints("Imported 2 events")
+	b.pipe(strings.ReplaceAll(exported, "2025-03-05T08:00:00+09:00", "2025-03-04T23:00:00Z"), "import", "-s", "new").prints("Imported 0 events")
+	for id, want := range map[string]string{"done": "40 GB", "retried": "40 GB", "stale": "over the quota"} {
+		b.run("get", "-s", "new", "--kind", "result", id).prints(want)
+	}
+	b.run("get", "-s", "new", "--kind", "result", "open").fails(exitNotFound)
+}
+
+func TestAnExportKeepsWhatSupersedesADerivedID(t *testing.T) {
+	b := newBed(t)
+	b.publish("task.knowledge.s", `{"kind":"message","content":"The walrus bucket holds the backups"}`)
+	b.publish("task.knowledge.s", `{"kind":"tool_result","content":"The heron queue is full"}`)
+	b.publish("task.knowledge.s", `{"id":"moved","content":"They went elsewhere","supersedes":"message-1"}`)
+	b.publish("task.result.s", `{"task_id":"drained","output":"It is empty","supersedes":[{"kind":"tool_result","id":"tool_result-2"}]}`)
+	b.pipe(b.run("export", "-s", "s").prints(), "import", "-s", "copy").prints()
+	b.run("list", "-s", "copy").prints("(superseded by moved) The walrus", "(superseded by drained) The heron")
+}
+
+func TestWhatIsPublishedByHandHasItsWritersDay(t *testing.T) {
+	if time.Local.String() != testZone {
+		// The zone is the whole process's.
+		command := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+		command.Env = append(command.Environ(), "TZ="+testZone)
+		if _, err := time.LoadLocation(testZone); err != nil || runtime.GOOS == "windows" {
+			t.Skip("the zone cannot be set")
+		} else if output, err := command.CombinedOutput(); err != nil {
+			t.Errorf("%v: %s", err, output)
+		}
+		return
+	}
+	b := newBed(t)
+	b.run("knowledge", "-s", "s", "The power goes off tomorrow").prints()
+	b.run("result", "-s", "s", "t", "It is rewired").prints()
+	if exported := b.run("export", "-s", "s").prints(); strings.Count(exported, "+09:00") != 2 {
+		t.Errorf("got %s", exported)
+	}
+}
+
+const testZone = "Asia/Seoul"

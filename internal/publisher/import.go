@@ -134,10 +134,16 @@ func (a *app) notYetHeld(ctx context.Context, entries []entry) ([]entry, error) 
 type holdings struct {
 	copies map[[sha256.Size]byte]int
 	times  map[event.Key]time.Time
+	// results has the result that counts of each task, and published when each task was that an agent may run.
+	results   map[string]event.Result
+	published map[string]time.Time
 }
 
 func newHoldings(events []envelope) holdings {
-	held := holdings{copies: map[[sha256.Size]byte]int{}, times: map[event.Key]time.Time{}}
+	held := holdings{
+		copies: map[[sha256.Size]byte]int{}, times: map[event.Key]time.Time{},
+		results: map[string]event.Result{}, published: map[string]time.Time{},
+	}
 	for _, e := range events {
 		if !e.imported {
 			held.copies[fingerprint(e.Event.(event.Input))]++
@@ -145,7 +151,14 @@ func newHoldings(events []envelope) holdings {
 		switch input := e.Event.(type) {
 		case event.Knowledge:
 			held.times[event.Key{Kind: input.Kind, ID: input.ID}] = input.Time
+		case event.Result:
+			if document.Counts(input.Attempt, held.results[input.TaskID].Attempt) {
+				held.results[input.TaskID] = input
+			}
 		case event.Task:
+			if !e.imported {
+				held.published[input.ID] = e.Stored
+			}
 			held.times[event.Key{Kind: event.KindTask, ID: input.ID}] = e.Stored
 			held.copies[fingerprint(document.DefinitionOf(input, time.Time{}))]++
 		}
@@ -159,13 +172,37 @@ func (h holdings) take(input event.Input) bool {
 		h.copies[sum]--
 		return true
 	}
-	document, ok := input.(event.Knowledge)
-	return ok && !document.Time.IsZero() && h.times[event.Key{Kind: document.Kind, ID: document.ID}].After(document.Time)
+	switch input := input.(type) {
+	case event.Knowledge:
+		return !input.Time.IsZero() && h.times[event.Key{Kind: input.Kind, ID: input.ID}].After(input.Time)
+	case event.Result:
+		return !input.Time.IsZero() && h.isOutdated(input)
+	}
+	return false
+}
+
+// isOutdated reports whether a result would take the place of a later one, or end a task that was published after it. An
+// earlier attempt does neither.
+func (h holdings) isOutdated(result event.Result) bool {
+	held, hasResult := h.results[result.TaskID]
+	if hasResult && result.Attempt > 0 && !document.Counts(result.Attempt, held.Attempt) {
+		return false
+	}
+	return held.Time.After(result.Time) || h.published[result.TaskID].After(result.Time)
 }
 
 // fingerprint is the same for two inputs that give the index the same, however they were written.
 func fingerprint(input event.Input) [sha256.Size]byte {
 	var essence any = withoutSession(input)
+	// The zone is no part of a time here, as older exports have none.
+	switch typed := essence.(type) {
+	case event.Result:
+		typed.Time, typed.Expires = typed.Time.UTC(), typed.Expires.UTC()
+		essence = typed
+	case event.Knowledge:
+		typed.Time, typed.Expires = typed.Time.UTC(), typed.Expires.UTC()
+		essence = typed
+	}
 	if task, ok := input.(event.Task); ok {
 		essence = []any{task.ID, task.Subject, task.Description, task.Attempt}
 	} else if k, _ := input.(event.Knowledge); k.Kind == event.KindTask {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -36,7 +37,7 @@ func (a *app) publish(ctx context.Context, input event.Input, what, id, key stri
 	if err != nil {
 		return err
 	}
-	receipt, err := c.Publish(ctx, a.session, input, publishOptions(key)...)
+	receipt, err := c.Publish(ctx, a.session, document.WithLocalTime(input), publishOptions(key)...)
 	if err != nil && receipt.Uncertain {
 		return partlySentError{fmt.Errorf("%w; it may be stored nevertheless, or some of its parts", err)}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/session"
@@ -20,6 +21,8 @@ type snapshot struct {
 	state *session.State
 	// inputs has the events that make up a document, by sequence.
 	inputs map[uint64]storedInput
+	// fromSequence holds the documents whose ids were derived from their sequences, with those that are gone.
+	fromSequence map[event.Key]bool
 }
 
 type storedInput struct {
@@ -30,7 +33,7 @@ type storedInput struct {
 // readSnapshot returns the events that would make a session again, oldest first. They name no session.
 func readSnapshot(ctx context.Context, stream *journal.Journal, id string) ([]envelope, error) {
 	ns := stream.Namespace
-	s := snapshot{epoch: stream.Epoch, state: session.New(0), inputs: map[uint64]storedInput{}}
+	s := snapshot{epoch: stream.Epoch, state: session.New(0), inputs: map[uint64]storedInput{}, fromSequence: map[event.Key]bool{}}
 	// Claims say which results came too late to count.
 	span := journal.Range{Subjects: append(ns.Events(subject.Logged, id), ns.Events(subject.Inputs, "")...)}
 	err := stream.Scan(ctx, span, func(record journal.Record) error {
@@ -48,6 +51,10 @@ func (s *snapshot) apply(e *inbound.Event) {
 	removed := e.ApplyTo(s.state).Removed
 	if turn, _ := input.(event.Knowledge); turn.Kind == event.KindMessage && len(removed) > 0 {
 		stored.Seq = s.inputs[removed[0]].Seq // an edited turn keeps its place in the conversation
+	}
+	if note, isKnowledge := input.(event.Knowledge); isKnowledge && document.IsFromSequence(note) {
+		key, _ := document.KeyOf(e.Seq, note)
+		s.fromSequence[key] = true
 	}
 	for _, seq := range removed {
 		delete(s.inputs, seq)
@@ -70,19 +77,36 @@ func (s *snapshot) events(id string) []envelope {
 			events[len(events)-1].imported = imported
 		case event.KindResult:
 			for _, version := range versions {
-				add(subject.Result, s.inputs[version.Seq].Position, s.standalone(version))
+				result := s.standalone(version)
+				result.Supersedes = s.portable(result.Supersedes)
+				add(subject.Result, s.inputs[version.Seq].Position, result)
 			}
 		default:
 			whole := s.joinParts(versions)
-			if document.IsFromSequence(first.input.(event.Knowledge)) {
-				key.ID += "-" + s.epoch // another stream will give this sequence to another document
-			}
-			whole.ID = key.ID
+			whole.ID = s.portableID(key)
+			whole.Supersedes = s.portable(whole.Supersedes)
 			add(subject.Knowledge, first.Position, whole)
 		}
 	}
 	slices.SortFunc(events, func(a, b envelope) int { return cmp.Compare(a.Seq, b.Seq) })
 	return events
+}
+
+// portableID adds the stream's epoch to an id that was derived from a sequence, which another stream will give to another document.
+func (s *snapshot) portableID(key event.Key) string {
+	kind, _, _ := strings.Cut(key.ID, "-")
+	if s.fromSequence[event.Key{Kind: cmp.Or(key.Kind, kind), ID: key.ID}] {
+		return key.ID + "-" + s.epoch
+	}
+	return key.ID
+}
+
+func (s *snapshot) portable(keys []event.Key) []event.Key {
+	keys = slices.Clone(keys)
+	for i, key := range keys {
+		keys[i].ID = s.portableID(key)
+	}
+	return keys
 }
 
 // standalone gives a result its attempt, its time and its task's text, so that it can be imported without the task.

@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -36,8 +37,8 @@ type rememberInput struct {
 
 func (config Config) remember(ctx context.Context, c *client.Client, input rememberInput) (string, error) {
 	note := event.Knowledge{
-		Kind: cmp.Or(input.Kind, event.KindKnowledge), ID: strings.TrimSpace(input.ID), Title: input.Title, Content: input.Content, Tags: input.Tags,
-		Pinned: input.Pinned,
+		Kind: cmp.Or(input.Kind, event.KindKnowledge), ID: strings.TrimSpace(input.ID), Tags: input.Tags,
+		Title: scrub.Secrets(input.Title), Content: scrub.Secrets(input.Content), Pinned: input.Pinned,
 	}
 	for _, id := range input.Supersedes {
 		note.Supersedes = append(note.Supersedes, event.Key{ID: id})
@@ -56,7 +57,7 @@ func (config Config) remember(ctx context.Context, c *client.Client, input remem
 	if note.ID == "" {
 		note.ID = nameOf(note)
 	}
-	if _, err := c.Publish(ctx, config.Session, note); err != nil {
+	if _, err := c.Publish(ctx, config.Session, document.WithLocalTime(note)); err != nil {
 		return "", err
 	}
 	return "Stored " + describeKey(event.Key{Kind: note.Kind, ID: note.ID}, "", ""), nil

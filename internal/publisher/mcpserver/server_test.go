@@ -118,6 +118,9 @@ func TestRememberedNotesAreFoundAtOnce(t *testing.T) {
 	a.gets("remember", arguments{"id": "port", "content": "Staging listens on 9443."})
 	a.gets("search_knowledge", arguments{"query": "staging listens"}, "9443")
 
+	// The id is made of what is stored.
+	a.gets("remember", arguments{"title": "DB_PASSWORD=Xk3Lm9Qp" + "2Rs7Tv4Wz8Ab", "content": "It opens staging."}, `id="db-password-redacted-`)
+
 	a.isRefused("remember", arguments{"kind": "code", "id": "main.go", "content": "x"}, "knowledge or learning")
 	a.isRefused("remember", arguments{"content": "\n"}, "content is empty")
 }
