@@ -2,6 +2,7 @@ package agent
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -16,6 +17,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
+	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -26,6 +28,7 @@ func TestModel(t *testing.T) {
 		"modes":    eachModeIsRefusedAForbiddenTool,
 		"delegate": anOrchestratorsSubtaskRunsInItsSlot,
 		"commands": commandsRunWithoutSecrets,
+		"redacted": noSecretThatAToolSawIsPublished,
 		"mcp":      mcpToolsKeepToTheMode,
 		"values":   aModelReturnsValuesAndSeesNone,
 		"cancel":   aCancelledTasksRequestIsEnded,
@@ -257,6 +260,30 @@ func commandsRunWithoutSecrets(s scene) {
 		{Name: "execute_command", Arguments: `{"command": "false"}`}, {Name: "attempt_completion", Arguments: `{"result": "It builds."}`},
 	}}
 	s.contains(model.next().latest(), "exit status 1", "the task cannot end in a reply in which another call failed")
+}
+
+func noSecretThatAToolSawIsPublished(s scene) {
+	const secret = "Xk3Lm9Qp" + "2Rs7Tv4Wz8Ab"
+	s.write("app.conf", "DB_PASSWORD="+secret+"\n")
+	model := s.startModel()
+	s.publish(event.Task{ID: "a", Subject: "Connect to the database"})
+	asked := model.step(model.next(), "", "read_file", with{"paths": []string{"app.conf"}})
+	s.contains(asked.latest(), secret)
+	asked = model.step(asked, "", "edit_file", with{"path": "app.conf", "old_text": "DB_PASSWORD=" + secret, "new_text": "DB_TOKEN=" + secret})
+	asked.replies <- reply{calls: []chat.Call{{Name: "attempt_completion", Arguments: `{"result": "Use mysql -u shop -p` + secret + `"}`}}}
+
+	var published string
+	errEnded := errors.New("ended")
+	err := s.client.Watch(s.ctx, client.WatchConfig{Session: s.session, Types: []string{"knowledge", "result"}, From: 1}, func(e client.Event) error {
+		if published += string(e.Data); e.Type == "result" {
+			return errEnded
+		}
+		return nil
+	})
+	if !errors.Is(err, errEnded) || strings.Contains(published, secret[:6]) {
+		s.Errorf("published %s: %v", published, err)
+	}
+	s.contains(published, "DB_PASSWORD=[REDACTED]", "mysql -u shop")
 }
 
 func mcpToolsKeepToTheMode(s scene) {

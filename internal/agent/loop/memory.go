@@ -12,6 +12,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/agent/chat"
 	"github.com/taskbrief/taskbrief/internal/agent/prompt"
 	"github.com/taskbrief/taskbrief/internal/text/clip"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -24,11 +25,11 @@ const (
 	recallTimeout   = 5 * time.Second
 )
 
-// record publishes a tool's whole output.
+// record publishes a tool's whole output, redacted.
 func (r *run) record(ctx context.Context, t *turn, call chat.Call, output string) {
 	document := event.Knowledge{
 		Kind: event.KindToolResult, ID: r.job.DocumentID(fmt.Sprintf("step-%d.%d", r.step, len(t.reply.Calls)+1)),
-		Tool: call.Name, TaskID: r.job.ID, Title: title(call), Content: output,
+		Tool: call.Name, TaskID: r.job.ID, Title: title(call), Content: scrub.Secrets(output),
 	}
 	r.publish(ctx, document)
 	t.holds = append(t.holds, event.Key{Kind: document.Kind, ID: document.ID})
@@ -115,16 +116,16 @@ func keysOf(brief event.Brief) (keys []event.Key) {
 	return keys
 }
 
-// transcript returns what the model said and what its tools answered.
+// transcript returns what the model said and what its tools answered, redacted.
 func transcript(turns []*turn) (messages []event.Message) {
 	for _, t := range turns {
 		said := t.reply.Text
 		for _, call := range t.reply.Calls {
 			said = strings.TrimSpace(said + "\n" + call.Name + ": " + values(call))
 		}
-		messages = append(messages, event.Message{Role: "assistant", Content: said})
+		messages = append(messages, event.Message{Role: "assistant", Content: scrub.Secrets(said)})
 		for _, result := range t.answer.Results {
-			messages = append(messages, event.Message{Role: "tool", Content: result.Text})
+			messages = append(messages, event.Message{Role: "tool", Content: scrub.Secrets(result.Text)})
 		}
 	}
 	return messages
@@ -141,9 +142,10 @@ func spoken(reply chat.Message) string {
 
 // values returns a call's arguments as plain text, the shortest first, so that a path comes before a file's content.
 func values(call chat.Call) string {
+	written := scrub.Secrets(call.Arguments) // while the names still tell which value is a secret
 	var arguments map[string]any
-	if json.Unmarshal([]byte(call.Arguments), &arguments) != nil {
-		return call.Arguments
+	if json.Unmarshal([]byte(written), &arguments) != nil {
+		return written
 	}
 	var texts []string
 	for _, name := range slices.Sorted(maps.Keys(arguments)) {
@@ -156,5 +158,5 @@ func values(call chat.Call) string {
 }
 
 func title(call chat.Call) string {
-	return strings.Join(strings.Fields(clip.Head(call.Name+" "+values(call), maxTitleBytes)), " ")
+	return strings.Join(strings.Fields(clip.Head(call.Name+" "+scrub.Secrets(values(call)), maxTitleBytes)), " ")
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/text/clip"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -52,8 +53,10 @@ func (j *Job) finish(ctx context.Context, output string, failure error) error {
 	return nil
 }
 
-// storeCutToFit stores an output past the server's payload limit as a document, which can have parts. The result keeps its two ends.
+// storeCutToFit redacts a result. An output past the server's payload limit is stored as a document, which can have parts, and
+// the result keeps its two ends.
 func (j *Job) storeCutToFit(ctx context.Context, whole event.Result) error {
+	whole.Output, whole.Error = scrub.Secrets(whole.Output), scrub.Secrets(whole.Error)
 	err := j.store(ctx, whole)
 	if !isTooLarge(err) {
 		return err
