@@ -37,6 +37,7 @@ func TestASessionFromStartToEnd(t *testing.T) {
 }
 
 func TestMistakes(t *testing.T) {
+	t.Chdir(t.TempDir()) // outside any repository
 	b := newBed(t)
 	for line, want := range map[string]struct {
 		code int

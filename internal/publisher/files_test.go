@@ -9,6 +9,7 @@ import (
 )
 
 func TestSendTellsTypesApart(t *testing.T) {
+	t.Chdir(t.TempDir()) // outside any repository
 	b := newBed(t)
 	for body, want := range map[string]string{
 		`{"id":1,"subject":"s","status":"open","type":"bug"}`:       `"type":"task"`,

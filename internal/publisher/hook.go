@@ -2,7 +2,6 @@ package publisher
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/cli"
 	"github.com/taskbrief/taskbrief/internal/publisher/hook"
+	"github.com/taskbrief/taskbrief/internal/publisher/project"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -20,8 +20,9 @@ func (a *app) hookCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   hookName,
 		Short: "Serve the hooks of Claude Code and Codex",
-		Long: `Serve the hooks of Claude Code and Codex: brief each prompt, store each finished turn, and keep
-what a compaction prunes. The tool runs this command itself, with an event on standard input.
+		Long: `Serve the hooks of Claude Code and Codex: brief each prompt, store each finished turn, keep
+what a compaction prunes, and keep current what init has stored. The tool runs this command
+itself, with an event on standard input.
 
 It always exits with 0, and prints nothing if it cannot help in time. Without --session, all
 worktrees of a repository share a session of their own.`,
@@ -35,9 +36,14 @@ worktrees of a repository share a session of their own.`,
 	body.addTuning(flags)
 	flags.Var(cli.Duration(&config.Deadline, 750*time.Millisecond), "deadline", "longest that the tool waits for the hook")
 	verbose := flags.Bool("verbose", false, "say on standard error why the hook did nothing")
+	refreshed := flags.String(refreshFlag, "", "only bring the session up to date with the repository in this `folder`")
+	flags.Lookup(refreshFlag).Hidden = true
 	command.AddCommand(a.installCommand(true), a.installCommand(false))
 
 	command.RunE = action(func(ctx context.Context, _ []string) error {
+		if *refreshed != "" {
+			return a.refresh(ctx, project.Find(*refreshed))
+		}
 		if cli.IsTerminal(a.stdin) {
 			return command.Help()
 		}
@@ -46,7 +52,9 @@ worktrees of a repository share a session of their own.`,
 			return err
 		}
 		config.Session, config.Scopes, config.Options = a.session, request.Scopes, request.Options
-		config.Server, config.Connect = fmt.Sprint(a.connection.Address(), " ", a.connection.Namespace), a.connectBriefly
+		config.Server, config.Connect = a.server(), a.connectBriefly
+		config.Client = client.Config{Namespace: string(a.connection.Namespace), Domain: string(a.connection.Domain)}
+		config.Refresh = a.startRefresh
 		if err := hook.Serve(ctx, config, a.stdin, a.stdout); err != nil && *verbose {
 			a.note("%v", err)
 		}
@@ -67,13 +75,8 @@ func (a *app) hookOptions(body fields) (event.SearchRequest, error) {
 }
 
 // connectBriefly makes a connection that Run does not wait for, as a hook must end on time even if the server is frozen.
-func (a *app) connectBriefly() (*client.Client, func(), error) {
-	conn, err := a.connection.Connect("taskbrief hook", nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
-	if err != nil {
-		return nil, nil, err
-	}
-	c, err := client.New(conn, client.Config{Namespace: string(a.connection.Namespace), Domain: string(a.connection.Domain)})
-	return c, conn.Close, err
+func (a *app) connectBriefly() (*nats.Conn, error) {
+	return a.connection.Connect("taskbrief hook", nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 }
 
 // isHook reports whether a command line is that of a hook. A tool takes exit code 2 as an order to drop the user's

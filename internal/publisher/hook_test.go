@@ -26,7 +26,7 @@ func TestInstallPassesOnFlagsButNoSecrets(t *testing.T) {
 	b.run("hook", "install", "codex", "--scopes", "shared-a,shared-b", "--min-score", "0.5").prints("session it's", "/hooks")
 	settings, _ := os.ReadFile(filepath.Join(b.folder, ".codex", "hooks.json"))
 	want := ` hook --min-score 0.5 --scopes shared-a,shared-b --session 'it'\\''s' --nats ` + b.url + `"`
-	if strings.Count(string(settings), want) != 3 || strings.Contains(string(settings), "hunter2") {
+	if strings.Count(string(settings), want) != 5 || strings.Contains(string(settings), "hunter2") {
 		t.Errorf("got %s", settings)
 	}
 	b.run("hook", "uninstall", "codex").prints("Took the hook out")

@@ -48,14 +48,14 @@ func (a *app) installCommand(install bool) *cobra.Command {
 		body.addTuning(flags)
 	}
 
-	command.RunE = action(func(_ context.Context, args []string) error {
+	command.RunE = action(func(ctx context.Context, args []string) error {
 		tool := transcript.Tool(append(args, string(transcript.Claude))[0])
 		report := installed{File: cmp.Or(*file, hook.SettingsFile(tool, ".", *global))}
-		program, err := os.Executable()
-		if err != nil {
-			return err
-		}
 		if !install {
+			program, err := os.Executable()
+			if err != nil {
+				return err
+			}
 			if report.Changed, err = hook.Uninstall(report.File, program); err != nil {
 				return err
 			} else if !report.Changed {
@@ -67,12 +67,26 @@ func (a *app) installCommand(install bool) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if report.Changed, err = hook.Install(report.File, program, passed); err != nil {
+		if report, err = installHook(ctx, tool, report.File, passed); err != nil {
 			return err
 		}
 		return a.show(report, a.describeInstall(tool, report.File, *global))
 	})
 	return command
+}
+
+// installHook also keeps a new settings file out of git, since it holds a path of this machine.
+func installHook(ctx context.Context, tool transcript.Tool, file string, flags []string) (installed, error) {
+	program, err := os.Executable()
+	if err != nil {
+		return installed{}, err
+	}
+	_, absent := os.Lstat(file)
+	changed, err := hook.Install(tool, file, program, flags)
+	if repository := project.Find(file); err == nil && absent != nil && file == hook.SettingsFile(tool, repository.Root, false) {
+		err = repository.Exclude(ctx, file)
+	}
+	return installed{File: file, Changed: changed}, err
 }
 
 // flagsForHook writes out the flags that were given, also by variables, since the tool may be started without those.
@@ -112,12 +126,18 @@ func (a *app) flagsForHook(flags *pflag.FlagSet, body fields) (passed []string, 
 }
 
 func (a *app) describeInstall(tool transcript.Tool, file string, global bool) string {
-	text := fmt.Sprintf("The hook is in %s. New chats use session %s.", file, cmp.Or(a.session, project.Find(".").Session()))
-	if global && a.session == "" {
-		text = fmt.Sprintf("The hook is in %s. New chats use the session of their repository.", file)
+	session := "the session of their repository"
+	if a.session != "" {
+		session = "session " + a.session
+	} else if !global {
+		session = "session " + a.sessionOf(project.Find("."))
 	}
+	return fmt.Sprintf("The hook is in %s. New chats use %s.%s", file, session, trustAdvice(tool))
+}
+
+func trustAdvice(tool transcript.Tool) string {
 	if tool == transcript.Codex {
-		text += "\nCodex runs a hook only once you trust it: type /hooks there."
+		return " Codex runs a hook only once you trust it: type /hooks there."
 	}
-	return text
+	return ""
 }

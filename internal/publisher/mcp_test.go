@@ -8,7 +8,7 @@ import (
 )
 
 func TestMCPStopsForAMistakeButNotForAMissingServer(t *testing.T) {
-	t.Parallel()
+	t.Chdir(t.TempDir()) // outside any repository
 	b := newBed(t)
 	b.run("mcp").fails(cli.ExitUsage, "--session")
 	b.run("mcp", "-s", "s", "--scopes", "private").fails(cli.ExitUsage, "shared-")

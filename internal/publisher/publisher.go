@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/publisher/project"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
@@ -35,6 +36,7 @@ const longestRetry = 90 * time.Second
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	args           []string
 
 	connection cli.Connection
 	session    string
@@ -48,7 +50,7 @@ type app struct {
 
 // Run runs a command line, and returns its exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, args: args}
 	defer func() { a.conn.Close() }()
 	root := &cobra.Command{
 		Use:   "publisher",
@@ -65,7 +67,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 no server or worker in time,
 	root.SetErr(stderr)
 	flags := root.PersistentFlags()
 	a.connection.AddFlags(flags, nats.DefaultURL)
-	flags.StringVarP(&a.session, "session", "s", "", "the session's `id`")
+	flags.StringVarP(&a.session, "session", "s", "", "the session's `id`; in a repository, its own by default")
 	flags.BoolVar(&a.asJSON, "json", false, "print JSON, one value a line")
 	flags.Var(cli.Duration(&a.timeout, 30*time.Second), "timeout", "how long to wait for the server or a worker, at each step")
 	root.AddCommand(
@@ -73,7 +75,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 no server or worker in time,
 		a.cancelCommand(), a.failedCommand(), a.retryCommand(),
 		a.searchCommand(), a.getCommand(), a.listCommand(), a.learningsCommand(), a.watchCommand(), a.statusCommand(),
 		a.rejectedCommand(), a.exportCommand(), a.importCommand(), a.evalCommand(), a.syncCommand(), a.mcpCommand(),
-		a.historyCommand(), a.hookCommand(),
+		a.historyCommand(), a.hookCommand(), a.initCommand(),
 	)
 	if code := cli.Execute(ctx, root, args); !isHook(root, args) {
 		return code
@@ -138,15 +140,30 @@ func (a *app) connectToSession() (*client.Client, error) {
 	return a.connect()
 }
 
+// needSession checks the session. Without one, it takes that of the repository around the working folder.
 func (a *app) needSession() error {
 	if a.session == "" {
-		return cli.Usagef("name a session with --session or TASKBRIEF_SESSION")
+		repository := project.Find(".")
+		if !repository.IsRepository() {
+			return cli.Usagef("name a session with --session or TASKBRIEF_SESSION, or run this in a git repository")
+		}
+		a.session = a.sessionOf(repository)
 	}
 	if err := subject.CheckSession(a.session); err != nil {
 		return cli.Usagef("--session: %w", err)
 	}
 	return nil
 }
+
+// sessionOf returns a project's own session.
+func (a *app) sessionOf(p project.Project) string {
+	ctx, cancel := context.WithTimeout(context.Background(), a.timeout)
+	defer cancel()
+	return p.Session(ctx, a.server(), a.openStream)
+}
+
+// server tells the server and its namespace apart from others.
+func (a *app) server() string { return fmt.Sprint(a.connection.Address(), " ", a.connection.Namespace) }
 
 // openStream is for the commands that read the stream themselves, and so need no worker.
 func (a *app) openStream(ctx context.Context) (*journal.Journal, error) {

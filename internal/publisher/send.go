@@ -9,11 +9,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/publisher/project"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/client"
@@ -44,8 +46,15 @@ Everything is checked before anything is sent.`,
 		if kind == "" && *typeName != "" {
 			return cli.Usagef("--type %q is unknown: use task, result, knowledge or forget", *typeName)
 		}
+		ownSession := sync.OnceValue(func() string { return a.sessionOf(project.Find(".")) })
 		entries, err := a.readBatch(paths, func(object textfile.Object) (client.Outgoing, error) {
-			return parseEvent(object, kind, a.session)
+			out, err := parseEvent(object, kind, a.session)
+			if err != nil && a.session == "" && project.Find(".").IsRepository() { // it may only lack a session
+				if inOwn, err := parseEvent(object, kind, ownSession()); err == nil {
+					return inOwn, nil
+				}
+			}
+			return out, err
 		})
 		if err != nil {
 			return err

@@ -3,26 +3,29 @@ package publisher
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/publisher/project"
 	"github.com/taskbrief/taskbrief/internal/publisher/workspace"
 )
 
 func (a *app) syncCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "sync DIR",
+		Use:   "sync [DIR]",
 		Short: "Make a session hold a source tree",
 		Long: `Make a session hold a source tree: its code, its documents and its learnings.
 
 Only what differs from the session is published. Files that an earlier sync published and that
 are gone are forgotten, so give each tree a session of its own. It skips what Git would
-ignore, nested worktrees, and what a .taskbriefignore file names.`,
+ignore, nested worktrees, and what a .taskbriefignore file names. Secrets are redacted.
+DIR defaults to the repository around the working folder, and the session to its own.`,
 		Example: `  publisher sync --dry-run .
   publisher sync -s shared-shop --watch ~/src/shop`,
-		Args: cobra.ExactArgs(1),
+		Args: cobra.MaximumNArgs(1),
 	}
 	var config workspace.Config
 	flags := command.Flags()
@@ -35,12 +38,15 @@ ignore, nested worktrees, and what a .taskbriefignore file names.`,
 		if *watch && config.DryRun {
 			return cli.Usagef("give only one of --watch and --dry-run")
 		}
-		if a.session != "" || !config.DryRun {
-			if config.Client, err = a.connectToSession(); err != nil {
-				return err
-			}
+		here := project.Find(".")
+		if len(args) == 0 && !here.IsRepository() {
+			return cli.Usagef("name the folder to sync, or run this in a git repository")
 		}
-		config.Dir, config.Session, config.Progress = args[0], a.session, a.progress
+		config.Dir = append(args, here.Root)[0]
+		if err := a.connectForSync(&config); err != nil {
+			return err
+		}
+		config.Session, config.Progress = a.session, a.progress
 		syncer, err := workspace.New(config)
 		if err != nil {
 			return cli.Usagef("%w", err)
@@ -52,6 +58,24 @@ ignore, nested worktrees, and what a .taskbriefignore file names.`,
 		return a.concludeSync(report, err, config.DryRun)
 	})
 	return command
+}
+
+// connectForSync gives a sync its client. A dry run that names no session lists the whole tree, and needs none.
+func (a *app) connectForSync(config *workspace.Config) (err error) {
+	if a.session == "" && config.DryRun {
+		return nil
+	}
+	if a.session == "" {
+		// A part of the repository, or another folder, would take the place of the tree that its session holds.
+		absolute, _ := filepath.Abs(config.Dir) // fails only if the working folder is gone
+		repository := project.At(absolute)
+		if !repository.IsRepository() {
+			return cli.Usagef("%s is not the top of a git repository: name a session for it with --session, or leave it out to sync this repository", config.Dir)
+		}
+		a.session = a.sessionOf(repository)
+	}
+	config.Client, err = a.connectToSession()
+	return err
 }
 
 func (a *app) concludeSync(report workspace.Report, err error, dryRun bool) error {

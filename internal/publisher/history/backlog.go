@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -35,7 +36,7 @@ func readBacklog(ctx context.Context, past *Past, path string) error {
 	if n := len(config.Statuses); n > 0 {
 		finished = append(finished, keyword(config.Statuses[n-1]))
 	}
-	var tasks []task
+	var tasks, reopened []task
 	seen := map[string]bool{}
 	for _, file := range files {
 		t, status, err := readBacklogTask(file)
@@ -44,19 +45,28 @@ func readBacklog(ctx context.Context, past *Past, path string) error {
 			past.Faults = append(past.Faults, err)
 		case !slices.Contains(finished, status) && filepath.Base(filepath.Dir(file)) != "completed":
 			past.leaveOut(t.TaskID, t.Subject, "not finished")
-		case seen[id] && strings.Contains(filepath.ToSlash(file), "/archive/"):
+			if !seen[id] && !isArchived(file) {
+				reopened = append(reopened, t)
+			}
+		case seen[id] && isArchived(file):
 			past.leaveOut(t.TaskID, t.Subject, "archived")
 		case seen[id]:
 			past.Faults = append(past.Faults, fmt.Errorf("%s: another task has the id %s too", file, t.TaskID))
 		default:
-			if closedAsUndone().MatchString(status) {
-				t.Status = "not done"
-			}
-			tasks, seen[id] = append(tasks, t), true
+			t.Status = statusOf(status)
+			tasks = append(tasks, t)
+			seen[id] = true
+		}
+	}
+	for _, t := range reopened {
+		if changed, _ := event.ParseTime("time", cmp.Or(t.dates[1:]...)); !seen[strings.ToLower(t.TaskID)] {
+			past.withdraw(t.TaskID, changed)
 		}
 	}
 	return past.addTasks(ctx, path, tasks)
 }
+
+func isArchived(file string) bool { return strings.Contains(filepath.ToSlash(file), "/archive/") }
 
 // findBacklog takes a project, its board's folder, one of the folders in that, or a task's file.
 func findBacklog(path string) (files []string, config backlogConfig, err error) {
@@ -64,7 +74,7 @@ func findBacklog(path string) (files []string, config backlogConfig, err error) 
 		for _, name := range names {
 			file, failure := textfile.Open(name)
 			if failure == nil {
-				_, failure = yamltext.Fields(file.Text, &config)
+				_, failure = yamltext.Fields(bytes.Join(usedSetting().FindAll(file.Text, -1), []byte("\n")), &config)
 			}
 			if failure != nil && !errors.Is(failure, fs.ErrNotExist) {
 				err = fmt.Errorf("%s: %w", name, failure)
@@ -110,7 +120,13 @@ var (
 	frontMatter = pattern(`(?ms)\A\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)`)
 	// bareHandle matches the @ of a name without quotes, which YAML forbids and Backlog.md allows.
 	bareHandle = pattern(`(?m)(^\s*- +|^(?:assignee|reporter): *\[? *|, *)@`)
-	checkbox   = pattern(`(?m)^(\s*[-*] )\[[ xX]\] (?:#\d+ )?`)
+	// usedSetting matches the settings that matter here. Backlog.md writes others in ways that are no valid YAML.
+	usedSetting = pattern(`(?m)^(?:statuses|backlog_directory) *:.*(?:\n(?:[ \t\]-].*)?$)*`)
+	// plainTitle matches a title without quotes that YAML would take for something else.
+	plainTitle = pattern(`(?m)^title: +([^'"|>\s\[{].*: .*?|[@\x60*%].*?) *$`)
+	// dayFirst matches the dates of the first releases.
+	dayFirst = pattern(`^\s*(\d\d)[-/.](\d\d)[-/.](\d\d)\s*$`)
+	checkbox = pattern(`(?m)^(\s*[-*] )\[[ xX]\] (?:#\d+ )?`)
 	// commentHead matches the lines around a comment's text.
 	commentHead = pattern(`(?m)^(?:author: .*|created: .*|---)$`)
 )
@@ -146,7 +162,8 @@ func readBacklogTask(path string) (t task, status string, err error) {
 	cuts, err := yamltext.Fields(parts[1], &fields)
 	if err != nil {
 		// The line feed makes the library count lines as the file does.
-		cuts, err = yamltext.Fields(bareHandle().ReplaceAll(append([]byte("\n"), parts[1]...), []byte("$1")), &fields)
+		mended := plainTitle().ReplaceAll(append([]byte("\n"), parts[1]...), []byte("title: |-\n  $1"))
+		cuts, err = yamltext.Fields(bareHandle().ReplaceAll(mended, []byte("$1")), &fields)
 	}
 	if err != nil {
 		return t, "", fmt.Errorf("%s: %w", path, err)
@@ -159,6 +176,10 @@ func readBacklogTask(path string) (t task, status string, err error) {
 	if strings.TrimSpace(fields.ID) == "" || strings.TrimSpace(fields.Title) == "" {
 		return t, "", fmt.Errorf("%s: a task needs an id and a title", path)
 	}
+	dates := []string{fields.Completed, fields.Updated, fields.Created}
+	for i := range dates {
+		dates[i] = dayFirst().ReplaceAllString(dates[i], "20$3-$2-$1")
+	}
 	sections := splitSections(string(parts[2]))
 	outcome := paragraphs(sections["summary"], sections["notes"], withoutMarkup(commentHead().ReplaceAllString(sections["comments"], "")))
 	return task{
@@ -168,7 +189,7 @@ func readBacklogTask(path string) (t task, status string, err error) {
 		},
 		// Every board had the prefix task before it could choose its own.
 		formerID: "task-" + fields.ID[strings.LastIndexByte(fields.ID, '-')+1:],
-		place:    path, files: listOf(fields.Files), tags: listOf(fields.Labels), dates: []string{fields.Completed, fields.Updated, fields.Created},
+		place:    path, files: listOf(fields.Files), tags: listOf(fields.Labels), dates: dates,
 	}, keyword(fields.Status), nil
 }
 

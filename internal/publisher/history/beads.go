@@ -5,121 +5,168 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/taskbrief/taskbrief/internal/publisher/history/jsonlines"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 var (
-	beadsFiles = []string{"issues.jsonl", "beads.jsonl", "backup/issues.jsonl"}
 	// beadsMachinery lists the types of issue with which agents coordinate, and which are no work.
 	beadsMachinery = strings.Fields("message molecule gate event agent role rig convoy merge-request slot")
 
-	// The first two read how a reason for closing begins, and the third matches one that says no more than the status.
-	closedAsNoise  = pattern(`(?i)^\W*(?:closed as |closing as )?(?:dup(?:e|licate)?(?: of\b|\W*$|\s*[-:(])|garbage|test (?:issue|bead|data|artifact)|created (?:by mistake|in error))`)
-	closedAsUndone = pattern(`(?i)^\W*(?:closed as |closing as )?(?:won'?t[ _-]?(?:fix|do|implement)|not planned|not needed|no longer (?:needed|relevant)|obsolete|stale\W*(?:$|[-:(])|cancell?ed|abandoned)`)
-	closedPlainly  = pattern(`(?i)^\W*(?:closed|done|completed?|fixed|implemented)\W*$`)
+	// The first three read how a reason for closing begins, and the last matches one that says no more than the status.
+	closedAsNoise = pattern(`(?i)^\W*(?:closed as |closing as |rejected: )?(?:dup(?:e|licates?)?(?: of\b|\W*$|\s*[-:(]| \w+-\w)|merged into \w+-\w|garbage|` +
+		`test (?:issue|bead|data|artifact)|created (?:by mistake|in error))`)
+	closedAsSuperseded = pattern(`(?i)^\W*(?:closed |closing )?(?:as )?(?:supers?[cs]eded\b|(?:replaced|subsumed) by\b|in favou?r of\b|(?:moved to|consolidated into|folded into) .*\w-\w)`)
+	closedAsUndone     = pattern(`(?i)^\W*(?:closed as |closing as )?(?:won'?t[ _-]?(?:fix|do|implement)|not[ _-](?:planned|needed|a bug|reproducible)|no longer (?:needed|relevant)|` +
+		`obsolete|stale(?:\W*$|[^.\n]{0,30}[-:(—,;])|cancell?ed|abandoned|(?:rejected|reverted|invalid)\W*(?:$|[-:(—]))`)
+	closedPlainly = pattern(`(?i)^\W*(?:closed|done|completed?|fixed|implemented)\W*$`)
 )
 
 func readBeads(ctx context.Context, past *Past, path string) error {
-	file, err := findBeads(path)
+	board, err := past.openBeads(ctx, path)
 	if err != nil {
 		return err
 	}
-	objects, faults := readIssues(file)
-	past.Faults = faults
-	// A merge can leave an issue in the file twice, and then its last line counts.
+	past.Faults = board.faults
 	var tasks []task
-	seen := map[string]bool{}
-	for _, object := range slices.Backward(objects) {
-		issue := beadsIssue(object.Fields())
-		id, title, place := strings.TrimSpace(issue.text("id")), issue.text("title"), fmt.Sprintf("%s, line %d", file, object.Line)
+	superseded := map[string][]event.Key{}
+	for _, issue := range past.latestIssues(board) {
+		if reason := issue.whyNoise(); reason != "" {
+			past.leaveOut(issue.id(), issue.text("title"), reason)
+			past.withdraw(issue.id(), issue.changed())
+			continue
+		}
+		tasks = append(tasks, issue.task())
+		for _, successor := range issue.successors() {
+			superseded[successor] = append(superseded[successor], event.Key{Kind: event.KindResult, ID: issue.id()})
+		}
+	}
+	for i := range tasks {
+		tasks[i].Supersedes = superseded[tasks[i].TaskID]
+	}
+	return past.addTasks(ctx, path, tasks)
+}
+
+// latestIssues returns each issue once. A merge can leave one in the file twice, and then its latest change counts.
+func (p *Past) latestIssues(board *beadsBoard) (issues []beadsIssue) {
+	places := map[string]int{}
+	for _, line := range board.lines {
+		issue := beadsIssue{board: board, fields: line.Fields(), place: fmt.Sprintf("%s, line %d", board.source, line.Line)}
+		at, isRepeat := places[issue.id()]
 		switch kind := issue.text("_type"); {
-		case kind != "" && kind != "issue", issue["_schema"] != nil, seen[id]:
-		case id == "" || strings.TrimSpace(title) == "":
-			past.Faults = append(past.Faults, fmt.Errorf("%s: an issue needs an id and a title", place))
-		case issue.whyNoise() != "":
-			past.leaveOut(id, title, issue.whyNoise())
-		default:
-			tasks = append(tasks, issue.task(id, place))
-		}
-		seen[id] = id != ""
-	}
-	slices.Reverse(tasks)
-	return past.addTasks(ctx, file, tasks)
-}
-
-// readIssues takes any layout, such as the array of bd list --json. Of a damaged file it takes the lines that are whole.
-func readIssues(path string) ([]textfile.Object, []error) {
-	if file, err := textfile.Open(path); err == nil {
-		if objects, err := file.Objects(); err == nil {
-			return objects, nil
+		case kind != "" && kind != "issue", issue.fields["_schema"] != nil:
+		case issue.id() == "" || strings.TrimSpace(issue.text("title")) == "":
+			p.Faults = append(p.Faults, fmt.Errorf("%s: an issue needs an id and a title", issue.place))
+		case !isRepeat:
+			places[issue.id()] = len(issues)
+			issues = append(issues, issue)
+		case !issue.changed().Before(issues[at].changed()):
+			issues[at] = issue
 		}
 	}
-	return jsonlines.Read(path, 0)
+	return issues
 }
 
-func findBeads(path string) (string, error) {
-	if info, err := os.Stat(path); err == nil && !info.IsDir() {
-		return path, nil
-	}
-	for _, dir := range []string{filepath.Join(path, ".beads"), path} {
-		for _, name := range beadsFiles {
-			if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
-				return filepath.Join(dir, name), nil
-			}
-		}
-	}
-	return "", fmt.Errorf("%s has no .beads/issues.jsonl: write the board to a file with bd export -o issues.jsonl, and name that", path)
+type beadsIssue struct {
+	board *beadsBoard
+	// fields has the names of [textfile.Object.Fields].
+	fields map[string]json.RawMessage
+	place  string
 }
 
-// beadsIssue has an issue's fields, by the names of [textfile.Object.Fields].
-type beadsIssue map[string]json.RawMessage
-
-func (i beadsIssue) text(name string) string { return textfile.String(i[name]) }
+func (i beadsIssue) text(name string) string { return textfile.String(i.fields[name]) }
 func (i beadsIssue) word(name string) string { return keyword(i.text(name)) }
+func (i beadsIssue) flag(name string) bool   { return gjson.ParseBytes(i.fields[name]).Bool() }
+func (i beadsIssue) id() string              { return strings.TrimSpace(i.text("id")) }
+
+func (i beadsIssue) list(name string) []gjson.Result {
+	return append(gjson.ParseBytes(i.fields[name]).Array(), i.board.details[name][i.id()]...)
+}
+
+// changed is zero if the issue has no date that can be read.
+func (i beadsIssue) changed() (last time.Time) {
+	for _, name := range []string{"updatedat", "closedat", "deletedat"} {
+		if at, _ := event.ParseTime(name, i.text(name)); at.After(last) {
+			last = at
+		}
+	}
+	return last
+}
+
+// linked returns the issues that this one has a type of dependency on. Some releases had a field for it instead.
+func (i beadsIssue) linked(dependencyType, field string) []string {
+	ids := strings.Fields(i.text(field))
+	for _, link := range i.list("dependencies") {
+		// bd show gives the other issue itself.
+		if keyword(cmp.Or(link.Get("type").Str, link.Get("dependency_type").Str)) == dependencyType {
+			ids = append(ids, cmp.Or(link.Get("depends_on_id").String(), link.Get("id").String()))
+		}
+	}
+	return ids
+}
+
+// successors returns the issues that took this one's place. bd supersede gives the link to the old issue, despite its name.
+func (i beadsIssue) successors() []string {
+	ids := i.linked("supersedes", "supersededby")
+	if reason := i.text("closereason"); len(ids) == 0 && closedAsSuperseded().MatchString(reason) {
+		return taskID().FindAllString(reason, 1)
+	}
+	return ids
+}
 
 func (i beadsIssue) whyNoise() string {
 	switch status := i.word("status"); {
 	case status == "tombstone":
 		return "deleted"
-	case status != "closed" && status != "done":
+	case !slices.Contains(i.board.finished, status):
 		return "not finished"
-	case slices.Contains(beadsMachinery, i.word("issuetype")), gjson.ParseBytes(i["ephemeral"]).Bool(), gjson.ParseBytes(i["istemplate"]).Bool(),
-		strings.Contains(i.word("id"), "-wisp-"):
+	case slices.Contains(beadsMachinery, i.word("issuetype")), i.flag("ephemeral"), i.flag("istemplate"), strings.Contains(i.word("id"), "-wisp-"):
 		return "no work"
-	case closedAsNoise().MatchString(i.text("closereason")):
+	case closedAsNoise().MatchString(i.text("closereason")), closedAsNoise().MatchString(status), len(i.linked("duplicates", "duplicateof")) > 0:
 		return "duplicate or mistake"
 	}
 	return ""
 }
 
-func (i beadsIssue) task(id, place string) task {
-	t := task{place: place, dates: []string{i.text("closedat"), i.text("updatedat"), i.text("createdat")}}
+func (i beadsIssue) task() task {
+	t := task{place: i.place, dates: []string{i.text("closedat"), i.text("updatedat"), i.text("createdat")}}
 	reason := i.text("closereason")
 	if closedPlainly().MatchString(reason) {
 		reason = ""
 	}
+	t.Status = cmp.Or(statusOf(reason), statusOf(i.word("status")))
+	if successors := i.successors(); len(successors) > 0 && t.Status != statusSuperseded {
+		t.Status = statusSuperseded
+		reason = paragraphs("Superseded by "+strings.Join(successors, ", ")+".", reason)
+	}
 	outcome := []string{reason, i.text("notes")}
-	for _, comment := range gjson.ParseBytes(i["comments"]).Array() {
+	for _, comment := range i.list("comments") {
 		outcome = append(outcome, cmp.Or(comment.Str, comment.Get("text").Str))
 	}
-	t.Result = event.Result{
-		TaskID: id, Subject: i.text("title"), Output: paragraphs(outcome...),
-		Description: paragraphs(i.text("description"), labelled("Design", i.text("design")), labelled("Acceptance criteria", i.text("acceptancecriteria"))),
-	}
-	if closedAsUndone().MatchString(reason) {
-		t.Status = "not done"
-	}
-	for _, label := range gjson.ParseBytes(i["labels"]).Array() {
-		t.tags = append(t.tags, label.String())
+	t.TaskID, t.Subject = i.id(), i.text("title")
+	t.Description = paragraphs(i.text("description"), labelled("Design", i.text("design")), labelled("Acceptance criteria", i.text("acceptancecriteria")))
+	t.Output = paragraphs(outcome...)
+	for _, label := range i.list("labels") {
+		t.tags = append(t.tags, cmp.Or(label.Get("label").Str, label.String()))
 	}
 	return t
+}
+
+const statusSuperseded = "superseded"
+
+// statusOf reads a board's status, or a reason for closing. It is empty if the work was done.
+func statusOf(text string) string {
+	switch {
+	case closedAsSuperseded().MatchString(text):
+		return statusSuperseded
+	case closedAsUndone().MatchString(text):
+		return "not done"
+	}
+	return ""
 }

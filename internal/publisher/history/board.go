@@ -43,7 +43,8 @@ type task struct {
 func (p *Past) addTasks(ctx context.Context, board string, tasks []task) error {
 	var commitsOf map[string][]*commit
 	if repository := project.Find(board); repository.IsRepository() && len(tasks) > 0 {
-		commits, err := readLog(ctx, repository.Root, p.progress)
+		// What the log lacks is for history git to tell.
+		commits, err := (&Past{progress: p.progress}).readLog(ctx, repository.Root)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
@@ -66,7 +67,12 @@ func (p *Past) addTasks(ctx context.Context, board string, tasks []task) error {
 // absorb takes over the files of a task's commits. If they are few, it also takes their messages and supersedes them,
 // or a session that has the git log too would tell of the same work twice.
 func (t *task) absorb(commits []*commit) {
-	var superseded []event.Key
+	isUndone := func(c *commit) bool { return c.undoneBy != nil }
+	if len(commits) > 0 && t.Status == "" && !slices.ContainsFunc(commits, func(c *commit) bool { return !isUndone(c) }) {
+		t.Status = statusReverted
+		t.Output = paragraphs(commits[len(commits)-1].undoneBy.asRevert(), t.Output)
+	}
+	commits = slices.DeleteFunc(slices.Clone(commits), isUndone)
 	areFew, saysLittle := len(commits) <= maxQuotedCommits, len(t.Output) < minOutcomeBytes
 	for i, c := range commits {
 		t.files = append(t.files, c.changed()...)
@@ -77,11 +83,10 @@ func (t *task) absorb(commits []*commit) {
 			}
 			t.Output = paragraphs(t.Output, subject, c.body)
 		}
-		if areFew && c.tasks == 1 {
-			superseded = append(superseded, event.Key{Kind: event.KindResult, ID: c.id})
+		if areFew && c.tasks == 1 && t.Status == "" {
+			t.Supersedes = append(t.Supersedes, event.Key{Kind: event.KindResult, ID: c.id})
 		}
 	}
-	t.Supersedes = superseded
 }
 
 // keyword reads a status or a type, however it was typed.
@@ -95,7 +100,7 @@ func link(newestFirst []*commit, tasks []task) map[string][]*commit {
 	for _, t := range tasks {
 		named[strings.ToLower(t.TaskID)], named[t.formerID] = t.TaskID, cmp.Or(named[t.formerID], t.TaskID)
 	}
-	commitsOf, undoneBy := map[string][]*commit{}, findReverts(newestFirst)
+	commitsOf := map[string][]*commit{}
 	for _, c := range slices.Backward(newestFirst) {
 		text := c.subject
 		for _, match := range closes().FindAllStringSubmatch(c.body, -1) {
@@ -107,7 +112,7 @@ func link(newestFirst []*commit, tasks []task) map[string][]*commit {
 				ids[id] = true
 			}
 		}
-		if len(ids) > 0 && len(ids) <= maxTasksOfCommit && !c.isMerge && undoneBy[c.id] == nil && c.whyNoise() == "" {
+		if len(ids) > 0 && len(ids) <= maxTasksOfCommit && !c.isMerge && !c.isRevert && c.whyNoise() == "" {
 			c.tasks = len(ids)
 			for id := range ids {
 				commitsOf[id] = append(commitsOf[id], c)

@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -11,20 +10,14 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-var reverts = pattern(`This reverts commit ([0-9a-f]{12})[0-9a-f]*\.?`)
-
 func readGit(ctx context.Context, past *Past, dir string) error {
-	commits, err := readLog(ctx, dir, past.progress)
+	commits, err := past.readLog(ctx, dir)
 	if err != nil {
 		return err
 	}
-	if shallow, _ := project.Git(ctx, dir, "rev-parse", "--is-shallow-repository"); shallow == "true\n" && len(commits) > 0 {
-		// Git shows the commit at which such a clone ends as if it had added every file.
-		last := commits[len(commits)-1]
-		commits = commits[:len(commits)-1]
-		past.Faults = append(past.Faults, fmt.Errorf("commit %s and those before it: the clone is shallow; run git fetch --unshallow", last.id))
+	if err := past.withdrawRewritten(ctx, dir, commits); err != nil {
+		return err
 	}
-	undoneBy := findReverts(commits)
 	told := map[string]bool{}
 	for _, c := range slices.Backward(commits) {
 		reason := c.whyNoise()
@@ -34,6 +27,8 @@ func readGit(ctx context.Context, past *Past, dir string) error {
 			if subject, body = splitMessage(body); subject == "" || body == "" && told[subject] {
 				reason = "merge"
 			}
+		} else if c.isMerge && body == "" && told[requestSuffix().ReplaceAllString(subject, "")] {
+			reason = "merge"
 		}
 		// Scripts write the same message again and again, and a cherry-pick copies one.
 		message := paragraphs(subject, body)
@@ -44,26 +39,51 @@ func readGit(ctx context.Context, past *Past, dir string) error {
 			past.leaveOut(c.id, c.subject, reason)
 			continue
 		}
-		told[subject], told[message+strings.Join(c.changed(), "\n")] = true, true
 		result := event.Result{TaskID: c.id, Subject: subject, Output: body, Time: c.time}
-		if revert := undoneBy[c.id]; revert != nil {
-			why := reverts().ReplaceAllString(revert.body, "")
-			result.Status, result.Output = "reverted", paragraphs("Reverted on "+revert.time.Format(time.DateOnly)+". "+strings.TrimSpace(why), body)
+		if c.undoneBy != nil {
+			result.Status = statusReverted
+			result.Output = paragraphs(c.undoneBy.asRevert(), body)
+		} else { // once it is reverted, the same message is news again
+			told[message+strings.Join(c.changed(), "\n")] = true
 		}
+		told[subject] = true
 		past.add("commit "+c.id, result, c.changed(), nil)
 	}
 	return nil
 }
 
-// findReverts returns the commit that undid each commit. A revert that was itself undone does not count.
-func findReverts(newestFirst []*commit) map[string]*commit {
-	undoneBy := map[string]*commit{}
-	for _, c := range newestFirst {
-		if undoneBy[c.id] == nil && strings.Contains(c.body, "This reverts") {
-			for _, match := range reverts().FindAllStringSubmatch(c.body, -1) {
-				undoneBy[match[1]] = c
+// withdrawRewritten takes back the stored commits that an amend, a rebase or a reset has left on no branch or tag. Those
+// that this clone has never had may be a colleague's, and stay.
+func (p *Past) withdrawRewritten(ctx context.Context, dir string, commits []*commit) error {
+	if len(shallowEnds(dir)) > 0 {
+		return nil // no branch leads to what lies beyond its ends
+	}
+	inLog := map[string]bool{}
+	for _, c := range commits {
+		inLog[c.id] = true
+	}
+	var others []string
+	for id := range p.stored.results {
+		if !inLog[id] && p.stored.holds(id, commitTag) && isHash(id) {
+			others = append(others, id)
+		}
+	}
+	slices.Sort(others)
+	const idsPerCommand = 1000
+	for some := range slices.Chunk(others, idsPerCommand) {
+		lost, err := project.Git(ctx, dir, slices.Concat([]string{"rev-list", "--ignore-missing"}, some, []string{"--not", "--all", "--"})...)
+		if err != nil {
+			return err
+		}
+		for hash := range strings.FieldsSeq(lost) {
+			if _, isAmong := slices.BinarySearch(some, hash[:idLength]); isAmong {
+				p.withdraw(hash[:idLength], time.Time{})
 			}
 		}
 	}
-	return undoneBy
+	return nil
+}
+
+func isHash(text string) bool {
+	return len(text) >= shortestHash && strings.Trim(text, "0123456789abcdef") == ""
 }

@@ -1,7 +1,10 @@
 package history
 
 import (
+	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -47,7 +50,7 @@ func TestFilesAreNamedWhereTheyAreToday(t *testing.T) {
 func TestARevertedCommitIsAFailureUntilItComesBack(t *testing.T) {
 	r := newRepository(t)
 	first := r.commit("Retry at once", "send.py")
-	revert := r.commit("Revert \"Retry at once\"\n\nThis reverts commit "+first+"0123.\n\nPartners blocked us.", "send.py")
+	revert := r.commit("Revert \"Retry at once\"\n\nThis reverts commit "+first+".\n\nPartners blocked us.", "send.py")
 	if got := describe(read(t, "git", r.dir).Results[0]); got != "2025-03-01|reverted|Retry at once||Reverted on 2025-03-02. Partners blocked us.|send.py" {
 		t.Errorf("got %q", got)
 	}
@@ -67,19 +70,125 @@ func TestAMergeCountsOnlyIfItSaysSomethingOfItsOwn(t *testing.T) {
 		r.git("merge", "-q", "--no-ff", "--no-commit", c[0])
 		r.commit("Merge pull request #1 from team/" + c[0] + "\n\n" + c[2])
 	}
-	wantResults(t, read(t, "git", r.dir), "2025-03-03||Export invoices as CSV|||one.py", "2025-03-04||Sort the export|||two.py")
+	r.git("switch", "-qc", "four")
+	r.commit("Page the export", "four.py")
+	r.git("switch", "-q", "main")
+	r.git("merge", "-q", "--no-ff", "-m", "Page the export (#4)", "four")
+	wantResults(t, read(t, "git", r.dir),
+		"2025-03-03||Export invoices as CSV|||one.py", "2025-03-04||Sort the export|||two.py", "2025-03-08||Page the export|||four.py")
 }
 
-func TestTheEndOfAShallowCloneIsNamedAndSkipped(t *testing.T) {
+func TestARevertIsKnownHoweverItNamesItsTarget(t *testing.T) {
+	const title = "Cache the timetables (#212)"
+	for message, isUndone := range map[string]bool{
+		"Drop the cache\n\nThis reverts commit HASH (Cache the timetables, 2025-03-01).": true,
+		"revert HASH and 0123abc":                                               true,
+		"Revert the cache (#219)\n\nReverts harbour/site#212":                   true,
+		"Revert the cache\n\nReverts https://example.com/harbour/site/pull/212": true,
+		"Revert #212":                                 true,
+		`Revert "Cache the timetables" (#219)`:        true,
+		`Revert "Cache the timetables (#212)" (#219)`: true,
+		"revert: Cache the timetables":                true,
+		"Revert \"Cache the timetables\"\n\nThis reverts commit 0123456789abcdef.": true,
+		`Revert "Cache the"`: false,
+		"Revert #21":         false,
+		"Revert \"Cache the timetables\"\n\nThis partially reverts commit HASH.": false,
+		"Revert the unintended change from #212":                                 false,
+		"Tune the cache (#220)\n\nRevert #212 if this does not help.":            false,
+	} {
+		r := newRepository(t)
+		hash := r.commit(title, "cache.py")[:shortestHash]
+		r.commit(strings.ReplaceAll(message, "HASH", hash), "cache.py")
+		if result := read(t, "git", r.dir).Results[0]; result.Failed() != isUndone {
+			t.Errorf("after %q: %s", message, describe(result))
+		}
+	}
+}
+
+func TestARevertedMergeUndoesItsBranchUntilItIsDoneAgain(t *testing.T) {
+	r := newRepository(t)
+	r.commit("Add the timetables", "times.py")
+	r.git("switch", "-qc", "cache")
+	r.commit("Cache the timetables", "cache.py")
+	r.git("switch", "-q", "main")
+	r.git("merge", "-q", "--no-ff", "--no-commit", "cache")
+	r.commit("Merge pull request #7 from team/cache")
+	r.commit("Revert the cache\n\nReverts team/site#7", "cache.py")
+	r.commit("Cache the timetables", "cache.py")
+	wantStatuses(t, read(t, "git", r.dir), "Add the timetables", "reverted: Cache the timetables", "Revert the cache", "Cache the timetables")
+}
+
+func TestOnlyCommitsThatNoBranchHasAnyMoreAreWithdrawn(t *testing.T) {
 	r := newRepository(t)
 	r.commit("Add the basket", "basket.py")
-	last := r.commit("Add the checkout", "checkout.py")
+	r.git("switch", "-qc", "receipts")
 	r.commit("Add receipts", "receipt.py")
-	clone := filepath.Join(t.TempDir(), "clone")
-	r.git("clone", "-q", "--depth", "2", "file://"+filepath.ToSlash(r.dir), clone)
+	amended := r.commit("Print receipts twice", "receipt.py")
+	stored := storing(read(t, "git", r.dir))
+	stored.results["0123456789ab"] = storedResult{tags: []string{commitTag}} // a colleague's
+	r.git("commit", "-q", "--amend", "-m", "Print receipts once")
+	r.git("switch", "-q", "main")
+	if got := readFor(t, stored, "git", r.dir).Withdrawn; !slices.Equal(got, []string{amended}) {
+		t.Errorf("withdrew %v, want %s", got, amended)
+	}
+}
+
+func TestACommitHasItsAuthorsDayAndNoSecret(t *testing.T) {
+	r := newRepository(t)
+	r.date = time.Date(2025, time.March, 5, 8, 0, 0, 0, time.FixedZone("", 9*60*60))
+	// The cut of the subject would leave only the start of the password.
+	r.commit(strings.Repeat("Connect ", 34)+"mysql -u shop -p"+password+"\n\nTested with DB_PASSWORD="+password, "db.py")
+	if got := describe(read(t, "git", r.dir).Results[0]); !strings.HasPrefix(got, "2025-03-05|") || strings.Contains(got, password[:4]) {
+		t.Errorf("got %s", got)
+	}
+}
+
+const password = "Xk3Lm9Qp" + "2Rs7Tv4Wz8Ab"
+
+func (r *repository) clone(flags ...string) string {
+	dir := filepath.Join(r.t.TempDir(), "clone")
+	r.git("config", "uploadpack.allowFilter", "true")
+	r.git(slices.Concat([]string{"clone", "-q"}, flags, []string{"file://" + filepath.ToSlash(r.dir), dir})...)
+	return dir
+}
+
+func TestEachEndOfAShallowCloneIsNamedAndSkipped(t *testing.T) {
+	r := newRepository(t)
+	r.commit("Add the basket", "basket.py")
+	r.git("switch", "-qc", "side")
+	side := r.commit("Add coupons", "coupon.py")
+	r.git("switch", "-q", "main")
+	trunk := r.commit("Add the checkout", "checkout.py")
+	r.git("merge", "-q", "--no-ff", "side")
+	r.commit("Add receipts", "receipt.py")
+	past := read(t, "git", r.clone("--depth", "3"))
+	wantResults(t, past, "2025-03-04||Add receipts|||receipt.py")
+	if faults := fmt.Sprint(past.Faults); len(past.Faults) != 2 || !strings.Contains(faults, side) || !strings.Contains(faults, trunk) {
+		t.Errorf("got %s", faults)
+	}
+}
+
+func TestACloneWithoutTreesIsReadOffline(t *testing.T) {
+	r := newRepository(t)
+	r.commit("Add the basket", "basket.py")
+	r.commit("Add receipts", "receipt.py")
+	clone := r.clone("--filter=tree:0")
+	if err := os.RemoveAll(r.dir); err != nil {
+		t.Fatal(err)
+	}
 	past := read(t, "git", clone)
-	wantResults(t, past, "2025-03-03||Add receipts|||receipt.py")
-	wantFaults(t, past, last)
+	wantResults(t, past, "2025-03-01||Add the basket|||", "2025-03-02||Add receipts|||")
+	if !strings.Contains(fmt.Sprint(past.Notes), "--filter=blob:none") {
+		t.Errorf("noted %q", past.Notes)
+	}
+}
+
+func TestTheRepositoryOfAGitHookIsNotTheOneThatIsRead(t *testing.T) {
+	r, other := newRepository(t), newRepository(t)
+	r.commit("Add the basket", "basket.py")
+	other.commit("Add the ledger", "ledger.py")
+	t.Setenv("GIT_DIR", filepath.Join(other.dir, ".git"))
+	wantStatuses(t, read(t, "git", r.dir), "Add the basket")
 }
 
 func TestNoise(t *testing.T) {

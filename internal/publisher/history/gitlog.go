@@ -5,16 +5,20 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/publisher/project"
+	"github.com/taskbrief/taskbrief/internal/text/clip"
+	"github.com/taskbrief/taskbrief/internal/text/textfile"
 )
 
 const (
@@ -34,34 +38,72 @@ type commit struct {
 	files, deleted []string
 	// changes is what git said, until [nameFiles] has made those two of it.
 	changes []change
+	// undoneBy is the commit that reverted this one, and isRevert says that this one reverted another.
+	undoneBy *commit
+	isRevert bool
 	// tasks counts the tasks of a board that it belongs to.
 	tasks int
 }
 
 // logArguments spell out what a user's git configuration could otherwise change.
 var logArguments = []string{
-	"-c", "log.follow=false", "log", "-z", "--format=%H%x00%P%x00%at%x00%an%x00%B", "--encoding=UTF-8", "--no-show-signature", "--no-color",
-	"--raw", "--no-abbrev", "--no-renames", "--root", "--no-relative", "--diff-merges=first-parent", "--ignore-missing", "HEAD", "--",
+	"-c", "log.follow=false", "log", "-z", "--format=%H%x00%P%x00%ad%x00%an%x00%B", "--date=raw", "--encoding=UTF-8", "--no-show-signature", "--no-color",
+	"--ignore-missing",
 }
 
+var fileArguments = []string{"--raw", "--no-abbrev", "--no-renames", "--root", "--no-relative", "--diff-merges=first-parent"}
+
 // readLog returns the commits of the checked-out branch that touch a folder, newest first.
-func readLog(ctx context.Context, dir string, progress func(commits int)) ([]*commit, error) {
+func (p *Past) readLog(ctx context.Context, dir string) ([]*commit, error) {
 	prefix, err := project.Git(ctx, dir, "rev-parse", "--show-prefix")
 	if err != nil {
 		return nil, err
 	}
-	arguments := slices.Clone(logArguments)
-	if strings.TrimSpace(prefix) != "" {
+	arguments := slices.Concat(logArguments, fileArguments, []string{"HEAD", "--"})
+	isWhole := strings.TrimSpace(prefix) == ""
+	if !isWhole {
 		arguments = append(arguments, ".")
+	}
+	// Git would download the trees of such a clone, one commit at a time.
+	if filters, _ := project.Git(ctx, dir, "config", "--get-regexp", `^remote\..*\.partialclonefilter$`); strings.Contains(filters, "tree:") {
+		const advice = "the clone has no trees, so the files of its commits are not known: clone it with --filter=blob:none"
+		if !isWhole {
+			return nil, errors.New(advice)
+		}
+		p.Notes = append(p.Notes, advice)
+		arguments = slices.Concat(logArguments, []string{"HEAD", "--"})
 	}
 	log, output := io.Pipe()
 	defer log.Close() // ends git if the log cannot be parsed
 	go func() { output.CloseWithError(project.StreamGit(ctx, dir, output, arguments...)) }()
-	commits, err := parseLog(bufio.NewScanner(log), progress)
-	if err != nil {
-		return nil, fmt.Errorf("read the log, which needs git 2.31 or later: %w", err)
+	commits, err := parseLog(bufio.NewScanner(log), p.progress)
+	if err != nil && strings.Contains(err.Error(), "--diff-merges") {
+		return nil, fmt.Errorf("reading the log needs git 2.31 or later: %w", err)
+	} else if err != nil {
+		return nil, err
 	}
+	// Git shows each commit at which a shallow clone ends as if it had added every file.
+	ends := shallowEnds(dir)
+	commits = slices.DeleteFunc(commits, func(c *commit) bool {
+		if ends[c.id] {
+			p.Faults = append(p.Faults, fmt.Errorf("commit %s and those before it: the clone is shallow; run git fetch --unshallow", c.id))
+		}
+		return ends[c.id]
+	})
+	nameFiles(commits)
+	markReverts(ctx, dir, commits)
 	return commits, nil
+}
+
+// shallowEnds returns the commits whose parents a clone lacks: one for each line of history that was cut.
+func shallowEnds(dir string) map[string]bool {
+	repository := project.Find(dir)
+	file, _ := textfile.Open(filepath.Join(cmp.Or(repository.CommonDir, dir), "shallow")) // a whole clone has none
+	ends := map[string]bool{}
+	for hash := range strings.FieldsSeq(string(file.Text)) {
+		ends[clip.Head(hash, idLength)] = true
+	}
+	return ends
 }
 
 // parseLog reads fields that end in a zero byte, which no message or path can hold. A commit is five fields, and then two
@@ -82,9 +124,7 @@ func parseLog(fields *bufio.Scanner, progress func(commits int)) (commits []*com
 		switch words := strings.Fields(fields.Text()); {
 		case len(words) == 1 && len(words[0]) > idLength:
 			c := &commit{id: words[0][:idLength], isMerge: strings.Contains(next(), " ")}
-			if seconds, err := strconv.ParseInt(next(), 10, 64); err == nil {
-				c.time = time.Unix(seconds, 0).UTC()
-			}
+			c.time = authorTime(next())
 			c.author = next()
 			c.subject, c.body = splitMessage(next())
 			commits = append(commits, c)
@@ -97,8 +137,20 @@ func parseLog(fields *bufio.Scanner, progress func(commits int)) (commits []*com
 			c.changes = append(c.changes, change{path: next(), blob: after, added: status == "A", deleted: status == "D"})
 		}
 	}
-	nameFiles(commits)
 	return commits, fields.Err()
+}
+
+// authorTime reads seconds and a zone. Old histories hold zones that cannot be, and the time then stays in UTC.
+func authorTime(raw string) time.Time {
+	digits, zone, _ := strings.Cut(raw, " ")
+	seconds, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil {
+		return time.Time{}
+	}
+	if zoned, err := time.ParseInLocation("-0700", zone, time.UTC); err == nil && zone[1:3] < "24" {
+		return time.Unix(seconds, 0).In(zoned.Location())
+	}
+	return time.Unix(seconds, 0).UTC()
 }
 
 // changed returns the files that are worth naming. Deleted ones count only if there are no others.

@@ -63,13 +63,41 @@ func write(t *testing.T, dir, name, text string) string {
 	return path
 }
 
-func read(t *testing.T, name, path string) *Past {
+func read(t *testing.T, name, path string) *Past { return readFor(t, new(Stored), name, path) }
+
+func readFor(t *testing.T, stored *Stored, name, path string) *Past {
 	t.Helper()
-	past, err := Sources[slices.IndexFunc(Sources, func(s Source) bool { return s.Name == name })].Read(t.Context(), path, func(int) {})
+	past, err := Sources[slices.IndexFunc(Sources, func(s Source) bool { return s.Name == name })].Read(t.Context(), path, stored, func(int) {})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return past
+}
+
+// storing returns a session that holds all that was read.
+func storing(past *Past) *Stored {
+	stored := &Stored{results: map[string]storedResult{}}
+	for _, result := range past.Results {
+		stored.results[result.TaskID] = storedResult{digest: digestOf(result), time: result.Time, tags: result.Tags}
+	}
+	return stored
+}
+
+// wantStatuses checks each result's status and subject.
+func wantStatuses(t *testing.T, past *Past, want ...string) {
+	t.Helper()
+	var got []string
+	for _, result := range past.Results {
+		got = append(got, strings.TrimPrefix(result.Status+": "+result.Subject, ": "))
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+func TestMain(m *testing.M) {
+	time.Local = time.FixedZone("", -5*60*60)
+	m.Run()
 }
 
 // describe writes a result as date|status|subject|description|output|files.

@@ -7,10 +7,12 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/taskbrief/taskbrief/internal/publisher/history/transcript"
 	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -22,6 +24,8 @@ const (
 	maxTags         = 50
 )
 
+const commitTag = "gitcommit"
+
 // Source is a kind of history.
 type Source struct {
 	Name, About string
@@ -30,13 +34,30 @@ type Source struct {
 	read func(ctx context.Context, past *Past, path string) error
 }
 
+// The sources that a repository may hold.
+var (
+	Git     = Source{"git", "the commits of a repository", commitTag, readGit}
+	beads   = Source{"beads", "the closed issues of a Beads board", "beadsissue", readBeads}
+	backlog = Source{"backlog", "the finished tasks of a Backlog.md board", "backlogtask", readBacklog}
+)
+
 // Sources lists every kind.
 var Sources = []Source{
-	{"git", "the commits of a repository", "gitcommit", readGit},
-	{"beads", "the closed issues of a Beads board", "beadsissue", readBeads},
-	{"backlog", "the finished tasks of a Backlog.md board", "backlogtask", readBacklog},
+	Git, beads, backlog,
 	{"claude", "the turns of Claude Code's chats", transcript.Tag, chatReader(transcript.Claude)},
 	{"codex", "the turns of Codex's chats", transcript.Tag, chatReader(transcript.Codex)},
+}
+
+// SourcesIn returns the log of a repository, and the boards that it has.
+func SourcesIn(root string) []Source {
+	sources := []Source{Git}
+	if hasAny(root, ".beads") {
+		sources = append(sources, beads)
+	}
+	if hasAny(root, "backlog.config.yml", "backlog/tasks", "backlog/completed", ".backlog") {
+		sources = append(sources, backlog)
+	}
+	return sources
 }
 
 // Past is what a source holds.
@@ -46,10 +67,14 @@ type Past struct {
 	// LeftOut lists what would only be noise, and Faults what could not be read.
 	LeftOut []LeftOut
 	Faults  []error
+	// Withdrawn lists the session's results from this source whose work turns out not to have been done.
+	Withdrawn []string
+	// Notes say what the user should know of the source.
+	Notes []string
 
 	tag      string
+	stored   *Stored
 	progress func(items int)
-	places   map[string]int
 }
 
 // LeftOut is an item that is not worth storing.
@@ -59,12 +84,12 @@ type LeftOut struct {
 	Reason  string `json:"reason"`
 }
 
-// Read reads the history at a path, and tells progress how many items it has seen so far.
-func (s Source) Read(ctx context.Context, path string, progress func(items int)) (*Past, error) {
+// Read reads the history at a path for a session, and tells progress how many items it has seen so far.
+func (s Source) Read(ctx context.Context, path string, stored *Stored, progress func(items int)) (*Past, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, err
 	}
-	past := &Past{tag: s.Tag, progress: progress, places: map[string]int{}}
+	past := &Past{tag: s.Tag, stored: stored, progress: progress}
 	if err := s.read(ctx, past, path); err != nil {
 		return nil, err
 	}
@@ -73,29 +98,52 @@ func (s Source) Read(ctx context.Context, path string, progress func(items int))
 	return past, nil
 }
 
-// add keeps a result as a worker will read it. A chat that was forked has its turns in two files, and the later version stays.
+// New returns the results that the session lacks, or holds in an older form.
+func (p *Past) New() []event.Result {
+	return slices.DeleteFunc(slices.Clone(p.Results), func(result event.Result) bool { return !p.stored.lacks(result, p.tag) })
+}
+
+// Leaked returns the ids of those results that are redacted now, but were stored with their secrets.
+func (p *Past) Leaked(results []event.Result) (ids []string) {
+	for _, result := range results {
+		if held, isHeld := p.stored.results[result.TaskID]; isHeld && !held.isRedacted && isRedacted(result) {
+			ids = append(ids, result.TaskID)
+		}
+	}
+	return ids
+}
+
+// add keeps a result as a worker will read it. Its secrets go before any cut, which could leave half of one.
 func (p *Past) add(place string, result event.Result, files, tags []string) {
-	result.Subject = clip.Head(strings.Join(strings.Fields(result.Subject), " "), maxSubjectBytes)
-	result.Description, result.Output = clip.Middle(result.Description, maxTextBytes), clip.Middle(result.Output, maxTextBytes)
+	result.Subject = clip.Head(strings.Join(strings.Fields(scrub.Secrets(result.Subject)), " "), maxSubjectBytes)
+	result.Description = clip.Middle(scrub.Secrets(result.Description), maxTextBytes)
+	result.Output = clip.Middle(scrub.Secrets(result.Output), maxTextBytes)
 	result.Files = files[:min(len(files), maxFiles)]
-	result.Tags = append([]string{p.tag}, tags[:min(len(tags), maxTags)]...)
+	result.Tags = []string{p.tag}
+	for _, tag := range tags[:min(len(tags), maxTags)] {
+		result.Tags = append(result.Tags, scrub.Secrets(tag))
+	}
 	body, err := plainjson.Marshal(result)
 	if err == nil {
 		result, err = event.DecodeResult(body)
 	}
-	switch at, known := p.places[result.TaskID]; {
-	case err != nil:
+	if err != nil {
 		p.Faults = append(p.Faults, fmt.Errorf("%s: %w", place, err))
-	case !known:
-		p.places[result.TaskID], p.Results = len(p.Results), append(p.Results, result)
-	case result.Time.After(p.Results[at].Time):
-		p.Results[at] = result
+		return
 	}
+	p.Results = append(p.Results, result)
 	p.progress(len(p.Results) + len(p.LeftOut))
 }
 
+// withdraw takes back the session's result of an item, unless that is of a later time than the item's last change.
+func (p *Past) withdraw(id string, changed time.Time) {
+	if p.stored.holds(id, p.tag) && (changed.IsZero() || !changed.Before(p.stored.results[id].time)) {
+		p.Withdrawn = append(p.Withdrawn, id)
+	}
+}
+
 func (p *Past) leaveOut(id, subject, reason string) {
-	p.LeftOut = append(p.LeftOut, LeftOut{ID: id, Subject: clip.Head(subject, maxSubjectBytes), Reason: reason})
+	p.LeftOut = append(p.LeftOut, LeftOut{ID: id, Subject: clip.Head(scrub.Secrets(subject), maxSubjectBytes), Reason: reason})
 }
 
 // paragraphs joins the texts that are not blank.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/document"
@@ -12,49 +13,85 @@ import (
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// stored is the latest that a session has heard of one result.
-type stored struct {
-	digest [sha256.Size]byte
-	// isSettled says that somebody else published the result, or forgot it. History does not overrule either.
-	isSettled bool
+// Stored is what a session has heard of results. The zero value is an empty session.
+type Stored struct {
+	Forgets Forgets
+	results map[string]storedResult
 }
 
-// New returns the results that a session lacks, or holds in an older form. It asks the stream, so no worker has to
-// run, and it makes no difference which machine sent the rest.
-func (p *Past) New(ctx context.Context, stream *journal.Journal, session string) ([]event.Result, error) {
-	kinds := []string{subject.Result, subject.Forget}
-	subjects := append(stream.Namespace.Events(kinds, session), stream.Namespace.Events(kinds, "")...)
-	held := map[string]stored{}
-	err := stream.Scan(ctx, journal.Range{Subjects: subjects}, func(record journal.Record) error {
+// storedResult is the latest version of a result that the session holds.
+type storedResult struct {
+	digest     [sha256.Size]byte
+	time       time.Time
+	tags       []string
+	isRedacted bool
+}
+
+// ReadStored asks the stream, so no worker has to run, and it makes no difference which machine sent the results.
+func ReadStored(ctx context.Context, stream *journal.Journal, session string) (*Stored, error) {
+	s := &Stored{results: map[string]storedResult{}}
+	span := journal.Range{Subjects: subjectsOf(stream, session, subject.Result, subject.Forget)}
+	return s, stream.Scan(ctx, span, func(record journal.Record) error {
 		e := inbound.Read(stream.Namespace, record)
 		if e.Session != session {
 			return nil
 		}
+		s.Forgets.apply(e)
 		switch input, _ := e.Input(); input := input.(type) {
 		case event.Result:
-			held[input.TaskID] = stored{digest: digestOf(input), isSettled: !slices.Contains(input.Tags, p.tag)}
+			s.results[input.TaskID] = storedResult{digestOf(input), input.Time, input.Tags, isRedacted(input)}
 		case event.Forget:
 			if input.All {
-				clear(held)
+				clear(s.results)
 			} else if document.Forgets(input).Names(event.Key{Kind: event.KindResult, ID: input.ID}) {
-				held[input.ID] = stored{isSettled: true}
+				delete(s.results, input.ID)
 			}
 		}
 		return nil
 	})
-	return slices.DeleteFunc(slices.Clone(p.Results), func(result event.Result) bool {
-		return held[result.TaskID].isSettled || held[result.TaskID].digest == digestOf(result)
-	}), err
 }
 
-// digestOf leaves out the time of a turn, which its hook and its transcript give a moment apart. It only counts the
-// files: if a move sent old work again, the worker would take that for the most recent.
+// isForgotten reports whether a result must stay away. A forget of the whole session asks for a fresh start, but does not
+// bring back what was erased.
+func (s *Stored) isForgotten(id string) bool {
+	named, isNamed := s.Forgets.Named[id]
+	_, isHeld := s.results[id]
+	return isNamed && !isHeld && (named.Kind == "" || named.Kind == event.KindResult) && (named.IsErased || !named.At.Before(s.Forgets.ClearedAt))
+}
+
+// isForgottenTurn also counts an erasure of the whole session, since nobody can take a text out of a transcript.
+func (s *Stored) isForgottenTurn(turn transcript.Reference) bool {
+	_, isHeld := s.results[turn.ID]
+	return s.isForgotten(turn.ID) || !isHeld && turn.Began.Before(s.Forgets.ErasedAt)
+}
+
+// holds reports whether the session's result of an id is one with a source's tag.
+func (s *Stored) holds(id, tag string) bool { return slices.Contains(s.results[id].tags, tag) }
+
+// lacks reports whether a source's result is to be sent. It does not overrule somebody else's, nor a board's later state.
+func (s *Stored) lacks(result event.Result, tag string) bool {
+	held, isHeld := s.results[result.TaskID]
+	if !isHeld {
+		return !s.isForgotten(result.TaskID)
+	}
+	isOlder := tag != transcript.Tag && result.Time.Before(held.time)
+	return s.holds(result.TaskID, tag) && !isOlder && held.digest != digestOf(result)
+}
+
+func isRedacted(result event.Result) bool {
+	return strings.Contains(result.Subject, scrub.Mask) || strings.Contains(result.Description, scrub.Mask) || strings.Contains(result.Output, scrub.Mask)
+}
+
+// digestOf leaves out the time of a turn, which its hook and its transcript give a moment apart. It ignores the zone, and only
+// counts the files: if a move sent old work again, the worker would take that for the most recent.
 func digestOf(result event.Result) [sha256.Size]byte {
 	result.Files = make([]string, len(result.Files))
 	result.SessionID = ""
+	result.Time = result.Time.UTC()
 	if slices.Contains(result.Tags, transcript.Tag) {
 		result.Time = time.Time{}
 	}

@@ -1,15 +1,15 @@
 package hook
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/publisher/history/transcript"
+	"github.com/taskbrief/taskbrief/internal/publisher/statefile"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -22,42 +22,106 @@ const (
 // chat is what one run of the hook leaves for the next, in the user's cache folder. Without it, a chat is at worst told
 // something twice.
 type chat struct {
-	// Told and Pinned list what briefs have given the chat since its last compaction, and Own the ids of its turns since then.
-	Told   []event.Key `json:"told"`
-	Pinned []event.Key `json:"pinned"`
-	Own    []string    `json:"own"`
-	// Stored lists the ids of all its turns that the session has.
+	// Known lists what briefs have given the chat since its last compaction.
+	Known []known `json:"known"`
+	// Own lists the ids of its turns since then, and Pruned those before.
+	Own    []string `json:"own"`
+	Pruned []string `json:"pruned"`
+	// Stored lists the turns that the session has been told of, and Undone those that it knows to be undone.
 	Stored []string `json:"stored"`
+	Undone []string `json:"undone"`
 	// Turn is the latest prompt. The event that ends a turn does not repeat it, and a transcript may be late or missing.
-	Turn transcript.Turn `json:"turn"`
+	Turn transcript.Turn `json:"prompt"`
 
-	name, path string
-	isNew      bool
+	path  string
+	isNew bool
+}
+
+// known is a version of a document that the chat was told of.
+type known struct {
+	event.Key
+	Scope string `json:"scope,omitempty"`
+	// Seq is 0 where any version counts.
+	Seq    uint64 `json:"seq,omitempty"`
+	Pinned bool   `json:"pinned,omitempty"`
+	// IsPartial says that it has had only some of the text, so a brief may give it again.
+	IsPartial bool `json:"partial,omitempty"`
+	// Turn is the one whose brief held it.
+	Turn string `json:"turn"`
+	// Title and Digest are set for a rule, of whose changes the chat is told.
+	Title  string `json:"title,omitempty"`
+	Digest string `json:"digest,omitempty"`
+}
+
+// cacheFile is the path of a file that some names stand for, or "" if the user has no cache folder.
+func cacheFile(names ...string) string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(cache, "taskbrief", "chats", fmt.Sprintf("%.6x.json", sha256.Sum256(fmt.Appendf(nil, "%q", names))))
 }
 
 func loadChat(server, session, id, agent string) *chat {
-	c := &chat{name: fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{server, session, id, agent}))), isNew: true}
-	if cache, err := os.UserCacheDir(); err == nil && id != "" {
-		c.path = filepath.Join(cache, "taskbrief", "chats", c.name+".json")
-		data, _ := os.ReadFile(c.path) // a missing or damaged file is a new chat
-		c.isNew = json.Unmarshal(data, c) != nil
+	c := &chat{}
+	if id != "" {
+		c.path = cacheFile(server, session, id, agent)
 	}
+	c.isNew = !statefile.Read(c.path, c)
 	return c
 }
 
 func (c *chat) save() error {
-	if c.path == "" {
-		return nil
+	c.Known = newest(c.Known)
+	for _, ids := range []*[]string{&c.Own, &c.Pruned, &c.Stored, &c.Undone} {
+		*ids = newest(*ids)
 	}
-	c.Told, c.Pinned, c.Own, c.Stored = newest(c.Told), newest(c.Pinned), newest(c.Own), newest(c.Stored)
-	data, err := json.Marshal(c)
-	if err != nil {
-		return err
-	}
-	return replaceFile(c.path, data, 0o600)
+	return statefile.Write(c.path, c)
 }
 
 func newest[T any](items []T) []T { return items[max(len(items)-maxRemembered, 0):] }
+
+// knows reports whether the chat has been told of a hit as it is now.
+func (c *chat) knows(hit event.Hit) bool {
+	return slices.ContainsFunc(c.Known, func(k known) bool {
+		return k.Key == keyOf(hit) && (k.Seq == 0 || k.Seq == hit.Seq) && !k.IsPartial
+	})
+}
+
+// learn records a document, in place of any other version.
+func (c *chat) learn(document known) {
+	document.Turn = c.Turn.ID
+	c.Known = append(slices.DeleteFunc(c.Known, func(k known) bool { return k.Key == document.Key }), document)
+}
+
+// noteTurns records the chat's own turns. What it was told in one that is undone has left its context.
+func (c *chat) noteTurns(turns []*transcript.Turn) {
+	for _, turn := range turns {
+		ids := &c.Own
+		if turn.Pruned {
+			ids = &c.Pruned
+		}
+		if turn.ID != "" && !slices.Contains(*ids, turn.ID) {
+			*ids = append(*ids, turn.ID)
+		}
+		if turn.Undone {
+			c.Known = slices.DeleteFunc(c.Known, func(k known) bool { return k.Turn == turn.ID })
+		}
+	}
+}
+
+// noteEnded keeps of a turn that has ended what a follow-up needs, under the id that the transcript gives it.
+func (c *chat) noteEnded(turn *transcript.Turn) {
+	for i := range c.Known {
+		if c.Known[i].Turn == c.Turn.ID {
+			c.Known[i].Turn = turn.ID
+		}
+	}
+	c.Turn = transcript.Turn{
+		ID: turn.ID, Began: turn.Reference().Began, Prompt: turn.Prompt,
+		Topic: turn.Topic, TopicOf: turn.TopicOf, IsTask: turn.IsTask, Finished: true,
+	}
+}
 
 // removeOld deletes the files of chats that have long been silent.
 func (c *chat) removeOld() {
@@ -70,20 +134,4 @@ func (c *chat) removeOld() {
 			_ = os.Remove(filepath.Join(filepath.Dir(c.path), entry.Name()))
 		}
 	}
-}
-
-// replaceFile writes a file in one step, so that nobody reads half of it.
-func replaceFile(path string, data []byte, mode os.FileMode) error {
-	if err := os.MkdirAll(filepath.Dir(path), mode|mode&0o444>>2); err != nil { // whoever may read the file may enter the folder
-		return err
-	}
-	temporary := path + "." + rand.Text()
-	err := os.WriteFile(temporary, data, mode)
-	if err == nil {
-		err = os.Rename(temporary, path)
-	}
-	if err != nil {
-		_ = os.Remove(temporary) // it may not exist
-	}
-	return err
 }

@@ -2,62 +2,39 @@ package hook
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/publisher/history/transcript"
-	"github.com/taskbrief/taskbrief/internal/text/clip"
-	"github.com/taskbrief/taskbrief/pipeline/event"
+	"github.com/taskbrief/taskbrief/pipeline/client"
 )
 
 const (
 	segmentSource = "hook"
-	segmentPrefix = "chat-"
-	// segmentBytes keeps a segment to about one subject. A whole chat would hold two keywords of any prompt.
-	segmentBytes    = 3000
-	maxMessageBytes = 16 << 10
-	maxSegments     = 200
+	maxSegments   = 200
 )
 
-// storePruned stores what a compaction is about to take out of the chat's context.
+// storePruned stores the turns that a compaction is about to take out of the chat's context, each as a segment.
 func (c *call) storePruned(ctx context.Context) error {
-	c.chat.Told, c.chat.Pinned, c.chat.Own = nil, nil, nil
+	turns := c.readTranscript(prunedBytes).Turns
+	if len(turns) == 1 && turns[0].ID == "" {
+		turns[0].ID = c.chat.Turn.ID // one turn has filled all that was read
+	}
+	c.chat.noteTurns(turns)
+	c.chat.Pruned = append(c.chat.Pruned, c.chat.Own...)
+	c.chat.Known, c.chat.Own = nil, nil
 	_ = c.chat.save() // the segments are stored all the same
 
-	groups := group(c.readTranscript(prunedBytes).Live)
-	var segments []event.Input
-	var title string
-	for _, messages := range groups[max(len(groups)-maxSegments, 0):] {
-		if at := slices.IndexFunc(messages, isUsers); at >= 0 {
-			title, _ = transcript.Split(messages[at].Content)
+	turns = slices.DeleteFunc(turns, func(turn *transcript.Turn) bool { return turn.Pruned || turn.ID == "" })
+	var segments []client.Outgoing
+	for _, turn := range turns[max(len(turns)-maxSegments, 0):] {
+		turn.DropTopicIf(c.isForgotten)
+		if segment, worthy := turn.Segment(); worthy && !c.isForgotten(turn.Reference()) {
+			segment.Source = segmentSource
+			segment.Expires = time.Now().Add(chatLifetime) // after that, the turn's result stands for it
+			segments = append(segments, client.Outgoing{Session: c.Session, Input: segment})
 		}
-		segments = append(segments, event.Knowledge{
-			// A compaction that failed is tried again, and then replaces its segments.
-			ID:   fmt.Sprintf("%s%s-%.6x", segmentPrefix, c.chat.name, sha256.Sum256(fmt.Append(nil, messages))),
-			Kind: event.KindSegment, Title: title, Messages: messages, Source: segmentSource, Tags: []string{transcript.Tag},
-			Expires: time.Now().Add(chatLifetime), // after that, the results of its turns stand for it
-		})
 	}
-	return c.publish(ctx, segments)
+	return errors.Join(c.publish(ctx, segments), c.forgetsErr)
 }
-
-// group cuts a conversation into segments: before a prompt where it can, and within a turn where that is long.
-func group(messages []event.Message) (groups [][]event.Message) {
-	size := 0
-	for _, message := range messages {
-		message.Content = clip.Middle(message.Content, maxMessageBytes)
-		limit := segmentBytes
-		if isUsers(message) {
-			limit /= 2
-		}
-		if len(groups) == 0 || size > limit {
-			groups, size = append(groups, nil), 0
-		}
-		groups[len(groups)-1], size = append(groups[len(groups)-1], message), size+len(message.Content)
-	}
-	return groups
-}
-
-func isUsers(message event.Message) bool { return message.Role == "user" }

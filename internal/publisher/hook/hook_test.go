@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/tidwall/gjson"
 
 	"github.com/taskbrief/taskbrief/internal/publisher/history/transcript"
@@ -43,14 +44,16 @@ func newBed(t *testing.T, stored ...event.Input) *bed {
 	for _, variable := range []string{"XDG_CACHE_HOME", "HOME", "LocalAppData"} {
 		t.Setenv(variable, b.dir)
 	}
+	t.Setenv("TASKBRIEF_RUN_TASK", "")
+	started := testbed.Start(t, pipeline.Config{})
 	var err error
-	b.client, err = client.New(testbed.Start(t, pipeline.Config{}).Conn, client.Config{})
+	b.client, err = client.New(started.Conn, client.Config{})
 	must(t, err)
-	b.config = Config{Session: "s", Deadline: testbed.Patience, Connect: func() (*client.Client, func(), error) {
+	b.config = Config{Session: "s", Deadline: testbed.Patience, Connect: func() (*nats.Conn, error) {
 		if b.away {
-			return nil, nil, errAway
+			return nil, errAway
 		}
-		return b.client, func() {}, nil
+		return nats.Connect(started.URL)
 	}}
 	b.store(stored...)
 	return b
@@ -95,9 +98,9 @@ func (b *bed) prompt(chat, prompt string, texts ...string) string {
 
 // write adds a turn to a chat's transcript, as Claude Code does. The file and the answer may be empty.
 func (b *bed) write(chat, id, prompt, file, answer string) {
-	rows := fmt.Sprintf(`{"type":"user","promptId":%q,"cwd":"/shop","message":{"content":%q}}
+	rows := fmt.Sprintf(`{"type":"user","promptId":%q,"timestamp":%q,"cwd":"/shop","message":{"content":%q}}
 {"type":"assistant","message":{"content":[{"type":"tool_use","name":"Edit","input":{"file_path":%q}},{"type":"text","text":%q}]}}
-`, id, prompt, file, answer)
+`, id, time.Now().Format(time.RFC3339Nano), prompt, file, answer)
 	path := filepath.Join(b.dir, chat+".jsonl")
 	before, _ := os.ReadFile(path)
 	must(b.t, os.WriteFile(path, append(before, rows...), 0o600))
@@ -208,9 +211,9 @@ func TestContextStaysWithinTheToolsLimit(t *testing.T) {
 func TestAStuckHookEndsAtItsDeadline(t *testing.T) {
 	stuck := make(chan struct{})
 	defer close(stuck)
-	config := Config{Session: "s", Deadline: time.Millisecond, Connect: func() (*client.Client, func(), error) {
+	config := Config{Session: "s", Deadline: time.Millisecond, Connect: func() (*nats.Conn, error) {
 		<-stuck
-		return nil, nil, errAway
+		return nil, errAway
 	}}
 	var out strings.Builder
 	err := Serve(t.Context(), config, strings.NewReader(`{"hook_event_name":"UserPromptSubmit","prompt":"Hello"}`), &out)

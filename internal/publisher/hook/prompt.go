@@ -6,9 +6,11 @@ import (
 	"crypto/rand"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/publisher/history/transcript"
-	"github.com/taskbrief/taskbrief/internal/text/clip"
+	"github.com/taskbrief/taskbrief/internal/text/wording"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -21,7 +23,6 @@ const (
 	maxRestored = 2
 	// minForeignScore is what a segment of another chat needs. Its turns are results too, which are ranked more strictly.
 	minForeignScore = 0.5
-	maxPromptBytes  = 32 << 10
 	// maxListed keeps the exclusions within what a task may have.
 	maxListed = 5000
 )
@@ -34,43 +35,78 @@ func (c *call) briefPrompt(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	if c.chat.isNew {
-		c.noteOwn(c.readTranscript(recentBytes).Turns) // a chat may be resumed or forked under a new id
+		c.chat.noteTurns(c.readTranscript(recentBytes).Turns) // a chat may be resumed or forked under a new id
 	}
-	turn := transcript.Turn{ID: transcript.TurnID(cmp.Or(c.turnName(), rand.Text())), Prompt: clip.Middle(prompt, maxPromptBytes)}
+	turn := transcript.NewTurn(cmp.Or(c.turnName(), rand.Text()), prompt, time.Now())
 	turn.Follow(&c.chat.Turn)
-	c.chat.Turn = turn
+	c.chat.Turn = *turn
 	_ = c.chat.save() // a chat that cannot be remembered is still briefed
-
+	if prompt = turn.Prompt; prompt == "" {
+		return "", nil // it was a brief itself
+	}
 	if name, arguments, _ := strings.Cut(prompt, " "); strings.HasPrefix(name, "/") && strings.Count(name, "/") == 1 {
 		prompt = cmp.Or(strings.TrimSpace(arguments), name) // a command's name says what to do, not what with
 	}
 	task := event.Task{ID: turn.ID, Scopes: c.Scopes, AutoSearch: c.Options}
 	task.Subject, task.Description = transcript.Split(prompt)
 	task.AutoSearch.Explain = new(true)
-	task.AutoSearch.TokenBudget = new(min(*cmp.Or(c.Options.TokenBudget, new(defaultTokens)), maxTokens))
 
-	worker, disconnect, err := c.Connect()
+	worker, err := c.connect()
 	if err != nil {
 		return "", err
 	}
-	defer disconnect()
+	changes, room := c.findChanges(ctx, worker), maxTokens
+	if len(changes) > 0 {
+		room -= changeTokens
+	}
+	task.AutoSearch.TokenBudget = new(min(*cmp.Or(c.Options.TokenBudget, new(defaultTokens)), room))
 	brief, err := c.askForNews(ctx, worker, task)
-	c.chat.Told = append(c.chat.Told, keysOf(slices.Concat(brief.Hits, brief.Restored))...)
-	c.chat.Pinned = append(c.chat.Pinned, keysOf(brief.Pinned)...)
-	for _, miss := range brief.Dropped {
-		// The brief says what these say, so they must not take the place of what it holds next time.
-		if miss.Reason == "duplicate" || miss.Reason == "in_context" {
-			c.chat.Told = append(c.chat.Told, keysOf([]event.Hit{miss.Hit})...)
+	if err != nil {
+		return "", err
+	}
+	c.learnFrom(ctx, worker, brief)
+	return lists.JoinNonEmpty(wording.Separator, c.describe(changes), brief.Context), nil
+}
+
+// learnFrom records what a brief gives the chat.
+func (c *call) learnFrom(ctx context.Context, worker *client.Client, brief event.Brief) {
+	for _, hit := range slices.Concat(brief.Pinned, brief.Hits, brief.Restored) {
+		document := knownOf(hit)
+		if isRule(hit) {
+			whole, _ := c.get(ctx, worker, hit.Scope, document.Key) // without its words, any new version counts as a change
+			document.Title = cmp.Or(hit.Title, hit.ID)
+			document.Digest = digestOf(whole)
+		}
+		c.chat.learn(document)
+		for _, id := range hit.Turns {
+			c.chat.learn(known{Key: event.Key{Kind: hit.Kind, ID: id}})
 		}
 	}
-	return brief.Context, err
+	for _, miss := range brief.Dropped {
+		// The brief says what these say, so they must not take the place of what it holds next time.
+		if (miss.Reason == "duplicate" || miss.Reason == "in_context") && !c.chat.knows(miss.Hit) {
+			c.chat.learn(knownOf(miss.Hit))
+		}
+	}
+}
+
+func knownOf(hit event.Hit) known {
+	document := known{Key: keyOf(hit), Scope: hit.Scope, Seq: hit.Seq, Pinned: hit.Via == "pinned"}
+	if hit.Kind == event.KindCode {
+		document.Seq = 0 // it is mostly the chat itself that changes a file
+	}
+	return document
 }
 
 // askForNews gets a prompt's brief, and asks again without whatever part of it the chat should not get. Excluding all
 // that it was told from the start would bring ever weaker hits for as long as a chat stays on one subject.
 func (c *call) askForNews(ctx context.Context, worker *client.Client, task event.Task) (event.Brief, error) {
 	options := &task.AutoSearch
-	options.Exclude = slices.Clone(c.chat.Pinned)
+	for _, k := range c.chat.Known {
+		if k.Pinned {
+			options.Exclude = append(options.Exclude, k.Key)
+		}
+	}
 	for _, id := range c.chat.Own {
 		options.Exclude = append(options.Exclude, event.Key{Kind: event.KindResult, ID: id})
 	}
@@ -95,8 +131,12 @@ func (c *call) askForNews(ctx context.Context, worker *client.Client, task event
 	}
 	if news, places := c.newsAmong(ready.Brief.Hits); len(news) < len(ready.Brief.Hits) {
 		wanted := keysOf(news)
-		told := slices.DeleteFunc(slices.Clone(c.chat.Told), func(key event.Key) bool { return slices.Contains(wanted, key) })
-		options.Exclude, options.MaxResults = append(options.Exclude, told...), &places
+		for _, k := range c.chat.Known {
+			if !k.Pinned && !slices.Contains(wanted, k.Key) {
+				options.Exclude = append(options.Exclude, k.Key)
+			}
+		}
+		options.MaxResults = &places
 		ready, err = worker.Enrich(ctx, c.Session, task)
 	}
 	return ready.Brief, err
@@ -107,7 +147,7 @@ func (c *call) askForNews(ctx context.Context, worker *client.Client, task event
 func (c *call) newsAmong(hits []event.Hit) (news []event.Hit, places int) {
 	isOverruled := false
 	for _, hit := range slices.Backward(hits) {
-		isNews, isLink := !c.wasTold(hit), hit.Via == "link"
+		isNews, isLink := !c.chat.knows(hit), hit.Via == "link"
 		if isNews || isOverruled && !isLink {
 			news = append(news, hit)
 			if !isLink && hit.Via != "exact" {
@@ -122,19 +162,19 @@ func (c *call) newsAmong(hits []event.Hit) (news []event.Hit, places int) {
 // wantedSegments returns those of the best segments that the chat does not hold yet.
 func (c *call) wantedSegments(restored []event.Hit) []event.Key {
 	restored = slices.DeleteFunc(slices.Clone(restored), func(hit event.Hit) bool {
-		isForeign := strings.HasPrefix(hit.ID, segmentPrefix) && !strings.HasPrefix(hit.ID, segmentPrefix+c.chat.name)
-		return isForeign && hit.Score < minForeignScore
+		// The segments that the first release stored have the other prefix.
+		isTurn := strings.HasPrefix(hit.ID, transcript.IDPrefix) || strings.HasPrefix(hit.ID, "chat-")
+		return isTurn && !slices.Contains(c.chat.Pruned, hit.ID) && hit.Score < minForeignScore
 	})
-	return keysOf(slices.DeleteFunc(restored[:min(len(restored), maxRestored)], c.wasTold))
+	return keysOf(slices.DeleteFunc(restored[:min(len(restored), maxRestored)], c.chat.knows))
 }
 
-func (c *call) wasTold(hit event.Hit) bool {
-	return slices.Contains(c.chat.Told, event.Key{Kind: hit.Kind, ID: hit.ID})
-}
+func keyOf(hit event.Hit) event.Key { return event.Key{Kind: hit.Kind, ID: hit.ID} }
 
 func keysOf(hits []event.Hit) (keys []event.Key) {
 	for _, hit := range hits {
-		for _, id := range append([]string{hit.ID}, hit.Turns...) {
+		keys = append(keys, keyOf(hit))
+		for _, id := range hit.Turns {
 			keys = append(keys, event.Key{Kind: hit.Kind, ID: id})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -17,14 +18,16 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/publisher/history/transcript"
 	"github.com/taskbrief/taskbrief/internal/publisher/project"
+	"github.com/taskbrief/taskbrief/internal/publisher/statefile"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 )
 
-// toolTimeoutSeconds is when the tool gives up on a hook. The hook's own deadline comes long before.
-const toolTimeoutSeconds = 10
-
-var servedEvents = []string{promptEvent, stopEvent, compactEvent}
+// These are when the tool gives up on a hook. The hook's own deadline comes long before. Codex allows no more at a chat's end.
+const (
+	toolTimeoutSeconds = 10
+	endTimeoutSeconds  = 3
+)
 
 // SettingsFile returns where a tool reads the hooks of the project around dir, or those of all the user's projects.
 func SettingsFile(tool transcript.Tool, dir string, global bool) string {
@@ -38,31 +41,27 @@ func SettingsFile(tool transcript.Tool, dir string, global bool) string {
 	return filepath.Join(folder, name)
 }
 
-// Install makes a settings file run program hook with some flags, in place of any earlier entries of ours.
-func Install(path, program string, flags []string) (changed bool, err error) {
+// Install makes a tool's settings file run program hook with some flags, in place of any earlier entries of ours.
+func Install(tool transcript.Tool, path, program string, flags []string) (changed bool, err error) {
 	words := append([]string{filepath.ToSlash(program), "hook"}, flags...)
-	for i, word := range words {
-		words[i] = quote(word)
-	}
-	command := strings.Join(words, " ")
-	entry, err := plainjson.Marshal(struct {
-		Type    string `json:"type"`
-		Command string `json:"command"`
-		Timeout int    `json:"timeout"`
-	}{"command", command, toolTimeoutSeconds})
-	if err != nil {
-		return false, err
-	}
+	command, _ := plainjson.Marshal(commandLine(words, tool == transcript.Codex && runtime.GOOS == "windows")) // a text always can be
 	return edit(path, func(settings *document) {
 		for _, name := range servedEvents {
+			if name == failureEvent && tool == transcript.Codex {
+				continue // it has no such event
+			}
+			timeout := toolTimeoutSeconds
+			if name == endEvent {
+				timeout = endTimeoutSeconds
+			}
 			// An entry is changed where it stands, since Codex keeps its trust in the other hooks by their places.
 			places := settings.ours(name, program)
 			if len(places) == 0 {
-				settings.set("hooks."+name+".-1", `{"hooks":[`+string(entry)+`]}`)
+				settings.set("hooks."+name+".-1", fmt.Sprintf(`{"hooks":[{"type":"command","command":%s,"timeout":%d}]}`, command, timeout))
 				continue
 			}
 			settings.remove(name, places[1:])
-			settings.set(places[0].path(name)+".command", gjson.GetBytes(entry, "command").Raw)
+			settings.set(places[0].path(name)+".command", string(command))
 		}
 	})
 }
@@ -76,12 +75,24 @@ func Uninstall(path, program string) (changed bool, err error) {
 	})
 }
 
-// quote writes a word so that a shell reads it back unchanged.
-func quote(word string) string {
-	if regexp.MustCompile(`^[\w@%+=:,./-]+$`).MatchString(word) {
-		return word
+// commandLine writes words so that a shell reads them back unchanged. Codex uses PowerShell on Windows, to which a
+// quoted name is a text unless it is called with &.
+func commandLine(words []string, isPowerShell bool) string {
+	isPlain, escape := regexp.MustCompile(`^[\w@%+=:,./-]+$`).MatchString, strings.NewReplacer("'", `'\''`).Replace
+	if isPowerShell {
+		isPlain = regexp.MustCompile(`^(?:--)?\w[\w:./-]*$`).MatchString
+		escape = strings.NewReplacer("'", "''", "‘", "‘‘", "’", "’’", "‚", "‚‚", "‛", "‛‛").Replace
 	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !isPlain(word) {
+			quoted[i] = "'" + escape(word) + "'"
+		}
+	}
+	if isPowerShell && !isPlain(words[0]) {
+		quoted[0] = "& " + quoted[0]
+	}
+	return strings.Join(quoted, " ")
 }
 
 // document is JSON that is edited as text, so that the order of its keys and the spelling of its values stay.
@@ -105,8 +116,9 @@ func (d *document) set(path, value string) {
 
 // ours finds the hooks that run this program, or another copy of the publisher, with the command hook.
 func (d *document) ours(event, program string) (places []place) {
-	isOurs := regexp.MustCompile(`^(?:` + regexp.QuoteMeta(quote(filepath.ToSlash(program))) +
-		`|(?:\S*[/\\])?publisher(?:\.exe)?|['"][^;&|]*[/\\]publisher(?:\.exe)?['"]) hook(?: |$)`).MatchString
+	name := []string{filepath.ToSlash(program)}
+	isOurs := regexp.MustCompile(`^(?:` + regexp.QuoteMeta(commandLine(name, false)) + `|` + regexp.QuoteMeta(commandLine(name, true)) +
+		`|(?:\S*[/\\])?publisher(?:\.exe)?|(?:& )?['"][^;&|]*[/\\]publisher(?:\.exe)?['"]) hook(?: |$)`).MatchString
 	for i, group := range gjson.Get(d.text, "hooks."+event).Array() {
 		for j, hook := range group.Get("hooks").Array() {
 			if isOurs(hook.Get("command").Str) {
@@ -165,13 +177,13 @@ func edit(path string, change func(*document)) (changed bool, err error) {
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
 	}
-	return true, replaceFile(path, laidOut.Bytes(), mode)
+	return true, statefile.Replace(path, laidOut.Bytes(), mode)
 }
 
 func check(file textfile.File) error {
 	var shape struct {
 		Hooks struct {
-			UserPromptSubmit, Stop, PreCompact []struct{ Hooks []json.RawMessage }
+			SessionStart, UserPromptSubmit, Stop, StopFailure, PreCompact, SessionEnd []struct{ Hooks []json.RawMessage }
 		}
 	}
 	err := json.Unmarshal(file.Text, &shape)

@@ -2,10 +2,13 @@ package hook
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/taskbrief/taskbrief/internal/publisher/history/transcript"
 )
 
 const theirSettings = `{
@@ -20,7 +23,7 @@ const theirSettings = `{
 				]
 			}
 		],
-		"SessionEnd": []
+		"Notification": []
 	},
 	"a": "\u00e9"
 }
@@ -34,14 +37,14 @@ func TestUninstallLeavesTheSettingsAsTheyWere(t *testing.T) {
 			return func(changed bool, err error) {
 				t.Helper()
 				text, _ := os.ReadFile(target)
-				if err != nil || changed != wantChange || strings.Count(string(text), `"timeout": 10`) != wantEntries {
+				if err != nil || changed != wantChange || strings.Count(string(text), `"timeout": `) != wantEntries {
 					t.Fatalf("changed is %t, with the error %v:\n%s", changed, err, text)
 				}
 			}
 		}
-		step(true, 3)(Install(link, "/old place/publisher", nil))
-		step(true, 3)(Install(link, "/bin/renamed", []string{"--session", "s"}))
-		step(false, 3)(Install(link, "/bin/renamed", []string{"--session", "s"}))
+		step(true, 5)(Install(transcript.Codex, link, "/old place/publisher", nil))
+		step(true, 5)(Install(transcript.Codex, link, "/bin/renamed", []string{"--session", "s"}))
+		step(false, 5)(Install(transcript.Codex, link, "/bin/renamed", []string{"--session", "s"}))
 		step(true, 0)(Uninstall(link, "/bin/renamed"))
 		step(false, 0)(Uninstall(link, "/bin/renamed"))
 		after, _ := os.ReadFile(target)
@@ -55,9 +58,23 @@ func TestSettingsThatAreNotUnderstoodAreNotTouched(t *testing.T) {
 	for _, text := range []string{"{\n// a comment\n}", "\n[]", "{\n\"hooks\": []}", "{\"hooks\":\n{\"Stop\": {}}}"} {
 		path := filepath.Join(t.TempDir(), "settings.json")
 		must(t, os.WriteFile(path, []byte(text), 0o600))
-		_, err := Install(path, "publisher", nil)
+		_, err := Install(transcript.Claude, path, "publisher", nil)
 		if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), "line 2") || string(after) != text {
 			t.Errorf("%q became %q, with the error %v", text, after, err)
+		}
+	}
+}
+
+func TestPowerShellIsToldToCallAQuotedProgram(t *testing.T) {
+	for program, want := range map[string]string{
+		"C:/Go/bin/publisher.exe":          "C:/Go/bin/publisher.exe",
+		"C:/Program Files/x/publisher.exe": "& 'C:/Program Files/x/publisher.exe'",
+		"C:/Users/Zoë's/publisher.exe":     "& 'C:/Users/Zoë''s/publisher.exe'",
+	} {
+		got := commandLine([]string{program, "hook", "--scopes", "shared-a,shared-b"}, true)
+		settings := document{text: fmt.Sprintf(`{"hooks":{"Stop":[{"hooks":[{"command":%q}]}]}}`, got)}
+		if got != want+" hook --scopes 'shared-a,shared-b'" || len(settings.ours(stopEvent, "elsewhere")) != 1 {
+			t.Errorf("got %s", got)
 		}
 	}
 }

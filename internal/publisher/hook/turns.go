@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/taskbrief/taskbrief/internal/publisher/history"
 	"github.com/taskbrief/taskbrief/internal/publisher/history/transcript"
-	"github.com/taskbrief/taskbrief/pipeline/event"
+	"github.com/taskbrief/taskbrief/internal/publisher/statefile"
+	"github.com/taskbrief/taskbrief/pipeline/client"
 )
 
 // How much is read of the end of a transcript, which may have grown to hundreds of megabytes.
@@ -29,41 +33,64 @@ func (c *call) readTranscript(lastBytes int64) transcript.Chat {
 // turnName is what Codex or Claude Code calls the turn, here and in its transcript. Older versions do not say.
 func (c *call) turnName() string { return cmp.Or(c.field("turn_id"), c.field("prompt_id")) }
 
-// noteOwn records the turns that the chat still has in its context.
-func (c *call) noteOwn(turns []*transcript.Turn) {
-	for _, turn := range turns {
-		if turn.ID != "" && !turn.Pruned && !slices.Contains(c.chat.Own, turn.ID) {
-			c.chat.Own = append(c.chat.Own, turn.ID)
-		}
-	}
-}
-
-// storeTurns stores the turn that has ended, and the earlier ones that were interrupted or ended while the server was away.
-func (c *call) storeTurns(ctx context.Context) error {
-	// Most often the very end reaches back to a turn that is stored already, and so holds all that is new.
+// readNewTurns returns the end of the chat, if it can from a turn on that is stored already and still stands.
+func (c *call) readNewTurns() []*transcript.Turn {
 	turns := c.readTranscript(recentBytes).Turns
-	if at := slices.IndexFunc(turns, c.isStored); at < 0 || at == len(turns)-1 {
+	at := slices.IndexFunc(turns, func(turn *transcript.Turn) bool { return slices.Contains(c.chat.Stored, turn.ID) && !turn.Undone })
+	if at < 0 || at == len(turns)-1 || turns[len(turns)-1].IsDetached {
 		turns = c.readTranscript(turnBytes).Turns
 	}
-	turns = c.withEndedTurn(turns)
-	c.noteOwn(turns)
-	_ = c.chat.save() // the turn is stored all the same
+	return turns
+}
 
-	var results []event.Input
+// storeTurns tells the session of what it has not heard yet: a turn that has just been answered, those that were interrupted
+// or ended while the server was away, and those that were undone.
+func (c *call) storeTurns(ctx context.Context, isAnswered bool) error {
+	turns := c.readNewTurns()
+	var answered *transcript.Turn
+	// Nobody can have forgotten a turn that the chat's latest prompt began, and that ends for the first time.
+	isFirstEnd := c.chat.Turn.Prompt != "" && !c.chat.Turn.Finished
+	if isAnswered {
+		turns = c.withEndedTurn(turns)
+		answered = turns[len(turns)-1]
+	}
+	c.chat.noteTurns(turns)
+	_ = c.chat.save() // the turns are stored all the same
+
+	var events []client.Outgoing
 	for i, turn := range turns {
-		// The last turn may end again, if another hook makes the model go on.
-		if result, worthy := turn.Result(); worthy && (i == len(turns)-1 || !c.isStored(turn) && i >= len(turns)-1-maxCaughtUp) {
-			results, c.chat.Stored = append(results, result), append(c.chat.Stored, turn.ID)
+		isStored := slices.Contains(c.chat.Stored, turn.ID)
+		switch {
+		case turn.ID == "", turn.Undone && slices.Contains(c.chat.Undone, turn.ID):
+			continue
+		case turn.Undone && turn.WhyNoise() != "":
+			if isStored || !turn.IsTask && turn.Finished { // another chat may have stored it, before a fork
+				events = append(events, history.Withdrawal(c.Session, turn.ID))
+			}
+		case turn.WhyNoise() != "":
+			continue
+		// The turn may end again, if another hook makes the model go on.
+		case turn != answered && !turn.Undone && (isStored || i < len(turns)-1-maxCaughtUp):
+			continue
+		case (turn != answered || isStored || !isFirstEnd) && c.isForgotten(turn.Reference()):
+			continue
+		default:
+			turn.DropTopicIf(c.isForgotten)
+			events = append(events, client.Outgoing{Session: c.Session, Input: turn.Result()})
+		}
+		if !isStored {
+			c.chat.Stored = append(c.chat.Stored, turn.ID)
+		}
+		if turn.Undone {
+			c.chat.Undone = append(c.chat.Undone, turn.ID)
 		}
 	}
-	if err := c.publish(ctx, results); err != nil {
+	if err := c.publish(ctx, events); err != nil {
 		return err
 	}
 	c.chat.removeOld()
-	return c.chat.save()
+	return errors.Join(c.chat.save(), c.forgetsErr)
 }
-
-func (c *call) isStored(turn *transcript.Turn) bool { return slices.Contains(c.chat.Stored, turn.ID) }
 
 // withEndedTurn makes the last turn the one that the event reports. The tools write their transcripts in the
 // background, so it may lack its answer there, or be missing altogether.
@@ -73,18 +100,40 @@ func (c *call) withEndedTurn(turns []*transcript.Turn) []*transcript.Turn {
 		ended = transcript.Turn{ID: transcript.TurnID(name)} // no prompt of the user's started it
 	}
 	ended.ID = cmp.Or(ended.ID, transcript.TurnID(cmp.Or(answer, rand.Text())))
-	if len(turns) > 0 {
+	if len(turns) > 0 && !turns[len(turns)-1].Undone {
 		switch last := turns[len(turns)-1]; {
 		case last.ID == "": // it began before the part that was read
-			ended.Files, ended.Answer, turns = last.Files, last.Answer, turns[:len(turns)-1]
+			ended.Files, ended.Answer = last.Files, last.Answer
+			turns = turns[:len(turns)-1]
 		case last.ID == ended.ID, ended.Prompt == "", strings.HasPrefix(last.Prompt, ended.Prompt), strings.HasSuffix(last.Prompt, ended.Prompt),
-			!slices.Contains(c.chat.Own, last.ID) && (!last.Finished || strings.HasSuffix(last.Answer, answer)):
-			ended, turns = *last, turns[:len(turns)-1]
+			!slices.Contains(c.chat.Own, last.ID) && (!last.Finished || last.HasAnswer(answer)):
+			ended = *last
+			turns = turns[:len(turns)-1]
 		}
 	}
-	if answer != "" && (!ended.Finished || !strings.HasSuffix(ended.Answer, answer)) {
-		ended.End(answer, time.Now())
-	}
-	ended.Finished, ended.Pruned, c.chat.Turn.Finished = true, false, true
+	ended.EndWith(answer, time.Now())
+	c.chat.noteEnded(&ended)
 	return append(turns, &ended)
+}
+
+// readForgets returns a test for the turns whose words must not be stored again. If the stream cannot be read in time, that is
+// every turn: the next run goes on reading.
+func (c *call) readForgets(ctx context.Context) func(transcript.Reference) bool {
+	read := sync.OnceValue(func() (forgets history.Forgets) {
+		ctx, cancel := c.forSideStep(ctx)
+		defer cancel()
+		stream, err := c.openStream(ctx)
+		if err == nil {
+			file := cacheFile(c.Server, c.Session)
+			statefile.Read(file, &forgets)
+			err = forgets.Update(ctx, stream, c.Session, transcript.IDPrefix)
+			_ = statefile.Write(file, forgets) // without it, the next run reads them all again
+		}
+		c.forgetsErr = err
+		return forgets
+	})
+	return func(turn transcript.Reference) bool {
+		forgets := read()
+		return c.forgetsErr != nil || forgets.HasTurn(turn)
+	}
 }

@@ -4,11 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/taskbrief/taskbrief/internal/publisher/statefile"
 )
 
 // hookVariables point git at one repository. They are set in a git hook, and are wrong for any other, such as a submodule.
@@ -35,4 +41,21 @@ func StreamGit(ctx context.Context, dir string, output io.Writer, args ...string
 		return cmp.Or(ctx.Err(), fmt.Errorf("git cannot read %s: %s", dir, cmp.Or(strings.TrimSpace(complaint.String()), err.Error())))
 	}
 	return nil
+}
+
+// Exclude makes this clone ignore one of its files, unless it does already.
+func (p Project) Exclude(ctx context.Context, file string) error {
+	if _, err := Git(ctx, p.Root, "check-ignore", "--quiet", file); err == nil || !p.IsRepository() {
+		return nil
+	}
+	name, err := filepath.Rel(p.Root, file)
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(p.CommonDir, "info", "exclude")
+	rules, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return statefile.Replace(path, fmt.Appendf(rules, "\n/%s\n", filepath.ToSlash(name)), 0o644)
 }

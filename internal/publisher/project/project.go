@@ -4,18 +4,12 @@ package project
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode"
 
-	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 )
-
-const maxNameBytes = 64
 
 // Project is a git repository, or else just a folder.
 type Project struct {
@@ -89,13 +83,4 @@ func resolve(path string) string {
 		return resolved
 	}
 	return path
-}
-
-// Session is the project's name, and a hash of its place that tells it from others of that name.
-func (p Project) Session() string {
-	words := strings.FieldsFunc(strings.TrimSuffix(filepath.Base(p.Home), ".git"), func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsNumber(r)
-	})
-	// The prefix keeps a folder named shared-api from becoming a scope that every session may read.
-	return fmt.Sprintf("repo-%s-%.4x", clip.Head(strings.Join(words, "-"), maxNameBytes), sha256.Sum256([]byte(p.Home)))
 }
