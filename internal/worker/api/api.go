@@ -68,6 +68,7 @@ var routes = []route{
 	{http.MethodPost, inSession + "learnings", asking("learnings", event.DecodeLearningsRequest)},
 	{http.MethodPost, inSession + "list", asking("list", event.DecodeListRequest)},
 	{http.MethodPost, inSession + "graph", asking("graph", event.DecodeGraphRequest)},
+	{http.MethodGet, inSession + "task", (*api).task},
 	{http.MethodPost, Prefix + "claims", (*api).claim},
 	{http.MethodPost, Prefix + "claims/{claim}/heartbeat", onClaim("heartbeat")},
 	{http.MethodPost, Prefix + "claims/{claim}/result", onClaim("result")},

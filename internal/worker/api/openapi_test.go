@@ -81,7 +81,7 @@ func TestRequestsAndRepliesFitTheDocument(t *testing.T) {
 			fits(path, operation.Get("requestBody"), "application/json", body)
 			fits(path+", refused", operation.Get("responses.default"), "application/problem+json", b.post(path, "[").is(400).body.Raw)
 		}
-		got := b.send(route.method, path+map[string]string{at + "tasks": "?wait=true"}[path], strings.NewReader(body))
+		got := b.send(route.method, path+map[string]string{at + "tasks": "?wait=true", at + "forget": "?wait=true", at + "task": "?id=t"}[path], strings.NewReader(body))
 		fits(path+", its reply", operation.Get("responses."+strconv.Itoa(got.status)), "application/json", got.body.Raw)
 	}
 }

@@ -8,7 +8,10 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -32,13 +35,18 @@ func storing(kind string) func(*api, request) (int, []byte, error) {
 		options := []client.Option{
 			client.WithKey(cmp.Or(r.Header.Get("Idempotency-Key"), rand.Text())), client.WithTraceparent(r.Header.Get("traceparent")),
 		}
-		task, isTask := input.(event.Task)
+		if run := r.URL.Query().Get("run"); run != "" {
+			if seq, _ := strconv.ParseUint(run, 10, 64); seq == 0 || kind != subject.Result {
+				return 0, nil, newProblem(http.StatusBadRequest, "invalid_field", "run is a task's seq in the graph, and only a result takes it")
+			}
+			options = append(options, client.WithHeader(nats.Header{subject.RunHeader: {run}}))
+		}
 		wait, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get("wait"), strconv.FormatBool(r.URL.Query().Has("wait"))))
 		switch {
-		case err != nil, wait && !isTask:
-			return 0, nil, newProblem(http.StatusBadRequest, "invalid_field", "wait is true or false, and only a task can be waited for")
+		case err != nil, wait && kind != subject.Created && kind != subject.Forget:
+			return 0, nil, newProblem(http.StatusBadRequest, "invalid_field", "wait is true or false, and only a task or a forget can be waited for")
 		case wait:
-			return a.waitForBrief(r, task, options)
+			return a.waitForAnswer(r, input, options)
 		}
 		stored, err := a.publish(r, input, options)
 		if err != nil {
@@ -60,27 +68,39 @@ func (a *api) publish(r request, input event.Input, options []client.Option) (cl
 	return stored, err
 }
 
-func (a *api) waitForBrief(r request, task event.Task, options []client.Option) (int, []byte, error) {
+func (a *api) waitForAnswer(r request, input event.Input, options []client.Option) (int, []byte, error) {
 	if !a.waiting.TryAcquire(1) {
-		return 0, nil, newProblem(http.StatusTooManyRequests, "busy", "%d requests are waiting for their briefs, and this task was not stored: try again", a.MaxWaiting)
+		return 0, nil, newProblem(http.StatusTooManyRequests, "busy", "%d requests are waiting for their answers, and this event was not stored: try again", a.MaxWaiting)
 	}
 	defer a.waiting.Release(1)
 	ctx, cancel := context.WithTimeout(r.Context(), a.Wait)
 	defer cancel()
-	ready, err := a.client.Brief(ctx, r.session, task, options...)
+	reply, err := a.answer(ctx, r.session, input, options)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		// The key keeps this from storing the task twice. It tells whether the task is stored, and where.
-		stored, err := a.publish(r, task, options)
+		// The key keeps this from storing the event twice. It tells whether the event is stored, and where.
+		stored, err := a.publish(r, input, options)
 		if err != nil {
 			return 0, nil, err
 		}
-		late := newProblem(http.StatusGatewayTimeout, "wait_timeout", "the task is stored, but had no brief after %s: it will still get its task.ready", a.Wait)
+		late := newProblem(http.StatusGatewayTimeout, "wait_timeout", "the event is stored, but had no answer after %s: it will still get its task.ready or task.forgotten", a.Wait)
 		late.Seq = stored.Seq
 		return 0, nil, late
 	}
-	if err != nil {
-		return 0, nil, err
-	}
-	reply, err := ready.MarshalJSON()
 	return http.StatusOK, reply, err
+}
+
+// answer stores a task or a forget, and returns the event with which a worker answers it.
+func (a *api) answer(ctx context.Context, session string, input event.Input, options []client.Option) ([]byte, error) {
+	if forget, isForget := input.(event.Forget); isForget {
+		forgotten, err := a.client.Forget(ctx, session, forget, options...)
+		if err != nil {
+			return nil, err
+		}
+		return plainjson.Marshal(forgotten)
+	}
+	ready, err := a.client.Brief(ctx, session, input.(event.Task), options...)
+	if err != nil {
+		return nil, err
+	}
+	return ready.MarshalJSON()
 }
