@@ -32,6 +32,8 @@ var (
 	ErrNotFound = errors.New("no such document")
 	// ErrTooLarge says that an event passes the server's payload limit and cannot be split.
 	ErrTooLarge = errors.New("too large for the server")
+	// ErrKeyReused says that a strict key has stored another event, and that this one is not stored.
+	ErrKeyReused = errors.New("the key has stored another event")
 )
 
 // Config tunes a [Client]. Its zero value is ready for use.

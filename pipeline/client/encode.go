@@ -34,6 +34,8 @@ type Outgoing struct {
 	// Key makes a repeat by the caller safe: within the stream's duplicate window, a session stores
 	// one event of a type with that key. Default: a random one, which covers the client's own retries.
 	Key string
+	// strict has an event refused if its key has stored another.
+	strict bool
 	// Traceparent is a W3C trace context to pass on. A malformed one is left out.
 	Traceparent string
 	// Header holds further headers for its message.
@@ -45,6 +47,15 @@ type Option func(*Outgoing)
 
 // WithKey sets [Outgoing.Key].
 func WithKey(key string) Option { return func(o *Outgoing) { o.Key = key } }
+
+// WithStrictKey is [WithKey], but the call fails with [ErrKeyReused] if the key has stored another event. On a repeat it
+// needs the permission to read the stream.
+func WithStrictKey(key string) Option {
+	return func(o *Outgoing) {
+		o.Key = key
+		o.strict = true
+	}
+}
 
 // WithTraceparent sets [Outgoing.Traceparent].
 func WithTraceparent(traceparent string) Option {
@@ -78,7 +89,7 @@ func (c *Client) encode(out Outgoing) ([]*nats.Msg, []event.Warning, error) {
 		return nil, nil, refusal
 	}
 	to := c.ns.Event(kind, session)
-	key := fmt.Sprintf("%.16x", sha256.Sum256([]byte(to+" "+cmp.Or(out.Key, rand.Text()))))
+	key := digestOf([]byte(to + " " + cmp.Or(out.Key, rand.Text())))
 
 	bodies := [][]byte{body}
 	if limit := int(c.conn.MaxPayload()) - headerRoom; len(body) > limit {
@@ -99,8 +110,13 @@ func (c *Client) encode(out Outgoing) ([]*nats.Msg, []event.Warning, error) {
 		}
 		messages[i] = &nats.Msg{Subject: to, Header: header, Data: body}
 	}
+	if out.strict {
+		messages[0].Header.Set(subject.DigestHeader, digestOf(body))
+	}
 	return messages, event.WarningsOf(input), nil
 }
+
+func digestOf(data []byte) string { return fmt.Sprintf("%.16x", sha256.Sum256(data)) }
 
 // describe returns the subject token for an input's type, and the session that the input names.
 func describe(input event.Input) (kind, session string) {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,6 +56,10 @@ func (c *Client) store(ctx context.Context, msg *nats.Msg) (Receipt, error) {
 		ack, err := c.js.PublishMsg(attempt, msg, jetstream.WithRetryAttempts(0))
 		if err == nil {
 			receipt = Receipt{Seq: ack.Sequence, Duplicate: ack.Duplicate}
+			if err := c.checkRepeat(attempt, msg, ack); err != nil {
+				receipt = Receipt{Uncertain: !errors.Is(err, ErrKeyReused)}
+				return err
+			}
 			return nil
 		}
 		if journal.IsOutOfRoom(err) && c.isErasure(msg) {
@@ -70,6 +75,24 @@ func (c *Client) store(ctx context.Context, msg *nats.Msg) (Receipt, error) {
 		return receipt, fmt.Errorf("publish to %s: %w", msg.Subject, err)
 	}
 	return receipt, nil
+}
+
+// checkRepeat compares a message that has a digest with the one that the stream took it for. If that has been erased
+// meanwhile, nothing can tell them apart.
+func (c *Client) checkRepeat(ctx context.Context, msg *nats.Msg, ack *jetstream.PubAck) error {
+	digest := msg.Header.Get(subject.DigestHeader)
+	if !ack.Duplicate || digest == "" {
+		return nil
+	}
+	stream, err := c.findStream(ctx)
+	if err != nil {
+		return err
+	}
+	first, found, err := stream.At(ctx, ack.Sequence)
+	if found && cmp.Or(first.Header.Get(subject.DigestHeader), digestOf(first.Data)) != digest {
+		return backoff.Permanent(ErrKeyReused)
+	}
+	return err
 }
 
 func (c *Client) isErasure(msg *nats.Msg) bool {

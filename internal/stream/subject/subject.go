@@ -38,6 +38,9 @@ const (
 	ClaimHeader = "Taskbrief-Claim"
 	RunHeader   = "Taskbrief-Run"
 
+	// DigestHeader has a hash of the whole event that was stored under a strict key.
+	DigestHeader = "Taskbrief-Digest"
+
 	maxSessionBytes = 128
 )
 

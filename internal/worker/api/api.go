@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -129,8 +131,12 @@ func (a *api) admit(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *api) serve(w http.ResponseWriter, r *http.Request, route route) {
-	if r.Method != route.method {
-		w.Header().Set("Allow", route.method)
+	methods := []string{route.method}
+	if route.method == http.MethodGet {
+		methods = append(methods, http.MethodHead)
+	}
+	if !slices.Contains(methods, r.Method) {
+		w.Header().Set("Allow", strings.Join(methods, ", "))
 		fail(w, newProblem(http.StatusMethodNotAllowed, "wrong_method", "this route takes %s", route.method))
 		return
 	}

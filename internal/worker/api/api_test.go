@@ -110,6 +110,55 @@ func TestEveryRoute(t *testing.T) {
 	b.post(at+"get", `{"id":"long"}`).is(200, "parts", "2")
 }
 
+func TestAKeyStoresOneBody(t *testing.T) {
+	b := newBed(t, Config{})
+	large := func(end string) string {
+		return `{"id":"long","content":"` + strings.Repeat("Many words. ", 100_000) + end + `"}`
+	}
+	for key, c := range map[string]struct{ path, first, other string }{
+		"erasure":           {"forget", `{"id":"a","erase":true}`, `{"id":"b","erase":true}`},
+		"task":              {"tasks", task, `{"id":"t2","subject":"Run"}`},
+		"wait":              {"tasks?wait=true", task, `{"id":"t2","subject":"Run"}`},
+		"small, then large": {"knowledge", `{"id":"long","content":"Few"}`, large("")},
+		"large, then small": {"knowledge", large(""), `{"id":"long","content":"Few"}`},
+		"another last part": {"knowledge", large("one"), large("two")},
+	} {
+		first := b.post(at+c.path, c.first, "Idempotency-Key", key)
+		b.post(at+c.path, c.other, "Idempotency-Key", key).is(422, "code", "key_reused")
+		b.post(at+c.path, " "+c.first, "Idempotency-Key", `"`+key+`"`).
+			is(first.status, "seq", first.body.Get("seq").Raw, "brief.seq", first.body.Get("brief.seq").Raw)
+	}
+	b.post(at+"graph", ``).is(200, "tasks.#", "1")
+
+	b.post(at+"knowledge", `{"id":"short","content":"Few"}`, "Idempotency-Key", `a"b`).is(202)
+	b.post(at+"knowledge", strings.Replace(large(""), "long", "short", 1), "Idempotency-Key", `"a\"b"`).is(422)
+	b.post(at+"get", `{"id":"short"}`).is(200, "content", "Few")
+}
+
+func TestARetryDoesNotBringBackWhatWasErased(t *testing.T) {
+	b := newBed(t, Config{})
+	reports, err := b.Conn.SubscribeSync("acme.task.forgotten.s")
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.post(at+"knowledge", note, "Idempotency-Key", "k").is(202)
+	b.post(at+"forget", `{"id":"adr-7","erase":true}`).is(202)
+	if _, err := reports.NextMsg(testbed.Patience); err != nil {
+		t.Fatal(err)
+	}
+	b.post(at+"knowledge", note, "Idempotency-Key", "k").is(202, "duplicate", "true")
+	b.post(at+"get", `{"id":"adr-7"}`).is(404)
+}
+
+func TestGetImpliesHead(t *testing.T) {
+	b := newBed(t, Config{})
+	b.send(http.MethodHead, "/v1/status", nil).is(200)
+	b.send(http.MethodHead, at+"tasks", nil).is(405)
+	if allowed := b.post("/v1/status", `{}`).is(405).header.Get("Allow"); allowed != "GET, HEAD" {
+		t.Errorf("Allow is %q", allowed)
+	}
+}
+
 func TestAnIgnoredFieldIsNamedInTheReceipt(t *testing.T) {
 	b := newBed(t, Config{})
 	b.post(at+"knowledge", `{"id":"k","content":"Deploys are frozen.","expires":"friday"}`).is(202, "warnings.0.code", "ignored_field")

@@ -60,6 +60,8 @@ func problemOf(err error) *problem {
 	switch {
 	case errors.Is(err, client.ErrTooLarge), errors.Is(err, nats.ErrMaxPayload):
 		return newProblem(http.StatusRequestEntityTooLarge, "too_large", "%v", err)
+	case errors.Is(err, client.ErrKeyReused):
+		return newProblem(http.StatusUnprocessableEntity, "key_reused", "this Idempotency-Key has stored another body, so this one is not stored: give each event a key of its own")
 	case errors.Is(err, context.DeadlineExceeded):
 		return newProblem(http.StatusGatewayTimeout, "timeout", "no worker answered within %s: try again", patience)
 	case errors.Is(err, nats.ErrNoResponders):

@@ -32,9 +32,7 @@ func storing(kind string) func(*api, request) (int, []byte, error) {
 		if refusal != nil {
 			return 0, nil, refusal
 		}
-		options := []client.Option{
-			client.WithKey(cmp.Or(r.Header.Get("Idempotency-Key"), rand.Text())), client.WithTraceparent(r.Header.Get("traceparent")),
-		}
+		options := []client.Option{keyOf(r), client.WithTraceparent(r.Header.Get("traceparent"))}
 		if run := r.URL.Query().Get("run"); run != "" {
 			if seq, _ := strconv.ParseUint(run, 10, 64); seq == 0 || kind != subject.Result {
 				return 0, nil, newProblem(http.StatusBadRequest, "invalid_field", "run is a task's seq in the graph, and only a result takes it")
@@ -55,6 +53,18 @@ func storing(kind string) func(*api, request) (int, []byte, error) {
 		reply, err := plainjson.Marshal(receipt{Seq: stored.Seq, Duplicate: stored.Duplicate, Warnings: event.WarningsOf(input)})
 		return http.StatusAccepted, reply, err
 	}
+}
+
+// keyOf reads the header Idempotency-Key. Its standard has it in quotes, and many clients send it bare.
+func keyOf(r request) client.Option {
+	key := r.Header.Get("Idempotency-Key")
+	if unquoted, err := strconv.Unquote(key); err == nil && key[0] == '"' {
+		key = unquoted
+	}
+	if key == "" {
+		return client.WithKey(rand.Text())
+	}
+	return client.WithStrictKey(key)
 }
 
 func (a *api) publish(r request, input event.Input, options []client.Option) (client.Receipt, error) {
