@@ -76,11 +76,14 @@ func schemaOf(t *testing.T, name string) *jsonschema.Schema {
 	}
 	refine(schema)
 	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", name
-	requiring := func(names ...string) (choices []*jsonschema.Schema) {
-		for _, name := range names {
-			choices = append(choices, &jsonschema.Schema{Required: []string{name}})
+	// An anyOf of required lists would say the same, but generators of clients take it for a union of unknown types.
+	requireUnless := func(name string, others ...string) {
+		schema.Description = "It needs " + name + " or " + strings.Join(others, " or ") + "."
+		schema.If = &jsonschema.Schema{}
+		for _, other := range others {
+			schema.If.AnyOf = append(schema.If.AnyOf, &jsonschema.Schema{Required: []string{other}})
 		}
-		return choices
+		schema.Else = &jsonschema.Schema{Required: []string{name}}
 	}
 	anyValue := func(description string, names ...string) {
 		for _, name := range names {
@@ -89,13 +92,15 @@ func schemaOf(t *testing.T, name string) *jsonschema.Schema {
 	}
 	switch name {
 	case "task.created":
-		schema.AnyOf = requiring("subject", "description")
+		requireUnless("subject", "description")
+		schema.AdditionalProperties = &jsonschema.Schema{}
 		schema.Properties["role"].Enum = enum(roles)
 		context, text := schema.Properties["context"], &jsonschema.Schema{Type: "string"}
 		context.Items = &jsonschema.Schema{AnyOf: []*jsonschema.Schema{text.CloneSchemas(), context.Items}}
 		schema.Properties["context"] = &jsonschema.Schema{AnyOf: []*jsonschema.Schema{text, context}}
 	case "task.ready":
 		schema.Required = append(schema.Required, "session_id")
+		schema.AdditionalProperties = &jsonschema.Schema{}
 		anyValue("As the task had it.", slices.DeleteFunc(slices.Clone(schema.PropertyOrder), func(name string) bool {
 			return name == "session_id" || name == briefKey
 		})...)
@@ -114,11 +119,12 @@ func schemaOf(t *testing.T, name string) *jsonschema.Schema {
 		schema.Properties["task"] = schemaOf(t, "task.ready")
 		schema.Properties["task"].Schema = ""
 	case "task.knowledge":
-		schema.AnyOf = requiring("title", "content", "messages", "summary")
+		requireUnless("title", "content", "messages", "summary")
 		schema.Properties["kind"].Enum = enum(knowledgeKinds)
 	case "task.forget":
-		schema.OneOf = requiring("id", "all")
-		schema.OneOf[1].Properties = map[string]*jsonschema.Schema{"all": {Enum: []any{true}}}
+		requireUnless("id", "all")
+		schema.If.Properties = map[string]*jsonschema.Schema{"all": {Enum: []any{true}}}
+		schema.Then = &jsonschema.Schema{Not: schema.Else.CloneSchemas()}
 	case "brief.learnings":
 		schema.Required = nil
 	}
@@ -130,8 +136,13 @@ func refine(schema *jsonschema.Schema) {
 	if len(schema.Types) == 2 {
 		schema.Type, schema.Types = schema.Types[1], nil
 	}
-	if schema.AdditionalProperties = nil; schema.Items != nil {
-		refine(schema.Items)
+	if schema.Properties != nil {
+		schema.AdditionalProperties = nil
+	}
+	for _, inner := range []*jsonschema.Schema{schema.Items, schema.AdditionalProperties} {
+		if inner != nil {
+			refine(inner)
+		}
 	}
 	if schema.Type == "integer" {
 		schema.Minimum = new(0.0)
@@ -199,6 +210,28 @@ func TestDocumentedExamplesAreValid(t *testing.T) {
 		}
 		if err := errors.Join(schema.Validate(instance), documented[name].decode(body)); err != nil {
 			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestSchemasRequireWhatDecodingDoes(t *testing.T) {
+	for name, bodies := range map[string][]string{
+		"task.created":   {`{"id":"t"}`, `{"id":"t","subject":"s"}`, `{"id":"t","description":"d","own":1}`},
+		"task.knowledge": {`{"id":"k"}`, `{"title":"t"}`, `{"content":"c"}`, `{"kind":"segment","summary":"s"}`},
+		"task.forget":    {`{}`, `{"id":"k"}`, `{"all":true}`, `{"all":false}`, `{"id":"k","all":false}`, `{"id":"k","all":true}`},
+	} {
+		schema, err := schemaOf(t, name).Resolve(nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, body := range bodies {
+			var instance any
+			if err := json.Unmarshal([]byte(body), &instance); err != nil {
+				t.Fatal(err)
+			}
+			if bySchema, byDecoding := schema.Validate(instance), documented[name].decode(body); (bySchema == nil) != (byDecoding == nil) {
+				t.Errorf("%s %s: the schema says %v, and decoding %v", name, body, bySchema, byDecoding)
+			}
 		}
 	}
 }

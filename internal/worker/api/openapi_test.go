@@ -40,6 +40,11 @@ func TestTheDocumentListsExactlyTheRoutes(t *testing.T) {
 	if !slices.Equal(slices.Sorted(slices.Values(documented)), slices.Sorted(slices.Values(served))) {
 		t.Errorf("openapi.json has %q, and the API %q", documented, served)
 	}
+	for name, schema := range document.Get("components.schemas").Map() {
+		if schema.Get("anyOf").Exists() || schema.Get("oneOf").Exists() {
+			t.Errorf("%s is a union, to which generators of clients give no type", name)
+		}
+	}
 	for _, reference := range regexp.MustCompile(`"\$ref": "[^"]*"`).FindAllString(document.Raw, -1) {
 		if !resolve(document, gjson.Parse("{"+reference+"}")).IsObject() {
 			t.Errorf("%s leads nowhere", reference)
