@@ -42,6 +42,15 @@ func (b *bed) published() (text string) {
 	return text
 }
 
+func (b *bed) cached() (text string) {
+	must(b.t, filepath.WalkDir(filepath.Dir(cacheFile()), func(path string, _ fs.DirEntry, err error) error {
+		data, _ := os.ReadFile(path)
+		text += string(data)
+		return err
+	}))
+	return text
+}
+
 func TestNoSecretIsPublishedOrCached(t *testing.T) {
 	const secret = "Xk3Lm9Qp" + "2Rs7Tv4Wz8Ab"
 	b := newBed(t)
@@ -50,12 +59,7 @@ func TestNoSecretIsPublishedOrCached(t *testing.T) {
 	b.send("a", compactEvent)
 	b.send("a", promptEvent, "prompt", "Check billing with API_TOKEN="+secret, "prompt_id", "2")
 	b.send("a", stopEvent, "prompt_id", "2", "last_assistant_message", "The billing hook answers to DB_PASSWORD="+secret)
-	kept := b.published()
-	must(t, filepath.WalkDir(filepath.Dir(cacheFile()), func(path string, _ fs.DirEntry, err error) error {
-		data, _ := os.ReadFile(path)
-		kept += string(data)
-		return err
-	}))
+	kept := b.published() + b.cached()
 	if strings.Contains(kept, secret[:4]) || !strings.Contains(kept, `"segment"`) || !strings.Contains(kept, `"Prompt":"Check billing`) {
 		t.Errorf("kept:\n%s", kept)
 	}
@@ -81,7 +85,7 @@ func TestErasedWordsDoNotComeBack(t *testing.T) {
 			b.turn("b", "4", "Sort the pallets report by aisle", "The pallets are sorted by aisle and shelf.")
 			b.send("a", compactEvent)
 			b.send("b", compactEvent)
-			if got := b.published(); strings.Contains(got, "severance") || !strings.Contains(got, "outbox") || !strings.Contains(got, "courier") {
+			if got := b.published(); strings.Contains(got+b.cached(), "severance") || !strings.Contains(got, "outbox") || !strings.Contains(got, "courier") {
 				t.Errorf("the stream has:\n%s", got)
 			}
 		})

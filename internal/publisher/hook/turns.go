@@ -73,9 +73,15 @@ func (c *call) storeTurns(ctx context.Context, isAnswered bool) error {
 		case turn != answered && !turn.Undone && (isStored || i < len(turns)-1-maxCaughtUp):
 			continue
 		case (turn != answered || isStored || !isFirstEnd) && c.isForgotten(turn.Reference()):
+			if turn == answered && c.forgetsErr == nil {
+				c.chat.Turn.Prompt, c.chat.Turn.Topic = "", ""
+			}
 			continue
 		default:
 			turn.DropTopicIf(c.isForgotten)
+			if turn == answered {
+				c.chat.noteEnded(turn) // without a topic that was erased
+			}
 			events = append(events, client.Outgoing{Session: c.Session, Input: turn.Result()})
 		}
 		if !isStored {

@@ -126,7 +126,7 @@ func (r *reader) claudeForms(blocks []gjson.Result, outcome gjson.Result) {
 			continue
 		}
 		refusal := cmp.Or(block.Get("content").Str, block.Get("content.0.text").Str)
-		if _, reason, found := strings.Cut(refusal, "the user said:\n"); found && strings.HasPrefix(refusal, "The user doesn't want") {
+		if _, reason, found := strings.Cut(refusal, "the user said:\n"); found && strings.HasPrefix(refusal, "The user ") {
 			r.steer(Typed(reason))
 		}
 	}
