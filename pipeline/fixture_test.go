@@ -33,7 +33,9 @@ func TestEveryReleasedDataFolderOpensWhole(t *testing.T) {
 	if *newFixture != "" {
 		writeFixture(t, *newFixture)
 	}
-	checks := map[string]func(*testing.T, *wire){"data-v1.zip": checkFixture, "data-v1-waiting.zip": checkWaitingFixture}
+	checks := map[string]func(*testing.T, *wire){
+		"data-v1.zip": checkFixture, "data-v1-waiting.zip": checkWaitingFixture, "data-v1-envelopes.zip": checkEnvelopesFixture,
+	}
 	same(t, "every fixture is checked", len(must(filepath.Glob("testdata/data-v*.zip"))), len(checks))
 	for fixture, checkContents := range checks {
 		for _, keepIndex := range []bool{true, false} {
@@ -75,6 +77,20 @@ func checkWaitingFixture(t *testing.T, w *wire) {
 		w.ask("brief.get.g", key, &document)
 		same(t, key.ID, document.Content, want)
 	}
+}
+
+// checkEnvelopesFixture checks a folder in which 7b0b858 was sent CloudEvents. It took e-2 and e-3 for tasks, of which the
+// first has a result. It rejected the note "door", and an erasure of the whole session.
+func checkEnvelopesFixture(t *testing.T, w *wire) {
+	same(t, "states", w.states("s"), []string{"e-2 succeeded", "e-3 ready"})
+	same(t, "the documents", []string{w.ask("brief.get.s", object{"id": "kept"}, new(any)), w.ask("brief.get.s", object{"id": "door"}, new(any))}, []string{"", "404"})
+	w.call("result", w.awaitClaim("e-3", object{"max_attempts": 2}), object{"error": "aborted"})
+	w.awaitCount("task.ready.s", 3)
+	w.ready(w.publish("task.created.s", envelope("e-5", object{"id": "new", "subject": "Ship"})))
+	same(t, "a retry, and a new envelope", w.states("s"), []string{"e-2 succeeded", "e-3 ready", "new ready"})
+
+	same(t, "the note and its rejection", w.forget("s", object{"id": "door", "erase": true}).Erased, 2)
+	same(t, "the task, its brief and its result", w.forget("s", object{"id": "e-2", "erase": true}).Erased >= 3, true)
 }
 
 func checkFixture(t *testing.T, w *wire) {

@@ -55,7 +55,7 @@ func relay(ctx context.Context, config broker.Config) error {
 			return msg.Ack()
 		}
 		go func() { // bounded by the consumer's limit on unacknowledged events
-			record, _, _ := journal.Delivered(msg)
+			record, _, _ := log.Delivered(msg)
 			ready := &nats.Msg{Subject: "task.ready." + session, Data: msg.Data}
 			if _, err := log.Append(ctx, ready, jetstream.WithMsgID(strconv.FormatUint(record.Seq, 10))); err == nil {
 				_ = msg.Ack()

@@ -31,6 +31,7 @@ func TestSendTellsTypesApart(t *testing.T) {
 	} {
 		b.pipe(body, "send", "-s", "s").fails(exitInvalid, want)
 	}
+	b.pipe(`{"specversion":"1.0","id":"e","source":"/","type":"x","data":{"all":true}}`, "send", "-s", "s").fails(exitInvalid, "give --type")
 	b.pipe(`{"id":1,"type":"knowledge"}`, "send", "-s", "s", "--type", "forget").fails(exitInvalid, "contradicts")
 	b.pipe(`{"title":"t"}`, "send").fails(exitInvalid, "give --session")
 }
@@ -111,5 +112,22 @@ func TestLargeDocumentSurvivesAMove(t *testing.T) {
 	b.pipe(exported, "import", "-s", "copy").prints("Imported 0 events")
 	if b.run("get", "-s", "copy", "--kind", "code", "big").prints() != content.String() {
 		t.Error("the copy differs")
+	}
+}
+
+func TestSendOpensCloudEvents(t *testing.T) {
+	b := newBed(t)
+	for _, c := range []struct{ typeName, data, want string }{
+		{"example.ticket", `{"id":"t","session_id":"s","subject":"Run"}`, "task"},
+		{"example.ended", `{"task_id":"t","error":"aborted"}`, "result"},
+		{"example.note", `{"kind":"knowledge","content":"Prune in March"}`, "knowledge"},
+		{"task.forget", `{"id":"k"}`, "forget"},
+	} {
+		body := `[{"specversion":"1.0","id":"e","source":"/","subject":"SHOP-42","type":"` + c.typeName + `","data":` + c.data + `}]`
+		sent := b.pipe(body, "send", "-s", "s", "--dry-run")
+		sent.prints(`"type":"`+c.want+`"`, `"event":`+c.data)
+		if sent.stderr != "" {
+			t.Errorf("%s: %s", c.want, sent.stderr)
+		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/client"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 var errUnknownType = errors.New(`its fields do not show what type of event it is: add "type" (task, result, knowledge or forget), or give --type`)
@@ -31,7 +32,7 @@ func (a *app) sendCommand() *cobra.Command {
 
 A file holds JSON Lines, an array, or objects one after another. An event's type is that
 of --type, or else its "type" field, or else what its fields show. A forget must say so.
-Everything is checked before anything is sent.`,
+An event may be the data of a CloudEvent. Everything is checked before anything is sent.`,
 		Example: `  publisher send -s demo events.jsonl
   jq '.notes' backup.json | publisher send -s demo --type knowledge`,
 	}
@@ -89,6 +90,10 @@ func parseEvent(object textfile.Object, kind, session string) (client.Outgoing, 
 		return parseBody(stated, cmp.Or(session, ownSession), body)
 	}
 	stated, body := inputKind(textfile.String(found["type"])), object.Data
+	data, isCloudEvent := event.CloudEventData(body)
+	if isCloudEvent && gjson.ParseBytes(data).IsObject() {
+		found = textfile.Object{Data: data}.Fields()
+	}
 	// A task's own fields pass through, so there a "type" may mean anything.
 	if stated != "" && kind != "" && kind != stated && kind != subject.Created {
 		return client.Outgoing{}, fmt.Errorf("its type is %s, which contradicts --type", stated)
@@ -96,7 +101,7 @@ func parseEvent(object textfile.Object, kind, session string) (client.Outgoing, 
 	if kind = cmp.Or(kind, stated, kindByFields(found)); kind == "" {
 		return client.Outgoing{}, errUnknownType
 	}
-	if stated == subject.Forget && kind == stated {
+	if stated == subject.Forget && kind == stated && !isCloudEvent {
 		body = withoutType(body)
 	}
 	return parseBody(kind, session, body)

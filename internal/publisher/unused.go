@@ -19,6 +19,9 @@ func unusedFields(object textfile.Object, input event.Input) (unused []string) {
 	if _, _, body, wrapped := unwrap(object.Fields()); wrapped {
 		object.Data = body
 	}
+	if data, isCloudEvent := event.CloudEventData(object.Data); isCloudEvent {
+		object.Data = data
+	}
 	switch typed := input.(type) {
 	case nil, event.Forget: // a forget refuses what it does not know
 		return nil

@@ -128,8 +128,11 @@ func (s *State) advance(at event.Position) bool {
 
 // Reject takes an invalid event. Its bytes are in the log all the same, so an erasure must find it. The type of event is
 // [event.KindTask], [event.KindResult], [event.KindKnowledge], or "" for a forget.
-func (s *State) Reject(at event.Position, typeOfEvent, id string) Change {
-	if at.Seq > s.Last.Seq {
+func (s *State) Reject(at event.Position, typeOfEvent string, ids ...string) Change {
+	if at.Seq <= s.Last.Seq {
+		return Change{}
+	}
+	for _, id := range ids {
 		s.Invalid.Put(event.Key{Kind: typeOfEvent, ID: id}, append(s.Invalid[typeOfEvent][id], at.Seq))
 	}
 	return s.Apply(at, nil)

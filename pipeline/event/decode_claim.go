@@ -58,7 +58,7 @@ func DecodeReleaseRequest(data []byte) (ReleaseRequest, error) {
 
 // DecodeClaimResult reads the body of brief.result as the result of an attempt. It refuses one that names another task.
 func DecodeClaimResult(data []byte, taskID string, attempt int) (Result, error) {
-	result, err := decodeResult(data, taskID)
+	result, err := Decoder{}.resultOf(data, taskID)
 	if err == nil && result.TaskID != taskID {
 		return Result{}, &Error{Code: codeInvalidField, Message: "task_id is not that of the claim's task: leave it out"}
 	}

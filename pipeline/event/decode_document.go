@@ -23,10 +23,13 @@ var (
 )
 
 // DecodeResult reads the body of task.result. A detail that cannot be used becomes one of its Warnings.
-func DecodeResult(data []byte) (Result, error) { return decodeResult(data, "") }
+func DecodeResult(data []byte) (Result, error) { return Decoder{}.Result(data) }
 
-func decodeResult(data []byte, defaultTaskID string) (Result, error) {
-	o, malformed := readBody(data, resultNames)
+// Result is [DecodeResult].
+func (d Decoder) Result(data []byte) (Result, error) { return d.resultOf(data, "") }
+
+func (d Decoder) resultOf(data []byte, defaultTaskID string) (Result, error) {
+	o, malformed := d.readInput(data, resultNames, "task_id", "status", "output", "error")
 	result := Result{
 		TaskID:    cmp.Or(read(&o, o.either("task_id", "id"), value.id), defaultTaskID),
 		SessionID: read(&o, "session_id", value.session),
@@ -75,8 +78,11 @@ func parseFailure(v value) (string, error) {
 }
 
 // DecodeKnowledge reads the body of task.knowledge, with Warnings as [DecodeResult] has. Kind is never empty in what it returns.
-func DecodeKnowledge(data []byte) (Knowledge, error) {
-	o, malformed := readBody(data, knowledgeNames)
+func DecodeKnowledge(data []byte) (Knowledge, error) { return Decoder{}.Knowledge(data) }
+
+// Knowledge is [DecodeKnowledge].
+func (d Decoder) Knowledge(data []byte) (Knowledge, error) {
+	o, malformed := d.readInput(data, knowledgeNames, "title", "content", "text", "messages", "summary")
 	k := Knowledge{
 		ID:        read(&o, "id", value.id),
 		SessionID: read(&o, "session_id", value.session),

@@ -16,8 +16,11 @@ var (
 )
 
 // DecodeForget reads the body of task.forget. It refuses whatever might have been meant to forget less.
-func DecodeForget(data []byte) (Forget, error) {
-	o, malformed := readBody(data, forgetNames)
+func DecodeForget(data []byte) (Forget, error) { return Decoder{}.Forget(data) }
+
+// Forget is [DecodeForget].
+func (d Decoder) Forget(data []byte) (Forget, error) {
+	o, malformed := d.readInput(data, forgetNames, "kind", "all")
 	forget := Forget{
 		ID:        read(&o, "id", value.id),
 		SessionID: read(&o, "session_id", value.session),

@@ -42,8 +42,11 @@ var (
 
 // DecodeTask reads the body of task.created. An optional field that cannot be used becomes one of
 // the task's Warnings. The task remembers how it was written; see [Task.MarshalJSON].
-func DecodeTask(data []byte) (Task, error) {
-	o, malformed := readBody(bytes.Clone(data), taskNames)
+func DecodeTask(data []byte) (Task, error) { return Decoder{}.Task(data) }
+
+// Task is [DecodeTask].
+func (d Decoder) Task(data []byte) (Task, error) {
+	o, malformed := d.readInput(bytes.Clone(data), taskNames, "subject", "description")
 	task := readTask(&o)
 	var noText *Error
 	if isBlank(task.Subject) && isBlank(task.Description) {

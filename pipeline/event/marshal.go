@@ -50,7 +50,7 @@ func (t Task) encodeFields() (object, error) {
 	return fields, err
 }
 
-// UnmarshalJSON reads a task as [DecodeTask] does, but requires no field.
+// UnmarshalJSON reads a task as [DecodeTask] does, but requires no field, and opens no envelope.
 func (t *Task) UnmarshalJSON(data []byte) error {
 	if string(data) == "null" {
 		return nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -36,7 +37,8 @@ type Event struct {
 // Read decodes a record only if its session is in its body.
 func Read(ns subject.Namespace, record journal.Record) *Event {
 	kind, named := ns.Split(record.Subject)
-	body := sync.OnceValue(func() decoded { return decode(kind, record.Data) })
+	decoder := event.Decoder{IgnoreEnvelopes: record.PredatesEnvelopes}
+	body := sync.OnceValue(func() decoded { return decode(decoder, kind, record.Data) })
 	e := &Event{Record: record, Kind: kind, Session: named, Bare: named == ""}
 	if e.Bare {
 		e.Session = body().session
@@ -89,9 +91,19 @@ func (e *Event) ApplyTo(state *session.State) session.Change {
 	}
 	input, refusal := e.Input()
 	if refusal != nil {
-		return state.Reject(e.Position, documentKinds[e.Kind], refusal.ID)
+		return state.Reject(e.Position, documentKinds[e.Kind], e.idsOfRejected(refusal)...)
 	}
 	return state.ApplyFrom(e.Origin(), e.Position, input)
+}
+
+// idsOfRejected lists the ids by which an erasure finds an invalid input. One that was rejected for being in an envelope is
+// known by the envelope's id, but holds the text of another.
+func (e *Event) idsOfRejected(refusal *event.Error) []string {
+	ids := []string{refusal.ID}
+	if e.PredatesEnvelopes {
+		ids = append(ids, decode(event.Decoder{}, e.Kind, e.Data).id)
+	}
+	return slices.Compact(ids)
 }
 
 // Origin says on whose behalf a worker published a task or a result.
@@ -116,7 +128,7 @@ var documentKinds = map[string]string{subject.Created: event.KindTask, subject.R
 
 // ParseBody checks an input that is not stored, as a worker would. The session is that of its subject.
 func ParseBody(kind, session string, data []byte) (event.Input, *event.Error) {
-	return decode(kind, data).in(kind, session)
+	return decode(event.Decoder{}, kind, data).in(kind, session)
 }
 
 // in returns the input, if it is valid under a subject.
@@ -166,9 +178,9 @@ type decoded struct {
 }
 
 // decode catches a panic: every worker decodes every event again after a restart, so one would be a crash loop.
-func decode(kind string, data []byte) (body decoded) {
+func decode(decoder event.Decoder, kind string, data []byte) (body decoded) {
 	err := fault.Catch(func() (err error) {
-		body, err = decodeKind(kind, data)
+		body, err = decodeKind(decoder, kind, data)
 		return err
 	})
 	if err == nil {
@@ -179,22 +191,22 @@ func decode(kind string, data []byte) (body decoded) {
 		slog.Error("reading an event failed", fault.Attr(err))
 		refusal = &event.Error{Code: "internal_error", Message: "the worker failed while reading this event"}
 	}
-	return decoded{session: refusal.SessionID, fault: refusal}
+	return decoded{id: refusal.ID, session: refusal.SessionID, fault: refusal}
 }
 
-func decodeKind(kind string, data []byte) (decoded, error) {
+func decodeKind(decoder event.Decoder, kind string, data []byte) (decoded, error) {
 	switch kind {
 	case subject.Created:
-		task, err := event.DecodeTask(data)
+		task, err := decoder.Task(data)
 		return decoded{input: task, id: task.ID, session: task.SessionID}, err
 	case subject.Result:
-		result, err := event.DecodeResult(data)
+		result, err := decoder.Result(data)
 		return decoded{input: result, id: result.TaskID, session: result.SessionID}, err
 	case subject.Knowledge:
-		knowledge, err := event.DecodeKnowledge(data)
+		knowledge, err := decoder.Knowledge(data)
 		return decoded{input: knowledge, id: knowledge.ID, session: knowledge.SessionID}, err
 	case subject.Forget:
-		forget, err := event.DecodeForget(data)
+		forget, err := decoder.Forget(data)
 		return decoded{input: forget, id: forget.ID, session: forget.SessionID}, err
 	}
 	return decoded{}, nil // a worker's own record is no input
@@ -202,6 +214,6 @@ func decodeKind(kind string, data []byte) (decoded, error) {
 
 // LacksSession reports whether a body is valid, but names no session.
 func LacksSession(kind string, data []byte) bool {
-	body := decode(kind, data)
+	body := decode(event.Decoder{}, kind, data)
 	return body.fault == nil && body.session == ""
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"log/slog"
 	"maps"
 	"slices"
 	"strconv"
@@ -32,23 +31,6 @@ func epochOf(info *jetstream.StreamInfo) string {
 
 func predatesItsCreation(info *jetstream.StreamInfo) bool {
 	return info.State.Msgs > 0 && info.State.FirstTime.Before(info.Created)
-}
-
-// keepEpoch stores the epoch in a stream that lacks it.
-func (j *Journal) keepEpoch(ctx context.Context, logger *slog.Logger) error {
-	config := j.Stream.CachedInfo().Config
-	if config.Metadata[epochKey] == j.Epoch {
-		return nil
-	}
-	if err := j.takeOverNotes(ctx); err != nil && !IsOutOfRoom(err) {
-		return err
-	}
-	config.Metadata = maps.Clone(config.Metadata)
-	config.Metadata[epochKey] = j.Epoch
-	if _, err := j.js.UpdateStream(ctx, config); err != nil {
-		logger.Warn("could not mark the stream, so a change of its creation time will cost a rebuild of the indexes: let the worker update it", "stream", j.Name, "error", err)
-	}
-	return ctx.Err()
 }
 
 // takeOverNotes copies the notes that were written before the creation time of an unmarked stream moved.

@@ -53,6 +53,8 @@ type Journal struct {
 	js          jetstream.JetStream
 	domain      subject.Domain
 	clockOffset time.Duration
+	// envelopesAfter is the time, in Unix nanoseconds, of the last event that predates envelopes.
+	envelopesAfter int64
 
 	// erasing is held while events are overwritten, and guards restUntil.
 	erasing   *semaphore.Weighted
@@ -79,6 +81,8 @@ func newJournal(js jetstream.JetStream, domain subject.Domain, ns subject.Namesp
 		js:        js,
 		domain:    domain,
 		erasing:   semaphore.NewWeighted(1),
+
+		envelopesAfter: envelopesAfter(info.Config),
 	}
 }
 
@@ -91,6 +95,8 @@ type Record struct {
 	Subject string
 	Header  nats.Header
 	Data    []byte
+	// PredatesEnvelopes says that it was stored for workers that did not open a CloudEvent.
+	PredatesEnvelopes bool
 }
 
 // Open finds the stream that holds the namespace's events, or makes it. An [UnusableError] will not pass by retrying.
@@ -127,7 +133,7 @@ func Open(ctx context.Context, conn *nats.Conn, config Config) (*Journal, error)
 	if err := j.reserveNotes(ctx, config.Logger); err != nil {
 		return nil, err
 	}
-	if err := j.keepEpoch(ctx, config.Logger); err != nil {
+	if err := j.mark(ctx, config.Logger); err != nil {
 		return nil, err
 	}
 	j.replicateNotes(ctx, config.Logger)
@@ -153,7 +159,7 @@ func findOrCreate(ctx context.Context, js jetstream.JetStream, config Config) (j
 		Discard:     jetstream.DiscardNew, // a full stream refuses events; it never drops old ones
 		MaxBytes:    config.MaxBytes,
 		Replicas:    max(config.Replicas, 1),
-		Metadata:    map[string]string{formatKey: formatVersion},
+		Metadata:    map[string]string{formatKey: formatVersion, envelopesKey: "0"},
 	})
 }
 

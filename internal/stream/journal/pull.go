@@ -133,13 +133,14 @@ func (p Puller) handle(msg *nats.Msg) error {
 }
 
 // Delivered reads a consumer's message, and what the server says of its delivery.
-func Delivered(msg *nats.Msg) (Record, *nats.MsgMetadata, error) {
+func (j *Journal) Delivered(msg *nats.Msg) (Record, *nats.MsgMetadata, error) {
 	meta, err := msg.Metadata()
 	if err != nil {
 		return Record{}, nil, err
 	}
-	at := Position{Seq: meta.Sequence.Stream, Time: meta.Timestamp.UTC()}
-	return Record{Position: at, Subject: msg.Subject, Header: msg.Header, Data: msg.Data}, meta, nil
+	record := j.newRecord(Position{Seq: meta.Sequence.Stream, Time: meta.Timestamp.UTC()}, msg.Subject, msg.Data)
+	record.Header = msg.Header
+	return record, meta, nil
 }
 
 // UntilReconnect returns a context that ends when the connection comes back from a break. Deliveries may have been

@@ -166,7 +166,7 @@ func (j *Journal) getFrom(ctx context.Context, stream string, request getRequest
 		return Record{}, false, fmt.Errorf("read stream %s: %w", stream, err)
 	}
 	stored := reply.Message
-	record := Record{Position: Position{Seq: stored.Seq, Time: stored.Time}, Subject: stored.Subject, Data: stored.Data}
+	record := j.newRecord(Position{Seq: stored.Seq, Time: stored.Time}, stored.Subject, stored.Data)
 	if len(stored.Header) > 0 {
 		record.Header, _ = nats.DecodeHeadersMsg(stored.Header) // an event is usable without them
 	}

@@ -139,7 +139,7 @@ func (j *Journal) read(ctx context.Context, span Range, patience time.Duration, 
 	return j.Pull(ctx, consumer, Puller{Prefetch: readAheadEvents, Started: started, Handle: func(msg *nats.Msg) error {
 		idle.Stop()
 		defer idle.Reset(patience)
-		record, delivery, err := Delivered(msg)
+		record, delivery, err := j.Delivered(msg)
 		if err != nil {
 			return err
 		}

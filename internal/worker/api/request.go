@@ -40,8 +40,8 @@ func (a *api) read(w http.ResponseWriter, r *http.Request) (read request, releas
 	isBodiless := r.PathValue("claim") != "" && r.ContentLength == 0
 	if r.Method == http.MethodPost && !isBodiless {
 		// A page may send other types to any site without asking it first.
-		if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
-			return read, nil, newProblem(http.StatusUnsupportedMediaType, "not_json", "send the body with Content-Type: application/json")
+		if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" && kind != "application/cloudevents+json" {
+			return read, nil, newProblem(http.StatusUnsupportedMediaType, "not_json", "send the body with Content-Type: application/json, or one CloudEvent as application/cloudevents+json")
 		}
 		if encoding := r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
 			return read, nil, newProblem(http.StatusUnsupportedMediaType, "not_json", "send the body without a Content-Encoding")

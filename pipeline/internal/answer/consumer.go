@@ -86,7 +86,7 @@ func (c *Consumer) take(taking, working context.Context) error {
 
 // dispatch is the one place where an input is acknowledged, or handed back.
 func (c *Consumer) dispatch(taking, working context.Context, msg *nats.Msg) error {
-	record, meta, err := journal.Delivered(msg)
+	record, meta, err := c.Journal.Delivered(msg)
 	if err != nil {
 		return err
 	}
