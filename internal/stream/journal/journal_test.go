@@ -30,7 +30,7 @@ func open(t *testing.T, events int) (*journal.Journal, jetstream.JetStream) {
 	t.Cleanup(conn.Close)
 	log, js := must(journal.Open(t.Context(), conn, journal.Config{Logger: logger})), must(jetstream.New(conn))
 	for range events {
-		must(js.PublishAsync("task.result.s", []byte("{}")))
+		must(js.PublishAsync("task.result.s", []byte("{}"), jetstream.WithStallWait(time.Minute)))
 	}
 	<-js.PublishAsyncComplete()
 	return log, js
