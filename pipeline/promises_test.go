@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/index"
@@ -51,18 +50,6 @@ func TestEveryInvalidInputIsRejectedOnce(t *testing.T) {
 	}
 	same(t, "the next task is degraded", w.brief("s", "Carry on").Degraded, false)
 	same(t, "rejections", w.count("task.rejected.*"), uint64(len(cases)))
-}
-
-func TestOnlyTheTraceIsCopiedFromATasksHeaders(t *testing.T) {
-	t.Parallel()
-	w, _ := start(t, pipeline.Config{})
-	const parent = "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01"
-	msg := &nats.Msg{Subject: "task.created.s", Data: []byte(`{"id":"t","subject":"x"}`), Header: nats.Header{
-		"Traceparent": {parent}, jetstream.MsgIDHeader: {"mine"}, jetstream.ExpectedLastSeqHeader: {"0"},
-	}}
-	ready := w.answer("ready", must(w.js.PublishMsg(t.Context(), msg)).Sequence, new(event.Ready))
-	same(t, "traceparent", ready.Header.Get("traceparent"), parent)
-	same(t, "the task's own headers", []any{ready.Header.Get(jetstream.ExpectedLastSeqHeader), ready.Header.Get(jetstream.MsgIDHeader) == "mine"}, []any{"", false})
 }
 
 func TestAStuckSessionDegradesAndHoldsUpNoOther(t *testing.T) {

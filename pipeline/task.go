@@ -8,7 +8,6 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
-	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 	"github.com/taskbrief/taskbrief/pipeline/internal/briefing"
@@ -73,7 +72,7 @@ func (a *answerer) publishReady(ctx context.Context, d answer.Delivery, ready ev
 		return err // the brief was cut short by a stop, not by its deadline
 	}
 	ready.Brief.Seq = d.Seq
-	sent, err := a.outbox.Send(ctx, d, subject.Ready, func(limit int) ([]byte, error) { return answer.FitReady(ready, limit) })
+	sent, err := a.outbox.SendReady(ctx, d, ready)
 	if !sent {
 		return err
 	}

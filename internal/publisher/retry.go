@@ -3,14 +3,11 @@ package publisher
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/taskbrief/taskbrief/internal/cli"
-	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -173,12 +170,8 @@ func (a *app) publishAgain(ctx context.Context, tasks []*taskState) error {
 	for i, task := range tasks {
 		again, _ := inputOf[event.Task](task.publication)
 		again.Attempt = task.nextAttempt()
-		header := maps.Clone(task.publication.Header)
-		maps.DeleteFunc(header, func(name string, _ []string) bool {
-			return strings.HasPrefix(name, "Nats-") || name == subject.RunHeader
-		})
 		// With this key, two retries at once publish a task once.
-		events[i] = client.Outgoing{Session: a.session, Input: again, Header: header, Key: fmt.Sprint("retry ", task.Seq)}
+		events[i] = client.Outgoing{Session: a.session, Input: again, Header: task.publication.OwnHeader(), Key: fmt.Sprint("retry ", task.Seq)}
 	}
 	receipts, err := c.PublishAll(ctx, events, nil)
 	if slices.ContainsFunc(receipts, func(r client.Receipt) bool { return r.Seq > 0 || r.Uncertain }) && err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+	"github.com/nats-io/nats.go"
 
 	"github.com/taskbrief/taskbrief/internal/stream/rpc"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
@@ -28,7 +29,9 @@ type Claim struct {
 	Task event.Ready
 	// Traceparent is the task's W3C trace context, if it has one.
 	Traceparent string
-	Lease       time.Duration
+	// Header holds the task's own headers.
+	Header nats.Header
+	Lease  time.Duration
 
 	client *Client
 	token  string
@@ -60,7 +63,7 @@ func (c *Client) Claim(ctx context.Context, request event.ClaimRequest) (*Claim,
 		return nil, nil
 	}
 	lease := time.Duration(reply.LeaseSeconds * float64(time.Second))
-	return &Claim{Task: *reply.Task, Traceparent: reply.Traceparent, Lease: lease, client: c, token: reply.Claim}, nil
+	return &Claim{Task: *reply.Task, Traceparent: reply.Traceparent, Header: reply.Headers, Lease: lease, client: c, token: reply.Claim}, nil
 }
 
 // Heartbeat starts the lease again.

@@ -58,6 +58,8 @@ type Claim struct {
 	LeaseSeconds float64 `json:"lease_seconds,omitempty"`
 	// Traceparent is the task's W3C trace context, if it has one.
 	Traceparent string `json:"traceparent,omitempty"`
+	// Headers holds the task's own, each with its values.
+	Headers map[string][]string `json:"headers,omitempty"`
 	// Task has a brief that was made for this claim.
 	Task *Ready `json:"task,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -16,8 +17,10 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 const (
@@ -62,7 +65,29 @@ func (o *Outbox) Answered(ctx context.Context, d Delivery) (bool, error) {
 // Send stores an input's answer of some kind, and reports whether this call was the one that did. It tells encode how
 // many bytes the body may take.
 func (o *Outbox) Send(ctx context.Context, d Delivery, kind string, encode func(limit int) ([]byte, error)) (sent bool, err error) {
-	// No header is copied from the input but its trace: a Nats-* header would act again.
+	return o.send(ctx, d, kind, func(msg *nats.Msg, limit int) (err error) {
+		msg.Data, err = encode(limit)
+		return err
+	})
+}
+
+// SendReady is [Outbox.Send] for a task's ready event, which gets the task's own headers.
+func (o *Outbox) SendReady(ctx context.Context, d Delivery, ready event.Ready) (sent bool, err error) {
+	return o.send(ctx, d, subject.Ready, func(msg *nats.Msg, limit int) error {
+		own := d.OwnHeader()
+		// The trace is there already, and may name the worker's span.
+		maps.DeleteFunc(own, func(name string, _ []string) bool { return Carrier(msg.Header).Get(name) != "" })
+		body, carried, err := FitReadyWithHeader(ready, limit, inbound.HeaderBytes(own))
+		if carried {
+			maps.Copy(msg.Header, own)
+		}
+		msg.Data = body
+		return err
+	})
+}
+
+// send tells fill how many bytes it may add to the message.
+func (o *Outbox) send(ctx context.Context, d Delivery, kind string, fill func(msg *nats.Msg, limit int) error) (sent bool, err error) {
 	msg := nats.NewMsg(o.journal.Namespace.Event(kind, cmp.Or(d.Session, subject.NoSession)))
 	// The time keeps the id unique when a recreated stream hands out the same sequence.
 	input := strconv.FormatUint(d.Seq, 10) + "-" + strconv.FormatInt(d.Time.UnixNano(), 36)
@@ -73,7 +98,7 @@ func (o *Outbox) Send(ctx context.Context, d Delivery, kind string, encode func(
 		o.journal.ExpectLast(msg, fence, 0)
 	}
 	propagation.TraceContext{}.Inject(ctx, Carrier(msg.Header))
-	if msg.Data, err = encode(o.journal.MaxEventBytes() - (&nats.Msg{Header: msg.Header}).Size()); err != nil {
+	if err := fill(msg, o.journal.MaxEventBytes()-inbound.HeaderBytes(msg.Header)); err != nil {
 		return false, err
 	}
 	err = retry.For(ctx, sendPatience, func() error {

@@ -3,6 +3,7 @@ package answer
 import (
 	"fmt"
 
+	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -27,6 +28,20 @@ func take[T any](field *T, replacement T) T {
 	old := *field
 	*field = replacement
 	return old
+}
+
+// FitReadyWithHeader is [FitReady] for an event that shares the limit with its task's headers. They give way last, and all
+// together, so that they never cost a task.
+func FitReadyWithHeader(ready event.Ready, limit, headerBytes int) (body []byte, carried bool, err error) {
+	if headerBytes <= inbound.MaxOwnHeaderBytes {
+		body, err = FitReady(ready, limit-headerBytes)
+		if err == nil || headerBytes == 0 {
+			return body, true, err
+		}
+	}
+	ready.Brief.Omitted = append(ready.Brief.Omitted, "headers")
+	body, err = FitReady(ready, limit)
+	return body, false, err
 }
 
 // FitReady encodes a ready event in at most limit bytes, or returns the [event.Error] that rejects its task.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -175,7 +174,7 @@ func whySkipped(wait session.Wait) string {
 	}
 }
 
-// retry publishes a task again as its next attempt, with its own headers.
+// retry publishes a task again as its next attempt, with its own headers if they fit.
 func (s *Service) retry(ctx context.Context, key taskKey, offer session.Offer) error {
 	stored, task, err := s.readTask(ctx, offer.Seq, offer.Attempt+1)
 	var msg *nats.Msg
@@ -183,10 +182,9 @@ func (s *Service) retry(ctx context.Context, key taskKey, offer session.Offer) e
 		msg, err = s.runMessage(subject.Created, key, offer, task)
 	}
 	if err == nil {
-		for name, values := range stored.Header {
-			if msg.Header.Get(name) == "" && !strings.HasPrefix(name, "Nats-") {
-				msg.Header[name] = values
-			}
+		own := stored.OwnHeader()
+		if inbound.HeaderBytes(own) <= min(inbound.MaxOwnHeaderBytes, s.Journal.MaxEventBytes()-msg.Size()) {
+			maps.Copy(msg.Header, own)
 		}
 		_, err = s.recordDocument(ctx, key.session, event.Key{Kind: event.KindTask, ID: key.id}, msg)
 	}

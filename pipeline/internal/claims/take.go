@@ -3,7 +3,6 @@ package claims
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
-	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 	"github.com/taskbrief/taskbrief/pipeline/internal/briefing"
 	"github.com/taskbrief/taskbrief/pipeline/internal/sessions"
 )
@@ -28,8 +26,6 @@ const (
 	glance       = 100 * time.Millisecond
 	// longestRetryDelay ends the doubling.
 	longestRetryDelay = time.Hour
-	// roomForTheClaim is what a reply takes beside its task.
-	roomForTheClaim = 512
 )
 
 // Claim answers brief.claim. A waiting claim ends early when taking does. It also returns the claim's token, if there is one.
@@ -138,7 +134,7 @@ func (s *Service) claim(ctx context.Context, key taskKey, offer session.Offer, r
 	wanted.Task = task
 	wanted.AsOf = s.Journal.Now()
 	wanted.OnlyWhole = s.Board.buildingFor(key.session) < briefing.BuildPatience
-	ready, encoded, err := s.brief(ctx, wanted)
+	ready, fitted, err := s.brief(ctx, wanted, stored)
 	if err != nil {
 		return taken{}, err
 	}
@@ -169,26 +165,24 @@ func (s *Service) claim(ctx context.Context, key taskKey, offer session.Offer, r
 	if forgotMeanwhile { // its report did not find this claim, so the brief must not have what it names
 		wanted.Sees = journal.Position{Seq: t.seq}
 		wanted.OnlyWhole = false
-		if _, encoded, err = s.brief(ctx, wanted); err != nil {
+		if _, fitted, err = s.brief(ctx, wanted, stored); err != nil {
 			return taken{}, err
 		}
 	}
 	s.Board.count(offer.Queue, "claimed")
-	reply, err := plainjson.Marshal(struct {
-		event.Claim
-		Task json.RawMessage `json:"task"`
-	}{event.Claim{Claim: t.String(), LeaseSeconds: s.Lease.Seconds(), Traceparent: answer.Carrier(stored.Header).Get("traceparent")}, encoded})
+	fitted.Claim.Claim = t.String()
+	reply, err := plainjson.Marshal(fitted)
 	return taken{Claim: t.String(), reply: reply, where: offered{offer.Queue, key.session}}, err
 }
 
-func (s *Service) brief(ctx context.Context, wanted briefing.Request) (ready event.Ready, encoded []byte, err error) {
+func (s *Service) brief(ctx context.Context, wanted briefing.Request, stored *inbound.Event) (ready event.Ready, reply claimReply, err error) {
 	ready.Task = wanted.Task
 	if ready.Brief, _, err = s.Briefer.Brief(ctx, wanted); err != nil {
-		return ready, nil, err
+		return ready, reply, err
 	}
 	ready.Brief.Seq = wanted.Seq
-	encoded, err = answer.FitReady(ready, int(s.Conn.MaxPayload())-roomForTheClaim)
-	return ready, encoded, err
+	reply, err = s.fitReply(ready, stored.OwnHeader())
+	return ready, reply, err
 }
 
 // readTask returns a stored task as some attempt. An [*event.Error] says that it can never run.
