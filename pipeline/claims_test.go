@@ -316,7 +316,11 @@ func TestAnEventThatLostARaceIsTakenOut(t *testing.T) {
 	w.succeed("s", "a", "first")
 	must(w.js.PublishMsg(t.Context(), &nats.Msg{Subject: "task.result.s", Header: run, Data: bodyOf(object{"task_id": "a", "status": "cancelled"})}))
 	must(w.js.PublishMsg(t.Context(), &nats.Msg{Subject: "task.created.s", Header: run, Data: bodyOf(object{"id": "a", "subject": "Again", "attempt": 2})}))
+	waits := object{"id": "a", "subject": "Again", "attempt": 2, "depends_on": []string{"b"}, "wait_for_dependencies": true}
+	must(w.js.PublishMsg(t.Context(), &nats.Msg{Subject: "task.created.s", Header: run, Data: bodyOf(waits)}))
 	w.awaitNoBacklog()
+	w.awaitCount("task.created.s", 1)
+	w.awaitWaiting(0)
 	same(t, "tasks, results and briefs", []uint64{w.count("task.created.s"), w.count("task.result.s"), w.count("task.ready.s")}, []uint64{1, 1, 1})
 	same(t, "states", w.states("s"), []string{"a succeeded"})
 }
@@ -333,4 +337,32 @@ func TestAnAgentForOneSessionsNewTasksLeavesTheRestToOthers(t *testing.T) {
 		same(t, "later", w.drain(request), []string{"new"})
 	}
 	same(t, "another agent", w.drain(), []string{"old a", "old b"})
+}
+
+func TestAResultOutlastsTheErasureOfItsTask(t *testing.T) {
+	t.Parallel()
+	w, bed := start(t, pipeline.Config{})
+	w.task("s", "a")
+	w.call("result", w.awaitClaim("a"), object{"output": "The answer"})
+	w.forget("s", object{"id": "a", "kind": "task", "erase": true})
+	check(bed.Worker.Stop())
+	testbed.StartWorker(t, bed.Conn, pipeline.Config{})
+	same(t, "for a new worker", w.result("s", "a").Content, "The answer")
+}
+
+func TestAFailedGraphRunsAgainAsItWasFirstPublished(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{RetryDelay: time.Millisecond})
+	publish := func() {
+		w.task("s", "a", object{"max_attempts": 2})
+		w.wait("s", "b", "a")
+	}
+	publish()
+	for range 2 {
+		w.call("result", w.awaitClaim("a"), object{"error": "no"})
+	}
+	w.awaitStates("s", "a failed", "b skipped")
+	publish()
+	w.call("result", w.awaitClaim("a"))
+	w.awaitClaim("b")
 }

@@ -13,9 +13,11 @@ import (
 // Run is a task that has no final result. Its queue owes it to an agent, if that queue exists.
 type Run struct {
 	// Seq is the sequence of the task's newest publication, which is the one that runs.
-	Seq     uint64
-	Attempt int
-	Queue   string
+	Seq uint64
+	// Attempt is the highest that the task has had. A final result ends the run if it is for FirstAttempt or a higher one,
+	// which is lower only for a task that was published from the start again.
+	Attempt, FirstAttempt int
+	Queue                 string
 	// MaxAttempts is the task's own, or 0.
 	MaxAttempts int
 	// Since is when it was published, and NotBefore when a release or a retry lets it be claimed again.
@@ -150,11 +152,18 @@ func (s *State) Claim(seq uint64) (claim Claim, known bool) {
 // ApplyFrom is [State.Apply] for a task or a result that a worker may have published. The log's order decides a race:
 // one that comes after its claim or its run has ended is void, and makes no document.
 func (s *State) ApplyFrom(origin Origin, at event.Position, input event.Input) Change {
+	if at.Seq <= s.Last.Seq {
+		return Change{}
+	}
 	key, _ := document.KeyOf(at.Seq, input)
 	if s.isOutdated(origin, key.ID) {
+		if task, _ := input.(event.Task); task.Waits() { // workers count it as waiting until they hear otherwise
+			s.Waits[at.Seq] = &Wait{Seq: at.Seq, Cause: Cancelled, EndedBy: at}
+			s.change.Ended = append(s.change.Ended, *s.Waits[at.Seq])
+		}
 		return s.Reject(at, key.Kind, key.ID)
 	}
-	if result, isResult := input.(event.Result); isResult && at.Seq > s.Last.Seq {
+	if result, isResult := input.(event.Result); isResult {
 		s.finishClaim(s.Claims[origin.Claim], at, result)
 	}
 	return s.Apply(at, input)
@@ -215,7 +224,7 @@ func (s *State) beginRun(t *Task, task event.Task) {
 	before := t.Run
 	if before == nil || attempt > before.Attempt {
 		s.endRun(t)
-		t.Run = &Run{Attempt: attempt, Since: s.Last.Time}
+		t.Run = &Run{Attempt: attempt, FirstAttempt: max(task.Attempt, 1)}
 		if before != nil && before.RetryDue {
 			t.Run.NotBefore = before.NotBefore
 			t.Run.Retries = before.Retries + 1
@@ -288,13 +297,16 @@ func (s *State) NewSince() map[string]time.Time { return maps.Clone(s.Joined) }
 // claim trusts that its worker found the task free, as of the claim before. So it holds even where an erasure has taken
 // the result that freed the task, or that ended its wait.
 func (s *State) claim(e event.ClaimEvent) {
+	t := s.task(e.TaskID)
+	if e.TaskSeq > max(t.Seq, t.ForgottenAt, s.ForgottenAt) {
+		return // its task has left the log, so nothing speaks against its result
+	}
 	c := &Claim{
 		Seq: s.Last.Seq, TaskID: e.TaskID, Agent: e.Agent, Proof: e.Proof, Since: s.Last.Time, Lease: time.Duration(e.Lease),
 		MaxAttempts: e.MaxAttempts, RetryDelay: time.Duration(e.Delay),
 	}
 	s.Claims[c.Seq] = c
-	t := s.task(e.TaskID)
-	isFirst := t.LastClaim == e.After
+	isFirst := t.LastClaim <= max(e.After, e.TaskSeq) // the claims of earlier publications may have left the log
 	t.LastClaim = c.Seq
 	s.touch(t.ID)
 	if !isFirst || t.Run == nil || t.Run.Seq != e.TaskSeq {

@@ -57,24 +57,28 @@ func TestTheLogDecidesWhoHoldsATask(t *testing.T) {
 		// want has the task's state, whether it is still owed, and how the claim at 2 ended.
 		want string
 	}{
-		"held":                                {[]logged{a, claimOf(1, 0)}, "running true "},
-		"the second of two claims":            {[]logged{a, claimOf(1, 0), claimOf(1, 0), done}, "succeeded false finished"},
-		"a claim of an earlier version":       {[]logged{a, claimOf(7, 0)}, "ready true outrun"},
-		"released":                            {[]logged{a, claimOf(1, 0), endOf(2, event.Released)}, "ready true released"},
-		"a result after the lease":            {[]logged{a, claimOf(1, 0), endOf(2, event.Expired), done}, "ready true expired"},
-		"an expiry after the result":          {[]logged{a, claimOf(1, 0), done, endOf(2, event.Expired)}, "succeeded false finished"},
-		"a result after a cancellation":       {[]logged{a, claimOf(1, 0), cancel, done}, "failed false withdrawn"},
-		"a retry":                             {[]logged{a, claimOf(1, 0), flaky, retry}, "ready true finished"},
-		"a retry after a cancellation":        {[]logged{a, claimOf(1, 0), flaky, cancel, retry}, "failed false finished"},
-		"a retry after a forget":              {[]logged{a, claimOf(1, 0), flaky, input(event.Forget{ID: "a"}), retry}, " false finished"},
-		"a forgotten session":                 {[]logged{a, claimOf(1, 0), input(event.Forget{All: true}), done}, " false withdrawn"},
-		"the same attempt again":              {[]logged{a, claimOf(1, 0), a, done}, "succeeded false finished"},
-		"a higher attempt":                    {[]logged{a, claimOf(1, 0), input(event.Task{ID: "a", Attempt: 2}), done}, "ready true withdrawn"},
-		"again after its result":              {[]logged{a, claimOf(1, 0), done, a}, "succeeded true finished"},
-		"reopened":                            {[]logged{a, claimOf(1, 0), done, input(event.Task{ID: "a", Attempt: 2})}, "ready true finished"},
-		"a lower attempt's result":            {[]logged{input(event.Task{ID: "a", Attempt: 2}), claimOf(1, 0), input(failure("a", 1))}, "running true "},
-		"erasing its result runs it not":      {[]logged{a, claimOf(1, 0), done, input(event.Forget{ID: "a", Kind: "result", Erase: true})}, "ready false finished"},
-		"another's failure that is not final": {[]logged{a, claimOf(1, 0), input(flaky.input)}, "running true "},
+		"held":                                 {[]logged{a, claimOf(1, 0)}, "running true "},
+		"the second of two claims":             {[]logged{a, claimOf(1, 0), claimOf(1, 0), done}, "succeeded false finished"},
+		"a claim of an earlier version":        {[]logged{a, a, claimOf(1, 0)}, "ready true "},
+		"a result whose task has left the log": {[]logged{{}, claimOf(1, 0), done}, "succeeded false "},
+		"earlier claims have left the log":     {[]logged{a, claimOf(1, 1), done}, "succeeded false finished"},
+		"from the start after its retries":     {[]logged{a, claimOf(1, 0), flaky, retry, cancel, a}, "ready true finished"},
+		"and finished by another's agent":      {[]logged{a, claimOf(1, 0), flaky, retry, cancel, a, input(failure("a", 1))}, "failed false finished"},
+		"released":                             {[]logged{a, claimOf(1, 0), endOf(2, event.Released)}, "ready true released"},
+		"a result after the lease":             {[]logged{a, claimOf(1, 0), endOf(2, event.Expired), done}, "ready true expired"},
+		"an expiry after the result":           {[]logged{a, claimOf(1, 0), done, endOf(2, event.Expired)}, "succeeded false finished"},
+		"a result after a cancellation":        {[]logged{a, claimOf(1, 0), cancel, done}, "failed false withdrawn"},
+		"a retry":                              {[]logged{a, claimOf(1, 0), flaky, retry}, "ready true finished"},
+		"a retry after a cancellation":         {[]logged{a, claimOf(1, 0), flaky, cancel, retry}, "failed false finished"},
+		"a retry after a forget":               {[]logged{a, claimOf(1, 0), flaky, input(event.Forget{ID: "a"}), retry}, " false finished"},
+		"a forgotten session":                  {[]logged{a, claimOf(1, 0), input(event.Forget{All: true}), done}, " false withdrawn"},
+		"the same attempt again":               {[]logged{a, claimOf(1, 0), a, done}, "succeeded false finished"},
+		"a higher attempt":                     {[]logged{a, claimOf(1, 0), input(event.Task{ID: "a", Attempt: 2}), done}, "ready true withdrawn"},
+		"again after its result":               {[]logged{a, claimOf(1, 0), done, a}, "succeeded true finished"},
+		"reopened":                             {[]logged{a, claimOf(1, 0), done, input(event.Task{ID: "a", Attempt: 2})}, "ready true finished"},
+		"a lower attempt's result":             {[]logged{input(event.Task{ID: "a", Attempt: 2}), claimOf(1, 0), input(failure("a", 1))}, "running true "},
+		"erasing its result runs it not":       {[]logged{a, claimOf(1, 0), done, input(event.Forget{ID: "a", Kind: "result", Erase: true})}, "ready false finished"},
+		"another's failure that is not final":  {[]logged{a, claimOf(1, 0), input(flaky.input)}, "running true "},
 	} {
 		s := stateAfter(test.log...)
 		var state string
@@ -163,6 +167,48 @@ func TestNoRaceGivesATaskTwoHoldersOrLosesIt(t *testing.T) {
 			}
 		}
 	})
+}
+
+// A worker that read the log before an erasure, and one that reads it afterwards, must agree on results and on what is owed.
+func TestAnErasureLeavesEveryOtherResultAndRun(t *testing.T) {
+	for seed := range uint64(10 * *races) {
+		random := rand.New(rand.NewPCG(seed, 3))
+		var log, left []logged
+		live := stateAfter()
+		add := func(e logged) {
+			log = append(log, e)
+			left = append(left, e)
+			e.applyTo(live, len(log))
+		}
+		for range 40 {
+			next := workersEvent(random, live)
+			if random.IntN(3) == 0 {
+				next = input(randomInput(random))
+			}
+			if result, isResult := next.input.(event.Result); isResult && next.origin.Claim == 0 {
+				next.input = event.Result{TaskID: result.TaskID, Status: result.Status} // a cancellation
+			}
+			add(next)
+			if forget, _ := next.input.(event.Forget); forget.Erase {
+				gone := live.Carrying(forget, live.Last.Seq)
+				add(logged{claim: &event.ClaimEvent{Type: event.Kept, Runs: live.ToKeep(forget)}})
+				for _, seq := range gone {
+					left[seq-1] = logged{}
+				}
+			}
+		}
+		rebuilt := stateAfter(left...)
+		for n := range 5 {
+			id := fmt.Sprint(n)
+			view := func(s *State) string {
+				task, _ := s.Task(id)
+				return fmt.Sprint("result ", task.ResultSeq, ", run ", s.Offer(id).Seq)
+			}
+			if got, want := view(rebuilt), view(live); got != want {
+				t.Errorf("seed %d, task %s: got %s, want %s", seed, id, got, want)
+			}
+		}
+	}
 }
 
 func TestWhoeverFollowsTheChangesKnowsEveryOffer(t *testing.T) {

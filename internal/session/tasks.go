@@ -50,9 +50,9 @@ type Task struct {
 	DependsOn []string
 	// Attempt is the highest of its publications, and ResultAttempt that of the result that counts. Each is 0 without one.
 	Attempt, ResultAttempt int
-	// ResultSeq is the sequence of the result that counts.
-	ResultSeq uint64
-	Outcome   Outcome
+	// ResultSeq and ResultOutcome are those of the result that counts. Outcome is the task's, which may have been reopened since.
+	ResultSeq              uint64
+	ResultOutcome, Outcome Outcome
 	// Run is nil once it has a final result. LastClaim and ForgottenAt are the sequences of its newest claim and forget.
 	Run                    *Run
 	LastClaim, ForgottenAt uint64
@@ -160,7 +160,7 @@ func (s *State) publish(task event.Task) {
 	t := s.task(task.ID)
 	attempt := max(task.Attempt, 1)
 	// A higher attempt reopens any task. A failed one that is published again is being tried again, whatever its result said.
-	isRetry := attempt == t.ResultAttempt && t.Seq > 0 && t.Outcome != Succeeded
+	isRetry := attempt <= t.ResultAttempt && t.Seq > 0 && t.Outcome != Succeeded
 	if attempt > t.ResultAttempt || isRetry {
 		s.setOutcome(t, Open)
 	}
@@ -184,10 +184,14 @@ func (s *State) finish(result event.Result) {
 			s.endWait(own, Cancelled)
 		}
 	}
-	if t.Run != nil && result.IsFinal() && int(version.Attempt) >= t.Run.Attempt {
+	outcome := t.count(version)
+	if t.Run != nil && result.IsFinal() && int(version.Attempt) >= t.Run.FirstAttempt {
 		s.endRun(t)
+		if int(version.Attempt) < t.ResultAttempt { // it ran from the start again, but the higher attempt still counts
+			outcome = t.ResultOutcome
+		}
 	}
-	s.setOutcome(t, t.count(version))
+	s.setOutcome(t, outcome)
 }
 
 // attemptOf returns the attempt that a result names, or else the highest that its task or an earlier result has had.
@@ -205,6 +209,7 @@ func (t *Task) count(result Version) Outcome {
 	}
 	t.ResultAttempt = int(result.Attempt)
 	t.ResultSeq = result.Seq
+	t.ResultOutcome = result.Outcome
 	if t.ResultAttempt < t.Attempt {
 		return Open // a later attempt is under way
 	}
@@ -283,6 +288,7 @@ func (s *State) recountResults(t *Task) {
 		}
 	}
 	t.ResultSeq, t.ResultAttempt = recounted.ResultSeq, recounted.ResultAttempt
+	t.ResultOutcome = recounted.ResultOutcome
 	s.setOutcome(t, recounted.Outcome)
 }
 
