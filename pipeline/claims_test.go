@@ -4,6 +4,7 @@ package pipeline_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,8 +14,10 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nats.go/micro"
 
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -365,4 +368,75 @@ func TestAFailedGraphRunsAgainAsItWasFirstPublished(t *testing.T) {
 	publish()
 	w.call("result", w.awaitClaim("a"))
 	w.awaitClaim("b")
+}
+
+func TestATaskOutlastsItsIdleSessionUntilItsQueuesFirstClaim(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{SessionTTL: 200 * time.Millisecond})
+	w.ready(w.task("s", "a", object{"queue": "nightly"}))
+	w.ready(w.task("unclaimed", "b"))
+	w.awaitCount("task.forget.unclaimed", 1)
+	same(t, "the queue", w.drain(object{"queues": "nightly"}), []string{"a"})
+}
+
+func TestSessionsThatAreBeingBuiltHoldUpNoOtherAndGiveWholeBriefs(t *testing.T) {
+	t.Parallel()
+	const slow = 7
+	w, bed := start(t, pipeline.Config{})
+	w.know("shared-slow", object{"content": "Never deploy on a Friday", "pinned": true})
+	w.task("s", "scoped", object{"scopes": []string{"shared-slow"}})
+	for n := range slow {
+		w.know(fmt.Sprint(n, "-slow"), webhooks)
+		w.task(fmt.Sprint(n, "-slow"), "held up")
+	}
+	w.task("fine", "free")
+	w.awaitNoBacklog()
+	check(bed.Worker.Stop())
+
+	built := make(chan struct{})
+	build := sync.OnceFunc(func() { close(built) })
+	defer build()
+	testbed.StartWorker(t, bed.Conn, pipeline.Config{}.WithAckWait(testbed.Patience).BeforeApply(func(record journal.Record) {
+		if strings.HasSuffix(record.Subject, "-slow") {
+			<-built
+		}
+	}))
+	w.awaitClaim("free")
+	build()
+	brief := w.awaitClaim("scoped", object{"session": "s"}).Task.Brief
+	same(t, "the scope's rules", len(brief.Pinned), 1)
+	for range slow {
+		same(t, "degraded", w.awaitClaim("held up").Task.Brief.Degraded, false)
+	}
+}
+
+func TestANoteThatExpiredInTheQueueIsNotInTheBrief(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{})
+	w.succeed("s", "a", "")
+	w.wait("s", "b", "a")
+	w.know("s", object{"content": "Deploys are frozen", "pinned": true, "expires": time.Now().Add(50 * time.Millisecond)})
+	testbed.Eventually(t, func() error {
+		claim := w.awaitClaim("b")
+		if len(claim.Task.Brief.Pinned) == 0 {
+			return nil
+		}
+		w.call("release", claim)
+		return errors.New("the brief still has the note")
+	})
+}
+
+func TestATaskWithMoreDependenciesThanAClaimCanListRuns(t *testing.T) {
+	t.Parallel()
+	url := testbed.StartServer(t).ClientURL()
+	w := dial(t, url, "")
+	must(w.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "TASKS", Subjects: []string{"task.>"}, MaxMsgSize: 4096}))
+	testbed.StartWorker(t, w.conn, pipeline.Config{})
+	var parts []string
+	for n := range 100 {
+		parts = append(parts, fmt.Sprint(n))
+		w.publish("task.result.s", object{"task_id": n, "value": n})
+	}
+	w.task("s", "sum", object{"depends_on": parts})
+	same(t, "inputs", len(w.awaitClaim("sum").Task.Brief.Inputs), len(parts))
 }

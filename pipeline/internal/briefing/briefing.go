@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/taskbrief/taskbrief/enrich"
@@ -36,7 +37,7 @@ type Request struct {
 	Sees journal.Position
 	// Patience bounds the wait for the indexes. Default: two minutes.
 	Patience time.Duration
-	// OnlyWhole has [sessions.ErrBuilding] returned in place of a brief without the index.
+	// OnlyWhole has [sessions.ErrBuilding] returned in place of a brief without one of its indexes.
 	OnlyWhole bool
 	// Wait, if set, is given each wait for the indexes to run. Its error ends the brief.
 	Wait func(ctx context.Context, wait func(context.Context)) error
@@ -57,11 +58,11 @@ func (b *Briefer) Brief(ctx context.Context, request Request) (brief event.Brief
 		} else if err := request.Wait(patient, await); err != nil && patient.Err() == nil {
 			return brief, standing, err
 		}
-		unread := reading.Err(request.SessionID)
-		if request.OnlyWhole && errors.Is(unread, sessions.ErrBuilding) {
-			return brief, standing, unread
+		isBuilding := func(id string) bool { return errors.Is(reading.Err(id), sessions.ErrBuilding) }
+		if request.OnlyWhole && (isBuilding(request.SessionID) || slices.ContainsFunc(request.Scopes, isBuilding)) {
+			return brief, standing, sessions.ErrBuilding
 		}
-		if unread == nil || request.Waits() {
+		if reading.Err(request.SessionID) == nil || request.Waits() {
 			if standing, err = b.standing(ctx, request); err != nil {
 				return brief, standing, err
 			}
@@ -105,6 +106,8 @@ func (b *Briefer) search(ctx context.Context, reading *sessions.Reading, request
 		defer b.Semantic.Pace(ctx, request.SessionID)()
 	}
 	task := request.Task
-	task.AsOf = cmp.Or(standing.Ended, task.AsOf) // what expired while it waited no longer holds
+	if standing.Ended.After(task.AsOf) {
+		task.AsOf = standing.Ended // what expired while it waited no longer holds
+	}
 	return b.Enricher.Brief(ctx, reading.Open, task, enrich.WithStanding(standing))
 }

@@ -83,9 +83,10 @@ type Board struct {
 	// reserved holds the tasks that this worker is claiming or has a duty under way for.
 	reserved map[taskKey]bool
 	duties   int
-	// building holds the sessions whose indexes were not whole when a claim last tried them.
-	building map[string]building
-	waiters  []*waiter
+	// building is by session, and unawaited has those that the service has yet to wait for.
+	building  map[string]*build
+	unawaited []*build
+	waiters   []*waiter
 	// offered lists the tasks that have become ready, for other shards to hear of. It is nil with one shard.
 	offered map[offered]struct{}
 }
@@ -96,7 +97,7 @@ func NewBoard(now func() time.Time, sharded bool) *Board {
 		now: now, changed: make(chan struct{}, 1), hasNewQueue: make(chan struct{}, 1),
 		queues: map[string]*queue{}, entries: map[taskKey]*entry{}, owed: map[string]int{},
 		timed:  newTree(func(a, b *entry) int { return a.at.Compare(b.at) }),
-		leased: map[uint64]*entry{}, reserved: map[taskKey]bool{}, building: map[string]building{},
+		leased: map[uint64]*entry{}, reserved: map[taskKey]bool{}, building: map[string]*build{},
 	}
 	if sharded {
 		b.offered = map[offered]struct{}{}
@@ -237,6 +238,12 @@ func (b *Board) phaseOf(key taskKey) phase {
 		return e.phase
 	}
 	return notOwed
+}
+
+func (b *Board) owes(id string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.owed[id] > 0
 }
 
 // sessions lists those in which a task is owed.

@@ -202,12 +202,24 @@ func (s *Service) HasQueues() bool {
 	}
 }
 
-// Owes reports whether a queue owes a task of one of this shard's sessions. It fails until that is known.
-func (s *Service) Owes(id string) (bool, error) {
+// Owes reports whether a queue owes a task of one of this shard's sessions, or would from its first claim on. It fails
+// until that is known.
+func (s *Service) Owes(ctx context.Context, id string) (owes bool, err error) {
 	if s.HasQueues() && (!s.Board.HasQueues() || len(s.Board.undiscovered()) > 0) {
 		return false, errors.New("the tasks that queues owe are still being read")
 	}
-	s.Board.mu.Lock()
-	defer s.Board.mu.Unlock()
-	return s.Board.owed[id] > 0, nil
+	if s.Board.owes(id) {
+		return true, nil
+	}
+	err = s.Sessions.ReadState(ctx, id, s.Sessions.Position(), func(state *session.State) {
+		owes = slices.ContainsFunc(state.Offers(), s.awaitsItsQueue)
+	})
+	return owes, err
+}
+
+// awaitsItsQueue goes by the name: the default queue is also that of all tasks that nobody will ever claim.
+func (s *Service) awaitsItsQueue(offer session.Offer) bool {
+	q, _ := s.Board.queue(offer.Queue)
+	isRecent := s.OutputTTL <= 0 || s.Journal.Now().Sub(offer.DueSince()) < s.OutputTTL
+	return q == nil && offer.Queue != event.DefaultQueue && isRecent
 }

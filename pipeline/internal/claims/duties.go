@@ -56,6 +56,9 @@ func (s *Service) tend(ctx context.Context) {
 		for _, key := range s.Board.reserveDuties() {
 			duties.Go(func() { s.do(ctx, key) })
 		}
+		for _, build := range s.Board.takeUnawaited() {
+			duties.Go(func() { s.awaitBuild(ctx, build) })
+		}
 	}
 }
 
@@ -102,7 +105,7 @@ func (b *Board) reserveDuties() (keys []taskKey) {
 		b.add(e)
 		b.announce(e)
 	}
-	maps.DeleteFunc(b.building, func(id string, _ building) bool { return b.owed[id] == 0 })
+	maps.DeleteFunc(b.building, func(id string, _ *build) bool { return b.owed[id] == 0 })
 	return keys
 }
 
@@ -124,8 +127,12 @@ func (s *Service) do(ctx context.Context, key taskKey) {
 		return
 	}
 	s.Logger.Warn("could not move a task on, and will try again", "session", key.session, fault.Attr(err))
+	pause(ctx, dutyPause)
+}
+
+func pause(ctx context.Context, length time.Duration) {
 	select {
-	case <-time.After(dutyPause):
+	case <-time.After(length):
 	case <-ctx.Done():
 	}
 }
@@ -189,9 +196,13 @@ func (s *Service) retry(ctx context.Context, key taskKey, offer session.Offer) e
 		_, err = s.recordDocument(ctx, key.session, event.Key{Kind: event.KindTask, ID: key.id}, msg)
 	}
 	if refusal, cannotRun := errors.AsType[*event.Error](err); cannotRun {
-		return s.end(ctx, key, offer, event.Result{Status: event.StateRejected, Error: refusal.Message})
+		return s.reject(ctx, key, offer, refusal)
 	}
 	return err
+}
+
+func (s *Service) reject(ctx context.Context, key taskKey, offer session.Offer, refusal *event.Error) error {
+	return s.end(ctx, key, offer, event.Result{Status: event.StateRejected, Error: refusal.Message})
 }
 
 // end gives a task that will not run its final failure.
@@ -229,5 +240,5 @@ func (s *Service) Reject(ctx context.Context, e *inbound.Event, refusal *event.E
 	if err != nil || offer.Seq != e.Seq || offer.Holder > 0 || s.Board.phaseOf(key) == notOwed {
 		return err
 	}
-	return s.end(ctx, key, offer, event.Result{Status: event.StateRejected, Error: refusal.Message})
+	return s.reject(ctx, key, offer, refusal)
 }

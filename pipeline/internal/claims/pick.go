@@ -19,9 +19,6 @@ func (c candidate) compare(other candidate) int {
 	return cmp.Or(cmp.Compare(c.Queue, other.Queue), cmp.Compare(c.Seq, other.Seq))
 }
 
-// building is a session that claims pass over for a moment, so that it holds up no other.
-type building struct{ since, passedOverUntil time.Time }
-
 // peek returns the zero candidate if there is none.
 func (b *Board) peek(request event.ClaimRequest) candidate {
 	b.mu.Lock()
@@ -82,35 +79,6 @@ func (b *Board) first(request event.ClaimRequest, newSince map[string]time.Time)
 		}
 	}
 	return nil, 0
-}
-
-func (b *Board) isPassedOver(id string) bool {
-	session, isBuilding := b.building[id]
-	return isBuilding && time.Now().Before(session.passedOverUntil)
-}
-
-// passOver has claims leave a session alone for a moment.
-func (b *Board) passOver(id string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	now := time.Now()
-	b.building[id] = building{since: cmp.Or(b.building[id].since, now), passedOverUntil: now.Add(pollEvery / 2)}
-}
-
-// buildingFor returns how long claims have been passing over a session, or 0.
-func (b *Board) buildingFor(id string) time.Duration {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if session, isBuilding := b.building[id]; isBuilding {
-		return time.Since(session.since)
-	}
-	return 0
-}
-
-func (b *Board) built(id string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	delete(b.building, id)
 }
 
 // offered says where a task has become ready.

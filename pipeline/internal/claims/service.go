@@ -96,9 +96,12 @@ func (s *Service) message(to, id string, body any) (*nats.Msg, error) {
 	return msg, err
 }
 
+// sizeOf counts what the payload limit does.
+func sizeOf(msg *nats.Msg) int { return msg.Size() - len(msg.Subject) }
+
 // store appends an event. It returns the sequence of the one with its id, and whether that is this one.
 func (s *Service) store(ctx context.Context, msg *nats.Msg) (seq uint64, isNew bool, err error) {
-	if size, limit := msg.Size()-len(msg.Subject), s.Journal.MaxEventBytes(); size > limit {
+	if size, limit := sizeOf(msg), s.Journal.MaxEventBytes(); size > limit {
 		return 0, false, &event.Error{Code: answer.CodeTooLarge, Message: fmt.Sprintf(
 			"the event takes %d bytes, and may take %d: publish long text as task.knowledge", size, limit)}
 	}

@@ -7,13 +7,17 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/fault"
 	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
+	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 	"github.com/taskbrief/taskbrief/pipeline/internal/briefing"
 	"github.com/taskbrief/taskbrief/pipeline/internal/sessions"
 )
@@ -21,7 +25,7 @@ import (
 const (
 	// pollEvery is how often a waiting claim looks again unasked, for a task that nobody told it of.
 	pollEvery = time.Second
-	// A claim waits coldPatience for a session's index. Once that has not been enough, claims only glance at it.
+	// A claim waits coldPatience for a session's index. Once that has not been enough, it only glances at the next ones.
 	coldPatience = 2 * time.Second
 	glance       = 100 * time.Millisecond
 	// longestRetryDelay ends the doubling.
@@ -75,18 +79,17 @@ func (s *Service) take(ctx context.Context, request event.ClaimRequest, fresh bo
 	if err != nil {
 		return taken{}, err
 	}
+	patience := coldPatience
 	for ctx.Err() == nil {
 		key, found := s.Board.reserve(request, newSince)
 		if !found {
 			return taken{}, nil
 		}
-		got, err := s.try(ctx, key, request, fresh)
-		if errors.Is(err, sessions.ErrBuilding) {
-			s.Board.passOver(key.session)
-			err = nil
-		}
+		got, err := s.try(ctx, key, request, fresh, patience)
 		s.Board.unreserve(key)
-		if got.Claim != "" || err != nil {
+		if errors.Is(err, sessions.ErrBuilding) {
+			patience = glance
+		} else if got.Claim != "" || err != nil {
 			return got, err
 		}
 	}
@@ -94,35 +97,43 @@ func (s *Service) take(ctx context.Context, request event.ClaimRequest, fresh bo
 }
 
 // try claims one task. It returns none if the task turns out not to be free, which the board then knows too.
-func (s *Service) try(ctx context.Context, key taskKey, request event.ClaimRequest, fresh bool) (_ taken, err error) {
+func (s *Service) try(ctx context.Context, key taskKey, request event.ClaimRequest, fresh bool, patience time.Duration) (got taken, err error) {
 	if err := s.taking.Acquire(ctx, 1); err != nil {
 		return taken{}, err
 	}
 	defer s.taking.Release(1)
-	sees := s.Sessions.Position()
+	wanted := briefing.Request{Sees: s.Sessions.Position(), Patience: patience, OnlyWhole: true}
+	if s.Board.hasWaitedEnough(key.session) {
+		wanted.Patience = coldPatience
+		wanted.OnlyWhole = false
+	}
 	if fresh {
-		if sees, err = s.Sessions.Newest(ctx, key.session); err != nil {
+		if wanted.Sees, err = s.Sessions.Newest(ctx, key.session); err != nil {
 			return taken{}, err
 		}
 	}
-	patience := coldPatience
-	if s.Board.buildingFor(key.session) > 0 {
-		patience = glance
-	}
-	patient, cancel := context.WithTimeout(ctx, patience)
+	patient, cancel := context.WithTimeout(ctx, wanted.Patience)
 	defer cancel()
-	offer, err := s.refresh(patient, key, sees)
+	offer, err := s.refresh(patient, key, wanted.Sees)
 	if err != nil {
+		s.Board.passOver(key.session, nil)
 		return taken{}, sessions.ErrBuilding
 	}
 	if s.Board.phaseOf(key) != ready {
 		return taken{}, nil
 	}
-	claimed, err := s.claim(ctx, key, offer, request, briefing.Request{Seq: offer.Seq, Sees: sees, Patience: patience})
-	if refusal, cannotRun := errors.AsType[*event.Error](err); cannotRun {
-		return taken{}, s.end(ctx, key, offer, event.Result{Status: event.StateRejected, Error: refusal.Message})
+	err = fault.Catch(func() (err error) {
+		got, err = s.claim(ctx, key, offer, request, wanted)
+		return err
+	})
+	if fault.IsPanic(err) { // it would be first in its queue for good
+		s.Logger.Error("claiming a task panicked", "session", key.session, "seq", offer.Seq, fault.Attr(err))
+		err = &event.Error{Code: answer.CodeInternal, Message: "the worker failed on this task: report it with the worker's log"}
 	}
-	return claimed, err
+	if refusal, cannotRun := errors.AsType[*event.Error](err); cannotRun {
+		return taken{}, s.reject(ctx, key, offer, refusal)
+	}
+	return got, err
 }
 
 // claim makes the task's brief, and then stores the claim, which lists what the brief quotes.
@@ -131,10 +142,17 @@ func (s *Service) claim(ctx context.Context, key taskKey, offer session.Offer, r
 	if err != nil {
 		return taken{}, err
 	}
+	seen := wanted.Sees.Seq
+	wanted.Seq = offer.Seq
 	wanted.Task = task
 	wanted.AsOf = s.Journal.Now()
-	wanted.OnlyWhole = s.Board.buildingFor(key.session) < briefing.BuildPatience
+	if len(task.Scopes) > 0 {
+		wanted.Sees = journal.Position{} // their newest events may be newer than the session's
+	}
 	ready, fitted, err := s.brief(ctx, wanted, stored)
+	if errors.Is(err, sessions.ErrBuilding) {
+		s.Board.passOver(key.session, task.Scopes)
+	}
 	if err != nil {
 		return taken{}, err
 	}
@@ -143,7 +161,7 @@ func (s *Service) claim(ctx context.Context, key taskKey, offer session.Offer, r
 	}
 
 	t := newToken(key.session)
-	msg, err := s.message(s.ns.Event(subject.Claim, key.session), fmt.Sprintf("claim.%d.%d", offer.Seq, offer.LastClaim), event.ClaimEvent{
+	msg, err := s.claimMessage(key.session, event.ClaimEvent{
 		Type: event.Claimed, TaskID: key.id, TaskSeq: offer.Seq, After: offer.LastClaim, Agent: request.Agent, Proof: t.proof(),
 		Lease: event.Duration(s.Lease), MaxAttempts: cmp.Or(offer.MaxAttempts, request.MaxAttempts, 1), Delay: s.retryDelay(offer.Retries),
 		Documents: document.Given(ready), Degraded: ready.Brief.Degraded,
@@ -156,7 +174,7 @@ func (s *Service) claim(ctx context.Context, key taskKey, offer session.Offer, r
 		claim, _ := state.Claim(seq)
 		t.seq = seq
 		holds = claim.Proof == t.proof() && claim.End == ""
-		forgotMeanwhile = state.LastForget() > wanted.Sees.Seq
+		forgotMeanwhile = state.LastForget() > seen
 		s.Board.Update(key.session, state.Offer(key.id))
 	})
 	if err != nil || !holds {
@@ -164,6 +182,7 @@ func (s *Service) claim(ctx context.Context, key taskKey, offer session.Offer, r
 	}
 	if forgotMeanwhile { // its report did not find this claim, so the brief must not have what it names
 		wanted.Sees = journal.Position{Seq: t.seq}
+		wanted.Patience = coldPatience
 		wanted.OnlyWhole = false
 		if _, fitted, err = s.brief(ctx, wanted, stored); err != nil {
 			return taken{}, err
@@ -173,6 +192,17 @@ func (s *Service) claim(ctx context.Context, key taskKey, offer session.Offer, r
 	fitted.Claim.Claim = t.String()
 	reply, err := plainjson.Marshal(fitted)
 	return taken{Claim: t.String(), reply: reply, where: offered{offer.Queue, key.session}}, err
+}
+
+// claimMessage lists as many of the documents as fit: a task with thousands of dependencies must still run.
+func (s *Service) claimMessage(id string, claim event.ClaimEvent) (*nats.Msg, error) {
+	for {
+		msg, err := s.message(s.ns.Event(subject.Claim, id), fmt.Sprintf("claim.%d.%d", claim.TaskSeq, claim.After), claim)
+		if err != nil || sizeOf(msg) <= s.Journal.MaxEventBytes() || len(claim.Documents) == 0 {
+			return msg, err
+		}
+		claim.Documents = claim.Documents[:len(claim.Documents)*3/4]
+	}
 }
 
 func (s *Service) brief(ctx context.Context, wanted briefing.Request, stored *inbound.Event) (ready event.Ready, reply claimReply, err error) {

@@ -133,6 +133,6 @@ func (b *bed) holds(want ...uint64) {
 
 type withoutQueues struct{ *waiting.Pending }
 
-func (withoutQueues) Changed(string, *session.State) {}
-func (withoutQueues) HasQueues() bool                { return false }
-func (withoutQueues) Owes(string) (bool, error)      { return false, nil }
+func (withoutQueues) Changed(string, *session.State)             {}
+func (withoutQueues) HasQueues() bool                            { return false }
+func (withoutQueues) Owes(context.Context, string) (bool, error) { return false, nil }

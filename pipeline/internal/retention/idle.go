@@ -33,11 +33,7 @@ func (m *Manager) forgetIdleSessions(ctx context.Context, before time.Time) erro
 		span:   journal.Range{Subjects: ns.Events(subject.Inputs, "*"), Through: through, HeadersOnly: true},
 		wanted: func(e *inbound.Event) bool { return !strings.HasPrefix(e.Session, subject.ScopePrefix) },
 		handle: func(input sessionEvent) (bool, error) {
-			owed, err := m.Queues.Owes(input.session)
-			if err != nil {
-				return false, err
-			}
-			return m.forgetIfIdle(ctx, input.session, input.Seq, before, owed || waiting[input.session] > 0)
+			return m.forgetIfIdle(ctx, input.session, input.Seq, before, waiting[input.session] > 0)
 		},
 	}
 	if err := m.idle.advance(ctx, idle); err != nil {
@@ -68,6 +64,9 @@ func (m *Manager) forgetIfIdle(ctx context.Context, session string, seq uint64, 
 	}
 	if waits || newest.Time.After(before) {
 		return false, nil
+	}
+	if owed, err := m.Queues.Owes(ctx, session); owed || err != nil {
+		return false, err
 	}
 	m.Logger.Info("forgetting an idle session", "session", session)
 	request := func(body string) *nats.Msg {

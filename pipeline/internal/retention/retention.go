@@ -56,8 +56,8 @@ type Waiting interface {
 type Queues interface {
 	// HasQueues reports whether any queue may exist.
 	HasQueues() bool
-	// Owes reports whether a queue owes a task of a session in this worker's shard.
-	Owes(session string) (bool, error)
+	// Owes reports whether a queue owes a task of a session in this worker's shard, or is expected to.
+	Owes(ctx context.Context, session string) (bool, error)
 }
 
 // Manager is safe for concurrent use.
