@@ -30,6 +30,8 @@ type draft struct {
 	options  options
 	// blocked lists the dependencies whose failure ended its wait, and upstream the tasks whose results are favoured.
 	blocked, upstream []string
+	// reopened lists the dependencies whose results are of an earlier attempt.
+	reopened []string
 	// interrupted is a run of the task whose lease ended. relation is nil if no other task is running, or depends on it.
 	interrupted session.Claim
 	relation    func(id string) session.Relation

@@ -36,7 +36,7 @@ func (d *draft) context() (text string, added cost) {
 }
 
 func (d *draft) prompt(context string) string {
-	task := lists.JoinNonEmpty(paragraph, d.words.Task, d.task.Subject, d.task.Description, d.missingNote(), d.interruptedNote(), d.unreadNote())
+	task := lists.JoinNonEmpty(paragraph, d.words.Task, d.task.Subject, d.task.Description, d.missingNote(), d.reopenedNote(), d.interruptedNote(), d.unreadNote())
 	return lists.JoinNonEmpty(wording.Separator, d.words.Role+paragraph+d.instruction, context, task)
 }
 

@@ -26,6 +26,7 @@ func WithStanding(standing session.Standing) Option {
 	return func(d *draft) {
 		d.upstream = standing.Upstream
 		d.interrupted = standing.Interrupted
+		d.reopened = standing.Reopened
 		d.relation = standing.Relation
 		dependencies := lists.Some(standing.Dependencies)
 		switch standing.Cause {
@@ -48,6 +49,14 @@ func (v *discovery) relationOf(c candidate) session.Relation {
 		return session.Relation{}
 	}
 	return v.relation(c.ID)
+}
+
+// reopenedNote keeps the model from taking a result that was sent back for the last word.
+func (d *draft) reopenedNote() string {
+	if len(d.reopened) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(d.words.ReopenedF, d.quotedNames(d.reopened))
 }
 
 // interruptedNote warns the model of work that was left half done.

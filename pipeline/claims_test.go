@@ -440,3 +440,17 @@ func TestATaskWithMoreDependenciesThanAClaimCanListRuns(t *testing.T) {
 	w.task("s", "sum", object{"depends_on": parts})
 	same(t, "inputs", len(w.awaitClaim("sum").Task.Brief.Inputs), len(parts))
 }
+
+func TestABriefSaysThatADependencyWasSentBack(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{})
+	w.task("s", "code")
+	w.wait("s", "review", "code")
+	w.call("result", w.awaitClaim("code"), object{"output": "First version"})
+	const note = `being done again: "code"`
+	before := w.awaitClaim("review")
+	w.call("release", before)
+	w.task("s", "code", object{"attempt": 2})
+	after := w.awaitClaim("review")
+	same(t, "before and after", []bool{strings.Contains(before.Task.Brief.Prompt, note), strings.Contains(after.Task.Brief.Prompt, note)}, []bool{false, true})
+}

@@ -14,6 +14,8 @@ type Standing struct {
 	Dependencies []string
 	// Upstream lists finished tasks that the dependencies of a task that asks to wait depend on, nearest first.
 	Upstream []string
+	// Reopened lists the dependencies that have a result, and are to run again.
+	Reopened []string
 	// Interrupted is the newest claim on this attempt whose lease ended, if there is one.
 	Interrupted Claim
 	// HasRelations says that [State.Relation] may have something to say of another task. Relation is then the caller's
@@ -39,6 +41,11 @@ func (s *State) Standing(seq uint64, task event.Task) Standing {
 			standing.Interrupted, _ = s.Claim(t.Run.LastInterrupted)
 		}
 	}
+	for _, id := range task.DependsOn {
+		if t := s.Tasks[id]; id != task.ID && t != nil && t.isReopened() {
+			standing.Reopened = append(standing.Reopened, id)
+		}
+	}
 	if !task.Waits() {
 		return standing
 	}
@@ -52,6 +59,10 @@ func (s *State) Standing(seq uint64, task event.Task) Standing {
 		}
 	}
 	return standing
+}
+
+func (t *Task) isReopened() bool {
+	return t.ResultSeq > 0 && t.Run != nil && (t.Outcome == Open || t.Outcome == Retrying)
 }
 
 // Relation returns how another task stands to one.

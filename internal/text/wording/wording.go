@@ -36,7 +36,7 @@ type Locale struct {
 	ApplyLearnings, NoLearnings, NoMatch string
 	SupersedesF, NamesF, RewordsF        string
 	RunningF, InterruptedF               string
-	MoreF, MissingF                      string
+	MoreF, MissingF, ReopenedF           string
 
 	Unread Unread
 	// Roles holds each role's instruction, on one line.
@@ -91,6 +91,7 @@ var english = Locale{
 	NoMatch:        "None of the learnings matches these keywords. These are available:",
 	MoreF:          "and %d more",
 	MissingF:       "This task depends on tasks that have no result yet: %s. Do not assume that their work is done.",
+	ReopenedF:      "This task depends on tasks that are being done again: %s. Their results here are from an earlier attempt, and may not stand.",
 	InterruptedF:   "The agent %q began this task at %s, and stopped without a result. Some of the work may be done, or half done: check before you repeat it.",
 
 	Unread: Unread{
@@ -155,6 +156,7 @@ var korean = Locale{
 	NoMatch:        "검색어와 일치하는 교훈이 없습니다. 사용할 수 있는 교훈은 다음과 같습니다:",
 	MoreF:          "외 %d개",
 	MissingF:       "다음 선행 작업은 아직 결과가 없습니다: %s. 해당 작업이 끝났다고 가정하지 마세요.",
+	ReopenedF:      "다음 선행 작업은 다시 수행되고 있습니다: %s. 여기에 있는 결과는 이전 시도의 것이므로 바뀔 수 있습니다.",
 	InterruptedF:   "에이전트 %q이(가) %s에 이 작업을 시작했으나 결과 없이 중단되었습니다. 일부가 이미 처리되었거나 중간에 멈췄을 수 있으니, 다시 하기 전에 확인하세요.",
 
 	Unread: Unread{
