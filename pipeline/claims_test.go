@@ -454,3 +454,12 @@ func TestABriefSaysThatADependencyWasSentBack(t *testing.T) {
 	after := w.awaitClaim("review")
 	same(t, "before and after", []bool{strings.Contains(before.Task.Brief.Prompt, note), strings.Contains(after.Task.Brief.Prompt, note)}, []bool{false, true})
 }
+
+func TestAClaimsResultIsStoredAsItWasSentWithoutItsToken(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{})
+	w.task("s", "a", object{"max_attempts": 2})
+	w.call("result", w.awaitClaim("a"), object{"attempt": 9, "cost": json.Number("1.50"), "error": object{"code": 5}})
+	stored := must(w.stream().GetLastMsgForSubject(t.Context(), "task.result.s"))
+	same(t, "stored", string(stored.Data), `{"task_id":"a","attempt":1,"final":false,"cost":1.50,"error":{"code":5}}`)
+}

@@ -30,8 +30,8 @@ type Run struct {
 	// Retries counts the attempts that workers have added. RetryDue says that one more must be published.
 	Retries  int
 	RetryDue bool
-	// Doubtful says that its results were erased, and that no event says whether one of them was final.
-	Doubtful bool
+	// ResultsErased lasts from an erasure of its results until an event says whether one of them was final.
+	ResultsErased bool
 }
 
 // End says why a claim no longer holds its task.
@@ -101,7 +101,7 @@ func (o Offer) DueSince() time.Time {
 // Offer returns how a task stands.
 func (s *State) Offer(id string) Offer {
 	t := s.Tasks[id]
-	if t == nil || t.Run == nil || t.Run.Doubtful {
+	if t == nil || t.Run == nil || t.Run.ResultsErased {
 		return Offer{TaskID: id}
 	}
 	offer := Offer{TaskID: id, Open: true, Run: *t.Run, LastClaim: t.LastClaim}
@@ -236,7 +236,7 @@ func (s *State) beginRun(t *Task, task event.Task) {
 	t.Run.Seq = s.Last.Seq
 	t.Run.Queue = cmp.Or(task.Queue, event.DefaultQueue)
 	t.Run.MaxAttempts = task.MaxAttempts
-	t.Run.Doubtful = false
+	t.Run.ResultsErased = false
 	s.touch(t.ID)
 }
 
@@ -352,7 +352,7 @@ func (s *State) restore(kept event.KeptRun) {
 		return
 	}
 	s.touch(t.ID)
-	t.Run.Doubtful = false
+	t.Run.ResultsErased = false
 	if w := s.Waits[kept.TaskSeq]; w != nil && kept.Wait != "" {
 		if !w.HasEnded() {
 			s.endWait(w, Cause(kept.Wait))

@@ -245,7 +245,7 @@ func (s *State) forgetTasks(forget event.Forget) {
 		t.ResultSeq, t.ResultAttempt = 0, 0
 		s.setOutcome(t, Open)
 		if forget.Erase && t.Run != nil {
-			t.Run.Doubtful = true
+			t.Run.ResultsErased = true
 			s.touch(t.ID)
 		}
 	case forget.Kind == event.KindTask && forget.Erase:

@@ -66,6 +66,30 @@ func DecodeClaimResult(data []byte, taskID string, attempt int) (Result, error) 
 	return result, err
 }
 
+// EncodeClaimResult returns the task.result for a body that [DecodeClaimResult] has read. It has the task, the attempt and the
+// finality of result, and no token. All else stays as it was sent, for those who read results with a consumer of their own.
+func EncodeClaimResult(data []byte, result Result) ([]byte, error) {
+	o, _ := Decoder{}.readInput(data, resultNames, resultEssentials...)
+	body := fmt.Appendf(nil, `{"task_id":%s,"attempt":%d`, quote(result.TaskID), result.Attempt)
+	if !result.IsFinal() {
+		body = append(body, `,"final":false`...)
+	}
+	for _, m := range o.members {
+		isReplaced := slices.Contains([]string{"task_id", "id", "attempt", "final"}, m.name)
+		if !isReplaced && !isSpecVersion(m) && onClaimNames.find(m.key) != "claim" {
+			body = m.appendTo(body)
+		}
+	}
+	body = append(body, '}')
+	_, err := DecodeResult(body) // it may have more fields now than a body may
+	return body, err
+}
+
+// appendTo adds a member to an object that has one already.
+func (m member) appendTo(object []byte) []byte {
+	return fmt.Appendf(object, ",%s:%s", []byte(m.key), []byte(m.value))
+}
+
 // WithClaim returns the body of a call on a claim, which may be empty, with its token.
 func WithClaim(data []byte, token string) ([]byte, error) {
 	o, malformed := readRequest(data, onClaimNames)
@@ -75,7 +99,7 @@ func WithClaim(data []byte, token string) ([]byte, error) {
 	body := append([]byte(`{"claim":`), quote(token)...)
 	for _, m := range o.members {
 		if m.name != "claim" {
-			body = fmt.Appendf(body, ",%s:%s", []byte(m.key), []byte(m.value))
+			body = m.appendTo(body)
 		}
 	}
 	return append(body, '}'), nil

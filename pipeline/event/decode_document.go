@@ -11,7 +11,8 @@ import (
 var (
 	resultNames = newVocabulary("task_id", "id", "session_id", "status", "output", "error", "attempt", "subject",
 		"description", "time", "files", "tags", "supersedes", "pinned", "expires", "final", "value")
-	knowledgeNames = newVocabulary("id", "session_id", "kind", "title", "content", "text", "time", "part", "tags",
+	resultEssentials = []string{"task_id", "status", "output", "error"}
+	knowledgeNames   = newVocabulary("id", "session_id", "kind", "title", "content", "text", "time", "part", "tags",
 		"thread", "role", "messages", "summary", "tool", "task_id", "source", "hash", "path", "tool_calls", "supersedes", "pinned", "expires")
 
 	knowledgeKinds = []string{KindKnowledge, KindContext, KindLearning, KindMessage, KindSegment, KindToolResult, KindCode}
@@ -29,7 +30,7 @@ func DecodeResult(data []byte) (Result, error) { return Decoder{}.Result(data) }
 func (d Decoder) Result(data []byte) (Result, error) { return d.resultOf(data, "") }
 
 func (d Decoder) resultOf(data []byte, defaultTaskID string) (Result, error) {
-	o, malformed := d.readInput(data, resultNames, "task_id", "status", "output", "error")
+	o, malformed := d.readInput(data, resultNames, resultEssentials...)
 	result := Result{
 		TaskID:    cmp.Or(read(&o, o.either("task_id", "id"), value.id), defaultTaskID),
 		SessionID: read(&o, "session_id", value.session),

@@ -223,7 +223,7 @@ func (s *Service) end(ctx context.Context, key taskKey, offer session.Offer, fai
 }
 
 func (s *Service) runMessage(kind string, key taskKey, offer session.Offer, body any) (*nats.Msg, error) {
-	msg, err := s.message(s.ns.Event(kind, key.session), fmt.Sprintf("%s-for.%d", kind, offer.Seq), body)
+	msg, err := jsonMessage(s.ns.Event(kind, key.session), fmt.Sprintf("%s-for.%d", kind, offer.Seq), body)
 	msg.Header.Set(subject.RunHeader, strconv.FormatUint(offer.Seq, 10))
 	return msg, err
 }

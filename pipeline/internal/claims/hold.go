@@ -125,7 +125,7 @@ func (s *Service) ReleaseUndelivered(ctx context.Context, claim string) {
 // endClaim stores a release or an expiry, and returns the claim as it then is.
 func (s *Service) endClaim(ctx context.Context, h held, e event.ClaimEvent) (claim session.Claim, err error) {
 	e.TaskID, e.Claim, e.Agent = h.TaskID, h.Seq, h.Agent
-	msg, err := s.message(s.ns.Event(subject.Claim, h.sessionID), fmt.Sprintf("%s.%d", e.Type, h.Seq), e)
+	msg, err := jsonMessage(s.ns.Event(subject.Claim, h.sessionID), fmt.Sprintf("%s.%d", e.Type, h.Seq), e)
 	if err != nil {
 		return claim, err
 	}
@@ -169,8 +169,8 @@ func (s *Service) storeResult(ctx context.Context, h held, body []byte) ([]event
 		result.Final = new(false)
 		outcome = "retried"
 	}
-	msg, err := s.message(s.ns.Event(subject.Result, h.sessionID), fmt.Sprintf("result.%d", h.Seq), result)
-	if err != nil {
+	msg := newMessage(s.ns.Event(subject.Result, h.sessionID), fmt.Sprintf("result.%d", h.Seq))
+	if msg.Data, err = event.EncodeClaimResult(body, result); err != nil {
 		return nil, err
 	}
 	msg.Header.Set(subject.ClaimHeader, strconv.FormatUint(h.Seq, 10))

@@ -112,7 +112,7 @@ func (s *Service) makeQueue(ctx context.Context, name string, request event.Clai
 			body.Back = &back
 		}
 	}
-	msg, err := s.message(s.ns.QueueEvent(name), "queue."+name, body)
+	msg, err := jsonMessage(s.ns.QueueEvent(name), "queue."+name, body)
 	if err != nil {
 		return err
 	}
@@ -149,7 +149,7 @@ func (s *Service) joinSession(ctx context.Context, request event.ClaimRequest) e
 		if err != nil {
 			return err
 		}
-		msg, err := s.message(s.ns.Event(subject.Claim, request.Session), rand.Text(), event.ClaimEvent{Type: event.Joined, Queue: name, Back: back})
+		msg, err := jsonMessage(s.ns.Event(subject.Claim, request.Session), rand.Text(), event.ClaimEvent{Type: event.Joined, Queue: name, Back: back})
 		if err != nil {
 			return err
 		}

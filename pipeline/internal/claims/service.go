@@ -87,11 +87,15 @@ func (s *Service) Run(ctx context.Context) error {
 	return nil
 }
 
-// message returns an event of ours. The id keeps two workers from storing the same one.
-func (s *Service) message(to, id string, body any) (*nats.Msg, error) {
+// newMessage returns an event of ours, without its body. The id keeps two workers from storing the same one.
+func newMessage(to, id string) *nats.Msg {
 	msg := nats.NewMsg(to)
 	msg.Header.Set(jetstream.MsgIDHeader, "taskbrief."+id)
-	var err error
+	return msg
+}
+
+func jsonMessage(to, id string, body any) (msg *nats.Msg, err error) {
+	msg = newMessage(to, id)
 	msg.Data, err = plainjson.Marshal(body)
 	return msg, err
 }

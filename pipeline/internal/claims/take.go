@@ -197,7 +197,7 @@ func (s *Service) claim(ctx context.Context, key taskKey, offer session.Offer, r
 // claimMessage lists as many of the documents as fit: a task with thousands of dependencies must still run.
 func (s *Service) claimMessage(id string, claim event.ClaimEvent) (*nats.Msg, error) {
 	for {
-		msg, err := s.message(s.ns.Event(subject.Claim, id), fmt.Sprintf("claim.%d.%d", claim.TaskSeq, claim.After), claim)
+		msg, err := jsonMessage(s.ns.Event(subject.Claim, id), fmt.Sprintf("claim.%d.%d", claim.TaskSeq, claim.After), claim)
 		if err != nil || sizeOf(msg) <= s.Journal.MaxEventBytes() || len(claim.Documents) == 0 {
 			return msg, err
 		}
