@@ -35,6 +35,7 @@ func TestEveryReleasedDataFolderOpensWhole(t *testing.T) {
 	}
 	checks := map[string]func(*testing.T, *wire){
 		"data-v1.zip": checkFixture, "data-v1-waiting.zip": checkWaitingFixture, "data-v1-envelopes.zip": checkEnvelopesFixture,
+		"data-v1-claims.zip": checkClaimsFixture,
 	}
 	same(t, "every fixture is checked", len(must(filepath.Glob("testdata/data-v*.zip"))), len(checks))
 	for fixture, checkContents := range checks {
@@ -91,6 +92,22 @@ func checkEnvelopesFixture(t *testing.T, w *wire) {
 
 	same(t, "the note and its rejection", w.forget("s", object{"id": "door", "erase": true}).Erased, 2)
 	same(t, "the task, its brief and its result", w.forget("s", object{"id": "e-2", "erase": true}).Erased >= 3, true)
+}
+
+// checkClaimsFixture checks a folder in which agents have claimed tasks. In its session s one is held, one was released, and
+// one has failed its first attempt. In k a finished task's result has been erased. An agent takes only the new tasks of j.
+func checkClaimsFixture(t *testing.T, w *wire) {
+	held := event.Claim{Claim: "AAAAAAAAAAk-dIQsZi0TnpuKYPtuShKQcw"}
+	same(t, "states", w.states("s"), []string{"flaky ready", "held running", "plan succeeded", "released ready"})
+	released := w.awaitClaim("released", object{"session": "s"})
+	same(t, "the value", string(released.Task.Brief.Inputs["plan"]), `{"pages":3}`)
+	same(t, "the held claim's result", w.call("result", held), "")
+	var retry event.GraphReply
+	w.ask("brief.graph.s", object{"ids": []string{"flaky"}}, &retry)
+	same(t, "the retry", []any{retry.Tasks[0].Attempt, retry.Tasks[0].Queue}, []any{2, "ops"})
+	same(t, "after the erasure", w.drain(object{"session": "k"}), []string{"freed"})
+	same(t, "what is new", w.drain(object{"session": "j", "only_new": true}), []string{"new"})
+	same(t, "the rest", w.drain(), []string{"old"})
 }
 
 func checkFixture(t *testing.T, w *wire) {
