@@ -44,7 +44,7 @@ func (p *Past) addTasks(ctx context.Context, board string, tasks []task) error {
 	var commitsOf map[string][]*commit
 	if repository := project.Find(board); repository.IsRepository() && len(tasks) > 0 {
 		// What the log lacks is for history git to tell.
-		commits, err := (&Past{progress: p.progress}).readLog(ctx, repository.Root)
+		commits, _, err := (&Past{stored: p.stored, progress: p.progress}).readCommits(ctx, repository.Root)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
@@ -112,7 +112,7 @@ func link(newestFirst []*commit, tasks []task) map[string][]*commit {
 				ids[id] = true
 			}
 		}
-		if len(ids) > 0 && len(ids) <= maxTasksOfCommit && !c.isMerge && !c.isRevert && c.whyNoise() == "" {
+		if len(ids) > 0 && len(ids) <= maxTasksOfCommit && !c.isMerge && !c.isRevert && !c.isForgotten && c.whyNoise() == "" {
 			c.tasks = len(ids)
 			for id := range ids {
 				commitsOf[id] = append(commitsOf[id], c)

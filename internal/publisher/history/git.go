@@ -6,17 +6,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/taskbrief/taskbrief/internal/publisher/project"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 func readGit(ctx context.Context, past *Past, dir string) error {
-	commits, err := past.readLog(ctx, dir)
+	commits, rewritten, err := past.readCommits(ctx, dir)
 	if err != nil {
 		return err
 	}
-	if err := past.withdrawRewritten(ctx, dir, commits); err != nil {
-		return err
+	for _, id := range rewritten {
+		past.withdraw(id, time.Time{})
 	}
 	told := map[string]bool{}
 	for _, c := range slices.Backward(commits) {
@@ -35,6 +34,12 @@ func readGit(ctx context.Context, past *Past, dir string) error {
 		if reason == "" && told[message+strings.Join(c.changed(), "\n")] {
 			reason = "repeat"
 		}
+		if c.isForgotten {
+			told[message+strings.Join(c.changed(), "\n")] = true
+			told[subject] = true
+			past.leaveOut(c.id, "", "forgotten")
+			continue
+		}
 		if reason != "" {
 			past.leaveOut(c.id, c.subject, reason)
 			continue
@@ -52,36 +57,28 @@ func readGit(ctx context.Context, past *Past, dir string) error {
 	return nil
 }
 
-// withdrawRewritten takes back the stored commits that an amend, a rebase or a reset has left on no branch or tag. Those
-// that this clone has never had may be a colleague's, and stay.
-func (p *Past) withdrawRewritten(ctx context.Context, dir string, commits []*commit) error {
-	if len(shallowEnds(dir)) > 0 {
-		return nil // no branch leads to what lies beyond its ends
+// readCommits returns a folder's log, with what the session and the clone's other branches tell of each commit. It also returns
+// the ids of the session's commits that were rewritten.
+func (p *Past) readCommits(ctx context.Context, dir string) (log []*commit, rewritten []string, err error) {
+	if log, err = p.readLog(ctx, dir); err != nil {
+		return nil, nil, err
 	}
-	inLog := map[string]bool{}
-	for _, c := range commits {
-		inLog[c.id] = true
+	outside, err := p.readOutside(ctx, dir, log)
+	if err != nil {
+		return nil, nil, err
 	}
-	var others []string
-	for id := range p.stored.results {
-		if !inLog[id] && p.stored.holds(id, commitTag) && isHash(id) {
-			others = append(others, id)
+	p.markForgotten(slices.Concat(outside, log))
+	// A revert on another branch counts, or a worktree that lags behind would store the work as done again.
+	var standing []*commit
+	for _, c := range outside {
+		if c.isRewritten {
+			rewritten = append(rewritten, c.id)
+		} else {
+			standing = append(standing, c)
 		}
 	}
-	slices.Sort(others)
-	const idsPerCommand = 1000
-	for some := range slices.Chunk(others, idsPerCommand) {
-		lost, err := project.Git(ctx, dir, slices.Concat([]string{"rev-list", "--ignore-missing"}, some, []string{"--not", "--all", "--"})...)
-		if err != nil {
-			return err
-		}
-		for hash := range strings.FieldsSeq(lost) {
-			if _, isAmong := slices.BinarySearch(some, hash[:idLength]); isAmong {
-				p.withdraw(hash[:idLength], time.Time{})
-			}
-		}
-	}
-	return nil
+	markReverts(ctx, dir, append(standing, log...))
+	return log, rewritten, nil
 }
 
 func isHash(text string) bool {

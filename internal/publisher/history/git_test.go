@@ -133,6 +133,32 @@ func TestOnlyCommitsThatNoBranchHasAnyMoreAreWithdrawn(t *testing.T) {
 	}
 }
 
+func TestABranchThatLagsDoesNotTakeARevertBack(t *testing.T) {
+	r := newRepository(t)
+	first := r.commit("Retry at once", "send.py")
+	r.git("branch", "older")
+	r.commit("Revert \"Retry at once\"\n\nThis reverts commit "+first+".", "send.py")
+	stored := storing(read(t, "git", r.dir))
+	r.git("switch", "-q", "older")
+	wantStatuses(t, readFor(t, stored, "git", r.dir), "reverted: Retry at once")
+	r.git("branch", "-D", "main")
+	wantStatuses(t, readFor(t, stored, "git", r.dir), "Retry at once")
+}
+
+func TestAnErasedCommitDoesNotComeBackInAnotherResult(t *testing.T) {
+	r := newRepository(t)
+	first := r.commit("Retry at once", "send.py")
+	revert := r.commit("Stop retrying\n\nThis reverts commit "+first+".\n\nThe ransom was too high.", "send.py")
+	paid := r.commit("s-1: Pay the ransom", "pay.py")
+	stored := &Stored{Forgets: Forgets{Named: map[string]NamedForget{revert: {IsErased: true}, paid: {IsErased: true}, "0123456789ab": {}}}}
+	write(t, r.dir, "pay.py", "more")
+	r.git("commit", "-qa", "--amend", "--no-edit")
+	write(t, r.dir, ".beads/issues.jsonl", `{"id":"s-1","title":"Settle accounts","status":"closed","closed_at":"2025-03-04"}`)
+
+	wantResults(t, readFor(t, stored, "git", r.dir), "2025-03-01|reverted|Retry at once||Reverted on 2025-03-02.|send.py")
+	wantResults(t, readFor(t, stored, "beads", r.dir), "2025-03-04||Settle accounts|||")
+}
+
 func TestACommitHasItsAuthorsDayAndNoSecret(t *testing.T) {
 	r := newRepository(t)
 	r.date = time.Date(2025, time.March, 5, 8, 0, 0, 0, time.FixedZone("", 9*60*60))

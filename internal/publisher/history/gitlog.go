@@ -41,6 +41,10 @@ type commit struct {
 	// undoneBy is the commit that reverted this one, and isRevert says that this one reverted another.
 	undoneBy *commit
 	isRevert bool
+	// isRewritten says that an amend, a rebase or a reset has left it on no branch or tag.
+	isRewritten bool
+	// isForgotten says that its words must not be stored again.
+	isForgotten bool
 	// tasks counts the tasks of a board that it belongs to.
 	tasks int
 }
@@ -91,7 +95,6 @@ func (p *Past) readLog(ctx context.Context, dir string) ([]*commit, error) {
 		return ends[c.id]
 	})
 	nameFiles(commits)
-	markReverts(ctx, dir, commits)
 	return commits, nil
 }
 

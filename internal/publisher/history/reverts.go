@@ -79,7 +79,8 @@ func (c *commit) reverted(earlier []*commit) (targets []*commit) {
 	if match := revertsSubject().FindStringSubmatch(c.subject); match != nil && len(targets) == 0 {
 		quoted := match[1] + match[2]
 		add(func(other *commit) bool {
-			return strings.HasPrefix(other.subject, quoted) && requestSuffix().ReplaceAllString(other.subject[len(quoted):], "") == ""
+			rest, isQuoted := strings.CutPrefix(other.subject, quoted)
+			return isQuoted && requestSuffix().ReplaceAllString(rest, "") == "" && !other.time.After(c.time)
 		})
 	}
 	return targets
@@ -96,6 +97,9 @@ func (c *commit) isRequest(number string) bool {
 
 // asRevert says when a revert was made, and why.
 func (c *commit) asRevert() string {
-	reason := namesOnly().ReplaceAllString(c.body, "")
-	return "Reverted on " + c.time.Format(time.DateOnly) + ". " + withoutMarkup(reason)
+	when := "Reverted on " + c.time.Format(time.DateOnly) + "."
+	if c.isForgotten {
+		return when
+	}
+	return when + " " + withoutMarkup(namesOnly().ReplaceAllString(c.body, ""))
 }

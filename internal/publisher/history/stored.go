@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"crypto/sha256"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -67,6 +68,17 @@ func (s *Stored) isForgotten(id string) bool {
 func (s *Stored) isForgottenTurn(turn transcript.Reference) bool {
 	_, isHeld := s.results[turn.ID]
 	return s.isForgotten(turn.ID) || !isHeld && turn.Began.Before(s.Forgets.ErasedAt)
+}
+
+// commitIDs returns the ids of the commits that the session holds, and those of what it has forgotten that may be commits.
+func (s *Stored) commitIDs() map[string]bool {
+	ids := map[string]bool{}
+	for _, id := range slices.Concat(slices.Collect(maps.Keys(s.results)), slices.Collect(maps.Keys(s.Forgets.Named))) {
+		if len(id) == idLength && isHash(id) && (s.holds(id, commitTag) || s.isForgotten(id)) {
+			ids[id] = true
+		}
+	}
+	return ids
 }
 
 // holds reports whether the session's result of an id is one with a source's tag.
