@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/nats-io/nkeys"
 	"github.com/spf13/pflag"
 
+	"github.com/taskbrief/taskbrief/internal/private"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 )
@@ -33,11 +35,14 @@ type Connection struct {
 
 	credsFile, nkeyFile       string
 	caFile, certFile, keyFile string
+	// urlFlag tells whether the user has named the server.
+	urlFlag *pflag.Flag
 }
 
 // AddFlags adds --nats, --namespace, --js-domain and the flags for authentication and TLS.
 func (c *Connection) AddFlags(flags *pflag.FlagSet, defaultURL string) {
 	flags.StringVar(&c.URL, "nats", defaultURL, "`URL` of the NATS server, or several with commas between")
+	c.urlFlag = flags.Lookup("nats")
 	flags.StringVar((*string)(&c.Namespace), "namespace", "", "tenant `name` that prefixes every subject")
 	flags.StringVar((*string)(&c.Domain), "js-domain", "", "`name` of the JetStream domain that holds the stream, if it is behind a leaf node")
 	flags.StringVar(&c.credsFile, "creds", "", "NATS credentials `file`")
@@ -129,11 +134,19 @@ func (c *Connection) Connect(name string, extra ...nats.Option) (*nats.Conn, err
 		return nil, err
 	}
 	options = append(options, nats.Name(name), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.IgnoreAuthErrorAbort())
+	// Anybody on this machine may take the default port while no worker runs.
+	if c.urlFlag != nil && !c.urlFlag.Changed && !c.hasCredentials() {
+		options = append(options, nats.SetCustomDialer(&private.Dialer{Dialer: net.Dialer{Timeout: nats.DefaultTimeout}}))
+	}
 	conn, err := nats.Connect(c.URL, append(options, extra...)...)
 	if err != nil {
 		return nil, c.explain(err)
 	}
 	return conn, nil
+}
+
+func (c *Connection) hasCredentials() bool {
+	return c.credsFile+c.nkeyFile+c.Token+c.User+c.certFile != "" || strings.Contains(c.URL, "@")
 }
 
 func (c *Connection) explain(err error) error {
@@ -143,11 +156,13 @@ func (c *Connection) explain(err error) error {
 	wayOut := "start a worker or a NATS server there, or name another with --nats"
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch text := strings.ToLower(err.Error()); {
+	case errors.Is(err, private.ErrOtherServer):
+		wayOut = "if you trust that user, name the server with --nats or TASKBRIEF_NATS; otherwise start your worker on another port with --listen"
 	case untrusted:
 		wayOut = "name the server's authority with --tls-ca, and use a host name that is in its certificate"
 	case strings.Contains(text, "tls") || strings.Contains(text, "secure connection") || strings.Contains(text, "certificate"):
 		wayOut = "check that the server uses TLS, and --tls-ca, --tls-cert and --tls-key"
-	case errors.Is(err, nats.ErrAuthorization) && c.credsFile+c.nkeyFile+c.Token+c.User == "" && !strings.Contains(c.URL, "@"):
+	case errors.Is(err, nats.ErrAuthorization) && !c.hasCredentials():
 		wayOut = "check --creds, --nkey, --token, or --user and --password; a worker that has none serves only the user who started it, so to share one, give it and its clients the same TASKBRIEF_TOKEN"
 	case strings.Contains(text, "auth") || strings.Contains(text, "nkey") || strings.Contains(text, "jwt"):
 		wayOut = "check --creds, --nkey, --token, or --user and --password"
