@@ -12,6 +12,7 @@ import (
 	"github.com/taskbrief/taskbrief/index"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 )
 
@@ -43,6 +44,8 @@ type Config struct {
 	PurgeAfter time.Duration
 	// EraseWait is how long an erasure waits for consumers to read the events that it removes. Default: 1 minute.
 	EraseWait time.Duration
+	// NotErased lists copies of events that the program keeps outside the stream, for each erasure's report. Default: none.
+	NotErased func() []event.Warning
 
 	// WaitLimit is how long a task waits for its dependencies if it names no limit. Default: 24 hours.
 	WaitLimit time.Duration

@@ -96,7 +96,7 @@ func (w *Worker) addParts(ctx context.Context, s *service, dir string) (err erro
 		Vectors: w.vectorCache, Semantic: config.Index.Semantic,
 		OutputTTL: config.OutputTTL, SessionTTL: config.SessionTTL, PurgeAfter: config.PurgeAfter,
 		EraseWait: config.EraseWait, AckWait: config.ackWait, PruneAfter: query.Patience,
-		Forgotten: w.metrics.forgotten.Inc, Logger: w.logger,
+		Forgotten: w.metrics.forgotten.Inc, NotErased: config.NotErased, Logger: w.logger,
 	})
 	answers := &answerer{
 		journal: stream, outbox: s.outbox, sessions: s.sessions, briefer: briefer, retention: s.retention, waiting: s.waiting,

@@ -10,6 +10,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/taskbrief/taskbrief/internal/private"
+	"github.com/taskbrief/taskbrief/internal/stream/broker"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 // dataEntries is all that a worker puts in its data folder.
@@ -41,4 +43,13 @@ func lockFolder(dir string, logger *slog.Logger) (unlock func(), err error) {
 	host, _ := os.Hostname()
 	_ = os.WriteFile(holderFile, fmt.Appendf(nil, "process %d on %s\n", os.Getpid(), host), 0o600) // only for that message
 	return func() { _ = lock.Close() }, nil
+}
+
+// damagedCopies warns of the damaged pieces in the data folder. Nobody can tell whose text they hold, so an erasure leaves them.
+func (s *settings) damagedCopies() []event.Warning {
+	folder := broker.KeptBytes(s.data)
+	if folder == "" {
+		return nil
+	}
+	return []event.Warning{{Code: "damaged", Message: "what was cut out of the damaged stream may hold it: remove the worker's folder " + folder}}
 }

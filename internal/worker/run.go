@@ -61,6 +61,7 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 	runtimeMetrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	config := s.pipeline
 	config.Index.Dir, config.Logger, config.Metrics = filepath.Join(s.data, "index"), logger, metrics
+	config.NotErased = s.damagedCopies
 	if embedder.Model != nil {
 		if config.Index.Semantic, err = s.startEngine(embedder, conn); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -20,6 +21,15 @@ const damagedFolder = "damaged"
 func Damaged(dir string) int {
 	pieces, _ := os.ReadDir(filepath.Join(dir, damagedFolder)) // there is mostly no such folder
 	return len(pieces)
+}
+
+// KeptBytes returns the folder of damaged pieces if any of them holds bytes of events, and otherwise "".
+func KeptBytes(dir string) string {
+	folder := filepath.Join(dir, damagedFolder)
+	if pieces, _ := fs.Glob(os.DirFS(folder), "*-bytes"); len(pieces) == 0 {
+		return ""
+	}
+	return folder
 }
 
 func streamsFolder(dir string) string { return filepath.Join(dir, "jetstream", "$G", "streams") }

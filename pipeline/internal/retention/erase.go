@@ -188,6 +188,9 @@ func (e *erasure) listRemains(ctx context.Context, targets []target) error {
 	if e.report.Erased > 0 && e.Journal.Stream.CachedInfo().Config.Replicas > 1 {
 		e.notErased("replication_log", "the servers' replication logs may hold copies until they next compact them")
 	}
+	if e.NotErased != nil {
+		e.report.NotErased = append(e.report.NotErased, e.NotErased()...)
+	}
 	var expired, purged uint64
 	reset, err := e.Journal.Interrupted(ctx, e.request.Session, e.name())
 	if err = errors.Join(err, e.Journal.Note(ctx, expiredNote, &expired), e.Journal.Note(ctx, purgedNote, &purged)); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/semantic"
 	"github.com/taskbrief/taskbrief/internal/semantic/vectorcache"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 	"github.com/taskbrief/taskbrief/pipeline/internal/sessions"
 )
@@ -39,6 +40,8 @@ type Config struct {
 	PruneAfter time.Duration
 	// Forgotten is called for each forget that is complete.
 	Forgotten func()
+	// NotErased, if set, lists the copies outside the stream.
+	NotErased func() []event.Warning
 	Logger    *slog.Logger
 }
 
