@@ -33,6 +33,7 @@ func TestExec(t *testing.T) {
 		"values":     valuesPassThroughFiles,
 		"events":     aToolsEventsBecomeItsResult,
 		"limits":     timeAndOutputAreBounded,
+		"zone":       aResultHasItsAgentsDay,
 	})
 }
 
@@ -52,6 +53,14 @@ func theCommandGetsThePromptAndNoCredentials(s scene) {
 	if got, want := s.run(event.Task{ID: "b", Subject: "show settings"}).Output, "[$HOME; *]provider=provider-secret nats= b"; got != want {
 		s.Errorf("the command saw %q, want %q", got, want)
 	}
+}
+
+func aResultHasItsAgentsDay(s scene) {
+	if _, err := os.Stat("/usr/share/zoneinfo/Asia/Seoul"); err != nil {
+		s.Skip("the zone cannot be set")
+	}
+	s.start("--exec", "--", self(), "as-command")
+	s.contains(s.run(event.Task{ID: "a", Subject: "Rewire the room"}).Time.String(), "+0900")
 }
 
 func aRetrySeesItsFailure(s scene) {

@@ -143,7 +143,7 @@ func self() string { return must(os.Executable()) }
 func (s scene) start(args ...string) *exec.Cmd {
 	common := []string{"as-agent", "--nats", s.url, "--session", s.session, "--workspace", s.workspace, "--log-level", "error"}
 	agent := exec.Command(self(), append(common, args...)...)
-	agent.Env = append(os.Environ(), "OPENAI_API_KEY=provider-secret", "TASKBRIEF_TOKEN=nats-secret", "GORACE=atexit_sleep_ms=0")
+	agent.Env = append(os.Environ(), "OPENAI_API_KEY=provider-secret", "TASKBRIEF_TOKEN=nats-secret", "GORACE=atexit_sleep_ms=0", "TZ=Asia/Seoul")
 	agent.Env = append(agent.Env, "TMPDIR="+s.TempDir()) // a killed agent leaves its folder behind
 	agent.Stderr = s.Output()
 	must(0, agent.Start())

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
 	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/pipeline/client"
@@ -79,7 +80,7 @@ func (j *Job) Publish(ctx context.Context, id string, input event.Input) error {
 	if err := j.claim.Heartbeat(check); hasEnded(err) {
 		return err
 	}
-	_, err := j.Client.Publish(ctx, j.SessionID, input, client.WithKey("agent "+id), client.WithTraceparent(j.Traceparent))
+	_, err := j.Client.Publish(ctx, j.SessionID, document.WithLocalTime(input), client.WithKey("agent "+id), client.WithTraceparent(j.Traceparent))
 	return err
 }
 

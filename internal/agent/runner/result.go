@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/client"
@@ -83,6 +84,7 @@ func (j *Job) storeCutToFit(ctx context.Context, whole event.Result) error {
 }
 
 func (j *Job) store(ctx context.Context, result event.Result) error {
+	result = document.WithLocalTime(result).(event.Result)
 	return insist(ctx, j.Logger, "store the result", func() error {
 		_, err := j.claim.Finish(ctx, result)
 		return err
