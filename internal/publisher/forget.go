@@ -2,6 +2,7 @@ package publisher
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -45,13 +46,17 @@ func (a *app) forgetCommand() *cobra.Command {
 		if !*wait {
 			return a.publish(ctx, forget, "a forget", forget.ID, *key)
 		}
+		others, followUpErr := a.forgetInFollowUps(ctx, forget)
+		if followUpErr != nil {
+			followUpErr = fmt.Errorf("follow-ups of the turn may still repeat its prompt: %w", followUpErr)
+		}
 		forgotten, err := inSession(ctx, a, forget, func(c *client.Client, ctx context.Context, session string, forget event.Forget) (event.Forgotten, error) {
 			return c.Forget(ctx, session, forget, publishOptions(*key)...)
 		})
 		if err != nil {
 			return err
 		}
-		return a.showForgotten(forgotten)
+		return errors.Join(a.showForgotten(addReports(forgotten, others)), followUpErr)
 	})
 	return command
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/taskbrief/taskbrief/internal/publisher/history/transcript"
 	"github.com/taskbrief/taskbrief/internal/publisher/project"
 	"github.com/taskbrief/taskbrief/internal/testbed"
 )
@@ -144,5 +145,30 @@ func TestOnlyOneRefreshWaits(t *testing.T) {
 	defer waiting.Close()
 	if _, isNeeded, err := takeTurn(t.Context(), file); isNeeded || err != nil {
 		t.Errorf("a second one waits too: %v", err)
+	}
+}
+
+func TestForgettingATurnTakesItsPromptOutOfItsFollowUps(t *testing.T) {
+	for _, prompt := range []string{
+		"Draft the severance letter for the warehouse lead",
+		"Draft the letter\n\nThe severance is for the warehouse lead.\n\nThen: print it",
+		strings.Repeat("Draft the severance letter for the warehouse lead. ", 400),
+	} {
+		b := newBed(t)
+		b.inRepository()
+		for i, said := range []string{prompt, "yes, do that", "go on", "Sort the pallets report by aisle"} {
+			answer := strings.Repeat(fmt.Sprintf("Step %d of the paperwork is in the outbox. ", i), 6)
+			for _, name := range []string{"UserPromptSubmit", "Stop"} {
+				input, _ := json.Marshal(map[string]string{
+					"hook_event_name": name, "session_id": "a", "cwd": b.folder, "prompt_id": fmt.Sprint(i), "prompt": said, "last_assistant_message": answer,
+				})
+				b.pipe(string(input), "hook", "--deadline", "1m").prints()
+			}
+		}
+		b.run("forget", "--erase", transcript.TurnID("0")).prints("Erased 3 events")
+		kept := b.run("export").prints(`"subject":"yes, do that"`, "Step 1", `"subject":"go on"`, "Step 2", "pallets")
+		if strings.Contains(kept, "severance") {
+			t.Errorf("the session holds %s", kept)
+		}
 	}
 }

@@ -16,12 +16,9 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// withdrawalHeader marks the forgets with which we take back a result of our own. Such a result may be sent again.
-const withdrawalHeader = "Taskbrief-Withdrawal"
-
 // Withdrawal takes back a result whose work turns out not to have been done.
 func Withdrawal(session, id string) client.Outgoing {
-	return client.Outgoing{Session: session, Input: event.Forget{Kind: event.KindResult, ID: id}, Header: nats.Header{withdrawalHeader: {"true"}}}
+	return client.Outgoing{Session: session, Input: event.Forget{Kind: event.KindResult, ID: id}, Header: nats.Header{subject.WithdrawalHeader: {"true"}}}
 }
 
 // Forgets is what people have made a session forget. The source of such a text still has it, and must not send it again.
@@ -72,7 +69,7 @@ func subjectsOf(stream *journal.Journal, session string, kinds ...string) []stri
 func (f *Forgets) apply(e *inbound.Event) {
 	forget, isForget := inbound.As[event.Forget](e)
 	switch {
-	case !isForget, e.Header.Get(withdrawalHeader) != "":
+	case !isForget, e.Header.Get(subject.WithdrawalHeader) != "":
 	case forget.All:
 		f.ClearedAt = e.Time
 		if forget.Erase {

@@ -29,7 +29,6 @@ func (c *call) storePruned(ctx context.Context) error {
 	turns = slices.DeleteFunc(turns, func(turn *transcript.Turn) bool { return turn.Pruned || turn.ID == "" })
 	var segments []client.Outgoing
 	for _, turn := range turns[max(len(turns)-maxSegments, 0):] {
-		turn.DropTopicIf(c.isForgotten)
 		if segment, worthy := turn.Segment(); worthy && !c.isForgotten(turn.Reference()) {
 			segment.Source = segmentSource
 			segment.Expires = time.Now().Add(chatLifetime) // after that, the turn's result stands for it

@@ -38,6 +38,10 @@ const (
 	ClaimHeader = "Taskbrief-Claim"
 	RunHeader   = "Taskbrief-Run"
 
+	// WithdrawalHeader marks a forget with which one of our commands takes back what it stored. Unlike what a person has
+	// forgotten, that may be sent again unasked.
+	WithdrawalHeader = "Taskbrief-Withdrawal"
+
 	// DigestHeader has a hash of the whole event that was stored under a strict key.
 	DigestHeader = "Taskbrief-Digest"
 

@@ -38,6 +38,9 @@ const (
 	maxCourtesyColumns = 200
 )
 
+// followUpMark stands between a follow-up's topic and its own prompt.
+const followUpMark = "\n\nThen: "
+
 // Turn is a prompt, and the work that followed it.
 type Turn struct {
 	ID string
@@ -176,7 +179,7 @@ func (t *Turn) isCourtesy() bool {
 func (t *Turn) Result() event.Result {
 	asked := t.Prompt
 	if t.Topic != "" {
-		asked = clip.Middle(t.Topic, maxPromptBytes/2) + "\n\nThen: " + t.Prompt
+		asked = clip.Middle(t.Topic, maxPromptBytes/2) + followUpMark + t.Prompt
 	}
 	result := event.Result{TaskID: t.ID, Output: t.Answer, Time: t.Time, Tags: []string{Tag}, Files: slices.Clone(t.Files)}
 	result.Subject, result.Description = Split(asked)
@@ -192,8 +195,21 @@ func (t *Turn) Result() event.Result {
 	return result
 }
 
+// WithoutTopic returns a stored turn with only its own prompt, or false if it is no follow-up under another turn's.
+func WithoutTopic(later, turn event.Document) (event.Result, bool) {
+	const comparedBytes = 1000 // a long topic has lost its middle
+	asked := "\n\n" + later.Description
+	mark := strings.LastIndex(asked, followUpMark)
+	if mark < 0 || later.Title != turn.Title || !strings.HasPrefix(turn.Description, clip.Head(strings.TrimSpace(asked[:mark]), comparedBytes)) {
+		return event.Result{}, false
+	}
+	result := event.Result{TaskID: later.ID, Status: later.Status, Output: later.Content, Time: later.Time, Tags: later.Tags, Files: later.Files}
+	result.Subject, result.Description = Split(asked[mark+len(followUpMark):])
+	return result, true
+}
+
 // Segment returns what was said in the turn, or false if that is not worth restoring. It has the id of the turn's result, so
-// that one forget removes both.
+// that one forget removes both, and no words of another turn.
 func (t *Turn) Segment() (event.Knowledge, bool) {
 	if len(t.said) == 0 || t.IsTask || t.Undone || t.isCourtesy() {
 		return event.Knowledge{}, false
@@ -212,7 +228,7 @@ func (t *Turn) Segment() (event.Knowledge, bool) {
 			room -= len(messages[i].Content)
 		}
 	}
-	title, _ := Split(cmp.Or(t.Topic, t.Prompt))
+	title, _ := Split(t.Prompt)
 	return event.Knowledge{
 		Kind: event.KindSegment, ID: t.ID, Title: title, Time: t.Time, Tags: []string{Tag},
 		Messages: slices.DeleteFunc(messages, func(message event.Message) bool { return message.Content == "" }),
