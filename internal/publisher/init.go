@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -166,6 +167,8 @@ func (a *app) initHistory(ctx context.Context, repository project.Project, strea
 
 // initTree stores the files, and leaves word for the hooks that this checkout is the one to keep current.
 func (a *app) initTree(ctx context.Context, repository project.Project, stream *journal.Journal, kept upkeep) (workspace.Report, error) {
+	// Like sync, it brings back a file that was only forgotten. A refresh does not, as nobody has asked for it.
+	maps.DeleteFunc(kept.Forgets.Named, func(_ string, forget history.NamedForget) bool { return !forget.IsErased })
 	tree, err := a.syncRepository(ctx, repository.Root, &kept.Forgets)
 	if err != nil {
 		return tree, a.concludeSync(tree, err, false)
@@ -201,13 +204,13 @@ func exampleTask(commits []event.Result) string {
 	return ""
 }
 
-// syncRepository syncs a checkout without the files that were erased, which only publisher sync brings back.
+// syncRepository syncs a checkout without the files that were forgotten.
 func (a *app) syncRepository(ctx context.Context, root string, forgets *history.Forgets) (workspace.Report, error) {
 	c, err := a.connect()
 	if err != nil {
 		return workspace.Report{}, err
 	}
-	syncer, err := workspace.New(workspace.Config{Dir: root, Client: c, Session: a.session, IsErased: forgets.HasErased, Progress: a.progress})
+	syncer, err := workspace.New(workspace.Config{Dir: root, Client: c, Session: a.session, IsForgotten: forgets.Has, Progress: a.progress})
 	if err != nil {
 		return workspace.Report{}, err
 	}

@@ -110,11 +110,17 @@ func TestHooksKeepCurrentWhatInitStored(t *testing.T) {
 	b.file("payroll.py", "salary = 1\n")
 	b.run("init").prints("Commits  1 stored", "Files    2 stored")
 	b.run("forget", "--erase", "payroll.py").prints()
+	b.run("forget", "tax/round.py").prints()
 
 	b.commit("mail.py", "def send(): pass\n", "Send receipts by mail")
 	b.file("draft.py", "walrus = 1\n")
 	b.hookRefreshes(b.folder)
-	b.wantListed("Send receipts by mail", "mail.py", "draft.py", "-payroll.py")
+	b.wantListed("Send receipts by mail", "mail.py", "draft.py", "-payroll.py", "-round.py")
+
+	// A file that a sync has seen go is not one that a person has forgotten.
+	must(t, os.Remove("draft.py"))
+	b.hookRefreshes(b.folder)
+	b.wantListed("-draft.py")
 
 	b.file("draft.py", "puffin = 1\n")
 	b.git("commit", "-q", "--amend", "-m", "Send receipts by post")
@@ -135,7 +141,18 @@ func TestHooksKeepCurrentWhatInitStored(t *testing.T) {
 	b.hookRefreshes(b.folder)
 	b.wantListed("-late")
 	b.run("init").prints()
-	b.wantListed("Round VAT", "late.py", "-payroll.py")
+	b.wantListed("Round VAT", "round.py", "late.py", "-payroll.py")
+}
+
+func TestANestedWorktreeIsNoReasonToSyncAgain(t *testing.T) {
+	b := newBed(t)
+	b.inRepository()
+	b.git("worktree", "add", "-q", ".claude/worktrees/otter")
+	first, err := treeState(t.Context(), b.folder)
+	must(t, err)
+	if second, _ := treeState(t.Context(), b.folder); second != first {
+		t.Error("the tree counts as changed")
+	}
 }
 
 func TestOnlyOneRefreshWaits(t *testing.T) {

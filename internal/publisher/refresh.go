@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -57,8 +56,6 @@ func (a *app) readUpkeep(ctx context.Context, repository project.Project, stream
 	if err := kept.Forgets.Update(ctx, stream, a.session, ""); err != nil {
 		return upkeep{}, err
 	}
-	// Every file that a sync has seen go has a forget, and only erasures matter here.
-	maps.DeleteFunc(kept.Forgets.Named, func(_ string, forget history.NamedForget) bool { return !forget.IsErased })
 	isRestored := stream.Stream.CachedInfo().State.LastTime.Before(kept.Since)
 	if !isKnown || kept.Forgets.ClearedAt.After(kept.Since) || isRestored {
 		return upkeep{Forgets: kept.Forgets}, errNeedsInit
@@ -179,10 +176,13 @@ func treeState(ctx context.Context, root string) (string, error) {
 		if len(fields) == 0 {
 			continue
 		}
-		if info, err := os.Lstat(filepath.Join(root, fields[len(fields)-1])); err == nil && info.IsDir() {
-			fmt.Fprintln(state, time.Now()) // a submodule or a nested clone, whose changes git does not list
-		} else if err == nil {
+		path := filepath.Join(root, fields[len(fields)-1])
+		switch info, err := os.Lstat(path); {
+		case err != nil:
+		case !info.IsDir():
 			fmt.Fprintln(state, info.Size(), info.ModTime().UnixNano())
+		case !project.At(path).IsLinkedWorktree(): // which a sync skips
+			fmt.Fprintln(state, time.Now()) // a submodule or a nested clone, whose changes git does not list
 		}
 	}
 	return fmt.Sprintf("%.16x", state.Sum(nil)), err

@@ -96,8 +96,8 @@ func (f *Forgets) HasTurn(turn transcript.Reference) bool {
 	return isNamed || turn.Began.Before(f.ClearedAt)
 }
 
-// HasErased reports whether a document was erased by its id.
-func (f *Forgets) HasErased(key event.Key) bool {
-	named := f.Named[key.ID]
-	return named.IsErased && (named.Kind == "" || named.Kind == key.Kind)
+// Has reports whether a document was forgotten by its id.
+func (f *Forgets) Has(key event.Key) bool {
+	named, isNamed := f.Named[key.ID]
+	return isNamed && (named.Kind == "" || named.Kind == key.Kind)
 }

@@ -59,9 +59,9 @@ func ReadStored(ctx context.Context, stream *journal.Journal, session string) (*
 // isForgotten reports whether a result must stay away. A forget of the whole session asks for a fresh start, but does not
 // bring back what was erased.
 func (s *Stored) isForgotten(id string) bool {
-	named, isNamed := s.Forgets.Named[id]
+	named := s.Forgets.Named[id]
 	_, isHeld := s.results[id]
-	return isNamed && !isHeld && (named.Kind == "" || named.Kind == event.KindResult) && (named.IsErased || !named.At.Before(s.Forgets.ClearedAt))
+	return s.Forgets.Has(event.Key{Kind: event.KindResult, ID: id}) && !isHeld && (named.IsErased || !named.At.Before(s.Forgets.ClearedAt))
 }
 
 // isForgottenTurn also counts an erasure of the whole session, since nobody can take a text out of a transcript.

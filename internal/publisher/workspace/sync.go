@@ -17,9 +17,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -41,8 +43,8 @@ type Config struct {
 	// Client may be nil in a dry run, which then takes the session to be empty.
 	Client  *client.Client
 	Session string
-	// IsErased, if set, names the documents that must not come back.
-	IsErased func(event.Key) bool
+	// IsForgotten, if set, names the documents that must not come back.
+	IsForgotten func(event.Key) bool
 	// DryRun reports what would change, and publishes nothing.
 	DryRun bool
 	// Progress, if set, starts a step of some size, and returns how to report on it and how to end it.
@@ -207,8 +209,8 @@ func (p *pass) compare(f file) (_ event.Knowledge, changed bool) {
 		p.skip(f.path, false, reason)
 	case p.present[key]:
 		p.skip(f.path, false, skipSameID)
-	case p.held[key] == "" && p.config.IsErased != nil && p.config.IsErased(key):
-		p.skip(f.path, false, "erased from the session")
+	case p.held[key] == "" && p.config.IsForgotten != nil && p.config.IsForgotten(key):
+		p.skip(f.path, false, "forgotten by the session")
 	default:
 		p.present[key] = true
 		seal(&document)
@@ -250,7 +252,11 @@ const (
 )
 
 func (p *pass) queue(ctx context.Context, input event.Input, bytes int) error {
-	p.batch = append(p.batch, client.Outgoing{Session: p.config.Session, Input: input})
+	out := client.Outgoing{Session: p.config.Session, Input: input}
+	if _, isForget := input.(event.Forget); isForget {
+		out.Header = nats.Header{subject.WithdrawalHeader: {"true"}}
+	}
+	p.batch = append(p.batch, out)
 	p.bytes += bytes
 	if len(p.batch) < batchEvents && p.bytes < batchBytes {
 		return nil
