@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/taskbrief/taskbrief/internal/private"
 	"github.com/taskbrief/taskbrief/internal/publisher/history/transcript"
 	"github.com/taskbrief/taskbrief/internal/publisher/statefile"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -17,6 +18,8 @@ const (
 	// maxRemembered bounds each list of a chat. The oldest entries go first.
 	maxRemembered = 2000
 	chatLifetime  = 30 * 24 * time.Hour
+	// cachePattern matches the hook's files, also one that is half written.
+	cachePattern = "*.json*"
 )
 
 // chat is what one run of the hook leaves for the next, in the user's cache folder. Without it, a chat is at worst told
@@ -76,6 +79,10 @@ func (c *chat) save() error {
 	for _, ids := range []*[]string{&c.Own, &c.Pruned, &c.Stored, &c.Undone} {
 		*ids = newest(*ids)
 	}
+	if c.isNew && c.path != "" {
+		// The cache folder may be in a repository, as that of a home that is kept in git.
+		_ = private.Folder(filepath.Dir(c.path), cachePattern) // the file is closed to other users all the same
+	}
 	return statefile.Write(c.path, c)
 }
 
@@ -130,7 +137,8 @@ func (c *chat) removeOld() {
 	}
 	entries, _ := os.ReadDir(filepath.Dir(c.path)) // the next chat tries again
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > chatLifetime {
+		isOurs, _ := filepath.Match(cachePattern, entry.Name())
+		if info, err := entry.Info(); isOurs && err == nil && time.Since(info.ModTime()) > chatLifetime {
 			_ = os.Remove(filepath.Join(filepath.Dir(c.path), entry.Name()))
 		}
 	}

@@ -65,6 +65,21 @@ func TestNoSecretIsPublishedOrCached(t *testing.T) {
 	}
 }
 
+func TestTheCacheStaysOutOfGitWhenOldChatsGo(t *testing.T) {
+	b := newBed(t)
+	b.turn("a", "1", cacheTask, "The state is kept by project slug.")
+	folder := filepath.Dir(cacheFile())
+	entries, err := os.ReadDir(folder)
+	must(t, err)
+	for _, entry := range entries {
+		must(t, os.Chtimes(filepath.Join(folder, entry.Name()), time.Time{}, time.Now().Add(-2*chatLifetime)))
+	}
+	b.turn("b", "2", "Rename the billing module", "It is called invoicing now.")
+	if rules, err := os.ReadFile(filepath.Join(folder, ".gitignore")); string(rules) != "*\n" || strings.Contains(b.cached(), cacheTask) {
+		t.Errorf("git ignores %q (%v), and the cache has %s", rules, err, b.cached())
+	}
+}
+
 func TestErasedWordsDoNotComeBack(t *testing.T) {
 	for name, forget := range map[string]event.Forget{"by id": {ID: transcript.TurnID("1"), Erase: true}, "with the session": {All: true, Erase: true}} {
 		t.Run(name, func(t *testing.T) {
