@@ -15,6 +15,9 @@ var (
 		"Claims that this worker stored, and how claims and tasks ended.", []string{"queue", "outcome"}, nil)
 )
 
+// SessionOfClaim returns the session that a claim's token is for, so that a gateway can tell whose call it passes on.
+func SessionOfClaim(token string) (string, error) { return claims.SessionOf(token) }
+
 // queueCollector has series for the queues that exist, which are bounded.
 type queueCollector struct{ *Worker }
 

@@ -40,9 +40,9 @@ func (*traffic) Debugf(string, ...any)               {}
 func guardedServer(t *testing.T, log *traffic) (url string, documented []*server.User) {
 	_, block, _ := strings.Cut(readDoc("operations.md"), "```conf\n")
 	block, _, _ = strings.Cut(block, "```")
-	config := `WORKER_PASSWORD = worker, PUBLISHER_PASSWORD = publisher, AGENT_PASSWORD = agent` + "\n" + block
+	config := `WORKER_PASSWORD = worker, PUBLISHER_PASSWORD = publisher, AGENT_PASSWORD = agent, SHOP_PASSWORD = shop` + "\n" + block
 	options := must(server.ProcessConfigFile(writeFile(t, []byte(config))))
-	documented = slices.Clone(options.Users)
+	documented = slices.DeleteFunc(slices.Clone(options.Users), func(user *server.User) bool { return user.Username == "shop" })
 	options.Users = append(options.Users, &server.User{Username: "admin", Password: "admin"})
 	options.JetStream = true
 	return startServer(t, options, log).ClientURL(), documented
@@ -80,7 +80,7 @@ func TestEverythingRunsWithTheDocumentedPermissions(t *testing.T) {
 	must(cached.NextMsg(testbed.Patience))
 	useInspector(t, worker)
 	runAgent(t, admin, as("agent"))
-	useAgentTools(t, newClient(t, url, nats.UserInfo("agent", "agent")))
+	useAgentTools(t, newClient(t, url, nats.UserInfo("agent", "agent")), "s", "other")
 	if printed := mustPublish(t, append(as("publisher"), "--json", "forget", "k", "--erase")...); !strings.Contains(printed, `"erased":`) {
 		t.Errorf("nothing was erased: %s", printed)
 	}
@@ -132,9 +132,14 @@ func TestClaimsCrossShardsWithTheDocumentedPermissions(t *testing.T) {
 	}
 	ctx := patient(t)
 	c := newClient(t, url, nats.UserInfo("agent", "agent"))
-	for session := range strings.SplitSeq("a b c d e f", " ") {
+	sessions := strings.Fields("a b c d e f")
+	for _, session := range sessions {
+		must(c.Publish(ctx, "not-"+session, event.Task{ID: "older", Subject: "Move the money"}))
 		must(c.Publish(ctx, session, event.Task{ID: "t", Subject: "Prune the roses"}))
-		claim := must(c.Claim(ctx, event.ClaimRequest{Agent: "a", Wait: event.Duration(event.MaxClaimWait)}))
+		claim := must(c.Claim(ctx, event.ClaimRequest{Agent: "a", Sessions: sessions, Wait: event.Duration(event.MaxClaimWait)}))
+		if claim.Task.SessionID != session {
+			t.Errorf("claimed in %s, want %s", claim.Task.SessionID, session)
+		}
 		must(0, claim.Heartbeat(ctx))
 		must(claim.Finish(ctx, event.Result{Output: "Pruned"}))
 	}
@@ -185,15 +190,15 @@ func runAgent(t *testing.T, admin *nats.Conn, connection []string) {
 }
 
 // useAgentTools makes the calls that a model's tools, a long task and a stopping agent do.
-func useAgentTools(t *testing.T, c *client.Client) {
+func useAgentTools(t *testing.T, c *client.Client, session, subtaskSession string) {
 	ctx := patient(t)
-	must(c.Enrich(ctx, "s", event.Task{ID: "t-1", Subject: "Prune the roses"}))
-	must(c.Search(ctx, "s", event.SearchRequest{Query: "roses"}))
-	must(c.Learnings(ctx, "s", event.LearningsRequest{Keywords: []string{"roses"}}))
-	must(c.Get(ctx, "s", event.Key{Kind: event.KindLearning, ID: "k"}))
-	must(c.Publish(ctx, "s", event.Knowledge{Kind: event.KindToolResult, Content: "12 bushes"}))
-	must(c.Publish(ctx, "other", event.Task{ID: "t-2", Subject: "Sharpen the shears", Queue: "shed"}))
-	claim := must(c.Claim(ctx, event.ClaimRequest{Agent: "a", Queues: []string{"shed"}, Wait: event.Duration(event.MaxClaimWait)}))
+	must(c.Enrich(ctx, session, event.Task{ID: "t-1", Subject: "Prune the roses"}))
+	must(c.Search(ctx, session, event.SearchRequest{Query: "roses"}))
+	must(c.Learnings(ctx, session, event.LearningsRequest{Keywords: []string{"roses"}}))
+	must(c.Publish(ctx, session, event.Knowledge{Kind: event.KindToolResult, ID: "count", Content: "12 bushes"}))
+	must(c.Get(ctx, session, event.Key{Kind: event.KindToolResult, ID: "count"}))
+	must(c.Publish(ctx, subtaskSession, event.Task{ID: "t-2", Subject: "Sharpen the shears", Queue: "shed"}))
+	claim := must(c.Claim(ctx, event.ClaimRequest{Agent: "a", Session: subtaskSession, Queues: []string{"shed"}, Wait: event.Duration(event.MaxClaimWait)}))
 	if err := errors.Join(claim.Heartbeat(ctx), claim.Release(ctx, 0)); err != nil {
 		t.Fatal(err)
 	}
@@ -205,7 +210,7 @@ func wantEveryGrantUsed(t *testing.T, log, user, verb string, grants []string) {
 	used := matches(`user:`+regexp.QuoteMeta(user)+`".* <<- \[`+verb+` (\S+)`, log)
 	for _, grant := range grants {
 		// An update and a read of the leader's notes take a cluster, a list and an offer shards, and a fence a fault. A server uses only one form of acknowledgement.
-		exempt := slices.Contains([]string{"brief.list.*", "brief.claim.*", "brief.offered"}, grant) || strings.HasSuffix(grant, "MSG.GET.KV_TASKBRIEF") || strings.Contains(grant, "STREAM.UPDATE") || strings.HasPrefix(grant, "task.answered") || strings.HasPrefix(grant, "$JS.ACK")
+		exempt := slices.Contains([]string{"brief.list.*", "brief.shard.*", "brief.offered"}, grant) || strings.HasSuffix(grant, "MSG.GET.KV_TASKBRIEF") || strings.Contains(grant, "STREAM.UPDATE") || strings.HasPrefix(grant, "task.answered") || strings.HasPrefix(grant, "$JS.ACK")
 		if !exempt && !slices.ContainsFunc(used, func(subject string) bool { return server.SubjectMatchesFilter(subject, grant) }) {
 			t.Errorf("%s is granted %s, and did not use it: use it in this test, or take it out of the doc", user, grant)
 		}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -9,6 +10,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/taskbrief/taskbrief/internal/agent/external"
 	"github.com/taskbrief/taskbrief/internal/agent/process"
@@ -26,7 +29,13 @@ func (s *settings) run(ctx context.Context, args []string, logger *slog.Logger) 
 		return err
 	}
 	defer stop()
-	conn, err := s.connection.Connect("taskbrief agent")
+	conn, err := s.connection.Connect("taskbrief agent", nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		if errors.Is(err, nats.ErrPermissionViolation) {
+			logger.Error("NATS refused a subject: check the user's permissions, --session and --inbox-prefix", "error", err)
+		} else {
+			logger.Error("NATS reported an error", "error", err)
+		}
+	}))
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,6 +34,7 @@ type Connection struct {
 	User     string
 	Password string
 
+	inboxPrefix               string
 	credsFile, nkeyFile       string
 	caFile, certFile, keyFile string
 	// urlFlag tells whether the user has named the server.
@@ -50,6 +52,7 @@ func (c *Connection) AddFlags(flags *pflag.FlagSet, defaultURL string) {
 	flags.StringVar(&c.Token, "token", "", "NATS `token`; the variable keeps it out of process lists")
 	flags.StringVar(&c.User, "user", "", "NATS user `name`")
 	flags.StringVar(&c.Password, "password", "", "the user's `password`; the variable keeps it out of process lists")
+	flags.StringVar(&c.inboxPrefix, "inbox-prefix", "", "`subject` under which replies come, in place of _INBOX, for a user who may not hear others' replies")
 	flags.StringVar(&c.caFile, "tls-ca", "", "PEM `file` with the authority that signed the server's certificate")
 	flags.StringVar(&c.certFile, "tls-cert", "", "PEM `file` with a client certificate, for mutual TLS")
 	flags.StringVar(&c.keyFile, "tls-key", "", "PEM `file` with the client certificate's key")
@@ -78,6 +81,9 @@ func (c *Connection) Options() ([]nats.Option, error) {
 		options = append(options, nats.Token(c.Token))
 	case c.User != "":
 		options = append(options, nats.UserInfo(c.User, c.Password))
+	}
+	if c.inboxPrefix != "" {
+		options = append(options, nats.CustomInboxPrefix(c.inboxPrefix))
 	}
 	if c.caFile != "" {
 		options = append(options, nats.RootCAs(c.caFile))
@@ -114,6 +120,8 @@ func (c *Connection) check() error {
 		return errors.New("give only one of --creds, --nkey, --token and --user, or only one of their TASKBRIEF_ variables")
 	case c.Password != "" && c.User == "":
 		return errors.New("--password needs --user")
+	case c.inboxPrefix != "" && slices.ContainsFunc(strings.Split(c.inboxPrefix, "."), func(token string) bool { return subject.CheckSession(token) != nil }):
+		return errors.New("--inbox-prefix is not a plain subject: write it as _INBOX_shop, without wildcards, spaces or a final dot")
 	case (c.certFile == "") != (c.keyFile == ""):
 		return errors.New("give --tls-cert and --tls-key together")
 	}

@@ -30,7 +30,7 @@ func (s *settings) addAccessFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.inspector.token, "inspector-token", "", "`token` that the inspector asks for; without it, it is served only to your user, on loopback")
 	flags.StringSliceVar(&s.inspector.hosts, "inspector-hosts", nil, "host `names` that the inspector answers to beside localhost; needs a token")
 	flags.BoolVar(&s.api.on, "api", false, "serve the events and queries on --http too, under /v1")
-	flags.StringVar(&s.api.token, "api-token", "", "`token` that the API asks for; without it, it is served only to your user, on loopback")
+	flags.StringVar(&s.api.token, "api-token", "", "`token` that the API asks for, and that worker token signs with; without it, it is served only to your user, on loopback")
 	flags.StringSliceVar(&s.api.hosts, "api-hosts", nil, "host `names` that the API answers to beside localhost and --inspector-hosts; needs a token")
 }
 
@@ -79,9 +79,13 @@ func (s *settings) addInspector(mux *http.ServeMux, address net.Addr, conn *nats
 	if !s.inspector.on || address == nil {
 		return nil
 	}
+	token := s.inspector.token
+	if token == "" && s.api.on && gate.IsLoopback(address) {
+		token = s.api.token // or whoever reaches the API, as through a proxy, could read every session here
+	}
 	pages, err := inspector.New(inspector.Config{
 		Conn: conn, Namespace: s.connection.Namespace, Domain: s.connection.Domain, Server: s.connection.Address(),
-		Listener: address, Token: strings.TrimSpace(s.inspector.token), Hosts: s.inspector.hosts,
+		Listener: address, Token: strings.TrimSpace(token), Hosts: s.inspector.hosts,
 	})
 	if err == nil {
 		mux.Handle("/", pages)

@@ -58,7 +58,7 @@ func Command() *cobra.Command {
 	s.addAccessFlags(flags)
 	s.logging.AddFlags(flags)
 	cli.Rivals(flags, "listen", "nats")
-	command.AddCommand(s.replayCommand(shared, defaults))
+	command.AddCommand(s.replayCommand(shared, defaults), s.tokenCommand(flags.Lookup("api-token")))
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		s.pipeline.Brief.Defaults = defaults()
 		if err := s.finish(flags); err != nil {

@@ -50,7 +50,7 @@ func (c *Client) Claim(ctx context.Context, request event.ClaimRequest) (*Claim,
 	err = c.retry(ctx, c.retryFor, func() error {
 		attempt, cancel := c.attempt(ctx, time.Duration(request.Wait)+replyTimeout)
 		defer cancel()
-		data, err := rpc.Await(attempt, c.conn, c.ns.Query("claim", ""), body)
+		data, err := rpc.Await(attempt, c.conn, c.ns.Query("claim", request.Session), body)
 		if err != nil {
 			return queryFailure(err)
 		}

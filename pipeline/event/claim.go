@@ -41,6 +41,9 @@ type ClaimRequest struct {
 	Queues []string `json:"queues,omitempty"`
 	// Session is the one session to take a task from. Default: any.
 	Session string `json:"session,omitempty"`
+	// Sessions limits the sessions that a task is taken from, and the scopes that its brief searches. Each is an id, or the
+	// start of ids with a * after it. Default: no limit.
+	Sessions []string `json:"sessions,omitempty"`
 	// MaxAttempts applies to a task that sets none. Default: 1.
 	MaxAttempts int `json:"max_attempts,omitempty"`
 	// Wait is how long to wait for a task, up to [MaxClaimWait]. Default: not at all.

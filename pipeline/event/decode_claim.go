@@ -22,7 +22,7 @@ const (
 )
 
 var (
-	claimFields  = []string{"agent", "queues", "session", "max_attempts", "wait", "only_new"}
+	claimFields  = []string{"agent", "queues", "session", "sessions", "max_attempts", "wait", "only_new"}
 	claimNames   = newVocabulary(claimFields...)
 	onClaimNames = newVocabulary("claim", "delay")
 )
@@ -39,6 +39,7 @@ func DecodeClaimRequest(data []byte) (ClaimRequest, error) {
 		Agent:       read(&o, "agent", parseAgent),
 		Queues:      read(&o, "queues", parseQueues),
 		Session:     read(&o, "session", parseSession),
+		Sessions:    read(&o, "sessions", parseSessions),
 		MaxAttempts: read(&o, "max_attempts", value.count),
 		Wait:        read(&o, "wait", durationUpTo(MaxClaimWait)),
 		OnlyNew:     read(&o, "only_new", value.boolean),
@@ -136,6 +137,23 @@ func parseSession(v value) (string, error) {
 		return "", v.instead("a session id of up to 128 bytes, without dots, wildcards or spaces")
 	}
 	return id, err
+}
+
+// parseSessions refuses an empty list, which would otherwise mean any session.
+func parseSessions(v value) ([]string, error) {
+	patterns, err := listOf(parsePattern)(v)
+	if err == nil && (len(patterns) == 0 || len(patterns) > subject.MaxPatterns) {
+		return nil, fmt.Errorf("names %d sessions: use from 1 to %d", len(patterns), subject.MaxPatterns)
+	}
+	return patterns, err
+}
+
+func parsePattern(v value) (string, error) {
+	pattern, err := v.session()
+	if err == nil && subject.CheckPattern(pattern) != nil {
+		return "", v.instead("a session id, or the start of ids with a * after it")
+	}
+	return pattern, err
 }
 
 func (v value) duration() (Duration, error) {

@@ -4,6 +4,7 @@ package api
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -35,7 +36,7 @@ type Config struct {
 	Conn      *nats.Conn
 	Namespace subject.Namespace
 	Domain    subject.Domain
-	// Token, if set, is asked of every request. Hosts lists more names that its Host header may then hold.
+	// Token, if set, is asked of every request, or else a token that is signed with it. Hosts lists more names that its Host header may then hold.
 	Token string
 	Hosts []string
 	// Wait is how long a request waits for its task's brief. Default: 30 s.
@@ -54,30 +55,34 @@ type api struct {
 // route is one operation. Its handler returns a status and JSON, or an error that [problemOf] can describe.
 type route struct {
 	method, path string
-	handle       func(*api, request) (status int, reply []byte, err error)
+	// needs is the verb that a token must allow.
+	needs  gate.Verb
+	handle func(*api, request) (status int, reply []byte, err error)
 }
 
 const inSession = Prefix + "sessions/{session}/"
 
 var routes = []route{
-	{http.MethodPost, inSession + "tasks", storing(subject.Created)},
-	{http.MethodPost, inSession + "results", storing(subject.Result)},
-	{http.MethodPost, inSession + "knowledge", storing(subject.Knowledge)},
-	{http.MethodPost, inSession + "forget", storing(subject.Forget)},
-	{http.MethodPost, inSession + "enrich", asking("enrich", event.DecodeTask)},
-	{http.MethodPost, inSession + "search", asking("search", event.DecodeSearchRequest)},
-	{http.MethodPost, inSession + "get", asking("get", event.DecodeGetRequest)},
-	{http.MethodPost, inSession + "learnings", asking("learnings", event.DecodeLearningsRequest)},
-	{http.MethodPost, inSession + "list", asking("list", event.DecodeListRequest)},
-	{http.MethodPost, inSession + "graph", asking("graph", event.DecodeGraphRequest)},
-	{http.MethodGet, inSession + "task", (*api).task},
-	{http.MethodPost, Prefix + "claims", (*api).claim},
-	{http.MethodPost, Prefix + "claims/{claim}/heartbeat", onClaim("heartbeat")},
-	{http.MethodPost, Prefix + "claims/{claim}/result", onClaim("result")},
-	{http.MethodPost, Prefix + "claims/{claim}/release", onClaim("release")},
-	{http.MethodGet, Prefix + "status", (*api).status},
-	{http.MethodGet, Prefix + "openapi.json", (*api).describe},
+	{http.MethodPost, inSession + "tasks", gate.Write, storing(subject.Created)},
+	{http.MethodPost, inSession + "results", gate.Write, storing(subject.Result)},
+	{http.MethodPost, inSession + "knowledge", gate.Write, storing(subject.Knowledge)},
+	{http.MethodPost, inSession + "forget", gate.Forget, storing(subject.Forget)},
+	{http.MethodPost, inSession + "enrich", gate.Read, (*api).enrich},
+	{http.MethodPost, inSession + "search", gate.Read, asking("search", event.DecodeSearchRequest)},
+	{http.MethodPost, inSession + "get", gate.Read, asking("get", event.DecodeGetRequest)},
+	{http.MethodPost, inSession + "learnings", gate.Read, asking("learnings", event.DecodeLearningsRequest)},
+	{http.MethodPost, inSession + "list", gate.Read, asking("list", event.DecodeListRequest)},
+	{http.MethodPost, inSession + "graph", gate.Read, asking("graph", event.DecodeGraphRequest)},
+	{http.MethodGet, inSession + "task", gate.Read, (*api).task},
+	{http.MethodPost, Prefix + "claims", gate.Claim, (*api).claim},
+	{http.MethodPost, Prefix + "claims/{claim}/heartbeat", gate.Claim, onClaim("heartbeat")},
+	{http.MethodPost, Prefix + "claims/{claim}/result", gate.Claim, onClaim("result")},
+	{http.MethodPost, Prefix + "claims/{claim}/release", gate.Claim, onClaim("release")},
+	{http.MethodGet, Prefix + "status", theKey, (*api).status},
+	{http.MethodGet, Prefix + "openapi.json", anyToken, (*api).describe},
 }
+
+var errUnknownRoute error = newProblem(http.StatusNotFound, "unknown_route", "there is no such route: /v1/openapi.json lists them")
 
 // New returns the handler of every path under [Prefix].
 func New(config Config) (http.Handler, error) {
@@ -93,44 +98,49 @@ func New(config Config) (http.Handler, error) {
 	for _, route := range routes {
 		mux.HandleFunc(route.path, func(w http.ResponseWriter, r *http.Request) { a.serve(w, r, route) })
 	}
-	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		fail(w, newProblem(http.StatusNotFound, "unknown_route", "there is no such route: /v1/openapi.json lists them"))
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		_, err := a.admit(w, r)
+		fail(w, cmp.Or(err, errUnknownRoute))
 	})
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := a.admit(w, r); err != nil {
-			fail(w, err)
-			return
-		}
-		mux.ServeHTTP(w, r)
-	}), nil
+	return mux, nil
 }
 
-// admit keeps out strangers, and the pages of other sites that a user's browser shows.
-func (a *api) admit(w http.ResponseWriter, r *http.Request) error {
+// admit keeps out strangers, and the pages of other sites that a user's browser shows. It returns what the others may do.
+func (a *api) admit(w http.ResponseWriter, r *http.Request) (none gate.Grant, err error) {
 	header := w.Header()
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store") // an erased text must not live on in a cache
 
 	if err := gate.CheckUser(r, a.Token); err != nil {
-		return newProblem(http.StatusForbidden, "other_user", "%v: to share the API, start the worker with --api-token", err)
+		return none, newProblem(http.StatusForbidden, "other_user", "%v: to share the API, start the worker with --api-token", err)
 	}
 	// The check lets any GET pass, as it changes nothing. No page has a reason to send one either.
 	asPost := &http.Request{Method: http.MethodPost, Header: r.Header, Host: r.Host, URL: r.URL}
 	switch {
 	case !gate.KnowsHost(r.Host, a.Token, a.Hosts):
-		return newProblem(http.StatusForbidden, "unknown_host",
+		return none, newProblem(http.StatusForbidden, "unknown_host",
 			"the API does not answer to this host name: use localhost, or start the worker with --api-token and the name in --api-hosts")
 	case new(http.CrossOriginProtection).Check(asPost) != nil:
-		return newProblem(http.StatusForbidden, "cross_origin", "the API does not answer the pages of other sites: call it from a program")
-	case a.Token != "" && !gate.Bears(r, a.Token):
-		header.Set("WWW-Authenticate", "Bearer")
-		return newProblem(http.StatusUnauthorized, "unauthorized", "send the worker's --api-token in the header Authorization, after the word Bearer")
+		return none, newProblem(http.StatusForbidden, "cross_origin", "the API does not answer the pages of other sites: call it from a program")
 	}
-	return nil
+	grant, err := gate.GrantOf(r, a.Token)
+	if err == nil {
+		return grant, nil
+	}
+	header.Set("WWW-Authenticate", "Bearer")
+	if errors.Is(err, gate.ErrExpired) {
+		return none, newProblem(http.StatusUnauthorized, "token_expired", "%v", err)
+	}
+	return none, newProblem(http.StatusUnauthorized, "unauthorized", "%v", err)
 }
 
 func (a *api) serve(w http.ResponseWriter, r *http.Request, route route) {
+	grant, err := a.admit(w, r)
+	if err != nil {
+		fail(w, err)
+		return
+	}
 	methods := []string{route.method}
 	if route.method == http.MethodGet {
 		methods = append(methods, http.MethodHead)
@@ -140,7 +150,12 @@ func (a *api) serve(w http.ResponseWriter, r *http.Request, route route) {
 		fail(w, newProblem(http.StatusMethodNotAllowed, "wrong_method", "this route takes %s", route.method))
 		return
 	}
-	request, release, err := a.read(w, r)
+	request := request{Request: r, grant: grant, session: r.PathValue("session")}
+	if err := request.checkPath(route.needs); err != nil {
+		fail(w, err)
+		return
+	}
+	release, err := a.read(w, &request)
 	if err != nil {
 		fail(w, err)
 		return

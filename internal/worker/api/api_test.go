@@ -238,3 +238,22 @@ func TestAWaitThatRunsOutSaysThatTheTaskIsStored(t *testing.T) {
 	b.post(at+"tasks?wait=true", task).is(504, "code", "wait_timeout", "seq", "1")
 	b.post(at+"tasks", task).is(202, "seq", "2")
 }
+
+func TestAnInputMayBeACloudEvent(t *testing.T) {
+	b := newBed(t, Config{})
+	post := func(path, data string) answer {
+		return b.post(path, `{"sessionid":"theirs",`+inEnvelope(data)[1:], "Content-Type", "application/cloudevents+json; charset=utf-8")
+	}
+	post(at+"knowledge", note).is(202)
+	post(at+"enrich", task).is(200, "id", "t", "brief.hits.0.id", "adr-7", "specversion", "")
+	post(at+"tasks?wait=true", task).is(200, "id", "t", "ticket", "12345678901234567890", "specversion", "")
+	claim := b.post("/v1/claims", `{"agent":"a"}`).is(200).body.Get("claim").Str
+	post("/v1/claims/"+claim+"/result", `{"error":"aborted"}`).is(200)
+	post(at+"results", `{"task_id":"u","error":"aborted"}`).is(202)
+	b.post(at+"graph", ``).is(200, "tasks.#.state", `["failed","failed"]`)
+	post(at+"forget?wait=true", `{"id":"adr-7"}`).is(200, "briefed.0", "t")
+
+	post(at+"results", `{"exit":1}`).is(400, "code", "invalid_field")
+	post(at+"list", `{}`).is(415, "code", "not_json")
+	b.post(at+"tasks", "["+inEnvelope(task)+"]", "Content-Type", "application/cloudevents-batch+json").is(415)
+}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -9,21 +10,30 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/rpc"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// asking returns the handler of a session's query. It decodes the body only to refuse it with a code, which a worker's
-// error does not carry.
+// asking returns the handler of a session's query. It decodes the body for its scopes, and to refuse it with a code, which a
+// worker's error does not carry.
 func asking[Request any](name string, decode func([]byte) (Request, error)) func(*api, request) (int, []byte, error) {
 	return func(a *api, r request) (int, []byte, error) {
-		if _, err := decode(r.body); err != nil {
+		asked, err := decode(r.body)
+		if err != nil {
 			return 0, nil, err
 		}
-		if err := inbound.CheckQuery(r.session, r.body); err != nil {
+		if err := cmp.Or(inbound.CheckQuery(r.session, r.body), r.checkScopes(asked)); err != nil {
 			return 0, nil, err
 		}
 		return a.ask(r.Context(), a.Namespace.Query(name, r.session), r.body)
 	}
+}
+
+func (a *api) enrich(r request) (int, []byte, error) {
+	if _, err := r.input(subject.Created); err != nil {
+		return 0, nil, err
+	}
+	return a.ask(r.Context(), a.Namespace.Query("enrich", r.session), r.body)
 }
 
 func (a *api) status(r request) (int, []byte, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/taskbrief/taskbrief/internal/stream/rpc"
+	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -20,6 +21,13 @@ func (a *api) claim(r request) (int, []byte, error) {
 	if err != nil {
 		return 0, nil, err
 	}
+	if asked, err = r.confine(asked); err != nil {
+		return 0, nil, err
+	}
+	body, err := plainjson.Marshal(asked)
+	if err != nil {
+		return 0, nil, err
+	}
 	if !a.Conn.IsConnected() {
 		return 0, nil, nats.ErrConnectionReconnecting
 	}
@@ -29,7 +37,7 @@ func (a *api) claim(r request) (int, []byte, error) {
 	defer a.claiming.Release(1)
 	ctx, cancel := context.WithTimeout(r.Context(), time.Duration(asked.Wait)+patience)
 	defer cancel()
-	reply, err := rpc.Await(ctx, a.Conn, a.Namespace.Query("claim", ""), r.body)
+	reply, err := rpc.Await(ctx, a.Conn, a.Namespace.Query("claim", ""), body)
 	if string(reply) == "{}" {
 		return http.StatusNoContent, nil, nil
 	}

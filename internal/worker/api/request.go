@@ -5,12 +5,15 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/internal/worker/gate"
 )
 
 const (
@@ -25,6 +28,7 @@ const (
 // request is an HTTP request with its body.
 type request struct {
 	*http.Request
+	grant   gate.Grant
 	session string
 	body    []byte
 }
@@ -35,35 +39,42 @@ var (
 )
 
 // read checks and reads a request. Its place and its share of the memory are held until release.
-func (a *api) read(w http.ResponseWriter, r *http.Request) (read request, release func(), err error) {
-	read = request{Request: r, session: r.PathValue("session")}
+func (a *api) read(w http.ResponseWriter, r *request) (release func(), err error) {
 	isBodiless := r.PathValue("claim") != "" && r.ContentLength == 0
 	if r.Method == http.MethodPost && !isBodiless {
-		// A page may send other types to any site without asking it first.
-		if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" && kind != "application/cloudevents+json" {
-			return read, nil, newProblem(http.StatusUnsupportedMediaType, "not_json", "send the body with Content-Type: application/json, or one CloudEvent as application/cloudevents+json")
+		if !r.hasUsableType() {
+			return nil, newProblem(http.StatusUnsupportedMediaType, "not_json", "send the body with Content-Type: application/json; only an input may be application/cloudevents+json")
 		}
 		if encoding := r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
-			return read, nil, newProblem(http.StatusUnsupportedMediaType, "not_json", "send the body without a Content-Encoding")
+			return nil, newProblem(http.StatusUnsupportedMediaType, "not_json", "send the body without a Content-Encoding")
 		}
 	}
-	if err := subject.CheckSession(read.session); err != nil && read.session != "" {
-		return read, nil, newProblem(http.StatusBadRequest, "invalid_session", "%v", err)
+	if err := subject.CheckSession(r.session); err != nil && r.session != "" {
+		return nil, newProblem(http.StatusBadRequest, "invalid_session", "%v", err)
 	}
 	if r.ContentLength > maxBodyBytes {
-		return read, nil, errTooLarge
+		return nil, errTooLarge
 	}
 	body := &meteredBody{memory: a.memory}
-	err = body.receive(w, r)
+	err = body.receive(w, r.Request)
 	if err == nil && !a.serving.TryAcquire(1) {
 		err = errBusy
 	}
 	if err != nil {
 		body.release()
-		return read, nil, err
+		return nil, err
 	}
-	read.body = body.data
-	return read, func() { body.release(); a.serving.Release(1) }, nil
+	r.body = body.data
+	return func() { body.release(); a.serving.Release(1) }, nil
+}
+
+// takeInputs has the ends of the routes whose body is an input, which may come in an envelope.
+var takeInputs = []string{"tasks", "results", "knowledge", "forget", "enrich", "result"}
+
+// hasUsableType refuses every type that a page may send to any site without asking it first.
+func (r *request) hasUsableType() bool {
+	kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	return kind == "application/json" || kind == "application/cloudevents+json" && slices.Contains(takeInputs, path.Base(r.Pattern))
 }
 
 // meteredBody takes its share of the memory as it arrives, so a slow request keeps none from the others by announcing much.

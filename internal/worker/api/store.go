@@ -13,6 +13,7 @@ import (
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
+	"github.com/taskbrief/taskbrief/internal/worker/gate"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -28,9 +29,9 @@ type receipt struct {
 // storing returns the handler that stores one kind of event.
 func storing(kind string) func(*api, request) (int, []byte, error) {
 	return func(a *api, r request) (int, []byte, error) {
-		input, refusal := inbound.ParseBody(kind, r.session, r.body)
-		if refusal != nil {
-			return 0, nil, refusal
+		input, err := r.input(kind)
+		if err != nil {
+			return 0, nil, err
 		}
 		options := []client.Option{keyOf(r), client.WithTraceparent(r.Header.Get("traceparent"))}
 		if run := r.URL.Query().Get("run"); run != "" {
@@ -53,6 +54,15 @@ func storing(kind string) func(*api, request) (int, []byte, error) {
 		reply, err := plainjson.Marshal(receipt{Seq: stored.Seq, Duplicate: stored.Duplicate, Warnings: event.WarningsOf(input)})
 		return http.StatusAccepted, reply, err
 	}
+}
+
+// input reads the body as a worker will, and holds it against the token.
+func (r request) input(kind string) (event.Input, error) {
+	input, refusal := inbound.ParseBody(kind, r.session, r.body)
+	if refusal != nil {
+		return nil, refusal
+	}
+	return input, r.checkScopes(input)
 }
 
 // keyOf reads the header Idempotency-Key. Its standard has it in quotes, and many clients send it bare.
@@ -85,7 +95,7 @@ func (a *api) waitForAnswer(r request, input event.Input, options []client.Optio
 	defer a.waiting.Release(1)
 	ctx, cancel := context.WithTimeout(r.Context(), a.Wait)
 	defer cancel()
-	reply, err := a.answer(ctx, r.session, input, options)
+	reply, err := a.answer(ctx, r, input, options)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		// The key keeps this from storing the event twice. It tells whether the event is stored, and where.
 		stored, err := a.publish(r, input, options)
@@ -100,15 +110,18 @@ func (a *api) waitForAnswer(r request, input event.Input, options []client.Optio
 }
 
 // answer stores a task or a forget, and returns the event with which a worker answers it.
-func (a *api) answer(ctx context.Context, session string, input event.Input, options []client.Option) ([]byte, error) {
+func (a *api) answer(ctx context.Context, r request, input event.Input, options []client.Option) ([]byte, error) {
 	if forget, isForget := input.(event.Forget); isForget {
-		forgotten, err := a.client.Forget(ctx, session, forget, options...)
+		forgotten, err := a.client.Forget(ctx, r.session, forget, options...)
 		if err != nil {
 			return nil, err
 		}
-		return plainjson.Marshal(forgotten)
+		return plainjson.Marshal(r.reportFor(forgotten))
 	}
-	ready, err := a.client.Brief(ctx, session, input.(event.Task), options...)
+	if err := r.checkVerb(gate.Read); err != nil {
+		return nil, err
+	}
+	ready, err := a.client.Brief(ctx, r.session, input.(event.Task), options...)
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,9 @@ func (a *api) task(r request) (int, []byte, error) {
 	case !found:
 		return 0, nil, newProblem(http.StatusServiceUnavailable, "unavailable", "the task's event has just expired or been erased: try again")
 	case state.ReadySeq > 0:
-		return http.StatusOK, record.Data, nil
+		var briefed event.Task
+		err := briefed.UnmarshalJSON(record.Data)
+		return http.StatusOK, record.Data, cmp.Or(err, r.checkScopes(briefed)) // its brief quotes them
 	}
 	task, isValid := inbound.As[event.Task](inbound.Read(a.Namespace, record))
 	if !isValid {

@@ -50,9 +50,14 @@ func hostName(host string) string {
 }
 
 // Bears reports whether a request's Authorization header holds the token.
-func Bears(r *http.Request, token string) bool {
+func Bears(r *http.Request, token string) bool { return IsToken(bearerOf(r), token) }
+
+func bearerOf(r *http.Request) string {
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return strings.EqualFold(scheme, "Bearer") && IsToken(given, token)
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(given)
 }
 
 // IsToken compares in a time that tells nothing of the token.

@@ -3,8 +3,10 @@ package claims
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -57,28 +59,52 @@ func (b *Board) unreserve(key taskKey) {
 
 // first returns the oldest free task of the first queue that has one, and that queue's place.
 func (b *Board) first(request event.ClaimRequest, newSince map[string]time.Time) (found *entry, place int) {
-	visit := func(e *entry) bool {
-		if request.Session != "" && e.session != request.Session {
-			return false
-		}
-		if !b.reserved[e.taskKey] && !b.isPassedOver(e.session) && !e.at.Before(newSince[e.queue.name]) {
-			found = e
-		}
-		return found == nil
+	isFree := func(e *entry) bool {
+		return !b.reserved[e.taskKey] && !b.isPassedOver(e.session) && !e.at.Before(newSince[e.queue.name])
 	}
 	for place, name := range request.Queues {
-		switch q := b.queues[name]; {
-		case q == nil:
-		case request.Session == "":
-			q.oldest.Scan(visit)
-		default:
-			q.bySession.Ascend(&entry{taskKey: taskKey{session: request.Session}}, visit)
+		q := b.queues[name]
+		if q == nil {
+			continue
+		}
+		for _, pattern := range wantedSessions(request) {
+			if e := q.oldestIn(pattern, isFree); e != nil && (found == nil || e.seq < found.seq) {
+				found = e
+			}
 		}
 		if found != nil {
 			return found, place
 		}
 	}
 	return nil, 0
+}
+
+// oldestIn returns the oldest free task of the sessions that a pattern names. It looks at the first of each, and at no other session's.
+func (q *queue) oldestIn(pattern string, isFree func(*entry) bool) (oldest *entry) {
+	var first *entry
+	visit := func(e *entry) bool {
+		if !subject.Matches(pattern, e.session) {
+			return false
+		}
+		if isFree(e) {
+			first = e
+		}
+		return first == nil
+	}
+	if pattern == "*" {
+		q.oldest.Scan(visit)
+		return first
+	}
+	for from := strings.TrimSuffix(pattern, "*"); ; from = first.session + "\x00" {
+		first = nil
+		q.bySession.Ascend(&entry{taskKey: taskKey{session: from}}, visit)
+		if first == nil {
+			return oldest
+		}
+		if oldest == nil || first.seq < oldest.seq {
+			oldest = first
+		}
+	}
 }
 
 // offered says where a task has become ready.
@@ -127,7 +153,7 @@ func (b *Board) wake(where offered) {
 // wakeOne picks the claim that has waited longest. One that then gets a task wakes the next.
 func (b *Board) wakeOne(where offered) {
 	at := slices.IndexFunc(b.waiters, func(w *waiter) bool {
-		return slices.Contains(w.request.Queues, where.Queue) && (w.request.Session == "" || w.request.Session == where.Session)
+		return slices.Contains(w.request.Queues, where.Queue) && wantedSessions(w.request).Match(where.Session)
 	})
 	if at >= 0 {
 		close(b.waiters[at].woken)

@@ -25,6 +25,8 @@ import (
 // Shards tell each other when a task becomes ready, so that only the worker that was asked holds a waiting claim.
 
 const (
+	// ShardName and a [ShardToken] make the subject on which a shard is asked.
+	ShardName   = "shard"
 	offeredName = "offered"
 	// peekPatience is how long a claim waits for the shards' answers. It does not wait for one that missed the last round.
 	peekPatience = 500 * time.Millisecond
@@ -140,7 +142,7 @@ func (s *Service) peekAt(ctx context.Context, shard answer.Shard, request shardR
 func (s *Service) askShard(ctx context.Context, shard answer.Shard, request shardRequest, into any) (reply []byte, err error) {
 	body, err := plainjson.Marshal(request)
 	if err == nil {
-		reply, err = rpc.Await(ctx, s.Conn, s.ns.Query(ClaimName, ShardToken(shard)), body)
+		reply, err = rpc.Await(ctx, s.Conn, s.ns.Query(ShardName, ShardToken(shard)), body)
 	}
 	if err != nil {
 		return nil, err

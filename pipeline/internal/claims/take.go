@@ -32,9 +32,10 @@ const (
 	longestRetryDelay = time.Hour
 )
 
-// Claim answers brief.claim. A waiting claim ends early when taking does. It also returns the claim's token, if there is one.
-func (s *Service) Claim(ctx, taking context.Context, body []byte) (reply []byte, claim string, err error) {
-	request, err := event.DecodeClaimRequest(body)
+// Claim answers brief.claim, whose subject may name a session. A waiting claim ends early when taking does. It also returns the
+// claim's token, if there is one.
+func (s *Service) Claim(ctx, taking context.Context, sessionID string, body []byte) (reply []byte, claim string, err error) {
+	request, err := readRequest(sessionID, body)
 	if err != nil {
 		return nil, "", err
 	}
@@ -144,6 +145,7 @@ func (s *Service) claim(ctx context.Context, key taskKey, offer session.Offer, r
 	}
 	seen := wanted.Sees.Seq
 	wanted.Seq = offer.Seq
+	task = confine(task, request)
 	wanted.Task = task
 	wanted.AsOf = s.Journal.Now()
 	if len(task.Scopes) > 0 {

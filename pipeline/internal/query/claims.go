@@ -19,9 +19,6 @@ var errTooManyClaims = fmt.Errorf("%d claims are waiting at this worker already:
 
 // startClaim serves an agent's claim, or another worker's request to this shard.
 func (s *Server) startClaim(request micro.Request, claim func(ctx context.Context, body []byte) ([]byte, string, error)) {
-	if request.Reply() == "" {
-		return
-	}
 	if !s.claims.TryAcquire(1) {
 		s.reply(request, claims.ClaimName, nil, errTooManyClaims)
 		return

@@ -90,7 +90,12 @@ func (s *Server) serve(taking context.Context) error {
 func (s *Server) addEndpoints(taking context.Context, svc micro.Service) error {
 	var errs []error
 	add := func(name, session string, handle micro.HandlerFunc, options ...micro.EndpointOpt) {
-		errs = append(errs, svc.AddEndpoint(name, handle, append(options, micro.WithEndpointSubject(s.Journal.Namespace.Query(name, session)))...))
+		guarded := micro.HandlerFunc(func(request micro.Request) {
+			if s.isInbox(request.Reply()) {
+				handle(request)
+			}
+		})
+		errs = append(errs, svc.AddEndpoint(name, guarded, append(options, micro.WithEndpointSubject(s.Journal.Namespace.Query(name, session)))...))
 	}
 	// Every shard hears a session's query, and the one that owns the session answers.
 	ofShard := micro.WithEndpointQueueGroup(fmt.Sprintf("shard-%d-of-%d", s.Shard.Index, s.Shard.Of))
@@ -104,12 +109,16 @@ func (s *Server) addEndpoints(taking context.Context, svc micro.Service) error {
 	for _, name := range []string{"status", claims.Heartbeat, claims.Result, claims.Release} {
 		add(name, "", func(request micro.Request) { s.start(request, name, "") })
 	}
-	claim := func(ctx context.Context, body []byte) ([]byte, string, error) {
-		return s.Claims.Claim(ctx, taking, body)
+	claim := func(request micro.Request) {
+		_, session := s.Journal.Namespace.Split(request.Subject())
+		s.startClaim(request, func(ctx context.Context, body []byte) ([]byte, string, error) {
+			return s.Claims.Claim(ctx, taking, session, body)
+		})
 	}
-	add(claims.ClaimName, "", func(request micro.Request) { s.startClaim(request, claim) })
+	add(claims.ClaimName, "", claim)
+	add(claims.ClaimName, ">", claim)
 	if s.Shard.Of > 1 {
-		add(claims.ClaimName, claims.ShardToken(s.Shard), func(request micro.Request) { s.startClaim(request, s.Claims.AnswerShard) })
+		add(claims.ShardName, claims.ShardToken(s.Shard), func(request micro.Request) { s.startClaim(request, s.Claims.AnswerShard) })
 	}
 	add(rollCall, "", func(request micro.Request) {
 		reply, err := plainjson.Marshal(s.ownReport())
@@ -118,10 +127,15 @@ func (s *Server) addEndpoints(taking context.Context, svc micro.Service) error {
 	return errors.Join(append(errs, s.Conn.FlushTimeout(Patience))...)
 }
 
+// isInbox reports whether a reply may go to a subject. A server does not hold a reply subject against its sender's permissions,
+// so a request could otherwise have the worker publish an event in another session.
+func (s *Server) isInbox(reply string) bool {
+	ns := s.Journal.Namespace
+	taken := []string{ns.Event("", ""), ns.Query("", ""), "$JS.", "$KV."}
+	return reply != "" && !slices.ContainsFunc(taken, func(start string) bool { return strings.HasPrefix(reply, start) })
+}
+
 func (s *Server) start(request micro.Request, name, session string) {
-	if request.Reply() == "" {
-		return
-	}
 	if !s.slots.TryAcquire(1) {
 		s.reply(request, name, nil, errors.New("the worker is busy or stopping: try again"))
 		return
