@@ -1,25 +1,24 @@
-// Runs a graph of three tasks, and retries the one that fails. Start a worker first.
+// Submits a graph of three tasks over HTTP, and claims and runs each. Start `worker --api` first.
 
 import { randomUUID } from "node:crypto";
-import { jetstream, jetstreamManager } from "@nats-io/jetstream";
-import { connect } from "@nats-io/transport-node";
+import createClient from "openapi-fetch";
+import type { components, paths } from "./api.js";
+import { baseUrl, headers } from "./settings.js";
 
-type Task = { id: string; subject: string; depends_on?: string[] };
-type Ready = Task & { attempt: number; brief: { prompt: string } };
+type Schemas = components["schemas"];
 type Outcome = { status: "success"; output: string } | { status: "failure"; error: string };
 
-const maxAttempts = 3;
-
 // The worker holds each task back until its dependencies have succeeded, in any order.
-const graph: Task[] = [
+const graph: Schemas["task.created"][] = [
   { id: "report", subject: "Write the revenue report", depends_on: ["schema", "import"] },
   { id: "import", subject: "Import last year's orders", depends_on: ["schema"] },
   { id: "schema", subject: "Design the orders table" },
 ];
 const note = { title: "Revenue report", content: "A revenue report must leave out refunds." };
 
-/** Stands in for a model. It knows only what its prompt tells it. */
-function runAgent(id: string, prompt: string): Outcome {
+/** Stands in for a model. It knows only what its prompt tells it. Give the signal to a real one. */
+async function runAgent(id: string, prompt: string, signal: AbortSignal): Promise<Outcome> {
+  signal.throwIfAborted();
   if (id === "schema") {
     return { status: "success", output: "Created orders(id, total, status)" };
   }
@@ -33,46 +32,68 @@ function runAgent(id: string, prompt: string): Outcome {
     : { status: "failure", error: "the prompt lacks the orders or the rules" };
 }
 
-const connection = await connect({
-  servers: process.env.TASKBRIEF_NATS ?? "nats://127.0.0.1:4222",
-});
-const js = jetstream(connection);
+const api = createClient<paths>({ baseUrl, headers });
 const session = `typescript-${randomUUID()}`;
+const inSession = { path: { session } };
 
-// A consumer, unlike a plain subscription, misses nothing across a reconnect.
-const manager = await jetstreamManager(connection);
-const ready = await js.consumers.get(await manager.streams.find("task.>"), {
-  filter_subjects: [`task.ready.${session}`],
-});
-
-const publish = (kind: string, event: object) =>
-  js.publish(`task.${kind}.${session}`, JSON.stringify(event));
-
-try {
-  await publish("knowledge", note);
-  for (const task of graph) {
-    await publish("created", { ...task, attempt: 1, wait_for_dependencies: true });
+/** Returns a reply's body, or throws its problem. */
+function bodyOf<Body>(reply: { data?: Body; error?: Schemas["problem"] }): Body | undefined {
+  if (reply.error) {
+    throw new Error(`${reply.error.code}: ${reply.error.detail}`);
   }
-  for (let left = graph.length; left > 0; ) {
-    const message = await ready.next({ expires: 60_000 });
-    if (message === null) {
-      throw new Error("no task became ready");
+  return reply.data;
+}
+
+/** Runs a claimed task under its lease, and stores its result unless the claim has ended. */
+async function run(claim: string, leaseSeconds: number, task: Schemas["task.ready"]) {
+  const params = { path: { claim } };
+  const stop = new AbortController();
+  const heartbeat = async () => {
+    // An outage is no reason to stop: workers that return give every claim a whole lease.
+    const reply = await api.POST("/v1/claims/{claim}/heartbeat", { params }).catch(() => undefined);
+    if (reply?.response.status === 409) {
+      stop.abort(); // the task was cancelled, or may be running elsewhere
     }
-    const { brief, ...task } = message.json<Ready>();
-    const outcome = runAgent(task.id, brief.prompt);
+  };
+  const heartbeats = setInterval(heartbeat, (leaseSeconds * 1000) / 5);
+  try {
+    const outcome = await runAgent(String(task.id), task.brief.prompt, stop.signal).catch(
+      (error): Outcome => ({ status: "failure", error: String(error) }),
+    );
+    const reply = await api.POST("/v1/claims/{claim}/result", { params, body: outcome });
+    if (reply.response.status === 409) {
+      return;
+    }
+    bodyOf(reply);
     const text = outcome.status === "success" ? outcome.output : outcome.error;
-    console.log(`${task.id}, attempt ${task.attempt}: ${outcome.status}: ${text}`);
-    // A failure that is not final keeps the later tasks waiting.
-    const final = outcome.status === "success" || task.attempt === maxAttempts;
-    await publish("result", { task_id: task.id, ...outcome, final });
-    if (outcome.status === "success") {
-      left--;
-    } else if (final) {
-      throw new Error(`task ${task.id} failed ${maxAttempts} times`);
-    } else {
-      await publish("created", { ...task, attempt: task.attempt + 1 });
-    }
+    console.log(`${task.id}, attempt ${task.attempt ?? 1}: ${outcome.status}: ${text}`);
+  } finally {
+    clearInterval(heartbeats);
   }
-} finally {
-  await connection.close();
+}
+
+async function readStates(): Promise<string[]> {
+  const reply = await api.POST("/v1/sessions/{session}/graph", { params: inSession, body: {} });
+  return bodyOf(reply)?.tasks.map((task) => task.state) ?? [];
+}
+
+bodyOf(await api.POST("/v1/sessions/{session}/knowledge", { params: inSession, body: note }));
+for (const task of graph) {
+  // The worker tries a failure again, after its --retry-delay.
+  const body = { ...task, wait_for_dependencies: true, max_attempts: 3 };
+  bodyOf(await api.POST("/v1/sessions/{session}/tasks", { params: inSession, body }));
+}
+
+const ends = ["succeeded", "failed", "skipped", "rejected"];
+let states = await readStates();
+while (!states.every((state) => ends.includes(state))) {
+  const body = { agent: "typescript", session, wait: "5s" };
+  const taken = bodyOf(await api.POST("/v1/claims", { body }));
+  if (taken?.claim && taken.lease_seconds && taken.task) {
+    await run(taken.claim, taken.lease_seconds, taken.task);
+  }
+  states = await readStates();
+}
+if (states.some((state) => state !== "succeeded")) {
+  throw new Error(`the tasks ended as ${states.join(", ")}`);
 }
