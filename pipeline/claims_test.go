@@ -463,3 +463,29 @@ func TestAClaimsResultIsStoredAsItWasSentWithoutItsToken(t *testing.T) {
 	stored := must(w.stream().GetLastMsgForSubject(t.Context(), "task.result.s"))
 	same(t, "stored", string(stored.Data), `{"task_id":"a","attempt":1,"final":false,"cost":1.50,"error":{"code":5}}`)
 }
+
+func TestACancelledClaimIsCountedOnceAmongWorkers(t *testing.T) {
+	t.Parallel()
+	w, bed := start(t, pipeline.Config{})
+	testbed.StartWorker(t, testbed.Connect(t, bed.URL), pipeline.Config{})
+	for id, end := range map[string]func(event.Claim){
+		"by a result":    func(event.Claim) { w.publish("task.result.s", object{"task_id": "by a result", "status": "cancelled"}) },
+		"by a forget":    func(event.Claim) { w.forget("s", object{"id": "by a forget"}) },
+		"with all":       func(event.Claim) { w.forget("s", object{"all": true}) },
+		"by a reopening": func(event.Claim) { w.task("s", "by a reopening", object{"attempt": 2, "queue": "other"}) },
+		"not at all":     func(claim event.Claim) { w.call("result", claim) },
+	} {
+		w.task("s", id)
+		claim := w.awaitClaim(id)
+		w.task("s", id) // the same attempt again leaves the claim alone
+		end(claim)
+	}
+	testbed.Eventually(t, func() error {
+		var status event.Status
+		w.ask("brief.status", object{}, &status)
+		if got := fmt.Sprint(len(status.Workers), status.Queues[0].Outcomes); got != "2 map[cancelled:4 claimed:5 succeeded:1]" {
+			return fmt.Errorf("the workers and their outcomes are %s", got)
+		}
+		return nil
+	})
+}

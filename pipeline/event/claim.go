@@ -169,7 +169,7 @@ type QueueStatus struct {
 	Delayed uint64 `json:"delayed"`
 	Waiting uint64 `json:"waiting"`
 	Running uint64 `json:"running"`
-	// Outcomes counts, since the running workers started: claimed, succeeded, retried, failed, skipped, released and expired.
+	// Outcomes counts, since the running workers started: claimed, succeeded, retried, failed, skipped, released, expired and cancelled.
 	Outcomes map[string]uint64 `json:"outcomes,omitempty"`
 }
 

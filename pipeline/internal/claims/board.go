@@ -50,6 +50,8 @@ type entry struct {
 	// claim and heardAt are set while it runs.
 	claim   *session.Claim
 	heardAt time.Time
+	// isOurs says that this worker stored the claim.
+	isOurs bool
 }
 
 // queue is a queue that exists.
@@ -128,6 +130,7 @@ func (b *Board) Changed(id string, state *session.State) {
 	for i, task := range changed {
 		offers[i] = state.Offer(task)
 	}
+	b.countCancelled(id, state, changed)
 	b.Update(id, offers...)
 }
 
@@ -147,6 +150,7 @@ func (b *Board) Update(id string, offers ...session.Offer) {
 		}
 		if e.claim != nil && before != nil && before.claim != nil && before.claim.Seq == e.claim.Seq {
 			e.heardAt = before.heardAt
+			e.isOurs = before.isOurs
 		}
 		b.add(e)
 		if e.phase == ready && (before == nil || before.phase != ready || before.queue != e.queue) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -13,13 +14,35 @@ import (
 const maxListed = 200
 
 // Outcomes lists what is counted for each queue. The worker that stores an event counts it, so workers' counts add up.
-var Outcomes = []string{"claimed", event.StateSucceeded, "retried", event.StateFailed, event.StateSkipped, event.Released, event.Expired}
+var Outcomes = []string{"claimed", event.StateSucceeded, "retried", event.StateFailed, event.StateSkipped, event.Released, event.Expired, event.CodeCancelled}
 
 func (b *Board) count(queue, outcome string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if q := b.queues[queue]; q != nil {
 		q.outcomes[outcome]++
+	}
+}
+
+func (b *Board) markOurs(claim uint64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if e := b.leased[claim]; e != nil {
+		e.isOurs = true
+	}
+}
+
+// countCancelled must come before the board takes the change. No worker stores a cancellation, and each of the shard sees it,
+// so it is counted by the one that stored the claim.
+func (b *Board) countCancelled(id string, state *session.State, changed []string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, task := range changed {
+		if e := b.entries[taskKey{id, task}]; e != nil && e.isOurs {
+			if claim, _ := state.Claim(e.claim.Seq); claim.End == session.Withdrawn {
+				e.queue.outcomes[event.CodeCancelled]++
+			}
+		}
 	}
 }
 

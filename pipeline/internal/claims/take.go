@@ -178,6 +178,9 @@ func (s *Service) claim(ctx context.Context, key taskKey, offer session.Offer, r
 		holds = claim.Proof == t.proof() && claim.End == ""
 		forgotMeanwhile = state.LastForget() > seen
 		s.Board.Update(key.session, state.Offer(key.id))
+		if holds {
+			s.Board.markOurs(seq)
+		}
 	})
 	if err != nil || !holds {
 		return taken{}, err
