@@ -44,7 +44,9 @@ func (p *Past) addTasks(ctx context.Context, board string, tasks []task) error {
 	var commitsOf map[string][]*commit
 	if repository := project.Find(board); repository.IsRepository() && len(tasks) > 0 {
 		// What the log lacks is for history git to tell.
-		commits, _, err := (&Past{stored: p.stored, progress: p.progress}).readCommits(ctx, repository.Root)
+		log := &Past{stored: p.stored, progress: p.progress}
+		commits, _, err := log.readCommits(ctx, repository.Root)
+		p.isPartial = log.isPartial
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {

@@ -209,6 +209,21 @@ func TestACloneWithoutTreesIsReadOffline(t *testing.T) {
 	}
 }
 
+func TestAPartialCloneDoesNotReplaceWhatAWholeOneStored(t *testing.T) {
+	r := newRepository(t)
+	write(t, r.dir, ".beads/issues.jsonl", `{"id":"s-1","title":"Sell baskets","status":"closed","closed_at":"2025-03-04"}`)
+	r.commit("s-1: Add the basket", "basket.py")
+	r.commit("Add receipts", "receipt.py")
+	for _, source := range []string{"git", "beads"} {
+		stored := storing(read(t, source, r.dir))
+		for _, flag := range []string{"--depth=1", "--filter=tree:0"} {
+			if fresh := readFor(t, stored, source, r.clone(flag)).New(); len(fresh) > 0 {
+				t.Errorf("%s with %s sends %s", source, flag, describe(fresh[0]))
+			}
+		}
+	}
+}
+
 func TestTheRepositoryOfAGitHookIsNotTheOneThatIsRead(t *testing.T) {
 	r, other := newRepository(t), newRepository(t)
 	r.commit("Add the basket", "basket.py")

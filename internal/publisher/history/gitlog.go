@@ -75,6 +75,7 @@ func (p *Past) readLog(ctx context.Context, dir string) ([]*commit, error) {
 			return nil, errors.New(advice)
 		}
 		p.Notes = append(p.Notes, advice)
+		p.isPartial = true
 		arguments = slices.Concat(logArguments, []string{"HEAD", "--"})
 	}
 	log, output := io.Pipe()
@@ -88,6 +89,7 @@ func (p *Past) readLog(ctx context.Context, dir string) ([]*commit, error) {
 	}
 	// Git shows each commit at which a shallow clone ends as if it had added every file.
 	ends := shallowEnds(dir)
+	p.isPartial = p.isPartial || len(ends) > 0
 	commits = slices.DeleteFunc(commits, func(c *commit) bool {
 		if ends[c.id] {
 			p.Faults = append(p.Faults, fmt.Errorf("commit %s and those before it: the clone is shallow; run git fetch --unshallow", c.id))

@@ -78,7 +78,7 @@ func readFor(t *testing.T, stored *Stored, name, path string) *Past {
 func storing(past *Past) *Stored {
 	stored := &Stored{results: map[string]storedResult{}}
 	for _, result := range past.Results {
-		stored.results[result.TaskID] = storedResult{digest: digestOf(result), time: result.Time, tags: result.Tags}
+		stored.results[result.TaskID] = newStoredResult(result)
 	}
 	return stored
 }

@@ -72,6 +72,9 @@ type Past struct {
 	// Notes say what the user should know of the source.
 	Notes []string
 
+	// isPartial says that the clone lacks older commits, or their files.
+	isPartial bool
+
 	tag      string
 	stored   *Stored
 	progress func(items int)
@@ -100,7 +103,9 @@ func (s Source) Read(ctx context.Context, path string, stored *Stored, progress 
 
 // New returns the results that the session lacks, or holds in an older form.
 func (p *Past) New() []event.Result {
-	return slices.DeleteFunc(slices.Clone(p.Results), func(result event.Result) bool { return !p.stored.lacks(result, p.tag) })
+	return slices.DeleteFunc(slices.Clone(p.Results), func(result event.Result) bool {
+		return !p.stored.lacks(result, p.tag) || p.isPartial && p.stored.knowsMore(result)
+	})
 }
 
 // Leaked returns the ids of those results that are redacted now, but were stored with their secrets.

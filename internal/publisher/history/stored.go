@@ -29,7 +29,13 @@ type storedResult struct {
 	digest     [sha256.Size]byte
 	time       time.Time
 	tags       []string
+	files      int
 	isRedacted bool
+	hasFailed  bool
+}
+
+func newStoredResult(result event.Result) storedResult {
+	return storedResult{digestOf(result), result.Time, result.Tags, len(result.Files), isRedacted(result), result.Failed()}
 }
 
 // ReadStored asks the stream, so no worker has to run, and it makes no difference which machine sent the results.
@@ -44,7 +50,7 @@ func ReadStored(ctx context.Context, stream *journal.Journal, session string) (*
 		s.Forgets.apply(e)
 		switch input, _ := e.Input(); input := input.(type) {
 		case event.Result:
-			s.results[input.TaskID] = storedResult{digestOf(input), input.Time, input.Tags, isRedacted(input)}
+			s.results[input.TaskID] = newStoredResult(input)
 		case event.Forget:
 			if input.All {
 				clear(s.results)
@@ -92,6 +98,13 @@ func (s *Stored) lacks(result event.Result, tag string) bool {
 	}
 	isOlder := tag != transcript.Tag && result.Time.Before(held.time)
 	return s.holds(result.TaskID, tag) && !isOlder && held.digest != digestOf(result)
+}
+
+// knowsMore reports whether the session has the same work with more of its files, as from a clone with a longer log.
+func (s *Stored) knowsMore(result event.Result) bool {
+	held := s.results[result.TaskID]
+	isNews := result.Time.After(held.time) || result.Failed() && !held.hasFailed
+	return held.files > len(result.Files) && !isNews
 }
 
 func isRedacted(result event.Result) bool {
