@@ -107,6 +107,18 @@ func TestErasedWordsDoNotComeBack(t *testing.T) {
 	}
 }
 
+func TestATurnThatRunsThroughAnErasureOfItsSessionIsNotStored(t *testing.T) {
+	b := newBed(t)
+	b.send("a", promptEvent, "prompt", "Draft the severance letter for the warehouse lead", "prompt_id", "1")
+	_, err := b.client.Forget(t.Context(), "s", event.Forget{All: true, Erase: true})
+	must(t, err)
+	b.send("a", stopEvent, "prompt_id", "1", "last_assistant_message", "The severance letter offers eleven weeks.")
+	b.turn("a", "2", "Sort the pallets report by aisle", "The pallets are sorted by aisle and shelf.")
+	if got := b.published(); strings.Contains(got+b.cached(), "severance") || !strings.Contains(got, "pallets") {
+		t.Errorf("the stream has:\n%s", got)
+	}
+}
+
 func TestAnAgentsRunIsNeitherBriefedNorStored(t *testing.T) {
 	b := newBed(t, cacheNote)
 	ready, err := b.client.Enrich(t.Context(), "s", event.Task{ID: "t", Subject: cacheTask})

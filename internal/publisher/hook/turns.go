@@ -48,8 +48,14 @@ func (c *call) readNewTurns() []*transcript.Turn {
 func (c *call) storeTurns(ctx context.Context, isAnswered bool) error {
 	turns := c.readNewTurns()
 	var answered *transcript.Turn
-	// Nobody can have forgotten a turn that the chat's latest prompt began, and that ends for the first time.
-	isFirstEnd := c.chat.Turn.Prompt != "" && !c.chat.Turn.Finished
+	prompted := c.chat.Turn
+	isForgotten := func(turn *transcript.Turn) bool {
+		// A turn that ends for the first time is stored also if the forgets cannot be read. Only one of the session could name it.
+		if turn == answered && prompted.Prompt != "" && !prompted.Finished && !slices.Contains(c.chat.Stored, turn.ID) {
+			return c.isForgotten(prompted.Reference()) && c.forgetsErr == nil
+		}
+		return c.isForgotten(turn.Reference())
+	}
 	if isAnswered {
 		turns = c.withEndedTurn(turns)
 		answered = turns[len(turns)-1]
@@ -72,7 +78,7 @@ func (c *call) storeTurns(ctx context.Context, isAnswered bool) error {
 		// The turn may end again, if another hook makes the model go on.
 		case turn != answered && !turn.Undone && (isStored || i < len(turns)-1-maxCaughtUp):
 			continue
-		case (turn != answered || isStored || !isFirstEnd) && c.isForgotten(turn.Reference()):
+		case isForgotten(turn):
 			if turn == answered && c.forgetsErr == nil {
 				c.chat.Turn.Prompt, c.chat.Turn.Topic = "", ""
 			}
