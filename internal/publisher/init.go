@@ -32,6 +32,9 @@ type initReport struct {
 	History map[string]historyReport `json:"history"`
 	Tree    workspace.Report         `json:"tree"`
 	Hooks   []installed              `json:"hooks"`
+
+	// example is a task to try.
+	example string
 }
 
 func (a *app) initCommand() *cobra.Command {
@@ -93,8 +96,8 @@ func (a *app) initialise(ctx context.Context, repository project.Project, tools,
 	if err != nil && !errors.Is(err, errNeedsInit) {
 		return err
 	}
-	report := initReport{SessionID: a.session, Hooks: []installed{}}
-	if report.History, err = a.initHistory(ctx, repository, stream, &kept); err != nil {
+	report := initReport{SessionID: a.session, History: map[string]historyReport{}, Hooks: []installed{}}
+	if err := a.initHistory(ctx, repository, stream, &kept, &report); err != nil {
 		return err
 	}
 	if report.Tree, err = a.initTree(ctx, repository, stream, kept); err != nil {
@@ -114,7 +117,7 @@ func (a *app) initialise(ctx context.Context, repository project.Project, tools,
 	if a.session != own {
 		command += " --session " + a.session
 	}
-	a.tell("\nTry next:\n  %s task --dry-run \"%s\"", command, cmp.Or(kept.Example, "Describe your next task here"))
+	a.tell("\nTry next:\n  %s task --dry-run \"%s\"", command, cmp.Or(report.example, "Describe your next task here"))
 	if len(tools) == 0 {
 		a.tell("  %s init --hooks   # briefs every prompt of Claude Code, and keeps all this current; or --hooks=codex", command)
 	}
@@ -132,8 +135,7 @@ func (a *app) tell(format string, args ...any) {
 }
 
 // initHistory stores the commits, unless they are as they last were, and the boards.
-func (a *app) initHistory(ctx context.Context, repository project.Project, stream *journal.Journal, kept *upkeep) (map[string]historyReport, error) {
-	reports := map[string]historyReport{}
+func (a *app) initHistory(ctx context.Context, repository project.Project, stream *journal.Journal, kept *upkeep, report *initReport) error {
 	readStored := sync.OnceValues(func() (*history.Stored, error) { return a.readStored(ctx, stream) })
 	head := headOf(ctx, repository.Root)
 	for _, source := range history.SourcesIn(repository.Root) {
@@ -144,25 +146,25 @@ func (a *app) initHistory(ctx context.Context, repository project.Project, strea
 		}
 		stored, err := readStored()
 		if err != nil {
-			return nil, err
+			return err
 		}
 		past, done, err := a.storeHistory(ctx, source, repository.Root, stored, false)
 		if cli.ExitCode(err) == exitInvalid && ctx.Err() == nil {
 			a.note("%s are left out: %v", source.About, err)
 			continue
 		} else if err != nil {
-			return nil, err
+			return err
 		}
-		reports[source.Name] = done
+		report.History[source.Name] = done
 		label := "Board"
 		if isLog {
 			label = "Commits"
 			kept.noteHead(repository.Root, head)
-			kept.Example = exampleTask(past.Results)
+			report.example = exampleTask(past.Results)
 		}
 		a.tell("%-8s %d stored, %d unchanged, %d left out", label, done.Stored, done.Unchanged, len(past.LeftOut))
 	}
-	return reports, nil
+	return nil
 }
 
 // initTree stores the files, and leaves word for the hooks that this checkout is the one to keep current.

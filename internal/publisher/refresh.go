@@ -42,8 +42,6 @@ type upkeep struct {
 	Heads   map[string]string `json:"heads"`
 	Tree    string            `json:"tree"`
 	Forgets history.Forgets   `json:"forgets"`
-	// Example is a task to try.
-	Example string `json:"example"`
 }
 
 func upkeepFile(repository project.Project, session string) string {
@@ -111,7 +109,6 @@ func (a *app) refresh(ctx context.Context, repository project.Project) error {
 	if err != nil {
 		return err
 	}
-	repository.ShareSession(ctx)
 	err = errors.Join(a.refreshTree(ctx, repository, &kept), a.refreshCommits(ctx, repository, stream, &kept))
 
 	var latest upkeep
@@ -141,12 +138,12 @@ func (a *app) refreshCommits(ctx context.Context, repository project.Project, st
 	if err != nil {
 		return err
 	}
-	past, _, err := a.storeHistory(ctx, history.Git, repository.Root, stored, false)
-	if err == nil {
-		kept.noteHead(repository.Root, head)
-		kept.Example = exampleTask(past.Results)
+	if _, _, err := a.storeHistory(ctx, history.Git, repository.Root, stored, false); err != nil {
+		return err
 	}
-	return err
+	kept.noteHead(repository.Root, head)
+	repository.ShareSession(ctx) // it may have got a remote
+	return nil
 }
 
 func (a *app) refreshTree(ctx context.Context, repository project.Project, kept *upkeep) error {

@@ -30,12 +30,12 @@ func readGit(ctx context.Context, past *Past, dir string) error {
 			reason = "merge"
 		}
 		// Scripts write the same message again and again, and a cherry-pick copies one.
-		message := paragraphs(subject, body)
-		if reason == "" && told[message+strings.Join(c.changed(), "\n")] {
+		work := paragraphs(subject, body) + strings.Join(c.changed(), "\n")
+		if reason == "" && told[work] {
 			reason = "repeat"
 		}
 		if c.isForgotten {
-			told[message+strings.Join(c.changed(), "\n")] = true
+			told[work] = true
 			told[subject] = true
 			past.leaveOut(c.id, "", "forgotten")
 			continue
@@ -49,7 +49,7 @@ func readGit(ctx context.Context, past *Past, dir string) error {
 			result.Status = statusReverted
 			result.Output = paragraphs(c.undoneBy.asRevert(), body)
 		} else { // once it is reverted, the same message is news again
-			told[message+strings.Join(c.changed(), "\n")] = true
+			told[work] = true
 		}
 		told[subject] = true
 		past.add("commit "+c.id, result, c.changed(), nil)
