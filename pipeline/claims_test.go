@@ -489,3 +489,21 @@ func TestACancelledClaimIsCountedOnceAmongWorkers(t *testing.T) {
 		return nil
 	})
 }
+
+func TestAHeartbeatDoesNotReadItsSessionsLargeEventsAgain(t *testing.T) {
+	t.Parallel()
+	const size = 200_000
+	w, bed := start(t, pipeline.Config{})
+	w.task("s", "a")
+	claim := w.awaitClaim("a")
+	w.publish("task.result.s", object{"task_id": "other", "value": strings.Repeat("v", size)})
+	w.call("heartbeat", claim)
+	w.awaitNoBacklog()
+	before := bed.Conn.Stats().InBytes
+	for range 10 {
+		same(t, "the heartbeat", w.call("heartbeat", claim), "")
+	}
+	if read := bed.Conn.Stats().InBytes - before; read > 3*size { // a chore may read it meanwhile
+		t.Errorf("the worker read %d bytes", read)
+	}
+}

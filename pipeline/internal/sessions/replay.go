@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"math"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
@@ -113,9 +116,34 @@ func (s *Sessions) beforeFirst(ctx context.Context, id string, limit uint64) (ui
 // Newest returns the position of the newest input that could belong to the session.
 // A query reads up to there, so that it sees all that was acknowledged before it.
 func (s *Sessions) Newest(ctx context.Context, id string) (journal.Position, error) {
-	ns := s.journal.Namespace
-	record, err := s.journal.Last(ctx, append(ns.Events(subject.Logged, id), ns.Events(subject.Inputs, "")...)...)
+	record, err := s.journal.Last(ctx, s.subjectsOf(id)...)
 	return record.Position, err
+}
+
+func (s *Sessions) subjectsOf(id string) []string {
+	ns := s.journal.Namespace
+	return append(ns.Events(subject.Logged, id), ns.Events(subject.Inputs, "")...)
+}
+
+// Current is [Sessions.Newest] for one who asks often. The server sends each newest event whole, so this asks for them only
+// if the follower lacks one. It does not notice that the stream has been replaced.
+func (s *Sessions) Current(ctx context.Context, id string) (journal.Position, error) {
+	position := s.Position()
+	var lacks atomic.Bool
+	var requests errgroup.Group
+	for _, filter := range s.subjectsOf(id) {
+		requests.Go(func() error {
+			_, found, err := s.journal.Next(ctx, filter, position.Seq)
+			if found {
+				lacks.Store(true)
+			}
+			return err
+		})
+	}
+	if err := requests.Wait(); err != nil || !lacks.Load() {
+		return position, err
+	}
+	return s.Newest(ctx, id)
 }
 
 // Preload reads many sessions' states in one pass over the stream. To read one session, the server goes through all
