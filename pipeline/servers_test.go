@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/index"
@@ -227,6 +228,35 @@ func TestAConsumerThatLostItsStateRepeatsNoTask(t *testing.T) {
 	}
 }
 
+// awaitHandBack returns once a worker has asked for another try at an input.
+func (w *wire) awaitHandBack(publish func()) {
+	acks := must(w.conn.SubscribeSync("$JS.ACK.>"))
+	check(w.conn.Flush())
+	publish()
+	for handedBack := false; !handedBack; {
+		handedBack = strings.HasPrefix(string(must(acks.NextMsg(testbed.Patience)).Data), "-NAK")
+	}
+}
+
+func TestAResultThatLostARaceIsTakenOutAfterAFailedTry(t *testing.T) {
+	t.Parallel()
+	s := startOwnServer(t, "jetstream {}")
+	s.startWorker(pipeline.Config{}.WithAckWait(time.Second))
+	w := s.dial()
+	run := nats.Header{"Taskbrief-Run": {fmt.Sprint(w.task("s", "a"))}}
+	w.succeed("s", "a", "first")
+	// An erasure starts by reading this note.
+	stream := must(journal.Find(t.Context(), w.conn, ""))
+	check(stream.RaiseNote(t.Context(), "overwrites", 1))
+	w.awaitHandBack(func() {
+		must(w.js.PublishMsg(t.Context(), &nats.Msg{Subject: "task.result.s", Header: run, Data: bodyOf(object{"task_id": "a", "output": "second"})}))
+	})
+	same(t, "results while it cannot be erased", w.count("task.result.s"), uint64(2))
+	check(stream.DeleteNote(t.Context(), "overwrites"))
+	w.awaitCount("task.result.s", 1)
+	same(t, "the result", w.result("s", "a").Content, "first")
+}
+
 func TestAnErasureThatTheServerDidNotLiveThroughSaysSo(t *testing.T) {
 	t.Parallel()
 	s := startOwnServer(t, "jetstream {}")
@@ -236,12 +266,8 @@ func TestAnErasureThatTheServerDidNotLiveThroughSaysSo(t *testing.T) {
 	// The server marks the event as removed and then fails to overwrite it, which leaves its files as a kill does.
 	inTheWay := s.streamPath("msgs/1.blk.tmp")
 	check(os.Mkdir(inTheWay, 0o700))
-	acks := must(w.conn.SubscribeSync("$JS.ACK.>"))
-	check(w.conn.Flush())
-	seq := w.publish("task.forget.s", object{"id": "patient", "erase": true})
-	for handedBack := false; !handedBack; {
-		handedBack = strings.HasPrefix(string(must(acks.NextMsg(testbed.Patience)).Data), "-NAK")
-	}
+	var seq uint64
+	w.awaitHandBack(func() { seq = w.publish("task.forget.s", object{"id": "patient", "erase": true}) })
 	check(worker.Stop())
 	s.stop()
 	check(errors.Join(os.Remove(inTheWay), os.RemoveAll(s.streamPath("msgs/index.db")))) // a killed server writes no summary

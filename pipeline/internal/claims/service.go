@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/fault"
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
 	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
@@ -31,6 +32,8 @@ const (
 	Patience = 10 * time.Second
 	// attemptPatience is short because an acknowledgement lost with a leader never comes, and repeating is safe.
 	attemptPatience = 2 * time.Second
+	// discardPatience is how long after it was stored the erasure of a void event is still tried again.
+	discardPatience = 15 * time.Minute
 	// maxTaking bounds the claims whose briefs are being made.
 	maxTaking = 64
 )
@@ -143,26 +146,31 @@ func (s *Service) recordDocument(ctx context.Context, id string, key event.Key, 
 	if err != nil {
 		return false, err
 	}
-	void, err := s.discardIfVoid(ctx, id, key, seq)
+	void, err := s.isVoid(ctx, id, key, seq)
 	return isNew && !void && err == nil, err
 }
 
 // DiscardIfVoid takes out a task or a result that was stored just after its claim or its run had ended. Such a task must get
-// no ready event.
+// no ready event. An error asks for another try.
 func (s *Service) DiscardIfVoid(ctx context.Context, e *inbound.Event, input event.Input) (void bool, err error) {
 	if e.Origin() == (session.Origin{}) {
 		return false, nil
 	}
 	key, _ := document.KeyOf(e.Seq, input)
-	return s.discardIfVoid(ctx, e.Session, key, e.Seq)
+	void, err = s.isVoid(ctx, e.Session, key, e.Seq)
+	if !void || s.Journal.Adopted {
+		return void, err
+	}
+	err = s.Journal.Erase(ctx, e.Session, "void."+strconv.FormatUint(e.Seq, 10), e.Seq)
+	if err != nil && s.Journal.Now().Sub(e.Time) > discardPatience {
+		s.Logger.Warn("an event that lost a race stays in the stream, and counts for nothing", "session", e.Session, "seq", e.Seq, fault.Attr(err))
+		return true, nil
+	}
+	return true, err
 }
 
-func (s *Service) discardIfVoid(ctx context.Context, id string, key event.Key, seq uint64) (void bool, err error) {
+func (s *Service) isVoid(ctx context.Context, id string, key event.Key, seq uint64) (void bool, err error) {
 	err = s.Sessions.ReadState(ctx, id, journal.Position{Seq: seq}, func(state *session.State) { void = state.IsVoid(seq, key) })
-	if void && !s.Journal.Adopted {
-		// No state counts it either way, so a failure costs nothing but its bytes.
-		_ = s.Journal.Erase(ctx, id, "void."+strconv.FormatUint(seq, 10), seq)
-	}
 	return void, err
 }
 
