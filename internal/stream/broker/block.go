@@ -47,6 +47,11 @@ type record struct {
 
 func (r record) seq() uint64 { return order.Uint64(r.data[4:]) }
 
+// identity tells an event from another that got its sequence after a loss. Its tombstone has the same.
+type identity struct{ seq, time uint64 }
+
+func (r record) identity() identity { return identity{r.seq() &^ tombstoneBit, order.Uint64(r.data[12:])} }
+
 // records yields all of the block.
 func (b *block) records(yield func(record) bool) {
 	for rest := b.data; len(rest) > 0; {

@@ -185,6 +185,38 @@ func TestAStreamsFolderUnderAnotherNameIsNotMended(t *testing.T) {
 	}
 }
 
+func TestAStartOverwritesWhatWasPurgedOrDeleted(t *testing.T) {
+	for name, crash := range map[string]bool{"after a stop": false, "after a crash": true} {
+		t.Run(name, func(t *testing.T) {
+			f := newFolder(t)
+			f.supervise(crash, func(stream *journal.Journal) {
+				for range 10 { // the tombstones go to a later block
+					must(stream.Append(t.Context(), &nats.Msg{Subject: "task.ready.s", Data: bytes.Repeat([]byte("<event 0>"), 100_000)}))
+				}
+				check(stream.Purge(t.Context(), "task.knowledge.s", 2))
+				check(stream.Delete(t.Context(), 10))
+				check(stream.Purge(t.Context(), "task.ready.s", events+2))
+			})
+			for range 2 {
+				f.supervise(crash, func(stream *journal.Journal) {
+					if state := must(stream.Info(t.Context())).State; state.Msgs != events+5 || state.FirstSeq != 3 || state.LastSeq != events+10 {
+						t.Errorf("the stream has %d events, from %d to %d", state.Msgs, state.FirstSeq, state.LastSeq)
+					}
+				})
+			}
+			data := slices.Concat(must(os.ReadFile(f.path("msgs/1.blk"))), must(os.ReadFile(f.path("msgs/2.blk"))))
+			for n := 1; n <= events; n++ {
+				if isKept := n > 2 && n != 10; place(data, n) >= 0 != isKept {
+					t.Errorf("event %d should be in the files: %t", n, isKept)
+				}
+			}
+			if left := bytes.Count(data, []byte("<event 0>")) / 100_000; left != 8 || Damaged(f.config.Dir) > 0 {
+				t.Errorf("%d of the large events are left, and %d pieces were set aside", left, Damaged(f.config.Dir))
+			}
+		})
+	}
+}
+
 // The failed write leaves the files as a kill does: the event is marked as removed, and not overwritten.
 func TestAfterAFailedWriteTheServerStartsAgainAndFinishesItsErasure(t *testing.T) {
 	f := newFolder(t)

@@ -84,6 +84,7 @@ func (m *mender) sizes() map[int]int64 {
 // checkInventory reports the blocks that are missing, emptied or cut short, and uses the inventory up.
 func (m *mender) checkInventory() error {
 	expected := m.readInventory()
+	m.stopped = expected.Stopped
 	m.crashed = expected.Sizes != nil && !expected.Stopped
 	sizes, blocks := m.sizes(), m.blocks()
 	newest := slices.Max(append(blocks, 0))

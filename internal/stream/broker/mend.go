@@ -37,13 +37,16 @@ func streamsFolder(dir string) string { return filepath.Join(dir, "jetstream", "
 // mendStreams does what the server does not do for its files, before it opens them.
 //
 // At a damaged record the server drops the rest of the block, up to 8 MiB of sound events, and hands out their sequences
-// again; one whose text alone is damaged, it skips. It says neither. And if it was killed during an erasure, it never
-// overwrites that event.
+// again; one whose text alone is damaged, it skips. It says neither. And it keeps the text of an event that was purged, or
+// whose erasure a kill cut short, where no request can reach it.
 func mendStreams(dir string, logger *slog.Logger) (map[string]*mender, error) {
 	menders := map[string]*mender{}
 	streams, _ := os.ReadDir(streamsFolder(dir)) // the server reports a folder that cannot be read
 	for _, stream := range streams {
-		m := &mender{stream: stream.Name(), dir: dir, logger: logger.With("stream", stream.Name()), reported: map[int]bool{}}
+		m := &mender{
+			stream: stream.Name(), dir: dir, logger: logger.With("stream", stream.Name()),
+			removed: map[identity]bool{}, reported: map[int]bool{},
+		}
 		if err := m.mend(); err != nil {
 			return nil, fmt.Errorf("check the files of stream %s: %w", m.stream, err)
 		}
@@ -60,14 +63,14 @@ func mendStreams(dir string, logger *slog.Logger) (map[string]*mender, error) {
 type mender struct {
 	stream, dir string
 	logger      *slog.Logger
-	// removedLast is the event whose removal is the last thing that the server wrote, or 0.
-	removedLast uint64
+	// removed has the events of the tombstones that were read. Those come after their events, so blocks are read newest first.
+	removed map[identity]bool
 	// lostEnd says that the stream's last record is damaged or gone.
 	lostEnd bool
 	// staleSummary says that the server's summary of the blocks counts events that are gone.
 	staleSummary bool
-	// crashed says that the server is known not to have closed its files.
-	crashed bool
+	// stopped says that the server is known to have closed its files, and crashed that it is known not to have.
+	stopped, crashed bool
 	// reported has the blocks that were reported as lost.
 	reported map[int]bool
 }
@@ -147,18 +150,12 @@ func (m *mender) mendBlock(number int, isNewest bool) error {
 		return err
 	}
 	records := slices.Collect(b.records)
-	last := records[len(records)-1]
-	if isNewest && last.whole && last.seq()&tombstoneBit != 0 {
-		m.removedLast = last.seq() &^ tombstoneBit
-	}
-	m.lostEnd = m.lostEnd || isNewest && !last.whole
+	m.lostEnd = m.lostEnd || isNewest && !records[len(records)-1].whole
+	erased := m.eraseRemoved(b, records)
 
-	changed, after := false, uint64(0)
+	cut, after := false, uint64(0)
 	for i, r := range records {
 		switch {
-		case r.whole && r.seq() == m.removedLast:
-			b.erase(r)
-			changed = true
 		case r.whole && r.seq()&tombstoneBit == 0:
 			after = r.seq() &^ erasedBit
 		case !r.whole && isNewest && i == len(records)-1 && r.isCutShort():
@@ -167,20 +164,38 @@ func (m *mender) mendBlock(number int, isNewest bool) error {
 			if err := m.setAside(r, number, after); err != nil {
 				return err
 			}
-			records[i].data, changed = nil, true
+			records[i].data, cut = nil, true
 		}
 	}
-	if !changed {
+	if !cut && !erased {
 		return nil
 	}
-	if err := m.dropSummary(); err != nil {
-		return err
+	// The summary of a server that has stopped already counts the removed events out.
+	if cut || !m.stopped {
+		if err := m.dropSummary(); err != nil {
+			return err
+		}
 	}
 	mended := make([]byte, 0, len(data))
 	for _, r := range records {
 		mended = append(mended, r.data...)
 	}
 	return replaceFile(path, mended)
+}
+
+// eraseRemoved overwrites those of a block's records that a tombstone names, and reports whether there were any.
+func (m *mender) eraseRemoved(b *block, records []record) (erased bool) {
+	for _, r := range slices.Backward(records) {
+		switch {
+		case !r.whole:
+		case r.seq()&tombstoneBit != 0:
+			m.removed[r.identity()] = true
+		case m.removed[r.identity()]:
+			b.erase(r)
+			erased = true
+		}
+	}
+	return erased
 }
 
 func (m *mender) setAside(r record, number int, after uint64) error {

@@ -88,7 +88,7 @@ func (j *Journal) overwrite(ctx context.Context, session string, seq uint64) err
 
 // noteOverwrites goes without the note if there is no room for it, since erasing is how room is made.
 func (j *Journal) noteOverwrites(ctx context.Context, change func(*overwrites)) error {
-	if j.isEmbedded() {
+	if j.IsEmbedded() {
 		return nil
 	}
 	var note overwrites
@@ -150,7 +150,8 @@ func (j *Journal) serverRun() string {
 	return j.conn.ConnectedServerId()
 }
 
-func (j *Journal) isEmbedded() bool {
+// IsEmbedded reports whether the stream is in a worker's own server, which overwrites all removed events when it starts.
+func (j *Journal) IsEmbedded() bool {
 	return j.isLocal() && strings.HasPrefix(j.conn.ConnectedServerName(), EmbeddedPrefix)
 }
 
