@@ -1,7 +1,7 @@
 # One NATS server and two workers: docker compose up --build --wait
 # More workers: docker compose up --detach --scale worker=4
-# It needs Compose 2.23.1 or later. The ports are published on loopback, where every user of the machine reaches them: on a
-# shared one, export TASKBRIEF_TOKEN. The server then asks for it, and every command reads the same variable.
+# It needs Compose 2.23.1 or later. The ports are published on loopback, where every user of the machine reaches them. So the
+# server asks for TASKBRIEF_TOKEN, which every command reads too: export TASKBRIEF_TOKEN=$(openssl rand -hex 16)
 name: taskbrief
 
 services:
@@ -56,7 +56,7 @@ configs:
   nats:
     content: |
       http: 127.0.0.1:8222
-      authorization { token: "${TASKBRIEF_TOKEN:-}" }
+      authorization { token: "${TASKBRIEF_TOKEN:?export a secret for the server and its clients, or any user of this machine could read every session}" }
       jetstream {
         store_dir: /data
         # An event is acknowledged only once it is on disk.
