@@ -490,20 +490,25 @@ func TestACancelledClaimIsCountedOnceAmongWorkers(t *testing.T) {
 	})
 }
 
-func TestAHeartbeatDoesNotReadItsSessionsLargeEventsAgain(t *testing.T) {
+func TestAClaimsCallsDoNotReadItsSessionsLargeEventsAgain(t *testing.T) {
 	t.Parallel()
 	const size = 200_000
-	w, bed := start(t, pipeline.Config{})
-	w.task("s", "a")
-	claim := w.awaitClaim("a")
-	w.publish("task.result.s", object{"task_id": "other", "value": strings.Repeat("v", size)})
-	w.call("heartbeat", claim)
+	url := testbed.StartServer(t).ClientURL()
+	workerConn := testbed.Connect(t, url)
+	testbed.StartWorker(t, workerConn, pipeline.Config{})
+	w := dial(t, url, "")
+	w.know("s", object{"id": "large", "content": strings.Repeat("filler ", size/7)})
+	w.task("s", "first")
+	w.call("result", w.awaitClaim("first"))
 	w.awaitNoBacklog()
-	before := bed.Conn.Stats().InBytes
-	for range 10 {
-		same(t, "the heartbeat", w.call("heartbeat", claim), "")
+	before := workerConn.Stats().InBytes
+	for n := range 10 {
+		id := fmt.Sprint("t", n)
+		w.task("s", id)
+		claim := w.awaitClaim(id)
+		same(t, "the heartbeat and the result", w.call("heartbeat", claim)+w.call("result", claim), "")
 	}
-	if read := bed.Conn.Stats().InBytes - before; read > 3*size { // a chore may read it meanwhile
+	if read := workerConn.Stats().InBytes - before; read > 5*size { // a chore may read it meanwhile
 		t.Errorf("the worker read %d bytes", read)
 	}
 }

@@ -146,11 +146,11 @@ func (b *Board) endDuty(key taskKey) {
 }
 
 func (s *Service) doWhatIsDue(ctx context.Context, key taskKey) error {
-	newest, err := s.Sessions.Newest(ctx, key.session)
+	current, err := s.Sessions.Current(ctx, key.session)
 	if err != nil {
 		return err
 	}
-	offer, err := s.refresh(ctx, key, newest)
+	offer, err := s.refresh(ctx, key, current)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/taskbrief/taskbrief/internal/session"
-	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -41,11 +40,7 @@ func (s *Service) Answer(ctx context.Context, name string, body []byte) (any, er
 	if request.Claim == "" || name == Release && err != nil {
 		return nil, err
 	}
-	newest := s.Sessions.Newest
-	if name == Heartbeat {
-		newest = s.Sessions.Current
-	}
-	h, err := s.lookUp(ctx, request.Claim, newest)
+	h, err := s.lookUp(ctx, request.Claim)
 	if err != nil {
 		return nil, err
 	}
@@ -59,17 +54,13 @@ func (s *Service) Answer(ctx context.Context, name string, body []byte) (any, er
 }
 
 // lookUp returns a claim as of all that the stream holds, so a cancellation that has been acknowledged is never missed.
-func (s *Service) lookUp(ctx context.Context, claim string, newest func(context.Context, string) (journal.Position, error)) (h held, err error) {
+func (s *Service) lookUp(ctx context.Context, claim string) (h held, err error) {
 	t, err := parseToken(claim)
 	if err != nil {
 		return h, err
 	}
-	at, err := newest(ctx, t.session)
-	if err != nil {
-		return h, err
-	}
 	var known bool
-	err = s.Sessions.ReadState(ctx, t.session, at, func(state *session.State) { h.Claim, known = state.Claim(t.seq) })
+	err = s.Sessions.ReadStateNow(ctx, t.session, func(state *session.State) { h.Claim, known = state.Claim(t.seq) })
 	h.sessionID = t.session
 	switch {
 	case err != nil || known && h.Proof == t.proof():
@@ -126,7 +117,7 @@ func (s *Service) release(ctx context.Context, h held, e event.ClaimEvent) (err 
 func (s *Service) ReleaseUndelivered(ctx context.Context, claim string) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
-	if h, err := s.lookUp(ctx, claim, s.Sessions.Newest); err == nil {
+	if h, err := s.lookUp(ctx, claim); err == nil {
 		_ = s.release(ctx, h, event.ClaimEvent{Undelivered: true}) // its lease ends otherwise
 	}
 }
@@ -151,7 +142,7 @@ func (s *Service) finish(ctx context.Context, h held, claim string, body []byte)
 		if reply.Warnings, err = s.storeResult(ctx, h, body); err != nil {
 			return reply, err
 		}
-		if h, err = s.lookUp(ctx, claim, s.Sessions.Newest); err != nil {
+		if h, err = s.lookUp(ctx, claim); err != nil {
 			return reply, err
 		}
 	}

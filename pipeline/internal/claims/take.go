@@ -109,7 +109,7 @@ func (s *Service) try(ctx context.Context, key taskKey, request event.ClaimReque
 		wanted.OnlyWhole = false
 	}
 	if fresh {
-		if wanted.Sees, err = s.Sessions.Newest(ctx, key.session); err != nil {
+		if wanted.Sees, err = s.Sessions.Current(ctx, key.session); err != nil {
 			return taken{}, err
 		}
 	}

@@ -27,11 +27,11 @@ func (s *Sessions) ReadState(ctx context.Context, id string, at journal.Position
 
 // ReadStateNow is [Sessions.ReadState] for all that the stream holds by now.
 func (s *Sessions) ReadStateNow(ctx context.Context, id string, read func(*session.State)) error {
-	newest, err := s.Newest(ctx, id)
+	current, err := s.Current(ctx, id)
 	if err != nil {
 		return err
 	}
-	return s.ReadState(ctx, id, newest, read)
+	return s.ReadState(ctx, id, current, read)
 }
 
 // readState reports false if the state has been unloaded since it was waited for.

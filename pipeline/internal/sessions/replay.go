@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
-	"sync/atomic"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -125,25 +125,34 @@ func (s *Sessions) subjectsOf(id string) []string {
 	return append(ns.Events(subject.Logged, id), ns.Events(subject.Inputs, "")...)
 }
 
-// Current is [Sessions.Newest] for one who asks often. The server sends each newest event whole, so this asks for them only
-// if the follower lacks one. It does not notice that the stream has been replaced.
+// Current returns a position at or past [Sessions.Newest], for one who asks often. The server sends each newest event whole, in
+// the queue that all its requests share, so this asks only for those that the follower lacks. It does not notice that the stream
+// has been replaced.
 func (s *Sessions) Current(ctx context.Context, id string) (journal.Position, error) {
 	position := s.Position()
-	var lacks atomic.Bool
+	subjects := s.subjectsOf(id)
 	var requests errgroup.Group
-	for _, filter := range s.subjectsOf(id) {
+	for i, filter := range subjects {
 		requests.Go(func() error {
-			_, found, err := s.journal.Next(ctx, filter, position.Seq)
-			if found {
-				lacks.Store(true)
+			_, isLacking, err := s.journal.Next(ctx, filter, position.Seq)
+			if !isLacking {
+				subjects[i] = ""
 			}
 			return err
 		})
 	}
-	if err := requests.Wait(); err != nil || !lacks.Load() {
+	if err := requests.Wait(); err != nil {
 		return position, err
 	}
-	return s.Newest(ctx, id)
+	lacking := slices.DeleteFunc(subjects, func(filter string) bool { return filter == "" })
+	if len(lacking) == 0 {
+		return position, nil
+	}
+	newest, err := s.journal.Last(ctx, lacking...)
+	if newest.Seq < position.Seq { // what it lacked has been erased meanwhile
+		return position, err
+	}
+	return newest.Position, err
 }
 
 // Preload reads many sessions' states in one pass over the stream. To read one session, the server goes through all
