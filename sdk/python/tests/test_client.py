@@ -78,6 +78,18 @@ def test_a_forked_process_can_use_its_parents_client(client, program):
     assert len(client.documents()) == 3
 
 
+def test_a_thread_that_outlives_the_main_one_can_use_a_host_name(client, program):
+    script = """
+        import threading
+        def late():
+            threading.main_thread().join()
+            taskbrief.Client(url.replace("127.0.0.1", "localhost"), session).remember("Late")
+        threading.Thread(target=late).start()
+    """
+    program(script).wait(PATIENCE)
+    assert len(client.documents()) == 1
+
+
 @pytest.mark.parametrize("text", ["a/b", "/a//", "//", "50%", "%2F", "a?b=c#d", "가게", "a+b&c;\\"])
 def test_text_in_a_path_stays_text(client, text):
     other = client.in_session(text)

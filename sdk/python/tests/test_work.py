@@ -1,5 +1,6 @@
 import asyncio
 import os
+import random
 import re
 import signal
 import subprocess
@@ -287,6 +288,22 @@ def test_an_async_handler_runs_on_its_callers_loop_and_is_cancelled(worker, clie
 
     asyncio.run(asyncio.wait_for(main(), PATIENCE))
     assert {id: task.state for id, task in client.graph().items()} == {"next": "ready"}
+
+
+def test_a_stop_at_any_moment_leaves_no_place_taken(client):
+    seed = 1
+    moments = random.Random(seed)
+
+    def handler(task):
+        end = time.monotonic() + task["seconds"]
+        while time.monotonic() < end:
+            pass
+        return answer_later(task)
+
+    for n in range(60):
+        client.submit(f"t{n}", "Count the stock", extra={"seconds": moments.uniform(0, 0.02)})
+    with working(client, handler, timeout=0.01, concurrency=2):
+        assert len(client.wait(timeout=PATIENCE)) == 60, f"seed {seed}"
 
 
 def test_a_handler_that_hangs_fails_its_task(client):

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._errors import Error, NotFound
+from ._http import log
 from ._json import as_text, encode, shorten
 from .replies import Document, Task
 
@@ -47,12 +48,21 @@ async def store_result(
                 ) from None
         length = min(length // 2, 2 * PART_CHARACTERS)
         if not note and len(texts["output"]) > length:
-            id = f"{task_id[:200]}/output"
-            title = f"Output of {task_id}"
-            await client.remember(
-                texts["output"], id=id, kind="tool_result", title=title, task_id=task_id
-            )
-            note = f'\n[The whole output is the tool_result "{id}".]'
+            note = await _store_output(client, task_id, texts["output"])
+
+
+async def _store_output(client: AsyncClient, task_id: str, output: str) -> str:
+    """Returns the line that tells the result's readers where the whole is."""
+    id = f"{task_id[:200]}/output"
+    title = f"Output of {task_id}"
+    try:
+        await client.remember(output, id=id, kind="tool_result", title=title, task_id=task_id)
+    except Error as refusal:
+        if refusal.status != 403:
+            raise
+        log.warning("only the ends of the output of %r are stored: %s", task_id, refusal)
+        return "\n[The whole output could not be stored.]"
+    return f'\n[The whole output is the tool_result "{id}".]'
 
 
 async def complete(client: AsyncClient, task: Task) -> Task:

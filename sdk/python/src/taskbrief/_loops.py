@@ -7,11 +7,28 @@ client needs no code of its own, and no handler can hold up a heartbeat by block
 import asyncio
 import os
 import threading
-from collections.abc import Coroutine
-from concurrent.futures import Future
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+
+class _ThreadEach(ThreadPoolExecutor):
+    """Looks up host names also after the main thread has ended, when a pool refuses all work."""
+
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function(*args, **kwargs))
+                except BaseException as error:  # noqa: BLE001 - the future's owner gets it
+                    future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return future
 
 
 class LoopThread:
@@ -32,6 +49,7 @@ class LoopThread:
         with self._lock:
             if self._loop is None:
                 self._loop = asyncio.new_event_loop()
+                self._loop.set_default_executor(_ThreadEach())
                 threading.Thread(target=self._loop.run_forever, name=self.name, daemon=True).start()
             return self._loop
 

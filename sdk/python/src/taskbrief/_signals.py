@@ -21,7 +21,9 @@ def counted() -> Iterator[None]:
         return
     if not _previous:
         for number in (signal.SIGINT, signal.SIGTERM):
-            if signal.getsignal(number) not in (signal.SIG_IGN, None):
+            if (
+                signal.getsignal(number) is not None
+            ):  # one that C code has set could not be restored
                 _previous[number] = signal.signal(number, _count)
     _listeners += 1
     try:

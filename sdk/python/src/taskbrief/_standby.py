@@ -28,10 +28,12 @@ class Standby:
             with contextlib.suppress(OSError):
                 command = [sys.executable, "-I", "-S", __file__]
                 self._process = subprocess.Popen(
-                    command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+                    command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE
                 )
         self._has_warned = False
         self._send(headers, is_local)
+        if self._process and self._process.stdout:
+            self._process.stdout.readline()  # no task is claimed before it has started
 
     @contextlib.contextmanager
     def keeping(self, heartbeat_url: str, lease_seconds: float) -> Iterator[None]:
@@ -86,6 +88,7 @@ def _main() -> None:
             opener.open(urllib.request.Request(url, b"{}", headers), timeout=5).close()
 
     threading.Thread(target=listen, daemon=True).start()
+    print("started", flush=True)
     senders = ThreadPoolExecutor(16)
     last_round = time.monotonic()
     # The pipe alone would not tell of the parent's death if it has forked.

@@ -76,8 +76,12 @@ class Pool:
 
     @contextlib.contextmanager
     def _started(self) -> Iterator[Future[None]]:
-        with _signals.counted() if self._stop is None else contextlib.nullcontext():
-            yield REQUESTS.start(self._serve())
+        connection = self._client._connection
+        with (
+            _signals.counted() if self._stop is None else contextlib.nullcontext(),
+            contextlib.closing(Standby(connection.headers, connection.is_local)) as standby,
+        ):
+            yield REQUESTS.start(self._serve(standby))
 
     def _is_ending(self) -> bool:
         if self._stop is not None:
@@ -87,21 +91,17 @@ class Pool:
     def _is_hurried(self) -> bool:
         return self._is_abandoned or _signals.count > self._signals_before + 1
 
-    async def _serve(self) -> None:
-        connection = self._client._connection
-        with contextlib.closing(Standby(connection.headers, connection.is_local)) as standby:
-            claiming = asyncio.create_task(self._keep_claiming(standby))
-            await _until(lambda: claiming.done() or self._is_ending())
-            claiming.cancel()
-            if self._runs and not self._is_hurried():
-                log.warning("waiting up to %g s for %d running tasks", self._drain, len(self._runs))
-            deadline = time.monotonic() + self._drain
-            await _until(
-                lambda: not self._runs or self._is_hurried() or time.monotonic() > deadline
-            )
-            for run in self._runs:
-                run.cancel()
-            await asyncio.wait([claiming, *self._runs])
+    async def _serve(self, standby: Standby) -> None:
+        claiming = asyncio.create_task(self._keep_claiming(standby))
+        await _until(lambda: claiming.done() or self._is_ending())
+        claiming.cancel()
+        if self._runs and not self._is_hurried():
+            log.warning("waiting up to %g s for %d running tasks", self._drain, len(self._runs))
+        deadline = time.monotonic() + self._drain
+        await _until(lambda: not self._runs or self._is_hurried() or time.monotonic() > deadline)
+        for run in self._runs:
+            run.cancel()
+        await asyncio.wait([claiming, *self._runs])
         if not claiming.cancelled():
             claiming.result()  # raises the refusal that ended it
 
@@ -139,9 +139,6 @@ class Pool:
     async def _see_through(self, claim: Claim, asked: float, call: Call) -> None:
         client = self._client
         try:
-            call.task = await insist(
-                "complete a brief", lambda: _large.complete(client, claim.task)
-            )
             # This process may have stood still while the claim's reply lay unread.
             if time.monotonic() - asked > claim.lease_seconds / 2:
                 await insist("confirm a claim", lambda: client.heartbeat(claim))
@@ -154,6 +151,12 @@ class Pool:
             raise
 
     async def _call_handler(self, call: Call) -> Result:
+        try:
+            call.task = await insist(
+                "read a brief", lambda: _large.complete(self._client, call.task)
+            )
+        except Error as refusal:
+            return Result(error=f"what its brief left out cannot be read: {refusal}")
         call.start(self._handler)
         await call.wait(self._timeout)
         if call.is_running and not call.is_stopped:
