@@ -96,7 +96,9 @@ class Pool:
         await _until(lambda: claiming.done() or self._is_ending())
         claiming.cancel()
         if self._runs and not self._is_hurried():
-            log.warning("waiting up to %g s for %d running tasks", self._drain, len(self._runs))
+            log.warning(
+                "waiting up to %g s for the running tasks: %d", self._drain, len(self._runs)
+            )
         deadline = time.monotonic() + self._drain
         await _until(lambda: not self._runs or self._is_hurried() or time.monotonic() > deadline)
         for run in self._runs:
