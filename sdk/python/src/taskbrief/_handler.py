@@ -77,6 +77,8 @@ class Call:
                 asyncio.run_coroutine_threadsafe(self._await(self.returned), self._loop).result()
         except BaseException as error:  # noqa: BLE001 - the task fails with it
             self.raised = error
+        if self.raised and inspect.iscoroutine(self.returned):
+            self.returned.close()  # it was stopped before it began
         ended.get_loop().call_soon_threadsafe(ended.set_result, None)
 
     def _call(self, handler: Handler) -> None:
