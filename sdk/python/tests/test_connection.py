@@ -1,11 +1,12 @@
 import contextlib
 import http.client
 import http.server
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from conftest import PATIENCE
+from conftest import PATIENCE, working
 
 import taskbrief
 
@@ -51,6 +52,22 @@ def test_a_token(start_worker):
         with pytest.raises(taskbrief.Error, match="--api-token.*token=") as refusal:
             call()
         assert (refusal.value.status, refusal.value.code) == (401, "unauthorized")
+
+
+def test_a_token_that_only_claims_still_ends_its_tasks(start_worker):
+    worker = start_worker("--api", "--api-token", TOKEN)
+    command = [worker.command[0], "token", "--api-token", TOKEN, "--session=s", "--allow=claim"]
+    agent = taskbrief.Client(worker.url, token=subprocess.check_output(command, text=True))
+    owner = taskbrief.Client(worker.url, "s", token=TOKEN)
+    for id in "ab":
+        owner.report(id, value=id * 600_000)
+    owner.submit("large-inputs", "Join them", depends_on=["a", "b"])
+    owner.submit("large-output", "Print the log")
+    with working(agent, lambda task: "A line.\n" * 200_000):
+        ended = owner.wait(timeout=PATIENCE)
+    assert (ended["large-inputs"].state, ended["large-output"].state) == ("failed", "succeeded")
+    assert "left out cannot be read" in owner.result("large-inputs").content
+    assert owner.result("large-output").content.endswith("could not be stored.]")
 
 
 @pytest.mark.parametrize("url", ["127.0.0.1:8090", "nats://127.0.0.1:4222", "", "http://a:b:c"])
