@@ -217,6 +217,7 @@ func TestNoBriefQuotesAScopeBeyondTheToken(t *testing.T) {
 	b.post(at+"enrich", `{"id":"t","subject":"Run","scopes":["shared-*"]}`, mine...).is(403)
 
 	claimed := b.post("/v1/claims", `{"agent":"a"}`, mine...).is(200, "task.brief.pinned.#.id", `["style"]`, "task.brief.warnings.0.code", "invalid_scope")
+	claimed.is(200, "task.scopes", `["shared-style"]`, "task.session_id", "s")
 	if strings.Contains(claimed.body.Raw, "walrus") {
 		t.Errorf("the claim quotes the scope: %s", claimed.body.Raw)
 	}

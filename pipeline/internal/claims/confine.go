@@ -50,23 +50,28 @@ func wantedSessions(request event.ClaimRequest) subject.Patterns {
 	return nil
 }
 
-// confine keeps a task's brief from the scopes that its claim may not read.
-func confine(task event.Task, request event.ClaimRequest) event.Task {
+// confine takes the scopes that a claim may not read out of its task, so that the agent's own searches can use the rest.
+func confine(task event.Task, request event.ClaimRequest) (event.Task, error) {
 	if len(request.Sessions) == 0 {
-		return task
+		return task, nil
 	}
-	named := task.Scopes
-	task.Scopes = nil
-	task.Warnings = slices.Clone(task.Warnings)
-	for _, scope := range named {
+	var allowed []string
+	warnings := slices.Clone(task.Warnings)
+	for _, scope := range task.Scopes {
 		if subject.Patterns(request.Sessions).Match(scope) {
-			task.Scopes = append(task.Scopes, scope)
+			allowed = append(allowed, scope)
 		} else {
-			task.Warnings = append(task.Warnings, event.Warning{Code: "invalid_scope", Message: fmt.Sprintf(
+			warnings = append(warnings, event.Warning{Code: "invalid_scope", Message: fmt.Sprintf(
 				"the scope %.140q was not searched: add it to the sessions of the claim, or of its token", scope)})
 		}
 	}
-	return task
+	if len(allowed) == len(task.Scopes) {
+		return task, nil
+	}
+	task.Scopes = allowed
+	task, err := withEdits(task)
+	task.Warnings = warnings
+	return task, err
 }
 
 // SessionOf returns the session that a claim's token is for.

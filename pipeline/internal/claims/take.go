@@ -145,7 +145,9 @@ func (s *Service) claim(ctx context.Context, key taskKey, offer session.Offer, r
 	}
 	seen := wanted.Sees.Seq
 	wanted.Seq = offer.Seq
-	task = confine(task, request)
+	if task, err = confine(task, request); err != nil {
+		return taken{}, err
+	}
 	wanted.Task = task
 	wanted.AsOf = s.Journal.Now()
 	if len(task.Scopes) > 0 {
@@ -235,11 +237,17 @@ func (s *Service) readTask(ctx context.Context, seq uint64, attempt int) (*inbou
 		return stored, task, nil
 	}
 	task.Attempt = attempt
-	body, err := plainjson.Marshal(task)
-	if err == nil {
-		task, err = event.DecodeTask(body) // a ready event has its task as it was decoded
-	}
+	task, err = withEdits(task)
 	return stored, task, err
+}
+
+// withEdits decodes an edited task again, since a ready event has its task as it was decoded.
+func withEdits(task event.Task) (event.Task, error) {
+	body, err := plainjson.Marshal(task)
+	if err != nil {
+		return task, err
+	}
+	return event.DecodeTask(body)
 }
 
 // retryDelay doubles with each retry that the task has had.
