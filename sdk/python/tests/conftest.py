@@ -19,7 +19,6 @@ import taskbrief
 
 ROOT = Path(__file__).parents[3]
 PATIENCE = 60
-LEASE = 3
 
 os.environ.update(
     LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", OPENAI_AGENTS_DISABLE_TRACING="1"
@@ -32,6 +31,11 @@ def until(condition):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
     return value
+
+
+@pytest.fixture(autouse=True)
+def take_no_slow_brief_for_an_expired_one(monkeypatch):
+    monkeypatch.setattr("taskbrief._client.BRIEF_SECONDS", PATIENCE)
 
 
 class Worker:
@@ -81,7 +85,8 @@ def start_worker(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def worker(start_worker):
-    return start_worker("--api", f"--lease={LEASE}s", "--retry-delay=50ms")
+    """No lease of this one ends, however slow the machine. test_leases.py has one of its own."""
+    return start_worker("--api", "--lease=10m", "--retry-delay=50ms")
 
 
 @pytest.fixture

@@ -135,9 +135,9 @@ def test_nothing_is_added_when_nothing_relates(run, client):
 
 
 def test_the_agent_goes_on_if_we_are_away(run, nobody, silent, caplog):
-    for url, reason in ((nobody, "`worker --api`"), (silent, "no answer within 0.5 s")):
+    for url, timeout, reason in ((nobody, PATIENCE, "--api"), (silent, 0.1, "within 0.1 s")):
         client = taskbrief.AsyncClient(url, "s", retry_for=1000)
-        seen, kept = run(client, REQUEST, SEARCH, "Done", timeout=0.5)
+        seen, kept = run(client, REQUEST, SEARCH, "Done", timeout=timeout)
         assert seen[0] == [REQUEST]
         assert "Go on without them" in seen[1][-1]
         assert "Done" in kept[-1]
@@ -149,7 +149,9 @@ def test_the_agent_goes_on_if_we_are_away(run, nobody, silent, caplog):
 def test_under_work_the_claimed_task_has_the_brief_and_the_result(run, worker, client, given):
     client.report("list", "There are three backups")
     client.remember("The vault password rotation is monthly")
-    client.submit("t", "Check the nightly backups", depends_on=["list"], queue=client.session)
+    client.submit(
+        "t", "Check the vault password rotation", depends_on=["list"], queue=client.session
+    )
     everywhere = taskbrief.Client(worker.url)
 
     seen = []
@@ -160,7 +162,7 @@ def test_under_work_the_claimed_task_has_the_brief_and_the_result(run, worker, c
     with working(everywhere, handler, queues=[client.session]):
         assert client.wait("t", timeout=PATIENCE)["t"].succeeded, client.result("t")
     assert "".join(seen[0]).count("There are three backups") == 1
-    assert "monthly" in seen[1][-1]
+    assert "monthly" in seen[1][-1] and 'id="t"' not in seen[1][-1]
     assert [result.id for result in results(client)] == ["list", "t"]
 
 

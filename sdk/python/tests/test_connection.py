@@ -6,7 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from conftest import PATIENCE, working
+from conftest import PATIENCE, until, working
 
 import taskbrief
 
@@ -91,14 +91,61 @@ def test_another_server_is_not_taken_for_ours():
         taskbrief.Client(url, "s").remember("A note")
 
 
+def pass_on(worker, request, body):
+    with contextlib.closing(http.client.HTTPConnection(worker.url[7:])) as upstream:
+        upstream.request("POST", request.path, body, dict(request.headers))
+        reply = upstream.getresponse()
+        return reply.status, reply.read()
+
+
+def test_a_proxys_own_refusals_lose_no_result(worker, client):
+    output = "A line.\n" * 200_000
+    without_route = ["result"]
+
+    def proxy(request, body):
+        if without_route and request.path.endswith("result"):
+            without_route.clear()
+            return 404, b"404 page not found"
+        if len(body) > 2**20:
+            return 413, b"<h1>Request Entity Too Large</h1>"
+        return pass_on(worker, request, body)
+
+    client.submit("t", "Print the log")
+    with serving(proxy) as url:
+        behind = taskbrief.Client(url, client.session)
+        assert behind.finish(behind.claim(wait=20), output).final
+    assert client.graph()["t"].succeeded
+    is_whole = client.get("t/output", "tool_result").content.strip() == output.strip()
+    assert is_whole
+
+
+def test_a_handler_is_stopped_once_its_token_has_expired(worker, client):
+    started, stopped = threading.Event(), threading.Event()
+
+    def proxy(request, body):
+        if started.is_set():
+            return 401, b'{"code": "token_expired", "detail": "the token has expired"}'
+        return pass_on(worker, request, body)
+
+    def handler(task):
+        try:
+            started.set()
+            until(lambda: False)
+        except taskbrief.Cancelled:
+            stopped.set()
+
+    client.submit("t", "Count the stock")
+    with serving(proxy) as url, pytest.raises(taskbrief.Error, match="has expired"):
+        taskbrief.Client(url, client.session).work(handler)
+    assert stopped.is_set()
+
+
 def test_an_event_whose_reply_is_lost_is_stored_once(worker, client):
     faults = [(502, b"Bad Gateway"), None]
 
     def relay(request, body):
-        with contextlib.closing(http.client.HTTPConnection(worker.url[7:])) as upstream:
-            upstream.request("POST", request.path, body, dict(request.headers))
-            reply = upstream.getresponse()
-            return faults.pop() if faults else (reply.status, reply.read())
+        reply = pass_on(worker, request, body)
+        return faults.pop() if faults else reply
 
     with serving(relay) as url:
         flaky = taskbrief.Client(url, client.session, retry_for=PATIENCE)

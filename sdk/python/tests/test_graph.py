@@ -1,5 +1,7 @@
+import re
+
 import pytest
-from conftest import PATIENCE, working
+from conftest import PATIENCE, until, working
 
 import taskbrief
 
@@ -59,8 +61,13 @@ def test_nothing_of_a_bad_graph_is_sent(client, last, message):
 def test_a_wait_that_runs_out_says_why(client):
     client.submit_graph(GRAPH)
     reason = "'build' is ready.*queue 'default'.*'test' waits for 'build'"
-    with pytest.raises(TimeoutError, match=reason):
-        client.wait(timeout=2)
+
+    def says_why():
+        with pytest.raises(TimeoutError) as late:
+            client.wait(timeout=0.5)
+        return re.search(reason, str(late.value))
+
+    until(says_why)
     with pytest.raises(taskbrief.NotFound, match="no task 'biuld'"):
         client.wait("biuld")
 
@@ -72,6 +79,15 @@ def test_a_waiting_tasks_brief_is_fetched_later(client):
     client.report("build", "Built", value="v2.tar")
     task = client.ready("test", timeout=PATIENCE)
     assert (task.brief.seq, task.inputs) == (seq, {"build": "v2.tar"})
+
+
+def test_a_task_whose_brief_has_expired_gets_a_new_one(start_worker, monkeypatch):
+    monkeypatch.setattr("taskbrief._client.BRIEF_SECONDS", 0)
+    client = taskbrief.Client(start_worker("--api", "--output-ttl=1s").url, "s")
+    client.submit("t", "Check the nightly backups")
+    until(lambda: client.status().backlog == 0)
+    client.remember("Nightly backups go to the walrus bucket")
+    until(lambda: "walrus" in client.ready("t", timeout=PATIENCE).prompt)
 
 
 def test_cancelling_leaves_a_success_alone(client):

@@ -10,7 +10,7 @@ import time
 from datetime import timedelta
 
 import pytest
-from conftest import LEASE, PATIENCE, ROOT, until, working
+from conftest import PATIENCE, ROOT, until, working
 
 import taskbrief
 
@@ -29,6 +29,15 @@ async def answer_later(task):
 
 async def exit_later(task):
     sys.exit(3)
+
+
+class Unprintable:
+    def __str__(self):
+        raise RuntimeError("no text")
+
+
+def release_for_years(task):
+    raise taskbrief.Release(time.time())
 
 
 def test_the_readmes_five_lines(start_worker):
@@ -71,6 +80,10 @@ def test_what_a_handler_returns_is_the_output(client, handler, content):
         (lambda task: sys.exit(3), "SystemExit: 3"),
         (exit_later, "SystemExit: 3"),
         (lambda task: taskbrief.Result(error=ValueError("No stock")), "No stock"),
+        (lambda task: taskbrief.Result(error=TimeoutError()), "TimeoutError"),
+        (lambda task: (line for line in "ab"), "returned a generator"),
+        (lambda task: Unprintable(), "cannot be stored: no text"),
+        (release_for_years, "release cannot be stored"),
         (lambda task: taskbrief.Result("Counted", value=object()), "object is not JSON"),
         (lambda task: taskbrief.Result("Counted", value=float("nan")), "cannot be stored"),
         (lambda task: taskbrief.Result("Counted", value="x" * 2**21), "keep large data elsewhere"),
@@ -93,7 +106,7 @@ def test_the_next_attempt_is_told_of_the_failure(client):
 
 
 def test_a_released_task_uses_no_attempt(client):
-    limits = [taskbrief.Release(0.05), taskbrief.Release(timedelta(milliseconds=50))]
+    limits = [taskbrief.Release(delay) for delay in (0.05, timedelta(milliseconds=50), -0.3)]
 
     def handler(task):
         if limits:
@@ -147,65 +160,6 @@ def test_a_client_without_a_session_takes_from_all(worker, client):
         for session in (client, other):
             session.wait(timeout=PATIENCE)
             assert session.result("t").content == session.session
-
-
-def test_a_lease_is_kept_whatever_the_handler_does(client, program):
-    seconds = 2 * LEASE + 1
-    loop_blocker = f"""
-        async def handler(task):
-            time.sleep({seconds})
-        asyncio.run(taskbrief.AsyncClient(url, session).work(handler, queues="loop"))
-    """
-    # Without the second process, so that our own thread is tested too.
-    spinner = f"""
-        sys.executable = ""
-        def handler(task):
-            end = time.monotonic() + {seconds}
-            while time.monotonic() < end:
-                pass
-        client.work(handler, queues="spin")
-    """
-    # PyDLL does not release the interpreter lock for the call.
-    lock_holder = f"""
-        import ctypes
-        os.environ.update(http_proxy="http://127.0.0.1:0", no_proxy="")
-        client.work(lambda task: ctypes.PyDLL(None).sleep({seconds}), queues="lock")
-    """
-    queues = {"loop": loop_blocker, "spin": spinner, "lock": lock_holder}
-    for queue, script in queues.items():
-        client.submit(queue, "Count the stock", queue=queue)
-        program(script)
-    assert all(task.succeeded for task in client.wait(timeout=PATIENCE).values())
-    outcomes = {queue["name"]: queue.get("outcomes") for queue in client.status().queues}
-    for queue in queues:
-        assert (outcomes[queue]["claimed"], outcomes[queue].get("expired", 0)) == (1, 0), queue
-
-
-def test_a_dead_or_suspended_agent_loses_its_task(client, program):
-    # The forked child outlives the agent, and holds its pipe to the second process.
-    script = """
-        def handler(task):
-            if not os.fork():
-                os.read(0, 1)
-                os._exit(0)
-            try:
-                print("started")
-                while True:
-                    time.sleep(0.01)
-            finally:
-                print("stopped")
-        client.work(handler)
-    """
-    agents = []
-    for number in (signal.SIGKILL, signal.SIGSTOP):
-        client.submit(number.name, "Count the stock")
-        agents.append(program(script))
-        assert agents[-1].stdout.readline() == "started\n"
-        agents[-1].send_signal(number)
-        client.finish(client.claim(wait=30), "Taken over")
-    agents[1].send_signal(signal.SIGCONT)
-    assert agents[1].stdout.readline() == "stopped\n"
-    assert client.result("SIGSTOP").content == "Taken over"
 
 
 def sleeps(client):
@@ -287,7 +241,36 @@ def test_an_async_handler_runs_on_its_callers_loop_and_is_cancelled(worker, clie
             assert work.cancelled()
 
     asyncio.run(asyncio.wait_for(main(), PATIENCE))
-    assert {id: task.state for id, task in client.graph().items()} == {"next": "ready"}
+    until(lambda: {id: task.state for id, task in client.graph().items()} == {"next": "ready"})
+
+
+def test_a_handler_that_has_ended_keeps_its_result_when_work_is_cancelled(worker, client):
+    other = taskbrief.AsyncClient(worker.url, client.session)
+    finish = other.finish
+    is_storing = threading.Event()
+
+    async def hang_once(*args, **fields):
+        if not is_storing.is_set():
+            is_storing.set()
+            await asyncio.Event().wait()
+        return await finish(*args, **fields)
+
+    async def main():
+        work = asyncio.create_task(other.work(answer_later))
+        await asyncio.to_thread(is_storing.wait, PATIENCE)
+        work.cancel()
+        await asyncio.wait([work])
+
+    other.finish = hang_once
+    client.submit("t", "Count the stock")
+    asyncio.run(main())
+    assert client.wait("t", timeout=PATIENCE)["t"].succeeded
+
+
+@pytest.mark.parametrize("option", ["timeout", "drain"])
+def test_a_time_that_is_no_number_is_refused_before_any_claim(nobody, option):
+    with pytest.raises(TypeError, match="timedelta"):
+        taskbrief.Client(nobody).work(print, **{option: timedelta(minutes=1)})
 
 
 def test_a_stop_at_any_moment_leaves_no_place_taken(client):
@@ -376,29 +359,3 @@ def test_signals_are_as_before_in_a_forked_child_and_after_the_work(client, prog
     """
     client.submit("t", "Count the stock")
     assert program(script).stdout.read() == "True\nours too\nTrue\n"
-
-
-def test_work_and_wait_outlast_the_workers_absence(start_worker, caplog):
-    worker = start_worker("--api", f"--lease={LEASE}s")
-    client = taskbrief.Client(worker.url, "s", retry_for=0.1)
-    patient = taskbrief.Client(worker.url, "s", retry_for=PATIENCE)
-    patient.submit("first", "Count the stock")
-    patient.submit("second", "Count again", depends_on=["first"])
-    worker.kill()
-    runs = []
-
-    def handler(task):
-        runs.append(task.id)
-        if task.id == "first":
-            worker.kill()
-        return "Counted"
-
-    with working(client, handler):
-        until(lambda: "cannot claim a task, and will keep trying: no worker" in caplog.text)
-        worker.start()
-        until(lambda: "cannot store a result" in caplog.text)
-        restart = threading.Timer(LEASE + 1, worker.start)
-        restart.start()
-        assert all(task.succeeded for task in client.wait(timeout=PATIENCE).values())
-        restart.join()
-    assert runs == ["first", "second"]

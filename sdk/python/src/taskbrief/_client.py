@@ -17,7 +17,7 @@ from urllib.parse import quote
 from . import _graph, _large, _work
 from ._errors import Error, NotFound, WaitTimeout
 from ._handler import Handler
-from ._http import MAX_BODY_BYTES, REPLY_SECONDS, Connection, insist, log, segment
+from ._http import REPLY_SECONDS, Connection, insist, log, segment
 from ._json import encode
 from .fields import (
     ClaimOptions,
@@ -96,9 +96,12 @@ class AsyncClient:
         """Stores a note, or a document of another `kind`, of any length."""
         check(fields, KnowledgeFields)
         body: Body = {**fields, "content": content}
-        if "part" in fields or len(encoded := encode(body)) <= MAX_BODY_BYTES:
+        try:
             return await self._store("knowledge", body)
-        body.setdefault("id", hashlib.sha256(encoded).hexdigest()[:32])
+        except Error as error:
+            if error.code != "too_large" or "part" in fields:
+                raise
+        body.setdefault("id", hashlib.sha256(encode(body)).hexdigest()[:32])
         first, *parts = _large.split(body)
         receipt = await self._store("knowledge", first)
         for part in parts:
@@ -318,6 +321,10 @@ class AsyncClient:
 
     async def release(self, claim: Claim, delay: float | timedelta = 0) -> None:
         """Gives a task back without using an attempt. It is handed out again after `delay`."""
+        if isinstance(delay, timedelta):
+            delay = delay.total_seconds()
+        if isinstance(delay, int | float):
+            delay = max(delay, 0)  # the time until a limit is reset may have passed
         await self._request(f"claims/{segment(claim.claim)}/release", {"delay": delay})
 
     # What the calls share

@@ -125,7 +125,11 @@ class Connection:
         except ValueError:
             reply = None
         if not isinstance(reply, dict) or not (response.is_success or "code" in reply):
-            kind = Unavailable if status in PASSING_STATUSES else Error
+            if status == 413:
+                raise Error(f"a proxy at {self.url} takes no body of this size", "too_large", 413)
+            # Some proxies have no route while the worker behind them restarts.
+            is_passing = status in PASSING_STATUSES or (status == 404 and self._has_answered)
+            kind = Unavailable if is_passing else Error
             raise kind(
                 f"{self.url} answered {status} {response.text.strip()[:200]!r}, which is not "
                 "taskbrief's API: give the --http address of a `worker --api`",

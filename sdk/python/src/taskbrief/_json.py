@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import traceback
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta
 from typing import Any
@@ -21,6 +22,8 @@ def as_text(value: object) -> str:
         return value
     if isinstance(value, bytes):
         return value.decode(errors="replace")
+    if isinstance(value, BaseException):  # its str may be empty, which would mean no error
+        return "".join(traceback.format_exception_only(value)).strip()
     try:
         return _dumps(value, allow_nan=True)
     except (TypeError, ValueError):

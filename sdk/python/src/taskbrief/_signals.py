@@ -21,9 +21,8 @@ def counted() -> Iterator[None]:
         return
     if not _previous:
         for number in (signal.SIGINT, signal.SIGTERM):
-            if (
-                signal.getsignal(number) is not None
-            ):  # one that C code has set could not be restored
+            # One that C code has set could not be restored.
+            if signal.getsignal(number) is not None:
                 _previous[number] = signal.signal(number, _count)
     _listeners += 1
     try:

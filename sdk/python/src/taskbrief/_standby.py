@@ -8,6 +8,7 @@ file is also that process's program, so it uses only the standard library.
 import contextlib
 import json
 import logging
+import math
 import os
 import signal
 import subprocess
@@ -36,12 +37,13 @@ class Standby:
             self._process.stdout.readline()  # no task is claimed before it has started
 
     @contextlib.contextmanager
-    def keeping(self, heartbeat_url: str, lease_seconds: float) -> Iterator[None]:
-        self._send(heartbeat_url, lease_seconds)
+    def keeping(self, url: str, lease_seconds: float, timeout: float | None) -> Iterator[None]:
+        """Posts to `url` until `timeout`: a call that never returns must not keep its task."""
+        self._send(url, lease_seconds, math.inf if timeout is None else timeout)
         try:
             yield
         finally:
-            self._send(heartbeat_url, None)
+            self._send(url, 0, 0)
 
     def close(self) -> None:
         self._has_warned = True
@@ -72,14 +74,14 @@ def _main() -> None:
     opener.add_handler(urllib.request.ProxyHandler({} if is_local else None))
     opener.add_handler(urllib.request.HTTPHandler())
     opener.add_handler(urllib.request.HTTPSHandler())
-    leases: dict[str, float] = {}
+    leases: dict[str, tuple[float, float]] = {}  # the length, and until when to keep it
 
     def listen() -> None:
-        for url, seconds in map(json.loads, sys.stdin):
-            if seconds is None:
-                leases.pop(url, None)
+        for url, seconds, timeout in map(json.loads, sys.stdin):
+            if timeout:
+                leases[url] = (seconds, time.monotonic() + timeout)
             else:
-                leases[url] = seconds
+                leases.pop(url, None)
         os._exit(0)
 
     def beat(url: str) -> None:
@@ -94,9 +96,10 @@ def _main() -> None:
     # The pipe alone would not tell of the parent's death if it has forked.
     while os.getppid() == parent:
         time.sleep(0.1)
-        held = leases.copy()
-        if held and time.monotonic() - last_round > min(held.values()) / 4:
-            last_round = time.monotonic()
+        now = time.monotonic()
+        held = {url: seconds for url, (seconds, end) in leases.copy().items() if now < end}
+        if held and now - last_round > min(held.values()) / 4:
+            last_round = now
             if not _is_suspended(parent):
                 list(senders.map(beat, held))
     os._exit(0)

@@ -115,11 +115,14 @@ class Tools:
         return await self._answer(store)
 
     async def _search(self, query: str, kinds: list[str], folder: str) -> str:
+        claimed = self._source.claimed
+
         async def ask(client: AsyncClient) -> str:
             found = await client.search(
                 query,
                 scopes=self._source.scopes,
                 kinds=kinds,
+                exclude=[{"kind": "task", "id": claimed.id}] if claimed else [],
                 path_prefix=folder.removeprefix("./"),
                 preset="high_recall",  # an agent that asks can judge a weak match
                 max_results=5,

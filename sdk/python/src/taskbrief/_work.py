@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import inspect
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 CLAIM_WAIT_SECONDS = 20
 HEARTBEAT_SECONDS = 2  # at most, since the reply tells of a cancellation
-CLEAN_UP_SECONDS = 2  # for a stopped handler to end, and again for the release of its task
+CLEAN_UP_SECONDS = 2  # for a stopped handler to end, and again to send how its task ended
 
 
 class Pool:
@@ -46,8 +47,10 @@ class Pool:
         self._concurrency = options.get("concurrency", 1)
         if self._concurrency < 1:
             raise ValueError("concurrency must be at least 1")
-        self._timeout = options.get("timeout", 3600)
-        self._drain = options.get("drain", 25)
+        # What is no number must fail now, and not once a task is running.
+        timeout = options.get("timeout", 3600)
+        self._timeout = None if timeout is None else float(timeout)
+        self._drain = float(options.get("drain", 25))
         self._stop = options.get("stop")
         self._interrupt = options.get("interrupt", True)
         self._claim_options = cast(
@@ -126,7 +129,7 @@ class Pool:
         url = f"{self._client._connection.url}/v1/claims/{segment(claim.claim)}/heartbeat"
         heartbeats = asyncio.create_task(self._keep_lease(claim, call))
         try:
-            with standby.keeping(url, claim.lease_seconds):
+            with standby.keeping(url, claim.lease_seconds, self._timeout):
                 await self._see_through(claim, asked, call)
         except ClaimEnded as ended:
             log.warning("%s has no result from us: %s", _name(claim.task), ended)
@@ -139,20 +142,18 @@ class Pool:
             await call.wait(None)
 
     async def _see_through(self, claim: Claim, asked: float, call: Call) -> None:
-        client = self._client
+        outcome = None
         try:
             # This process may have stood still while the claim's reply lay unread.
             if time.monotonic() - asked > claim.lease_seconds / 2:
-                await insist("confirm a claim", lambda: client.heartbeat(claim))
-            await self._store(claim, await self._call_handler(call))
-        except Release as release:
-            delay = release.delay
-            await insist("release a task", lambda: client.release(claim, delay))
+                await insist("confirm a claim", lambda: self._client.heartbeat(claim))
+            outcome = await self._call_handler(call)
+            await self._end_claim(claim, outcome)
         except asyncio.CancelledError:
-            await self._hand_back(claim, call)
+            await self._end_quickly(claim, call, outcome)
             raise
 
-    async def _call_handler(self, call: Call) -> Result:
+    async def _call_handler(self, call: Call) -> Result | Release:
         try:
             call.task = await insist(
                 "read a brief", lambda: _large.complete(self._client, call.task)
@@ -168,26 +169,44 @@ class Pool:
             return Result(error=f"the handler was stopped at its timeout of {self._timeout:g} s")
         if call.is_stopped:
             raise ClaimEnded("its handler was stopped")
+        if inspect.isgenerator(call.returned) or inspect.isasyncgen(call.returned):
+            return Result(error="the handler returned a generator, which nothing runs: read it")
         if call.raised is None:
             return call.returned if isinstance(call.returned, Result) else Result(call.returned)
         if isinstance(call.raised, Release):
-            raise call.raised
+            return call.raised
         log.error("the handler of %s failed", _name(call.task), exc_info=call.raised)
         if self._is_ending():  # the signal may have killed a program that the handler had started
-            raise Release(0)
+            return Release(0)
         return Result(error=_describe(call.raised))
 
-    async def _store(self, claim: Claim, result: Result) -> None:
-        """A result that can never be stored becomes a failure, or the task would only run again."""
-        finish = self._client.finish
+    async def _end_claim(self, claim: Claim, outcome: Result | Release) -> None:
+        """What can never be sent becomes a failure, or the task would only run again."""
+        refusal = await self._send(claim, outcome)
+        if refusal is None:
+            return
+        error = f"the {type(outcome).__name__.lower()} cannot be stored: {refusal}"
+        log.error("%s failed: %s", _name(claim.task), error)
+        if isinstance(outcome, Result):
+            refusal = await self._send(claim, Result(outcome.output, error=error))
+        if refusal is not None:
+            await insist("store a result", lambda: self._client.finish(claim, error=error))
+
+    async def _send(self, claim: Claim, outcome: Result | Release) -> Exception | None:
+        """Returns what refused it, if anything did."""
+        client = self._client
         try:
-            await insist("store a result", lambda: finish(claim, result.output, **result.fields))
+            if isinstance(outcome, Release):
+                await insist("release a task", lambda: client.release(claim, outcome.delay))
+            else:
+                await insist(
+                    "store a result", lambda: client.finish(claim, outcome.output, **outcome.fields)
+                )
         except ClaimEnded:
             raise
         except Exception as refusal:  # noqa: BLE001 - also what the result's own objects raise
-            error = f"the result cannot be stored: {refusal}"
-            log.error("%s failed: %s", _name(claim.task), error)
-            await insist("store a result", lambda: finish(claim, result.output, error=error))
+            return refusal
+        return None
 
     async def _keep_lease(self, claim: Claim, call: Call) -> None:
         """An outage stops nothing: a worker that returns gives every claim a whole lease."""
@@ -196,20 +215,26 @@ class Pool:
             await asyncio.sleep(min(claim.lease_seconds / 3, HEARTBEAT_SECONDS))
             try:
                 await client.heartbeat(claim)
-            except ClaimEnded as ended:
-                if call.is_running:
-                    log.warning("stopping %s: %s", _name(claim.task), ended)
-                call.stop()
-                return
             except Error as error:
+                # Once the token has expired, the lease ends, and another agent gets the task.
+                if isinstance(error, ClaimEnded) or error.status == 401:
+                    if call.is_running:
+                        log.warning("stopping %s: %s", _name(claim.task), error)
+                    call.stop()
+                    return
                 log.debug("no heartbeat for %s: %s", _name(claim.task), error)
 
-    async def _hand_back(self, claim: Claim, call: Call) -> None:
-        log.warning("handing %s back, as the work ends", _name(claim.task))
-        call.stop()
-        await call.wait(CLEAN_UP_SECONDS)
+    async def _end_quickly(
+        self, claim: Claim, call: Call, outcome: Result | Release | None
+    ) -> None:
+        """Hands a task back, unless its handler has ended: that one must not run again."""
+        if outcome is None:
+            log.warning("handing %s back, as the work ends", _name(claim.task))
+            call.stop()
+            await call.wait(CLEAN_UP_SECONDS)
+            outcome = Release(0)
         try:
-            await asyncio.wait_for(self._client.release(claim), CLEAN_UP_SECONDS)
+            await asyncio.wait_for(self._end_claim(claim, outcome), CLEAN_UP_SECONDS)
         except ClaimEnded:
             pass
         except (Error, asyncio.TimeoutError):
