@@ -37,7 +37,7 @@ func newBlock(stream string, number int, data []byte) *block {
 }
 
 // isCompressed is true in a stream that someone has turned compression on for.
-func (b *block) isCompressed() bool { return bytes.HasPrefix(b.data, []byte("cmp")) }
+func isCompressed(block []byte) bool { return bytes.HasPrefix(block, []byte("cmp")) }
 
 // record is a stretch of a block. Unless it is whole, it is what lies between two records that are.
 type record struct {
@@ -50,7 +50,9 @@ func (r record) seq() uint64 { return order.Uint64(r.data[4:]) }
 // identity tells an event from another that got its sequence after a loss. Its tombstone has the same.
 type identity struct{ seq, time uint64 }
 
-func (r record) identity() identity { return identity{r.seq() &^ tombstoneBit, order.Uint64(r.data[12:])} }
+func (r record) identity() identity {
+	return identity{r.seq() &^ tombstoneBit, order.Uint64(r.data[12:])}
+}
 
 // records yields all of the block.
 func (b *block) records(yield func(record) bool) {
@@ -110,6 +112,19 @@ func (b *block) erase(r record) {
 	order.PutUint32(r.data, uint32(len(r.data)))
 	order.PutUint64(r.data[4:], seq|erasedBit)
 	copy(r.data[end:], b.checksum(r.data[4:20], r.data[headerBytes:end]))
+}
+
+// split cuts a stretch into records by the lengths that they claim. It returns nil unless those add up.
+func (r record) split() (parts []record) {
+	for rest := r.data; len(rest) > 0; {
+		length, _, _ := layout(rest)
+		if length < headerBytes+checksumBytes || length > len(rest) {
+			return nil
+		}
+		parts = append(parts, record{data: rest[:length]})
+		rest = rest[length:]
+	}
+	return parts
 }
 
 // isCutShort reports whether a record claims more bytes than it has, as a write that a crash interrupted does.

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
 	"golang.org/x/time/rate"
 
 	"github.com/taskbrief/taskbrief/internal/private"
@@ -75,7 +77,11 @@ func (o *ownUserOnly) Check(client server.ClientAuthentication) bool {
 
 // Start returns once the server takes connections. Stop it with [Stop].
 func Start(config Config) (*server.Server, error) {
-	options, err := serverOptions(config)
+	ownKey, err := nkeys.CreateUser()
+	if err != nil {
+		return nil, err
+	}
+	options, err := serverOptions(config, ownKey)
 	if err != nil {
 		return nil, err
 	}
@@ -104,6 +110,9 @@ func Start(config Config) (*server.Server, error) {
 			switch {
 			case ready:
 				if err = checkRecovered(s, config.Dir, stored, config.Logger); err == nil {
+					err = startEraser(s, config, ownKey)
+				}
+				if err == nil {
 					return s, nil
 				}
 			case time.Now().Before(deadline):
@@ -117,13 +126,34 @@ func Start(config Config) (*server.Server, error) {
 	}
 }
 
+// startEraser connects with the clients' credentials. Of an NKey it knows only the public half, so it has one of its own.
+func startEraser(s *server.Server, config Config, ownKey nkeys.KeyPair) error {
+	options := []nats.Option{
+		nats.InProcessServer(s), nats.Name("taskbrief eraser"), nats.MaxReconnects(-1), nats.Timeout(loginPatience),
+		nats.Token(config.Access.Token), nats.UserInfo(config.Access.User, config.Access.Password),
+	}
+	if config.Access.NKey != "" {
+		own, _ := ownKey.PublicKey() // a new pair has one
+		options = append(options, nats.Nkey(own, ownKey.Sign))
+	}
+	conn, err := nats.Connect("", options...)
+	if err != nil {
+		return err
+	}
+	go func() {
+		s.WaitForShutdown()
+		conn.Close()
+	}()
+	return serveErasures(conn, config)
+}
+
 // Stop returns once the server has closed its files.
 func Stop(s *server.Server) {
 	s.Shutdown()
 	s.WaitForShutdown()
 }
 
-func serverOptions(config Config) (*server.Options, error) {
+func serverOptions(config Config, ownKey nkeys.KeyPair) (*server.Options, error) {
 	address, err := net.ResolveTCPAddr("tcp", config.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("--listen %s is not an address (%w): write it as 127.0.0.1:4222", config.Listen, err)
@@ -159,7 +189,8 @@ func serverOptions(config Config) (*server.Options, error) {
 		options.Port = server.RANDOM_PORT
 	}
 	if key := config.Access.NKey; key != "" {
-		options.Nkeys = []*server.NkeyUser{{Nkey: key}}
+		own, _ := ownKey.PublicKey() // a new pair has one
+		options.Nkeys = []*server.NkeyUser{{Nkey: key}, {Nkey: own}}
 	}
 	return options, nil
 }

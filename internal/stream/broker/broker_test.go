@@ -226,7 +226,7 @@ func TestAfterAFailedWriteTheServerStartsAgainAndFinishesItsErasure(t *testing.T
 	defer conn.Close()
 	stream, probeInTheWay := f.open(conn), filepath.Join(f.config.Dir, "probe", "file")
 	check(errors.Join(os.Mkdir(f.path("msgs/1.blk.tmp"), 0o700), os.MkdirAll(probeInTheWay, 0o700)))
-	if stream.Erase(t.Context(), "s", "test", 10) == nil {
+	if stream.Stream.SecureDeleteMsg(t.Context(), 10) == nil {
 		t.Fatal("the write did not fail")
 	}
 	eventually := func(state func() error) { check(retry.For(t.Context(), time.Minute, state)) }

@@ -146,7 +146,7 @@ func (m *mender) mendBlock(number int, isNewest bool) error {
 	path := m.blockPath(number)
 	data, err := os.ReadFile(path)
 	b := newBlock(m.stream, number, data)
-	if err != nil || len(data) == 0 || b.isCompressed() {
+	if err != nil || len(data) == 0 || isCompressed(data) {
 		return err
 	}
 	records := slices.Collect(b.records)
@@ -185,9 +185,11 @@ func (m *mender) mendBlock(number int, isNewest bool) error {
 
 // eraseRemoved overwrites those of a block's records that a tombstone names, and reports whether there were any.
 func (m *mender) eraseRemoved(b *block, records []record) (erased bool) {
-	for _, r := range slices.Backward(records) {
+	for i, r := range slices.Backward(records) {
 		switch {
 		case !r.whole:
+			records[i].whole = m.finishOverwrite(b, r)
+			erased = erased || records[i].whole
 		case r.seq()&tombstoneBit != 0:
 			m.removed[r.identity()] = true
 		case m.removed[r.identity()]:
@@ -196,6 +198,22 @@ func (m *mender) eraseRemoved(b *block, records []record) (erased bool) {
 		}
 	}
 	return erased
+}
+
+// finishOverwrite reports whether a damaged stretch is only what a power cut left of records that were being overwritten.
+func (m *mender) finishOverwrite(b *block, stretch record) bool {
+	parts := stretch.split()
+	mayBeKept := func(r record) bool {
+		isMarked := r.seq()&erasedBit != 0 && r.identity().time == 0
+		return !isMarked && (r.seq()&tombstoneBit != 0 || !m.removed[r.identity()])
+	}
+	if parts == nil || slices.ContainsFunc(parts, mayBeKept) {
+		return false
+	}
+	for _, part := range parts {
+		b.erase(part)
+	}
+	return true
 }
 
 func (m *mender) setAside(r record, number int, after uint64) error {

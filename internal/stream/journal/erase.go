@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,19 +10,33 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/taskbrief/taskbrief/internal/stream/rpc"
 )
 
-// The server first marks an event as removed, and then overwrites it. If it is killed between the two, the text stays
+const (
+	// EmbeddedPrefix starts the name of the embedded server. Its process erases events itself, when asked on EraserSubject.
+	EmbeddedPrefix = "taskbrief-embedded-"
+	EraserSubject  = "$TASKBRIEF.ERASE"
+	// erasedPerRequest shares the reading of a block among its events.
+	erasedPerRequest = 128
+	eraserPatience   = time.Minute
+)
+
+// EraserRequest names the events to erase.
+type EraserRequest struct {
+	Stream string   `json:"stream"`
+	Seqs   []uint64 `json:"seqs"`
+}
+
+// Any other server first marks an event as removed, and then overwrites it. If it is killed between the two, the text stays
 // in its files, where no request can reach it. So workers note when they are overwriting, to be able to say so.
 const (
 	overwritesNote = "overwrites"
-	// EmbeddedPrefix starts the name of the embedded server, which finishes such an erasure when it next starts.
-	EmbeddedPrefix = "taskbrief-embedded-"
 
-	// erasedPerTurn is how many events one job erases before the next has its turn.
-	erasedPerTurn = 16
+	overwrittenPerTurn = 16
 	// abandonedAfter is longer than a turn can take.
-	abandonedAfter = 2 * erasedPerTurn * requestTimeout
+	abandonedAfter = 2 * overwrittenPerTurn * requestTimeout
 	// maxDoubted bounds the sessions that are listed. Beyond it, every session is in doubt.
 	maxDoubted = 200
 )
@@ -41,10 +56,8 @@ type overwrite struct {
 
 // Erase overwrites the bytes of a session's events, and removes them. Deleting or purging would leave them in the
 // server's block file. An event that is already gone is no error. A job that is resumed must keep its name.
-//
-// The server stores nothing while it overwrites. So jobs take turns, and rest between events.
 func (j *Journal) Erase(ctx context.Context, session, job string, seqs ...uint64) error {
-	for turn := range slices.Chunk(seqs, erasedPerTurn) {
+	for turn := range slices.Chunk(seqs, j.ErasedPerTurn()) {
 		if err := j.eraseTurn(ctx, session, job, turn); err != nil {
 			return err
 		}
@@ -52,11 +65,43 @@ func (j *Journal) Erase(ctx context.Context, session, job string, seqs ...uint64
 	return nil
 }
 
+// ErasedPerTurn is how many events a job erases before the next has its turn.
+func (j *Journal) ErasedPerTurn() int {
+	if j.IsEmbedded() {
+		return erasedPerRequest
+	}
+	return overwrittenPerTurn
+}
+
 func (j *Journal) eraseTurn(ctx context.Context, session, job string, seqs []uint64) error {
 	if err := j.erasing.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer j.erasing.Release(1)
+	if j.IsEmbedded() {
+		return j.askEraser(ctx, seqs)
+	}
+	return j.overwriteEach(ctx, session, job, seqs)
+}
+
+func (j *Journal) askEraser(ctx context.Context, seqs []uint64) error {
+	// A worker that takes the job over must not find the events gone before they are overwritten.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), eraserPatience)
+	defer cancel()
+	ctx, stop := j.UntilReconnect(ctx)
+	defer stop()
+	request, err := json.Marshal(EraserRequest{Stream: j.Name, Seqs: seqs})
+	if err == nil {
+		_, err = rpc.Call(ctx, j.conn, EraserSubject, request)
+	}
+	if err != nil {
+		return fmt.Errorf("erase events of stream %s: %w", j.Name, err)
+	}
+	return nil
+}
+
+// overwriteEach rests between events, since the server stores nothing while it writes an event's block again.
+func (j *Journal) overwriteEach(ctx context.Context, session, job string, seqs []uint64) error {
 	toTheEnd := context.WithoutCancel(ctx) // a stopping worker must not leave a doubt
 	err := j.noteOverwrites(toTheEnd, func(note *overwrites) {
 		note.settle(job, j.serverRun(), j.Now())
@@ -75,7 +120,7 @@ func (j *Journal) eraseTurn(ctx context.Context, session, job string, seqs []uin
 }
 
 func (j *Journal) overwrite(ctx context.Context, session string, seq uint64) error {
-	err := removal(seq, j.Stream.SecureDeleteMsg(ctx, seq))
+	err := Removal(seq, j.Stream.SecureDeleteMsg(ctx, seq))
 	if !errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {
 		return err
 	}
@@ -88,9 +133,6 @@ func (j *Journal) overwrite(ctx context.Context, session string, seq uint64) err
 
 // noteOverwrites goes without the note if there is no room for it, since erasing is how room is made.
 func (j *Journal) noteOverwrites(ctx context.Context, change func(*overwrites)) error {
-	if j.IsEmbedded() {
-		return nil
-	}
 	var note overwrites
 	err := j.UpdateNote(ctx, overwritesNote, &note, func() {
 		if note.Open == nil {

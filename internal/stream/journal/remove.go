@@ -13,14 +13,14 @@ import (
 
 // Delete removes an event, and leaves its bytes until the server compacts their block.
 func (j *Journal) Delete(ctx context.Context, seq uint64) error {
-	return removal(seq, j.Stream.DeleteMsg(ctx, seq))
+	return Removal(seq, j.Stream.DeleteMsg(ctx, seq))
 }
 
 // alreadyGone lists the server's ways to say so. The client passes on only the words, and a failed write has the same code.
 var alreadyGone = []string{"err_code=10043", "no message found", "stream store EOF"}
 
-// removal takes an event that was already gone for a success.
-func removal(seq uint64, outcome error) error {
+// Removal takes an event that was already gone for a success.
+func Removal(seq uint64, outcome error) error {
 	if outcome == nil || slices.ContainsFunc(alreadyGone, func(words string) bool { return strings.Contains(outcome.Error(), words) }) {
 		return nil
 	}

@@ -22,9 +22,8 @@ import (
 const (
 	// maxUnpruned bounds the sessions that wait for their turn. One more gets it after its next change.
 	maxUnpruned = 4096
-	// restFactor is how much longer to rest than some removals took, since the server stores nothing during one.
-	restFactor    = 2
-	removedAtOnce = 4
+	// restFactor is how much longer to rest than some removals took, since they hold up the events that the server is storing.
+	restFactor = 2
 )
 
 // changes are the events of a session that have not been pruned for. Pruning goes up to next, so that a session
@@ -92,7 +91,7 @@ func (m *Manager) pruneSession(ctx context.Context, id string, limit journal.Pos
 	if err := m.Sessions.ReadState(ctx, id, at, func(state *session.State) { old = state.Prunable(reached) }); err != nil {
 		return 0, err
 	}
-	for some := range slices.Chunk(old, removedAtOnce) {
+	for some := range slices.Chunk(old, m.Journal.ErasedPerTurn()) {
 		started := time.Now()
 		// A plain deletion would leave the text in the server's files, where no later erasure could reach it.
 		if err := m.Journal.Erase(ctx, id, "prune."+strconv.FormatUint(some[0], 10), some...); err != nil {
