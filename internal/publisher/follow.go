@@ -29,8 +29,8 @@ type graphRun struct {
 	tasks  map[string]*runTask
 	order  []*runTask
 	ended  int
-	// unclaimed holds the queues of which it has said that no agent takes their tasks.
-	unclaimed map[string]bool
+	// unclaimed holds the queues of which it has said that no agent takes their tasks, and passedOver those that do not owe some.
+	unclaimed, passedOver map[string]bool
 }
 
 // runTask is a task of the file, and how it stood when it was last looked at.
@@ -53,7 +53,7 @@ type progress struct {
 }
 
 func (a *app) newRun(tasks []graphfile.Task, known graph) *graphRun {
-	r := &graphRun{app: a, tasks: map[string]*runTask{}, unclaimed: map[string]bool{}}
+	r := &graphRun{app: a, tasks: map[string]*runTask{}, unclaimed: map[string]bool{}, passedOver: map[string]bool{}}
 	for place, task := range tasks {
 		followed := &runTask{taskState: known.task(task.ID), asked: task.Task, place: place}
 		r.tasks[task.ID] = followed

@@ -83,6 +83,22 @@ func TestARunFollowsWhatAgentsAndWorkersDo(t *testing.T) {
 	}
 }
 
+func TestARunNamesATaskThatItsQueuePassedOver(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	graph := b.file("one.yaml", "- {id: early, subject: Build it}")
+	run := b.runGraph(graph).says("ready")
+	_, err := b.js.Conn().Request("brief.claim", []byte(`{"agent": "a", "only_new": true}`), testbed.Patience)
+	must(t, err)
+	run.says(`the queue "default" began after early`)
+
+	b.run("cancel", "-s", "s", "early").prints()
+	run.end().fails(cli.ExitFailure, "add --retry")
+	run = b.runGraph(graph, "--retry")
+	b.finish(b.claim("early"), event.Result{})
+	run.end().prints("1 of 1")
+}
+
 func TestARunOutlastsItsWorker(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)
