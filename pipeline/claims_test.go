@@ -63,15 +63,15 @@ func (w *wire) call(name string, claim event.Claim, fields ...object) string {
 	return strings.TrimSpace(reply.Header.Get(micro.ErrorCodeHeader) + " " + refusal.Code)
 }
 
-// drain finishes every task that can be claimed now, and returns their ids.
-func (w *wire) drain(fields ...object) []string {
+// drain finishes the tasks with some ids, in their order, and then must find no other.
+func (w *wire) drain(ids []string, fields ...object) {
 	w.t.Helper()
-	ids := []string{}
-	for claim := w.claim(fields...); claim.Task != nil; claim = w.claim(fields...) {
-		ids = append(ids, claim.Task.ID)
-		same(w.t, "the result's error", w.call("result", claim), "")
+	for _, id := range ids {
+		same(w.t, "the result's error", w.call("result", w.awaitClaim(id, fields...)), "")
 	}
-	return ids
+	if claim := w.claim(fields...); claim.Task != nil {
+		w.t.Errorf("claimed %s after %q", claim.Task.ID, ids)
+	}
 }
 
 func (w *wire) awaitStates(session string, want ...string) {
@@ -101,11 +101,11 @@ func TestQueuesAreTriedInOrderAndTheOldestTaskGoesFirst(t *testing.T) {
 	w.task("s", "done")
 	w.succeed("s", "done", "")
 	w.know("s", object{"id": "imported", "kind": "task", "content": "Only a definition"})
-	same(t, "one session", w.drain(object{"queues": []string{"urgent", "default"}, "session": "s"}), []string{"hotfix", "old", "new"})
-	same(t, "the rest", w.drain(), []string{"elsewhere"})
-	same(t, "a new queue that wants only new tasks", w.drain(object{"queues": "reviews", "only_new": true}), none)
+	w.drain([]string{"hotfix", "old", "new"}, object{"queues": []string{"urgent", "default"}, "session": "s"})
+	w.drain([]string{"elsewhere"})
+	w.drain(none, object{"queues": "reviews", "only_new": true})
 	w.task("s", "old")
-	same(t, "published again after its result", w.drain(), []string{"old"})
+	w.drain([]string{"old"})
 }
 
 func TestTheBriefIsMadeWhenTheTaskIsClaimed(t *testing.T) {
@@ -171,20 +171,26 @@ func TestADelayHoldsATaskBackAndUsesNoAttempt(t *testing.T) {
 	w.awaitCount("task.ready.s", 2)
 	w.task("s", "b")
 	w.call("release", w.awaitClaim("b"), object{"delay": "1h"})
-	same(t, "while both are held back", w.drain(), none)
+	w.drain(none)
 }
 
 func TestATaskThatKillsItsAgentsFails(t *testing.T) {
 	t.Parallel()
 	w, _ := start(t, pipeline.Config{Lease: 50 * time.Millisecond})
 	w.task("s", "a")
-	first := w.awaitClaim("a", object{"agent": "unlucky"})
-	same(t, "the successor is told", strings.Contains(w.awaitClaim("a").Task.Brief.Prompt, `The agent "unlucky" began this task`), true)
+	first := w.awaitClaim("a")
+	same(t, "the successor is told", strings.Contains(w.awaitClaim("a").Task.Brief.Prompt, `The agent "ann" began this task`), true)
 	same(t, "the first one's calls", []string{w.call("heartbeat", first), w.call("result", first)}, []string{"409 lost", "409 lost"})
-	for range 8 {
-		w.awaitClaim("a")
-	}
-	w.awaitStates("s", "a failed")
+	testbed.Eventually(t, func() error { // so short a lease can end before its claim is answered
+		for range 8 {
+			w.claim(object{"wait": 0.2})
+		}
+		if states := w.states("s"); states[0] != "a failed" {
+			return errors.New(states[0])
+		}
+		return nil
+	})
+	same(t, "ten claims and their ends", w.count("task.claim.s"), 20)
 	same(t, "it says why", strings.HasPrefix(w.result("s", "a").Content, "10 agents in a row"), true)
 }
 
@@ -210,7 +216,7 @@ func TestACancelledTaskStaysCancelled(t *testing.T) {
 		same(t, "stored", w.count("task.result."+session), before)
 		w.task(session, "a")
 		w.publish("task."+cancel.kind+"."+session, cancel.body)
-		same(t, "handed out after "+session, w.drain(object{"session": session}), none)
+		w.drain(none, object{"session": session})
 	}
 }
 
@@ -244,7 +250,7 @@ func TestQueuedTasksOutlastARestartAndRetention(t *testing.T) {
 	t.Parallel()
 	config := pipeline.Config{OutputTTL: 300 * time.Millisecond, SessionTTL: 300 * time.Millisecond}
 	w, bed := start(t, config)
-	same(t, "at first", w.drain(), none)
+	w.drain(none)
 	for _, id := range []string{"held", "finished", "queued"} {
 		w.task("s", id)
 	}
@@ -258,7 +264,7 @@ func TestQueuedTasksOutlastARestartAndRetention(t *testing.T) {
 
 	testbed.StartWorker(t, bed.Conn, config)
 	same(t, "the claim from before", w.call("heartbeat", held), "")
-	same(t, "what is left", w.drain(), []string{"queued"})
+	w.drain([]string{"queued"})
 }
 
 func TestAgentsShareTasksAcrossWorkersAndShards(t *testing.T) {
@@ -268,7 +274,7 @@ func TestAgentsShareTasksAcrossWorkersAndShards(t *testing.T) {
 	for _, shard := range []int{1, 2} { // and the third is dead
 		testbed.StartWorker(t, testbed.Connect(t, bed.URL), pipeline.Config{Shard: shard, Shards: 3})
 	}
-	same(t, "at first", w.drain(), none)
+	w.drain(none)
 	claimed := make(chan string, 2*tasks)
 	var agents sync.WaitGroup
 	stop := make(chan struct{})
@@ -335,11 +341,11 @@ func TestAnAgentForOneSessionsNewTasksLeavesTheRestToOthers(t *testing.T) {
 	w.task("b", "old b")
 	for _, session := range []string{"a", "b"} {
 		request := object{"session": session, "only_new": true}
-		same(t, "at first", w.drain(request), none)
+		w.drain(none, request)
 		w.task(session, "new")
-		same(t, "later", w.drain(request), []string{"new"})
+		w.drain([]string{"new"}, request)
 	}
-	same(t, "another agent", w.drain(), []string{"old a", "old b"})
+	w.drain([]string{"old a", "old b"})
 }
 
 func TestAResultOutlastsTheErasureOfItsTask(t *testing.T) {
@@ -376,7 +382,7 @@ func TestATaskOutlastsItsIdleSessionUntilItsQueuesFirstClaim(t *testing.T) {
 	w.ready(w.task("s", "a", object{"queue": "nightly"}))
 	w.ready(w.task("unclaimed", "b"))
 	w.awaitCount("task.forget.unclaimed", 1)
-	same(t, "the queue", w.drain(object{"queues": "nightly"}), []string{"a"})
+	w.drain([]string{"a"}, object{"queues": "nightly"})
 }
 
 func TestSessionsThatAreBeingBuiltHoldUpNoOtherAndGiveWholeBriefs(t *testing.T) {

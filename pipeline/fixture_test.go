@@ -71,7 +71,7 @@ func checkWaitingFixture(t *testing.T, w *wire) {
 	w.succeed("g", "test", "All green")
 	w.awaitWaiting(2)
 	same(t, "only ship was answered", []uint64{w.count("task.ready.g"), w.count("task.ready.f"), w.count("task.ready.q")}, []uint64{1, 1, 3})
-	same(t, "what the release left queued", w.drain(object{"session": "q", "only_new": true}), []string{"queued"})
+	w.drain([]string{"queued"}, object{"session": "q", "only_new": true})
 	same(t, "what holds", ids(w.brief("g", "Deploy straight from main").Hits), []string{"adr-9"})
 	for key, want := range map[event.Key]string{{Kind: "task", ID: "old-task"}: "Never briefed", {Kind: "result", ID: "build"}: "Built dist/app.tar.gz", {ID: "secret"}: ""} {
 		var document event.Document
@@ -105,9 +105,9 @@ func checkClaimsFixture(t *testing.T, w *wire) {
 	var retry event.GraphReply
 	w.ask("brief.graph.s", object{"ids": []string{"flaky"}}, &retry)
 	same(t, "the retry", []any{retry.Tasks[0].Attempt, retry.Tasks[0].Queue}, []any{2, "ops"})
-	same(t, "after the erasure", w.drain(object{"session": "k"}), []string{"freed"})
-	same(t, "what is new", w.drain(object{"session": "j", "only_new": true}), []string{"new"})
-	same(t, "the rest", w.drain(), []string{"old"})
+	w.drain([]string{"freed"}, object{"session": "k"})
+	w.drain([]string{"new"}, object{"session": "j", "only_new": true})
+	w.drain([]string{"old"})
 }
 
 func checkFixture(t *testing.T, w *wire) {

@@ -83,7 +83,7 @@ func TestMetricsAreDocumentedAndNameNoSession(t *testing.T) {
 		}
 	}
 	exercise(t, worker.NATS)
-	must(testbed.Connect(t, worker.NATS).Request("brief.claim", []byte(`{"agent": "a"}`), testbed.Patience))
+	must(testbed.Connect(t, worker.NATS).Request("brief.claim", []byte(`{"agent": "a", "wait": 30}`), testbed.Patience))
 	testbed.Eventually(t, func() error { // an answer is counted after it is stored
 		_, metrics = worker.get(t, "/metrics")
 		for _, want := range []string{

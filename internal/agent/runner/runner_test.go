@@ -373,11 +373,18 @@ func aPauseCostsAParentNoAttempt(s scene) {
 		_, err := job.Delegate(ctx, event.Task{Subject: "Part"}, nil)
 		return "", err
 	}
-	s.start(Config{Timeout: lease, Execute: func(ctx context.Context, job *Job) (string, error) {
+	s.start(Config{Execute: func(ctx context.Context, job *Job) (string, error) {
 		if job.Origin.Depth > 0 {
 			return "", &limit.Error{Ends: time.Now().Add(time.Hour)}
 		}
 		defer close(limited)
+		ctx, timeOut := context.WithCancel(ctx)
+		go func() {
+			defer timeOut()
+			for job.runner.pause.left() <= 0 && ctx.Err() == nil {
+				time.Sleep(10 * time.Millisecond)
+			}
+		}()
 		return delegate(ctx, job)
 	}})
 	s.brief(event.Task{ID: "a", Subject: "Whole"})

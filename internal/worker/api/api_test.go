@@ -247,7 +247,7 @@ func TestAnInputMayBeACloudEvent(t *testing.T) {
 	post(at+"knowledge", note).is(202)
 	post(at+"enrich", task).is(200, "id", "t", "brief.hits.0.id", "adr-7", "specversion", "")
 	post(at+"tasks?wait=true", task).is(200, "id", "t", "ticket", "12345678901234567890", "specversion", "")
-	claim := b.post("/v1/claims", `{"agent":"a"}`).is(200).body.Get("claim").Str
+	claim := b.post("/v1/claims", `{"agent":"a","wait":30}`).is(200).body.Get("claim").Str
 	post("/v1/claims/"+claim+"/result", `{"error":"aborted"}`).is(200)
 	post(at+"results", `{"task_id":"u","error":"aborted"}`).is(202)
 	b.post(at+"graph", ``).is(200, "tasks.#.state", `["failed","failed"]`)

@@ -182,9 +182,9 @@ func TestATokenClaimsOnlyInItsSessions(t *testing.T) {
 	b.post("/v1/claims", `{"agent":"a","only_new":true}`, mine...).is(400, "code", "invalid_field")
 	b.post("/v1/claims", `{"agent":"a","only_new":true}`, b.token("solo2", gate.Claim)...).is(204)
 
-	b.post("/v1/claims", `{"agent":"a","sessions":["team-a*"]}`, mine...).is(200, "task.session_id", "team-a")
+	b.post("/v1/claims", `{"agent":"a","sessions":["team-a*"],"wait":30}`, mine...).is(200, "task.session_id", "team-a")
 	for _, session := range []string{"team-b", "solo", "team-b2"} {
-		b.post("/v1/claims", `{"agent":"a"}`, mine...).is(200, "task.session_id", session)
+		b.post("/v1/claims", `{"agent":"a","wait":30}`, mine...).is(200, "task.session_id", session)
 	}
 	waited := make(chan answer)
 	go func() { waited <- b.post("/v1/claims", `{"agent":"a","wait":30}`, mine...) }()
@@ -194,7 +194,7 @@ func TestATokenClaimsOnlyInItsSessions(t *testing.T) {
 	b.post("/v1/claims", `{"agent":"a"}`, mine...).is(204)
 
 	// The path's claim is the one that counts.
-	other := b.post("/v1/claims", `{"agent":"b"}`, withKey...).is(200, "task.session_id", "other").body.Get("claim").Str
+	other := b.post("/v1/claims", `{"agent":"b","wait":30}`, withKey...).is(200, "task.session_id", "other").body.Get("claim").Str
 	b.post(claim+"/result", `{"session_id":"other"}`, mine...).is(400, "code", "session_mismatch")
 	b.post(claim+"/result", `{"claim":"`+other+`","CLAIM":"`+other+`"}`, mine...).is(200)
 	b.post("/v1/sessions/other/graph", `{}`, withKey...).is(200, "tasks.0.state", "running")
@@ -216,7 +216,7 @@ func TestNoBriefQuotesAScopeBeyondTheToken(t *testing.T) {
 	b.post(at+"tasks?wait=true", `{"id":"t","subject":"Run"}`, append(mine, "Idempotency-Key", "k")...).is(422)
 	b.post(at+"enrich", `{"id":"t","subject":"Run","scopes":["shared-*"]}`, mine...).is(403)
 
-	claimed := b.post("/v1/claims", `{"agent":"a"}`, mine...).is(200, "task.brief.pinned.#.id", `["style"]`, "task.brief.warnings.0.code", "invalid_scope")
+	claimed := b.post("/v1/claims", `{"agent":"a","wait":30}`, mine...).is(200, "task.brief.pinned.#.id", `["style"]`, "task.brief.warnings.0.code", "invalid_scope")
 	claimed.is(200, "task.scopes", `["shared-style"]`, "task.session_id", "s")
 	if strings.Contains(claimed.body.Raw, "walrus") {
 		t.Errorf("the claim quotes the scope: %s", claimed.body.Raw)

@@ -71,7 +71,7 @@ func TestRequestsAndRepliesFitTheDocument(t *testing.T) {
 		"tasks": task, "results": `{"task_id":"t","files":["` + strings.Repeat("x", 2000) + `"]}`, "knowledge": note, "forget": `{"id":"other"}`, "enrich": task,
 		"search": `{"query":"kanban"}`, "get": `{"id":"adr-7"}`, "learnings": `{}`, "list": `{"source":"sync"}`, "graph": `{}`,
 	}
-	maps.Copy(bodies, map[string]string{"claims": `{"agent":"a","wait":5}`, "result": `{"output":"done","value":[1]}`, "release": `{"delay":"1m"}`})
+	maps.Copy(bodies, map[string]string{"claims": `{"agent":"a","wait":30}`, "result": `{"output":"done","value":[1]}`, "release": `{"delay":"1m"}`})
 	for _, route := range routes {
 		operation := document.Get("paths." + gjson.Escape(route.path) + "." + strings.ToLower(route.method))
 		path, body := strings.Replace(route.path, "{session}", "s", 1), bodies[route.path[strings.LastIndex(route.path, "/")+1:]]

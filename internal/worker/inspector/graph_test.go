@@ -35,7 +35,7 @@ func TestClaimsShowOnEveryPageThatTheyBearOn(t *testing.T) {
 	// Only the brief that is made for the claim can hold these.
 	b.publish("s", event.Knowledge{ID: "cable", Content: "A cable runs under the rose bed, so dig it by hand."})
 	b.publish("shared-tips", event.Knowledge{ID: "gloves", Content: "Wear gloves.", Pinned: true})
-	must(b.client.Claim(t.Context(), event.ClaimRequest{Agent: "mole", Queues: []string{"garden"}}))
+	must(b.client.Claim(t.Context(), event.ClaimRequest{Agent: "mole", Queues: []string{"garden"}, Wait: event.Duration(event.MaxClaimWait)}))
 
 	overview := b.get("/").shows("Nothing is wrong")
 	overview.part("sessions").lacks("garden", "created")
