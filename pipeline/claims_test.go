@@ -160,6 +160,22 @@ func TestAFailureIsTriedAgainUntilItIsFinal(t *testing.T) {
 	same(t, "results", w.count("task.result.s"), 4)
 }
 
+func TestARetryWaitsForAReopenedDependencyButNotForAnErasedOne(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, pipeline.Config{RetryDelay: time.Millisecond})
+	w.succeed("s", "a", "")
+	w.task("s", "b", object{"depends_on": []string{"a"}, "wait_for_dependencies": true, "max_attempts": 3})
+	first := w.awaitClaim("b")
+	w.task("s", "a", object{"attempt": 2})
+	w.call("result", first, object{"error": "no"})
+	w.awaitStates("s", "a ready", "b waiting a")
+	w.call("result", w.awaitClaim("a"))
+	second := w.awaitClaim("b")
+	w.forget("s", object{"id": "a", "erase": true})
+	w.call("result", second, object{"error": "no"})
+	same(t, "missing", w.awaitClaim("b").Task.Brief.Missing, []string{"a"})
+}
+
 func TestADelayHoldsATaskBackAndUsesNoAttempt(t *testing.T) {
 	t.Parallel()
 	w, _ := start(t, pipeline.Config{RetryDelay: time.Hour})

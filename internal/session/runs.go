@@ -30,7 +30,7 @@ type Run struct {
 	// Retries counts the attempts that workers have added. RetryDue says that one more must be published.
 	Retries  int
 	RetryDue bool
-	// ResultsErased lasts from an erasure of its results until an event says whether one of them was final.
+	// ResultsErased lasts from an erasure of results that the state has not seen, until an event says whether one was final.
 	ResultsErased bool
 }
 
@@ -166,7 +166,7 @@ func (s *State) ApplyFrom(origin Origin, at event.Position, input event.Input) C
 	if result, isResult := input.(event.Result); isResult {
 		s.finishClaim(s.Claims[origin.Claim], at, result)
 	}
-	return s.Apply(at, input)
+	return s.apply(origin, at, input)
 }
 
 // isOutdated needs evidence, since an erasure may have taken the claim or the publication from the log.

@@ -52,6 +52,7 @@ func TestTheLogDecidesWhoHoldsATask(t *testing.T) {
 	flaky := logged{input: event.Result{TaskID: "a", Error: "no", Final: new(false)}, origin: Origin{Claim: 2}}
 	retry := logged{input: event.Task{ID: "a", Attempt: 2}, origin: Origin{Run: 1}}
 	cancel := input(event.Result{TaskID: "a", Status: "cancelled"})
+	erase := input(event.Forget{ID: "a", Kind: "result", Erase: true})
 	for name, test := range map[string]struct {
 		log []logged
 		// want has the task's state, whether it is still owed, and how the claim at 2 ended.
@@ -77,7 +78,9 @@ func TestTheLogDecidesWhoHoldsATask(t *testing.T) {
 		"again after its result":               {[]logged{a, claimOf(1, 0), done, a}, "succeeded true finished"},
 		"reopened":                             {[]logged{a, claimOf(1, 0), done, input(event.Task{ID: "a", Attempt: 2})}, "ready true finished"},
 		"a lower attempt's result":             {[]logged{input(event.Task{ID: "a", Attempt: 2}), claimOf(1, 0), input(failure("a", 1))}, "running true "},
-		"erasing its result runs it not":       {[]logged{a, claimOf(1, 0), done, input(event.Forget{ID: "a", Kind: "result", Erase: true})}, "ready false finished"},
+		"erasing its result runs it not":       {[]logged{a, claimOf(1, 0), done, erase}, "ready false finished"},
+		"erasing a failure leaves its retry":   {[]logged{a, claimOf(1, 0), flaky, retry, claimOf(4, 2), erase}, "running true finished"},
+		"a result that has left the log":       {[]logged{a, claimOf(1, 0), {}, erase}, "ready false "},
 		"another's failure that is not final":  {[]logged{a, claimOf(1, 0), input(flaky.input)}, "running true "},
 	} {
 		s := stateAfter(test.log...)

@@ -11,7 +11,7 @@ import (
 )
 
 // snapshotVersion changes whenever the same events would give another state.
-const snapshotVersion = "3"
+const snapshotVersion = "4"
 
 // Write saves the state, so that [Read] can take the place of applying its events again. The compression is for its checksum.
 func (s *State) Write(to io.Writer) error {

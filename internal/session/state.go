@@ -98,12 +98,16 @@ func (s *State) Weight() int { return s.Events - s.EventsForgotten*9/10 }
 
 // Apply takes the session's next event. A nil input only moves the position, and an event at or below it is ignored.
 func (s *State) Apply(at event.Position, input event.Input) Change {
+	return s.apply(Origin{}, at, input)
+}
+
+func (s *State) apply(origin Origin, at event.Position, input event.Input) Change {
 	if !s.advance(at) {
 		return Change{}
 	}
 	switch input := input.(type) {
 	case event.Task:
-		s.publish(input)
+		s.publish(input, origin)
 	case event.Result:
 		s.finish(input)
 	case event.Knowledge:

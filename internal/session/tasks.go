@@ -156,7 +156,7 @@ func (s *State) setDependencies(t *Task, ids []string) {
 	}
 }
 
-func (s *State) publish(task event.Task) {
+func (s *State) publish(task event.Task, origin Origin) {
 	t := s.task(task.ID)
 	attempt := max(task.Attempt, 1)
 	// A higher attempt reopens any task. A failed one that is published again is being tried again, whatever its result said.
@@ -170,7 +170,7 @@ func (s *State) publish(task event.Task) {
 	s.setDependencies(t, task.DependsOn)
 	s.beginRun(t, task)
 	if task.Waits() {
-		s.beginWait(t, attempt, task.WaitForDependencies.Limit)
+		s.beginWait(t, attempt, task.WaitForDependencies.Limit, origin)
 	}
 }
 
@@ -242,12 +242,12 @@ func (s *State) forgetTasks(forget event.Forget) {
 	}
 	switch {
 	case named.Names(event.Key{Kind: event.KindResult, ID: t.ID}):
-		t.ResultSeq, t.ResultAttempt = 0, 0
-		s.setOutcome(t, Open)
-		if forget.Erase && t.Run != nil {
+		if forget.Erase && t.Run != nil && t.ResultSeq == 0 {
 			t.Run.ResultsErased = true
 			s.touch(t.ID)
 		}
+		t.ResultSeq, t.ResultAttempt = 0, 0
+		s.setOutcome(t, Open)
 	case forget.Kind == event.KindTask && forget.Erase:
 		s.recountResults(t)
 	}

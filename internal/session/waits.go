@@ -69,6 +69,8 @@ func (w *Wait) where(has func(Outcome) bool) []string {
 
 func isUnmet(o Outcome) bool { return o != Succeeded }
 
+func (t *Task) isUnderWay() bool { return t.Run != nil && isUnmet(t.Outcome) }
+
 // Wait returns the wait of the publication at a sequence, if it asked for one. While it waits, DependsOn lists the
 // dependencies that hold it back. Long after its session was forgotten, any publication counts as a wait that was cancelled.
 func (s *State) Wait(seq uint64) (Wait, bool) {
@@ -94,7 +96,7 @@ func (s *State) NextDeadline() time.Time {
 	return s.deadlines[0].Deadline
 }
 
-func (s *State) beginWait(t *Task, attempt int, limit time.Duration) {
+func (s *State) beginWait(t *Task, attempt int, limit time.Duration, origin Origin) {
 	w := &Wait{Seq: s.Last.Seq, TaskID: t.ID, Attempt: attempt, Deadline: s.Last.Time.Add(cmp.Or(limit, s.WaitLimit)), DependsOn: t.DependsOn}
 	s.Waits[w.Seq] = w
 	s.link(w)
@@ -103,6 +105,8 @@ func (s *State) beginWait(t *Task, attempt int, limit time.Duration) {
 		s.endWait(w, Satisfied)
 	case len(w.where(Outcome.blocks)) > 0:
 		s.endWait(w, Blocked)
+	case origin.Run > 0 && !slices.ContainsFunc(w.dependencies, (*Task).isUnderWay):
+		s.endWait(w, Satisfied) // a worker's retry has had these results, which have been forgotten since
 	default:
 		for _, member := range s.cycleThrough(w) {
 			s.endWait(member, Cycle)
