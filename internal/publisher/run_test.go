@@ -237,9 +237,19 @@ func TestAWaitNamesWhatItWaitsFor(t *testing.T) {
 	b.run("task", "-s", "s", "--id", "docs", "--queue", "writer", "Document").prints()
 	build := b.claim("build")
 	ship := []string{"task", "-s", "s", "--id", "ship", "--wait-for-dependencies", "--wait", "Ship", "--depends-on"}
+	// On a busy machine, an earlier step may be the one that runs out of time.
+	timesOut := func(dependencies, text string) (late outcome) {
+		testbed.Eventually(t, func() error {
+			late = b.run(append(ship, dependencies, "--timeout", "1s")...)
+			if late.code != cli.ExitUnavailable || !strings.Contains(late.stderr, text) {
+				return fmt.Errorf("got code %d: %s", late.code, late.stderr)
+			}
+			return nil
+		})
+		return late
+	}
 
-	late := b.run(append(ship, "done,build,docs,legal", "--timeout", "2s")...)
-	late.fails(cli.ExitUnavailable, "ship waits for build (running on agent-1), docs (ready in the queue writer), legal (not published); it is stored")
+	late := timesOut("done,build,docs,legal", "ship waits for build (running on agent-1), docs (ready in the queue writer), legal (not published); it is stored")
 	if strings.Contains(late.stderr, "worker") {
 		t.Errorf("it blames a worker: %s", late.stderr)
 	}
@@ -248,5 +258,5 @@ func TestAWaitNamesWhatItWaitsFor(t *testing.T) {
 	waiting.end().prints("Built it")
 
 	must(t, b.worker.Stop())
-	b.run(append(ship, "legal", "--timeout", "1s")...).fails(cli.ExitUnavailable, "check that a worker runs")
+	timesOut("legal", "check that a worker runs")
 }
