@@ -1,6 +1,7 @@
 package publisher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,12 +44,12 @@ func (a *app) forgetCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !*wait {
-			return a.publish(ctx, forget, "a forget", forget.ID, *key)
-		}
-		others, followUpErr := a.forgetInFollowUps(ctx, forget)
+		others, followUpErr := a.forgetInFollowUps(ctx, forget, *wait)
 		if followUpErr != nil {
 			followUpErr = fmt.Errorf("follow-ups of the turn may still repeat its prompt: %w", followUpErr)
+		}
+		if !*wait {
+			return cmp.Or(a.publish(ctx, forget, "a forget", forget.ID, *key), followUpErr)
 		}
 		forgotten, err := inSession(ctx, a, forget, func(c *client.Client, ctx context.Context, session string, forget event.Forget) (event.Forgotten, error) {
 			return c.Forget(ctx, session, forget, publishOptions(*key)...)

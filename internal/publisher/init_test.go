@@ -165,6 +165,20 @@ func TestOnlyOneRefreshWaits(t *testing.T) {
 	}
 }
 
+// chatWithFollowUps stores a turn, two follow-ups and a turn on another subject.
+func (b *bed) chatWithFollowUps(prompt string) {
+	b.inRepository()
+	for i, said := range []string{prompt, "yes, do that", "go on", "Sort the pallets report by aisle"} {
+		answer := strings.Repeat(fmt.Sprintf("Step %d of the paperwork is in the outbox. ", i), 6)
+		for _, name := range []string{"UserPromptSubmit", "Stop"} {
+			input, _ := json.Marshal(map[string]string{
+				"hook_event_name": name, "session_id": "a", "cwd": b.folder, "prompt_id": fmt.Sprint(i), "prompt": said, "last_assistant_message": answer,
+			})
+			b.pipe(string(input), "hook", "--deadline", "1m").prints()
+		}
+	}
+}
+
 func TestForgettingATurnTakesItsPromptOutOfItsFollowUps(t *testing.T) {
 	for _, prompt := range []string{
 		"Draft the severance letter for the warehouse lead",
@@ -172,20 +186,24 @@ func TestForgettingATurnTakesItsPromptOutOfItsFollowUps(t *testing.T) {
 		strings.Repeat("Draft the severance letter for the warehouse lead. ", 400),
 	} {
 		b := newBed(t)
-		b.inRepository()
-		for i, said := range []string{prompt, "yes, do that", "go on", "Sort the pallets report by aisle"} {
-			answer := strings.Repeat(fmt.Sprintf("Step %d of the paperwork is in the outbox. ", i), 6)
-			for _, name := range []string{"UserPromptSubmit", "Stop"} {
-				input, _ := json.Marshal(map[string]string{
-					"hook_event_name": name, "session_id": "a", "cwd": b.folder, "prompt_id": fmt.Sprint(i), "prompt": said, "last_assistant_message": answer,
-				})
-				b.pipe(string(input), "hook", "--deadline", "1m").prints()
-			}
-		}
+		b.chatWithFollowUps(prompt)
 		b.run("forget", "--erase", transcript.TurnID("0")).prints("Erased 3 events")
 		kept := b.run("export").prints(`"subject":"yes, do that"`, "Step 1", `"subject":"go on"`, "Step 2", "pallets")
 		if strings.Contains(kept, "severance") {
 			t.Errorf("the session holds %s", kept)
 		}
+	}
+}
+
+func TestAnErasureReachesTheFollowUpsOfATurnThatIsForgotten(t *testing.T) {
+	b := newBed(t)
+	b.chatWithFollowUps("Draft the severance letter for the warehouse lead")
+	b.run("forget", transcript.TurnID("2")).prints()
+	b.run("forget", "--wait=false", transcript.TurnID("0")).prints()
+	b.wantListed("-severance", "yes, do that", "-go on")
+	b.run("forget", "--erase", transcript.TurnID("0")).prints("Erased 4 events")
+	b.wantListed("yes, do that", "-go on", "pallets")
+	if left := b.run("watch", "--json", "--types", "result", "--from", "1", "--count", "2").prints("Step 1", "pallets"); strings.Contains(left, "severance") {
+		t.Errorf("the stream holds %s", left)
 	}
 }

@@ -196,16 +196,15 @@ func (t *Turn) Result() event.Result {
 }
 
 // WithoutTopic returns a stored turn with only its own prompt, or false if it is no follow-up under another turn's.
-func WithoutTopic(later, turn event.Document) (event.Result, bool) {
+func WithoutTopic(later, turn event.Result) (event.Result, bool) {
 	const comparedBytes = 1000 // a long topic has lost its middle
 	asked := "\n\n" + later.Description
 	mark := strings.LastIndex(asked, followUpMark)
-	if mark < 0 || later.Title != turn.Title || !strings.HasPrefix(turn.Description, clip.Head(strings.TrimSpace(asked[:mark]), comparedBytes)) {
+	if mark < 0 || later.Subject != turn.Subject || !strings.HasPrefix(turn.Description, clip.Head(strings.TrimSpace(asked[:mark]), comparedBytes)) {
 		return event.Result{}, false
 	}
-	result := event.Result{TaskID: later.ID, Status: later.Status, Output: later.Content, Time: later.Time, Tags: later.Tags, Files: later.Files}
-	result.Subject, result.Description = Split(asked[mark+len(followUpMark):])
-	return result, true
+	later.Subject, later.Description = Split(asked[mark+len(followUpMark):])
+	return later, true
 }
 
 // Segment returns what was said in the turn, or false if that is not worth restoring. It has the id of the turn's result, so
