@@ -27,7 +27,10 @@ func (p *process) statusFor(t *testing.T, bearer, method, path string) int {
 	request := must(http.NewRequestWithContext(patient(t), method, p.HTTP+path, strings.NewReader("{}")))
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Authorization", "Bearer "+bearer)
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	return response.StatusCode
 }
