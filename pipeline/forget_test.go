@@ -175,7 +175,8 @@ func TestOutputsExpireAndTheirTasksAreNotBriefedAgain(t *testing.T) {
 		info := must(w.stream().Consumer(t.Context(), name)).CachedInfo()
 		same(t, name+" has old events", info.Delivered.Consumer+info.NumPending, 0)
 	}
-	same(t, "not erased", codes(w.forget("s", object{"id": "webhooks", "erase": true}).NotErased), []string{"expired_outputs"})
+	same(t, "not erased", len(w.forget("s", object{"id": "webhooks", "erase": true}).NotErased), 0)
+	same(t, "files with its text", filesHolding(webhooks["content"].(string), bed.Server.StoreDir()), nil)
 }
 
 func TestIdleSessionsAreForgottenOnce(t *testing.T) {

@@ -50,6 +50,7 @@ func mendStreams(dir string, logger *slog.Logger) (map[string]*mender, error) {
 		if err := m.mend(); err != nil {
 			return nil, fmt.Errorf("check the files of stream %s: %w", m.stream, err)
 		}
+		m.removed = nil // the mender stays for as long as the server
 		menders[m.stream] = m
 	}
 	if pieces := Damaged(dir); pieces > 0 {

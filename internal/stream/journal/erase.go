@@ -192,7 +192,7 @@ func (j *Journal) serverRun() string {
 	return j.conn.ConnectedServerId()
 }
 
-// IsEmbedded reports whether the stream is in a worker's own server, which overwrites all removed events when it starts.
+// IsEmbedded reports whether the stream is in a worker's own server, whose events are cheap to overwrite.
 func (j *Journal) IsEmbedded() bool {
 	return j.isLocal() && strings.HasPrefix(j.conn.ConnectedServerName(), EmbeddedPrefix)
 }

@@ -199,15 +199,11 @@ func (e *erasure) listRemains(ctx context.Context, targets []target) error {
 	if reset != "" {
 		e.notErased("interrupted", "the server may have stopped while it overwrote an event of this session, whose text then stays in its files: back the stream up and restore it, and then run: %s", reset)
 	}
-	until := "it compacts their block"
-	if e.Journal.IsEmbedded() {
-		until = "the worker that runs it is restarted"
-	}
 	if len(targets) > 0 && targets[0].seq < expired {
-		e.notErased("expired_outputs", "briefs that have expired may have quoted it, and the server keeps their bytes until %s", until)
+		e.notErased("expired_outputs", "briefs that have expired may have quoted it, and the server keeps their bytes until it compacts their block")
 	}
 	if purged > 0 {
-		e.notErased("purged", "if --purge-after has removed earlier events of this session, the server keeps their bytes until %s", until)
+		e.notErased("purged", "if --purge-after has removed earlier events of this session, the server keeps their bytes until it compacts their block")
 	}
 	return nil
 }

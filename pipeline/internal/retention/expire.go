@@ -2,6 +2,7 @@ package retention
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
@@ -9,26 +10,55 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 )
 
-// expiredNote holds the sequence up to which outputs have been purged.
+// expiredNote holds the sequence up to which outputs have been purged, and not overwritten.
 const expiredNote = "expired"
 
-// expireOutputs purges old answers, but none that is still needed to recognise a redelivered input.
+// expireOutputs removes old answers, but none that is still needed to recognise a redelivered input.
 func (m *Manager) expireOutputs(ctx context.Context, before time.Time) error {
 	through, err := m.answeredBefore(ctx, before)
 	if err != nil {
 		return err
 	}
-	notes := marks{answer.Tasks.Name: through, answer.Records.Name: through, expiredNote: through}
+	notes := marks{answer.Tasks.Name: through, answer.Records.Name: through}
+	removal := m.eraseThrough
+	if !m.Journal.IsEmbedded() { // any other server overwrites too slowly
+		removal = m.Journal.Purge
+		notes[expiredNote] = through
+	}
 	for _, outputs := range append(m.Journal.Namespace.Events(subject.Outputs, ">"), answer.Fences(m.Journal.Namespace)) {
 		oldest, found, err := m.Journal.Next(ctx, outputs, 0)
 		if found && oldest.Seq <= through {
-			err = m.remove(ctx, notes, func() error { return m.Journal.Purge(ctx, outputs, through) })
+			err = m.remove(ctx, notes, func() error { return removal(ctx, outputs, through) })
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// eraseThrough is [journal.Journal.Purge] that leaves no text where a later erasure could not reach it.
+func (m *Manager) eraseThrough(ctx context.Context, filter string, through uint64) error {
+	const pageEvents = 4096
+	span := journal.Range{Subjects: []string{filter}, Through: through, HeadersOnly: true}
+	for {
+		var seqs []uint64
+		err := m.Journal.Scan(ctx, span, func(record journal.Record) error {
+			if len(seqs) == pageEvents {
+				return journal.ErrStop
+			}
+			seqs = append(seqs, record.Seq)
+			span.After = record.Seq
+			return nil
+		})
+		isLastPage := !errors.Is(err, journal.ErrStop)
+		if isLastPage && err != nil {
+			return err
+		}
+		if err := m.Journal.Erase(ctx, "", expiredNote, seqs...); err != nil || isLastPage {
+			return err
+		}
+	}
 }
 
 // answeredBefore returns a sequence up to which every input has been answered, and was stored before a time.
