@@ -95,6 +95,7 @@ func TestAWorkerThatCannotStartSaysWhyInOneLine(t *testing.T) {
 func TestTheDemoTouchesNothingElse(t *testing.T) {
 	t.Parallel()
 	other, temporary := testbed.StartServer(t), t.TempDir()
+	own := must(other.Varz(nil)).TotalConnections
 	demo := launch(t, "--demo", "TMPDIR="+temporary,
 		"TASKBRIEF_NATS="+other.ClientURL(), "TASKBRIEF_LISTEN="+other.Addr().String(), "TASKBRIEF_HTTP="+other.Addr().String(),
 		"TASKBRIEF_DATA="+filepath.Join(temporary, "data"), "TASKBRIEF_SHARD=2/9", "TASKBRIEF_AUTO_SEARCH=false", "TASKBRIEF_REPLICAS=many",
@@ -115,7 +116,7 @@ func TestTheDemoTouchesNothingElse(t *testing.T) {
 	if left := append(must(os.ReadDir(temporary)), must(os.ReadDir(demo.command.Dir))...); len(left) > 0 {
 		t.Errorf("it left %v", left)
 	}
-	if visits := must(other.Varz(nil)).TotalConnections; visits > 0 {
+	if visits := must(other.Varz(nil)).TotalConnections - own; visits > 0 {
 		t.Errorf("it connected to the server that the variables name %d times", visits)
 	}
 }
