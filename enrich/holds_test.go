@@ -174,3 +174,31 @@ func BenchmarkSuperseded(b *testing.B) {
 	}
 	b.ReportMetric(float64(spent[1])/float64(spent[0]), "superseded/plain")
 }
+
+// BenchmarkChain stores one more version of a rule that has 10,000, and briefs a task on it. In the plain session, no version
+// supersedes another.
+func BenchmarkChain(b *testing.B) {
+	plain, chained := newWorld(b), newWorld(b)
+	versions := 0
+	add := func() {
+		k := overruling(fmt.Sprint("v", versions+1), fmt.Sprint(cacheTask, " for ", versions, " hours."))
+		plain.add(own, k)
+		k.Supersedes = []event.Key{{ID: fmt.Sprint("v", versions)}}
+		chained.add(own, k)
+		versions++
+	}
+	for range 10_000 {
+		add()
+	}
+	var spent [2]time.Duration
+	for b.Loop() {
+		add()
+		for side, w := range []*world{plain, chained} {
+			started := time.Now()
+			w.brief(event.Task{Subject: cacheTask})
+			spent[side] += time.Since(started)
+		}
+	}
+	b.ReportMetric(float64(spent[1])/float64(spent[0]), "chained/plain")
+	b.ReportMetric(spent[1].Seconds()*1000/float64(b.N), "ms/brief")
+}

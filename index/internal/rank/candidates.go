@@ -91,15 +91,21 @@ func (r *ranking) tallyTerms(ctx context.Context, w *weighed, wanted int) ([]uin
 		reachable += t.ceiling()
 	}
 	sinceCheck := 0
+	// tooFewAt is how many passages had been touched when they last turned out to be of too few documents.
+	tooFewAt := 0
 	for i, t := range w.terms {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		// A check costs a pass over the touched passages, so it waits for as much work to have come up.
 		sinceCheck += t.postings.Len()
-		if sinceCheck >= max(pruneFrom, 2*len(r.touched)) && len(r.periods) == 0 && len(r.touched) >= pruneFrom {
-			if bar := r.bar(wanted); reachable < bar {
+		if sinceCheck >= max(pruneFrom, 2*len(r.touched)) && len(r.periods) == 0 && len(r.touched) >= max(pruneFrom, tooFewAt+wanted) {
+			bar := r.bar(wanted)
+			if reachable < bar {
 				return r.finishTallies(w, w.terms[i:], reachable, bar), nil
+			}
+			if bar == 0 {
+				tooFewAt = len(r.touched)
 			}
 			sinceCheck = 0
 		}
@@ -204,13 +210,23 @@ func (r *ranking) bm25OfLeaders(ordinals []uint32, count int) float32 {
 func (r *ranking) bestFrom(least float32, ordinals []uint32, wanted int, timeliness func(uint32) float32) []candidate {
 	best := make([]contender, 0, min(2*wanted, len(ordinals)))
 	var bar contender
+	// leaders has the best passage so far among the versions that a document has superseded.
+	leaders := map[*store.Document]contender{}
 	for _, ordinal := range ordinals {
 		c := contender{ordinal, r.tallies[ordinal].bm25}
 		if timeliness != nil {
 			c.key *= 1 + timeliness(ordinal)
 		}
-		if c.key < least || c.key < bar.key || c.key == bar.key && r.newestFirst(ordinal, bar.ordinal) > 0 || !r.Admits(r.view.Record(ordinal).Document()) {
+		if c.key < least || r.isBehind(c, bar) {
 			continue
+		}
+		d := r.view.Record(ordinal).Document()
+		successors := r.successors(d)
+		if successors != nil && r.isBehind(c, leaders[successors[0]]) || !r.Admits(d) {
+			continue
+		}
+		if successors != nil {
+			leaders[successors[0]] = c
 		}
 		best = append(best, c)
 		if len(best) == 2*wanted {
@@ -226,6 +242,10 @@ func (r *ranking) bestFrom(least float32, ordinals []uint32, wanted int, timelin
 		candidates[i] = candidate{best[i].ordinal, r.tallies[best[i].ordinal]}
 	}
 	return candidates
+}
+
+func (r *ranking) isBehind(c, other contender) bool {
+	return c.key < other.key || c.key == other.key && r.newestFirst(c.ordinal, other.ordinal) > 0
 }
 
 // onePerDocument sorts contenders, and keeps the best of each document.

@@ -237,6 +237,6 @@ func (c *catalog) liveEntries(records []*Record) []entry {
 
 // catalogBytes estimates the catalog's memory.
 func (c *catalog) catalogBytes() int {
-	const recordBytes, passageBytes = 308, 18
+	const recordBytes, passageBytes = 316, 18
 	return c.records*recordBytes + cap(c.passages)*passageBytes
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/text/filekind"
@@ -20,6 +21,8 @@ type Document struct {
 	// finished marks the definition of a task that has a result.
 	finished bool
 	marks    *marks
+	// fate is set by readers, once the document is overruled.
+	fate atomic.Pointer[fate]
 }
 
 // Records returns the parts of a document in order. Of a task's results it returns the one that counts.

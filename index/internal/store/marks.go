@@ -83,13 +83,23 @@ type marked struct {
 	// succession is filled by readers, which share the state, and emptied by the writer.
 	mu         sync.Mutex
 	succession *document.Succession[*Document]
+	// emptied counts the times that it has been.
+	emptied uint64
+}
+
+// fate spares a search the lock and two look-ups for each superseded document that it meets. It is good until the succession is
+// next emptied.
+type fate struct {
+	*document.Ends[*Document]
+	emptied uint64
 }
 
 // mark gives a document its marks, after one of its records has come or gone.
 func (c *catalog) mark(d *Document, now *marks) {
 	was := d.marks.orEmpty()
-	if len(was.Supersedes)+len(now.orEmpty().Supersedes)+len(c.overruling[d.ID]) > 0 {
+	if len(was.Supersedes)+len(now.orEmpty().Supersedes)+len(c.overruling[d.ID]) > 0 && !c.extendsChain(d, now.orEmpty()) {
 		c.succession = nil
+		c.emptied++
 	}
 	if was.equal(now) {
 		return
@@ -113,6 +123,21 @@ func (c *catalog) mark(d *Document, now *marks) {
 	}
 }
 
+// extendsChain tells the succession of a document that is about to become the last link of a chain, if it is that.
+func (c *catalog) extendsChain(d *Document, now *marks) bool {
+	if c.succession == nil || d.Overrules() || len(now.Supersedes) != 1 || len(c.overruling[d.ID]) > 0 {
+		return false
+	}
+	entry := now.Supersedes[0]
+	var overruled []*Document
+	for key, other := range c.documents.Select(document.Selection{Key: entry}) {
+		if document.Overrules(d.Key, entry, key) {
+			overruled = append(overruled, other)
+		}
+	}
+	return len(overruled) == 1 && len(c.overruling[entry.ID]) == 0 && c.succession.Extend(overruled[0], d)
+}
+
 // marksOfRecords gathers a document's marks afresh.
 func (d *Document) marksOfRecords() (all *marks) {
 	for _, r := range d.Records() {
@@ -133,18 +158,27 @@ func NewestFirst(a, b *Document) int {
 // Successors returns the documents that hold in a superseded one's place, newest first, and nil for any other.
 func (v View) Successors(d *Document) []*Document {
 	c := &v.s.catalog
-	if len(c.overruling[d.ID]) == 0 {
+	known := d.fate.Load()
+	if known == nil || known.emptied != c.emptied {
+		if len(c.overruling[d.ID]) == 0 {
+			return nil
+		}
+		known = &fate{Ends: c.endsOf(d), emptied: c.emptied}
+		d.fate.Store(known)
+	}
+	if known.Documents[0] == d {
 		return nil
 	}
+	return known.Documents
+}
+
+func (c *catalog) endsOf(d *Document) *document.Ends[*Document] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.succession == nil {
 		c.succession = &document.Succession[*Document]{Overruling: c.overrulers, NewestFirst: NewestFirst}
 	}
-	if successors := c.succession.Successors(d); successors[0] != d {
-		return successors
-	}
-	return nil
+	return c.succession.Successors(d)
 }
 
 func (c *catalog) overrulers(d *Document) (found []*Document) {

@@ -235,3 +235,49 @@ func TestAnIndexOfAnotherVersionIsRefused(t *testing.T) {
 		t.Errorf("Load gives %v", err)
 	}
 }
+
+// Most notes extend a chain, and the rest fork, join, close or cut one.
+func TestRememberedSuccessorsAreThoseFoundAfresh(t *testing.T) {
+	extended := 0
+	for seed := range uint64(30) {
+		chance := rand.New(rand.NewPCG(seed, 0))
+		b := newBed(t, note("0", "walrus"))
+		for step := 1; step <= 40; step++ {
+			anyID := func() string { return fmt.Sprint(chance.IntN(step + 2)) }
+			k := note(fmt.Sprint(step), "walrus")
+			k.Supersedes = []event.Key{{ID: fmt.Sprint(step - 1)}}
+			switch chance.IntN(12) {
+			case 0:
+				k.ID = anyID()
+			case 1:
+				k.Supersedes[0].ID = anyID()
+			case 2:
+				k.Supersedes = append(k.Supersedes, event.Key{ID: anyID()})
+			case 3:
+				b.apply(event.Forget{ID: anyID()})
+			}
+			b.apply(k)
+			c := &b.View().s.catalog
+			if c.succession != nil {
+				extended++
+			}
+			afresh := document.Succession[*Document]{Overruling: c.overrulers, NewestFirst: NewestFirst}
+			for _, id := range chance.Perm(step + 2)[chance.IntN(step):] {
+				d := c.find(event.KindKnowledge, fmt.Sprint(id))
+				if d == nil {
+					continue
+				}
+				want := afresh.Successors(d).Documents
+				if want[0] == d {
+					want = nil
+				}
+				if !slices.Equal(b.View().Successors(d), want) {
+					t.Fatalf("seed %d, step %d: note %d has other successors than it should", seed, step, id)
+				}
+			}
+		}
+	}
+	if extended < 300 {
+		t.Errorf("only %d notes kept the succession", extended)
+	}
+}
