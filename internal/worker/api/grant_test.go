@@ -172,7 +172,8 @@ func TestOnlyATokenThatTheKeySignedIsTaken(t *testing.T) {
 func TestATokenClaimsOnlyInItsSessions(t *testing.T) {
 	b := newBed(t, Config{Token: key})
 	for _, session := range []string{"other", "team-b", "team", "solo", "team-a", "team-b2", "solo2"} {
-		b.post("/v1/sessions/"+session+"/tasks", task, withKey...).is(202)
+		// A claim passes over a session whose index is slow to build.
+		b.post("/v1/sessions/"+session+"/tasks?wait=true", task, withKey...).is(200)
 	}
 	mine := b.token("team-* solo", gate.Claim)
 	for _, body := range []string{`"sessions":["*"]`, `"sessions":["solo*"]`, `"Session":"other"`, `"sessions":["solo"],"session":"other"`} {
@@ -208,8 +209,8 @@ func TestNoBriefQuotesAScopeBeyondTheToken(t *testing.T) {
 	b.post(at+"tasks?wait=true", scoped, append(withKey, "Idempotency-Key", "k")...).is(200, "brief.pinned.#", "2")
 
 	mine := b.token("s shared-style", gate.Verbs...)
+	b.awaitBrief(at+"task?id=t", b.token("s shared-*", gate.Read)...).is(200, "brief.pinned.#", "2")
 	b.get(at+"task?id=t", mine...).is(403, "code", "forbidden")
-	b.get(at+"task?id=t", b.token("s shared-*", gate.Read)...).is(200, "brief.pinned.#", "2")
 	b.post(at+"enrich", inEnvelope(scoped), mine...).is(403)
 	b.post(at+"tasks", inEnvelope(scoped), mine...).is(403)
 	b.post(at+"tasks?wait=true", scoped, append(mine, "Idempotency-Key", "k")...).is(403)

@@ -1,9 +1,25 @@
 package api
 
 import (
+	"errors"
 	"net/url"
 	"testing"
+
+	"github.com/taskbrief/taskbrief/internal/testbed"
 )
+
+// awaitBrief gets a task once it has its brief. A request that waits hears a ready event a moment before the stream has it.
+func (b *bed) awaitBrief(path string, headers ...string) (got answer) {
+	b.t.Helper()
+	testbed.Eventually(b.t, func() error {
+		got = b.get(path, headers...)
+		if !got.body.Get("brief").Exists() {
+			return errors.New(got.body.Raw)
+		}
+		return nil
+	})
+	return got
+}
 
 func TestAWaitingTasksBriefIsFetchedLater(t *testing.T) {
 	b := newBed(t, Config{})
@@ -19,7 +35,7 @@ func TestAWaitingTasksBriefIsFetchedLater(t *testing.T) {
 
 	b.post(at+"results", `{"task_id":"build","value":7}`).is(202)
 	b.post(at+"tasks?wait=true", waiting, "Idempotency-Key", "k").is(200)
-	b.get(path).is(200, "own", "1", "brief.seq", "1", "brief.inputs.build", "7")
+	b.awaitBrief(path).is(200, "own", "1", "brief.seq", "1", "brief.inputs.build", "7")
 	b.get("/v1/sessions/other/task?id="+url.QueryEscape(id)).is(404, "code", "not_found")
 
 	b.post(at+"forget?wait=true", `{"id":"build"}`).is(200, "id", "build", "briefed.0", id)
