@@ -45,6 +45,7 @@ func guardedServer(t *testing.T, log *traffic) (url string, documented []*server
 	documented = slices.DeleteFunc(slices.Clone(options.Users), func(user *server.User) bool { return user.Username == "shop" })
 	options.Users = append(options.Users, &server.User{Username: "admin", Password: "admin"})
 	options.JetStream = true
+	options.MaxTracedMsgLen = 80 // the tests search the log, which is slow with megabytes of bodies
 	return startServer(t, options, log).ClientURL(), documented
 }
 
