@@ -34,6 +34,8 @@ type discovery struct {
 	// upstream lists the tasks whose results are favoured.
 	upstream []string
 	relation func(id string) session.Relation
+	// settledReason is the draft's.
+	settledReason func(candidate) string
 	// held is what the rest of the context holds.
 	held texts
 	// pinned is what the brief holds as pinned.
@@ -63,8 +65,10 @@ func (d *draft) addHits(ctx context.Context, sources []*source) error {
 	v := d.enricher.newDiscovery(d.options, d.query, sources)
 	// Segments come back through restore alone.
 	v.query.Kinds = slices.DeleteFunc(slices.Clone(v.query.Kinds), func(kind string) bool { return kind == event.KindSegment })
-	if len(v.query.Kinds) == 0 && len(d.options.kinds) > 0 {
-		return nil
+	v.settledReason = d.settledReason
+	v.pinned = d.pinnedFrom
+	if !d.options.enabled || d.wantsOnlySegments() {
+		return d.answerWithoutHits(ctx, v)
 	}
 	for _, id := range slices.Concat([]string{d.task.ID}, d.finished) {
 		v.query.Exclude = append(v.query.Exclude, event.Key{Kind: event.KindTask, ID: id}, event.Key{Kind: event.KindResult, ID: id})
@@ -75,7 +79,6 @@ func (d *draft) addHits(ctx context.Context, sources []*source) error {
 		v.query.MinScore = beforeRaising(v.query.MinScore)
 	}
 	v.held.pending = d.heldTexts()
-	v.pinned = d.pinnedFrom
 	v.maxUnfinished = maxUnfinished
 	v.budget = d.budgetUnder(d.discovered(nil))
 	v.query.ExcerptBytes = max(min(int(v.budget)/excerptsInBudget, maxExcerptBytes), minExcerptBytes)
@@ -107,7 +110,7 @@ func (e *Enricher) newDiscovery(o options, text search.Query, sources []*source)
 	} else {
 		query.Recent = nil
 	}
-	return &discovery{words: e.words, options: o, query: query, sources: sources}
+	return &discovery{words: e.words, options: o, query: query, sources: sources, settledReason: func(candidate) string { return "" }}
 }
 
 // hasOwnPlaces reports whether a candidate is code that does not count towards max_results.

@@ -54,6 +54,9 @@ type draft struct {
 	// Each dependency starts in unreadResults. It moves to finished if it has a result, shown or not, or else to missing.
 	unreadResults, finished, missing []string
 	omitted                          []string
+
+	// passedOver holds why the parts before the hits left documents out, if the task asks.
+	passedOver map[origin]string
 }
 
 // entry is one stored document as the context shows it.

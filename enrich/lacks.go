@@ -31,6 +31,9 @@ func (d *draft) partsDue() parts {
 	if d.options.enabled {
 		due |= segmentsPart | hitsPart
 	}
+	if len(d.options.whyNot) > 0 {
+		due |= hitsPart
+	}
 	return due
 }
 

@@ -43,6 +43,7 @@ func (d *draft) addPinned(ctx context.Context, sources []*source) error {
 			take(f, e)
 		} else {
 			left = append(left, f)
+			d.passOver(origin{f.Key, f.from}, reasonPinnedLimit)
 		}
 	}
 	if len(left) > 0 {
@@ -63,7 +64,7 @@ func (d *draft) addPinned(ctx context.Context, sources []*source) error {
 }
 
 func (d *draft) readPinned(ctx context.Context, sources []*source, size int) (findings []finding, err error) {
-	query := d.options.bound(search.Query{AsOf: d.query.AsOf, Limit: maxPinned + 1, ExcerptBytes: size})
+	query := d.options.bound(search.Query{AsOf: d.query.AsOf, Limit: maxPinned + 1, ExcerptBytes: size, Barred: d.options.explain})
 	found, err := readAll(ctx, sources, func(ctx context.Context, from *source) ([]search.Pinned, error) {
 		return from.searcher.Pinned(ctx, query)
 	})
@@ -72,20 +73,30 @@ func (d *draft) readPinned(ctx context.Context, sources []*source, size int) (fi
 	}
 	var held texts
 	for i, list := range found {
-		if len(list) > maxPinned {
-			d.warn(codeLimit, "a session has more than %d pinned documents: only the newest are read", maxPinned)
-		}
+		read := 0
 		for _, pinned := range list {
 			f := finding{candidate: candidate{Match: pinned.Match, from: sources[i]}, excerpt: pinned.Excerpt}
+			if f.Reason != "" {
+				d.passOver(origin{f.Key, f.from}, f.Reason)
+				continue
+			}
+			read++
 			hidden, err := isHidden(ctx, sources[0].searcher, f.candidate)
 			if err != nil {
 				return nil, err
 			}
-			words := fingerprintOf(f.excerpt.Title + "\n" + f.excerpt.Text)
-			if !hidden && !held.hold(words) {
+			switch words := fingerprintOf(f.excerpt.Title + "\n" + f.excerpt.Text); {
+			case hidden:
+				d.passOver(origin{f.Key, f.from}, reasonHidden)
+			case held.hold(words):
+				d.passOver(origin{f.Key, f.from}, reasonDuplicate)
+			default:
 				findings = append(findings, f)
 				held.add(words)
 			}
+		}
+		if read > maxPinned {
+			d.warn(codeLimit, "a session has more than %d pinned documents: only the newest are read", maxPinned)
 		}
 	}
 	return findings, nil

@@ -57,7 +57,7 @@ func TestWhyNotAnswersForAnyDocument(t *testing.T) {
 	plain := w.brief(task)
 	want := map[string]string{
 		"knowledge old": "superseded", "knowledge expired": "expired", "knowledge tagged": "exclude_tags", "knowledge weak": "min_score",
-		"knowledge unrelated": "few_words", "code shed.go": "few_words", "segment talk": "kinds", "knowledge bed-2": "max_results",
+		"knowledge unrelated": "few_words", "code shed.go": "few_words", "segment talk": "few_words", "knowledge bed-2": "max_results",
 		"task done": "has_result", "result done": "in_context", "knowledge new": "", "knowledge absent": "",
 	}
 	for name := range want {
@@ -77,6 +77,54 @@ func TestWhyNotAnswersForAnyDocument(t *testing.T) {
 	for name, reason := range want {
 		if got[name] != reason {
 			t.Errorf("%s: got %q, want %q", name, got[name], reason)
+		}
+	}
+}
+
+func TestWhyNotHasTheReasonOfThePartThatDecided(t *testing.T) {
+	long := strings.Repeat("Prune climbing roses with care. ", 400)
+	w := newWorld(t,
+		event.Knowledge{ID: "long-rule", Pinned: true, Content: "Mind the thorns. " + strings.Repeat("Wear boots. ", 900)},
+		event.Knowledge{ID: "longer-rule", Pinned: true, Content: strings.Repeat("Wear a hat. ", 900)},
+		event.Knowledge{ID: "copied-rule", Pinned: true, Content: "Always wear gloves in the garden."},
+		event.Knowledge{ID: "rule", Pinned: true, Content: "Always wear gloves in the garden."},
+		event.Knowledge{ID: "tagged-rule", Pinned: true, Content: "Prune roses at work.", Tags: []string{"work"}},
+		event.Knowledge{ID: "tagged-talk", Kind: event.KindSegment, Summary: "How to prune climbing roses", Tags: []string{"work"}},
+		event.Knowledge{ID: "talk", Kind: event.KindSegment, Summary: "When to prune climbing roses"},
+		event.Knowledge{ID: "note", Content: "Prune climbing roses in March."},
+		event.Result{TaskID: "done", Output: long},
+		event.Task{ID: "t", Subject: "Prune the climbing roses"},
+	)
+	w.add("shared-x", event.Knowledge{ID: "far-talk", Kind: event.KindSegment, Summary: "Who is to prune climbing roses"})
+	for _, c := range []struct {
+		options event.Options
+		want    map[string]string
+	}{
+		{event.Options{ExcludeTags: []string{"work"}, Kinds: []string{event.KindCode}}, map[string]string{
+			"tagged-rule": "exclude_tags", "tagged-talk": "exclude_tags", "long-rule": "pinned_limit", "copied-rule": "duplicate",
+			"far-talk": "scope_segment", "t": "own_task", "note": "kinds", "rule": "",
+		}},
+		{event.Options{TokenBudget: new(1)}, map[string]string{"done": "token_budget", "talk": "token_budget", "rule": "pinned_limit"}},
+		{event.Options{Enabled: new(false)}, map[string]string{"note": "enabled", "talk": "enabled", "long-rule": "pinned_limit", "rule": ""}},
+		{event.Options{Kinds: []string{event.KindSegment}}, map[string]string{"note": "kinds"}},
+	} {
+		task := event.Task{ID: "t", Subject: "Prune the climbing roses", DependsOn: []string{"done"}, Scopes: []string{"shared-x"}, AutoSearch: c.options}
+		plain := w.brief(task)
+		for id := range c.want {
+			task.AutoSearch.WhyNot = append(task.AutoSearch.WhyNot, event.Key{ID: id})
+		}
+		asked := w.brief(task)
+		if asked.Prompt != plain.Prompt {
+			t.Errorf("asking changed the prompt from %q to %q", plain.Prompt, asked.Prompt)
+		}
+		got := map[string]string{}
+		for _, miss := range asked.Dropped {
+			got[miss.ID] += miss.Reason
+		}
+		for id, reason := range c.want {
+			if got[id] != reason {
+				t.Errorf("%s: got %q, want %q", id, got[id], reason)
+			}
 		}
 	}
 }

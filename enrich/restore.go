@@ -31,7 +31,14 @@ func (d *draft) addSegments(ctx context.Context, sources []*source) error {
 	query.Signals = d.options.explain
 	// Naming the task keeps its own words out of the index's statistics.
 	query.Exclude = append(query.Exclude, event.Key{Kind: event.KindTask, ID: d.task.ID})
+	query.WhyNot = d.options.whyNot
 	found, err := own.Search(ctx, query)
+	passOver := func(match search.Match, reason string) { d.passOver(origin{match.Key, sources[0]}, reason) }
+	for _, match := range found.Asked {
+		if match.Kind == event.KindSegment {
+			passOver(match, cmp.Or(match.Reason, reasonFewWords))
+		}
+	}
 	if err != nil || len(found.Ranked) == 0 {
 		return err
 	}
@@ -44,7 +51,7 @@ func (d *draft) addSegments(ctx context.Context, sources []*source) error {
 	held := texts{pending: d.heldTexts()}
 	budget := d.budgetUnder(d.words.Restored)
 	misses := 0
-	for _, match := range found.Ranked {
+	for i, match := range found.Ranked {
 		segment, err := readSegment(ctx, own, match, d.budget)
 		if errors.Is(err, search.ErrNotFound) {
 			continue
@@ -63,12 +70,16 @@ func (d *draft) addSegments(ctx context.Context, sources []*source) error {
 			continue
 		}
 		misses = 0
+		passOver(match, reasonInContext) // as itself, or as what it repeats
 		words := fingerprintOf(said)
 		if held.hold(words) || held.hold(fingerprintOf(d.transcript(segment.Summary, segment.Messages, nil))) {
 			continue
 		}
 		e, ok := d.fitSegment(budget-paragraphCost, match, segment.Knowledge, wanted)
 		if !ok {
+			for _, unreached := range found.Ranked[i:] {
+				passOver(unreached, reasonBudget)
+			}
 			break
 		}
 		e.hit.Seq = segment.Seq

@@ -88,6 +88,9 @@ func (d *draft) addDependencies(ctx context.Context, sources []*source) (failure
 	}
 	d.dependencies = d.fitResults(d.words.Dependencies, results)
 	if left := results[len(d.dependencies):]; len(left) > 0 {
+		for _, r := range left {
+			d.passOver(origin{event.Key{Kind: event.KindResult, ID: r.id}, sources[0]}, reasonBudget)
+		}
 		d.warn(codeOverBudget, "token_budget has no room for %d of %d dependency results, from %q on", len(left), len(results), left[0].id)
 	}
 	return failure

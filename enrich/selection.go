@@ -251,7 +251,7 @@ func (s *selection) drop(ctx context.Context, c candidate, reason string) error 
 func (s *selection) record(f finding, reason string) {
 	s.noteReason(f.candidate, reason)
 	if s.explaining() {
-		s.dropped = append(s.dropped, event.Dropped{Hit: f.hit(s.words, true), Reason: reason})
+		s.dropped = append(s.dropped, event.Dropped{Hit: f.hit(s.words, true), Reason: cmp.Or(s.settledReason(f.candidate), reason)})
 	}
 }
 
@@ -348,7 +348,9 @@ func (s *selection) answerWhyNot(ctx context.Context, asked []candidate) error {
 
 // reasonAgainst says why a document is not shown, once the selection is complete.
 func (s *selection) reasonAgainst(c candidate) string {
-	switch {
+	switch settled := s.settledReason(c); {
+	case settled != "":
+		return settled
 	case s.isElsewhere(c):
 		return reasonInContext
 	case c.Reason == "" && c.Score == 0:

@@ -42,7 +42,24 @@ func (ix *Index) List(_ context.Context, kind string, asOf time.Time) ([]string,
 func (ix *Index) Pinned(_ context.Context, query search.Query) ([]search.Pinned, error) {
 	return read(ix, func(s *state) (all []search.Pinned, _ error) {
 		view := s.View()
-		for _, d := range pinnedWithin(view, query) {
+		pinned := view.Pinned()
+		if len(pinned) == 0 {
+			return nil, nil
+		}
+		bounds := pinnedBounds(view, pinned, query)
+		shown := 0
+		for _, d := range pinned {
+			reason := bounds.Bars(d)
+			if reason == "" && shown == query.Limit {
+				reason = "pinned_limit"
+			}
+			if reason != "" {
+				if query.Barred {
+					all = append(all, search.Pinned{Match: search.Match{Key: d.Key, Reason: reason}})
+				}
+				continue
+			}
+			shown++
 			p, err := view.Passage(d.FirstPassage())
 			if err != nil {
 				return nil, err
@@ -59,20 +76,14 @@ func (ix *Index) Pinned(_ context.Context, query search.Query) ([]search.Pinned,
 	})
 }
 
-func pinnedWithin(view store.View, query search.Query) []*store.Document {
-	pinned := view.Pinned()
-	if len(pinned) == 0 {
-		return nil
-	}
+func pinnedBounds(view store.View, pinned []*store.Document, query search.Query) rank.Bounds {
 	within := search.Query{Exclude: query.Exclude, Tags: query.Tags, ExcludeTags: query.ExcludeTags, AsOf: query.AsOf}
 	for _, d := range pinned {
 		if !slices.Contains(within.Kinds, d.Kind) {
 			within.Kinds = append(within.Kinds, d.Kind)
 		}
 	}
-	bounds := rank.NewBounds(view, within)
-	pinned = slices.DeleteFunc(pinned, func(d *store.Document) bool { return !bounds.Shows(d) })
-	return pinned[:min(len(pinned), query.Limit)]
+	return rank.NewBounds(view, within)
 }
 
 // Holdings returns the documents of a source, or with "" of any, that pass a query's kinds, tags and times, in no order.

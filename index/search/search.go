@@ -34,7 +34,8 @@ type Searcher interface {
 	Stretches(ctx context.Context, match Match) (event.Document, error)
 
 	// Pinned returns up to query.Limit pinned documents that hold at query.AsOf and pass its Exclude and its tags, newest
-	// first. Each excerpt is the start of its document, of at least query.ExcerptBytes.
+	// first. Each excerpt is the start of its document, of at least query.ExcerptBytes. With query.Barred, the other pinned
+	// documents are among them, each with a Reason and no excerpt.
 	Pinned(ctx context.Context, query Query) ([]Pinned, error)
 	// Get returns a whole document, or [ErrNotFound]. Of a task's results it returns the one that counts.
 	Get(ctx context.Context, key event.Key) (event.Document, error)
