@@ -2,6 +2,8 @@
 package subject
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"regexp"
@@ -142,4 +144,14 @@ func CheckSession(id string) error {
 
 func breaksToken(r rune) bool {
 	return r == '.' || r == '*' || r == '>' || unicode.IsSpace(r) || unicode.IsControl(r)
+}
+
+// ShardOf returns the shard that has a session, from 1. It must give the same answer in every version, since the shards'
+// durables outlast an upgrade.
+func ShardOf(session string, shards int) int {
+	if shards == 1 {
+		return 1
+	}
+	sum := sha256.Sum256([]byte(session))
+	return 1 + int(binary.BigEndian.Uint64(sum[:])%uint64(shards))
 }

@@ -1,9 +1,9 @@
 package answer
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
+
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 )
 
 // MaxShards keeps the durables, two a shard, well under the 1,000 consumers that a stream takes.
@@ -14,11 +14,5 @@ type Shard struct{ Index, Of int }
 
 func (s Shard) String() string { return fmt.Sprintf("%d/%d", s.Index, s.Of) }
 
-// Owns must give the same answer in every version: workers of two versions share a layout during an upgrade.
-func (s Shard) Owns(session string) bool {
-	if s.Of == 1 {
-		return true
-	}
-	sum := sha256.Sum256([]byte(session))
-	return binary.BigEndian.Uint64(sum[:])%uint64(s.Of) == uint64(s.Index-1)
-}
+// Owns reports whether a session is the shard's.
+func (s Shard) Owns(session string) bool { return subject.ShardOf(session, s.Of) == s.Index }

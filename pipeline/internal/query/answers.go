@@ -57,6 +57,7 @@ type Answers struct {
 	Config
 	counted  *lru.Cache[string, counted]
 	answered *lru.Cache[string, *answered]
+	stalled  *lru.Cache[string, stalled]
 	graphs   *semaphore.Weighted
 }
 
@@ -65,6 +66,7 @@ func NewAnswers(config Config) *Answers {
 	a := &Answers{Config: config, graphs: semaphore.NewWeighted(maxGraphs)}
 	a.counted, _ = lru.New[string, counted](maxCounted) // these fail only on a size below 1
 	a.answered, _ = lru.New[string, *answered](maxGraphs)
+	a.stalled, _ = lru.New[string, stalled](2 * answer.MaxShards)
 	return a
 }
 

@@ -4,18 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/plainjson"
 	"github.com/taskbrief/taskbrief/pipeline/event"
-	"github.com/taskbrief/taskbrief/pipeline/internal/answer"
 	"github.com/taskbrief/taskbrief/pipeline/internal/claims"
 )
 
@@ -43,12 +39,8 @@ func (a *Answers) answerStatus(ctx context.Context, body []byte) (any, error) {
 	}
 	status.Queues = lists.OrEmpty(queues.Queues)
 	status.Running = lists.OrEmpty(queues.Running)
-	for index := 1; index <= a.Shard.Of; index++ {
-		backlog, err := answer.Backlog(ctx, a.Journal, answer.Shard{Index: index, Of: a.Shard.Of})
-		if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
-			return nil, err
-		}
-		status.Backlog = max(status.Backlog, backlog) // every shard is given every input, so the slowest has them all
+	if status.Backlog, err = a.backlog(ctx, status.Workers); err != nil {
+		return nil, err
 	}
 	sessions, err := a.Sessions.Counts(ctx)
 	if err != nil {
