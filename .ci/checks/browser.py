@@ -17,6 +17,7 @@ FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 TASK = "Stop duplicate payment webhooks from sending a second receipt"
 WEBHOOKS = "The provider repeats a webhook until we answer 200. A duplicate has the same event id."
 ODD_SESSION = "a/b?c#d%2F&<i\"'"
+SECRET = "password=hunter2hunter2"
 MARKUP = "</pre></textarea>\"'><img src=x onerror=alert(1)><script>alert(2)</script>"
 
 # The lowest contrast of any text with what is behind it, as WCAG defines it.
@@ -153,6 +154,11 @@ def ask_why_and_why_not(page):
     check_looks(page, "brief")
     hit.locator("summary").click()
     expect(hit.locator("table")).to_contain_text("meaning")
+    expect(page.locator("#misses header")).to_contain_text("replayed")
+    expect(page.locator("#doubt")).to_have_count(0)
+    # What happens to the documents afterwards changes no answer.
+    fleet.publish("forget", "shop", id="adr-2")
+    fleet.publish("knowledge", "shop", id="freeze", title="Webhook freeze", content="The audit is over.")
     for asked, reason in [("old gateway", "Filtered out by exclude_tags"), ("adr-1", "Superseded"), ("freeze", "Had expired"), ("later", "Stored later")]:
         page.get_by_label("Document to ask about").fill(asked)
         page.keyboard.press("Enter")
@@ -165,7 +171,7 @@ def keep_a_try(page):
     page.get_by_label("Max results").fill("20")
     submit(page, "Min score, %", "0")
     expect(row(page, "hits", "Refunds")).to_contain_text("new")
-    assert copied(page, "#keep") == '{"auto_search":{"max_results":20,"min_score":0,"exclude_tags":["archive"]}}'
+    assert copied(page, "#keep") == '{"auto_search":{"enabled":true,"max_results":20,"min_score":0,"exclude_tags":["archive"]}}'
     expect(page.locator("#keep-flags")).to_have_text("--min-score 0 --max-results 20 --exclude-tags archive")
     check_looks(page, "try")
     page.locator("#hits").get_by_role("link", name="Refunds").click()
@@ -185,8 +191,9 @@ def read_a_past_brief(page):
     fleet.publish("knowledge", "shop", id="payments", title="Payment webhooks", content="The provider now sends a webhook once.")
     visit(page, "/brief?session=shop&task=t-4")
     expect(row(page, "hits", "Payment webhooks")).to_contain_text("changed since")
+    expect(row(page, "hits", "Payment webhooks").locator("mark", has_text="duplicate")).to_be_visible()
     follow(page, "Payment webhooks")
-    expect(page.locator("#version")).to_contain_text("replaced")
+    expect(page.locator("#version")).to_contain_text("has changed since")
     expect(page.locator("#text")).to_contain_text(WEBHOOKS)
     expect(row(page, "uses", TASK)).to_contain_text("earlier version")
     check_looks(page, "document")
@@ -194,6 +201,33 @@ def read_a_past_brief(page):
     page.reload()
     expect(page.locator("#version")).to_contain_text("forgotten just now")
     assert WEBHOOKS not in page.content()
+
+    fleet.publish("forget", "shop", id="legacy", erase=True)
+    visit(page, "/brief?session=shop&task=t-4&why=refunds")
+    expect(page.locator("#doubt")).to_contain_text("erased since")
+    expect(page.locator("#why li")).to_contain_text("Not known for sure")
+    check_looks(page, "doubt")
+
+
+def keep_secrets_off_the_pages(page):
+    fleet.brief("shop", id="key", subject=f"Rotate {SECRET}", description=SECRET)
+    for path in ["/", "/brief?session=shop&task=key"]:
+        visit(page, path)
+        expect(page.locator("main")).to_contain_text("Rotate password=[REDACTED]")
+        assert SECRET not in page.content()
+    follow(page, "Try other settings")
+    assert SECRET not in page.content()
+
+
+def watch_a_session_go(page):
+    fleet.publish("knowledge", "brief-lived", id="first", title="Opening hours", content="Nine to five")
+    visit(page, "/session?session=brief-lived")
+    fleet.publish("knowledge", "brief-lived", id="second", title="Closing days", content="Sundays")
+    expect(page.locator("#documents")).to_contain_text("Closing days")
+    fleet.forget("brief-lived", all=True, erase=True)
+    expect(page.locator("#documents")).to_contain_text("holds none")
+    fleet.purge("brief-lived")
+    expect(page.get_by_role("alert")).to_contain_text("There is no session")
 
 
 def watch_a_graph(page):
@@ -207,17 +241,40 @@ def watch_a_graph(page):
     visit(page, "/")
     page.get_by_role("link", name="waiting for other tasks").click()
     expect(row(page, "main", "Release exports")).to_contain_text("legal · not published")
+    fleet.publish("created", "launch", id="legal")
+    expect(row(page, "main", "Release exports")).to_contain_text("legal · rejected")
     follow(page, "launch")
     expect(page.locator(".node.waiting")).to_have_count(3)
+    expect(page.locator('.node.rejected[href^="/rejection"]')).to_be_visible()
     fleet.publish("result", "launch", task_id="schema", output="Done")
     expect(page.locator(".node.ready")).to_have_count(2)
     fills = page.locator(".node rect").evaluate_all("all => new Set(all.map(e => getComputedStyle(e).stroke)).size")
     assert fills == 4, f"four states have {fills} colours"
     check_looks(page, "graph")
-    fleet.publish("result", "launch", task_id="docs", status="failed", error="No translator")
+    fleet.publish("result", "launch", task_id="docs", status="skipped", error="No translator")
+    expect(row(page, "failures", "Document exports")).to_contain_text(re.compile("skipped.*No translator", re.DOTALL))
     expect(page.locator('.node.ready[data-task="release"][href^="/brief"]')).to_be_visible()
     follow(page, "release: Release exports")
-    expect(row(page, "dependencies", "Document exports")).to_contain_text(re.compile("failed.*blocked this task", re.DOTALL))
+    expect(row(page, "dependencies", "Document exports")).to_contain_text(re.compile("skipped.*ended the wait", re.DOTALL))
+    expect(page.locator("#dependencies")).not_to_contain_text(re.compile("failed|blocked"))
+
+
+def read_a_long_chain(page):
+    def link(number):
+        fleet.publish("created", "chain", id=f"step-{number:02}", subject="W" * 40, depends_on=[f"step-{number - 1:02}"], wait_for_dependencies=True)
+
+    for number in range(1, 8):
+        link(number)
+    page.set_viewport_size({"width": 1280, "height": 760})
+    visit(page, "/session?session=chain")
+    expect(page.locator('.node[data-task="step-07"]')).to_be_in_viewport(ratio=0.99)
+    expect(page.locator(".node p").last).to_have_css("text-overflow", "ellipsis")
+    check_looks(page, "chain")
+    for number in range(8, 28):
+        link(number)
+    expect(page.locator("#graph")).to_contain_text("Scroll sideways")
+    page.get_by_role("link", name="More waiting tasks").click()
+    expect(row(page, "waiting", "step-27")).to_be_in_viewport()
 
 
 def see_who_runs_what(page):
@@ -231,6 +288,10 @@ def see_who_runs_what(page):
     check_looks(page, "queues")
     visit(page, "/document?session=launch&id=tone")
     expect(row(page, "uses", "mail")).to_contain_text("claimed by <i>quill")
+    follow(page, "mail")
+    expect(page.locator(".heading")).to_contain_text("claim of <i>quill")
+    expect(page.locator("#context")).to_contain_text("in plain words")
+    check_looks(page, "claim")
     follow(page, "mail")
     expect(page.locator("#task")).to_contain_text("<i>quill claimed it")
     check_looks(page, "running")
@@ -254,7 +315,7 @@ def read_markup_as_text(page):
 def see_what_is_wrong(page):
     visit(page, "/")
     state, health = page.get_by_role("status"), page.locator("#health")
-    focused = page.get_by_role("link", name=TASK)
+    focused = page.locator("#sessions").get_by_role("link", name="shop")
     tab_to(page, focused)
     fleet.embedder.failing = True
     fleet.brief("shop", id="t-5", subject="Refund a payment that was taken twice")
@@ -263,6 +324,8 @@ def see_what_is_wrong(page):
     fleet.stop(fleet.second)
     for number in range(40):
         fleet.publish("created", "stuck", id=f"stuck-{number}", subject="Wait for a worker")
+    for number in range(30):
+        fleet.brief(fleet.FIRSTS_SESSION, id=f"served-{number}", subject="Be answered", auto_search={"enabled": False})
     expect(health).to_contain_text("No worker answers for shard 2/2")
     expect(health).to_contain_text(re.compile(r"1 of \d+ briefs in 10 min came out degraded"))
     expect(page.locator("#backlog b")).to_have_text("40")
@@ -271,6 +334,12 @@ def see_what_is_wrong(page):
 
     submit(page, "Find", "stuck-5")
     expect(page.locator("main")).to_contain_text(re.compile("could not be searched.*stuck.*in the sessions that were searched", re.DOTALL))
+    submit(page, "Find", "served-7")
+    expect(page.locator("#named")).to_contain_text("Be answered")
+
+    visit(page, "/")
+    page.locator("#tasks").get_by_role("link", name="Older").click()
+    expect(page).to_have_url(re.compile("#tasks$"))
 
     visit(page, "/")
     health.get_by_role("link", name="See the degraded briefs").click()
@@ -302,12 +371,25 @@ with Fleet() as fleet, sync_playwright() as playwright:
     page.set_default_timeout(PATIENCE_MS)
     faults = []
     page.on("request", lambda r: (not r.url.startswith(fleet.url) or fleet.token in r.url) and faults.append(r.url))
-    page.on("console", lambda message: message.type == "error" and "401" not in message.text and faults.append(message.text))  # the content policy's refusals show here
+    page.on("console", lambda message: message.type == "error" and not re.search("status of 40[14]", message.text) and faults.append(message.text))  # the content policy's refusals show here
     page.on("pageerror", lambda error: faults.append(error))
     sign_in(page)
     run_the_first_command(page)
     fill_a_session()
-    for step in [find_by_id_and_words, ask_why_and_why_not, keep_a_try, read_a_past_brief, watch_a_graph, see_who_runs_what, read_markup_as_text, see_what_is_wrong, sign_out]:
+    for step in [
+        find_by_id_and_words,
+        ask_why_and_why_not,
+        keep_a_try,
+        read_a_past_brief,
+        keep_secrets_off_the_pages,
+        watch_a_session_go,
+        watch_a_graph,
+        read_a_long_chain,
+        see_who_runs_what,
+        read_markup_as_text,
+        see_what_is_wrong,
+        sign_out,
+    ]:
         step(page)
     assert not faults, faults
     assert fleet.token not in fleet.logs(), "the token is in a worker's log"

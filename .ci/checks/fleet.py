@@ -41,6 +41,8 @@ class Embedder(BaseHTTPRequestHandler):
 class Fleet:
     """The first worker serves the pages, and the second has the sessions shop, launch and stuck."""
 
+    FIRSTS_SESSION = "busy"
+
     def __enter__(self):
         self.token, self.workers = secrets.token_hex(16), []
         self.embedder = ThreadingHTTPServer(("127.0.0.1", 0), Embedder)
@@ -100,7 +102,7 @@ class Fleet:
         self.socket = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE_S)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.lines = self.socket.makefile("rb")
-        self.socket.sendall(f'CONNECT {{"verbose":false}}\r\nSUB stored 1\r\nSUB {NAMESPACE}.task.ready.* 2\r\n'.encode())
+        self.socket.sendall(f'CONNECT {{"verbose":false}}\r\nSUB stored 1\r\nSUB {NAMESPACE}.task.ready.* 2\r\nSUB {NAMESPACE}.task.forgotten.* 3\r\n'.encode())
 
     def receive(self, wanted):
         while words := self.lines.readline().split():
@@ -117,6 +119,16 @@ class Fleet:
     def publish(self, kind, session, /, **body):
         self.send(kind, session, body, "stored")
         self.receive(lambda message: "stream" in message)
+
+    def forget(self, session, /, **body):
+        self.send("forget", session, body)
+        self.receive(lambda message: "briefed" in message and message["session_id"] == session)
+
+    def purge(self, session):
+        """Does what --purge-after does, without the wait."""
+        data = json.dumps({"filter": f"{NAMESPACE}.task.*.{session}"})
+        self.socket.sendall(f"PUB $JS.API.STREAM.PURGE.TASKS_{NAMESPACE} stored {len(data)}\r\n{data}\r\n".encode())
+        self.receive(lambda message: "purged" in message)
 
     def claim(self, **request):
         data = json.dumps(request)

@@ -220,7 +220,7 @@ func wantEveryGrantUsed(t *testing.T, log, user, verb string, grants []string) {
 
 func useInspector(t *testing.T, worker *process) {
 	_, overview := worker.get(t, "/")
-	for _, path := range append(matches(`href="(/brief[^"]*)"`, overview), "/session?session=s", "/find?q=roses", "/document?session=s&kind=task&id=t-1") {
+	for _, path := range append(matches(`href="(/brief[^"]*)"`, overview), "/session?session=s", "/find?q=roses", "/try?session=s&subject=roses", "/document?session=s&kind=task&id=t-1") {
 		if status, body := worker.get(t, path); status != http.StatusOK {
 			t.Errorf("%s gives %d: %s", path, status, body)
 		}

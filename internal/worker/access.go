@@ -3,16 +3,20 @@ package worker
 import (
 	"net"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/pflag"
 
+	"github.com/taskbrief/taskbrief/index"
 	"github.com/taskbrief/taskbrief/internal/cli"
+	"github.com/taskbrief/taskbrief/internal/semantic"
 	"github.com/taskbrief/taskbrief/internal/worker/api"
 	"github.com/taskbrief/taskbrief/internal/worker/gate"
 	"github.com/taskbrief/taskbrief/internal/worker/inspector"
+	"github.com/taskbrief/taskbrief/internal/worker/replay"
 )
 
 // minTokenBytes stands in for a limit on guesses.
@@ -75,7 +79,7 @@ func (s *settings) addAPI(mux *http.ServeMux, conn *nats.Conn) error {
 }
 
 // addInspector returns why an inspector that is wanted cannot be served. The address is nil if HTTP is off.
-func (s *settings) addInspector(mux *http.ServeMux, address net.Addr, conn *nats.Conn) error {
+func (s *settings) addInspector(mux *http.ServeMux, address net.Addr, conn *nats.Conn, meaning func() *semantic.Engine) error {
 	if !s.inspector.on || address == nil {
 		return nil
 	}
@@ -85,7 +89,8 @@ func (s *settings) addInspector(mux *http.ServeMux, address net.Addr, conn *nats
 	}
 	pages, err := inspector.New(inspector.Config{
 		Conn: conn, Namespace: s.connection.Namespace, Domain: s.connection.Domain, Server: s.connection.Address(),
-		Listener: address, Token: strings.TrimSpace(token), Hosts: s.inspector.hosts,
+		Listener: address, Token: strings.TrimSpace(token), Hosts: s.inspector.hosts, Semantic: meaning,
+		Replay: replay.Config{Brief: s.pipeline.Brief, WaitLimit: s.pipeline.WaitLimit, Index: index.Config{Dir: filepath.Join(s.data, replayFolder)}},
 	})
 	if err == nil {
 		mux.Handle("/", pages)

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -94,19 +96,39 @@ func (s *settings) openEmbedder(ctx context.Context, logger *slog.Logger) (confi
 	return config, err
 }
 
-// startEngine adds the cache, which needs the connection.
-func (s *settings) startEngine(config semantic.Config, conn *nats.Conn) (_ *semantic.Engine, err error) {
-	if s.embedder.cacheBytes > 0 {
-		config.Cache, err = vectorcache.New(conn, vectorcache.Config{
-			Domain:    s.connection.Domain,
-			Namespace: subject.Namespace(s.pipeline.Namespace), Replicas: s.pipeline.Replicas, MaxBytes: s.embedder.cacheBytes, Logger: config.Logger,
-		})
+// openVectorCache returns nil if there is to be none.
+func (s *settings) openVectorCache(conn *nats.Conn, logger *slog.Logger) (semantic.Cache, error) {
+	if s.embedder.cacheBytes <= 0 {
+		return nil, nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	return semantic.New(config), nil
+	return vectorcache.New(conn, vectorcache.Config{
+		Domain:    s.connection.Domain,
+		Namespace: subject.Namespace(s.pipeline.Namespace), Replicas: s.pipeline.Replicas, MaxBytes: s.embedder.cacheBytes, Logger: logger,
+	})
 }
+
+// replayEngine starts an engine for the inspector's first replay. It stores no vector, since a replay embeds what may have
+// been forgotten, under the names of the live sessions.
+func replayEngine(config semantic.Config) (engine func() *semantic.Engine, closeEngine func()) {
+	config.Store = vectors.Memory{}
+	if config.Cache != nil {
+		config.Cache = readOnlyCache{config.Cache}
+	}
+	var isStarted atomic.Bool
+	engine = sync.OnceValue(func() *semantic.Engine {
+		isStarted.Store(true)
+		return semantic.New(config)
+	})
+	return engine, func() {
+		if isStarted.Load() {
+			engine().Close()
+		}
+	}
+}
+
+type readOnlyCache struct{ semantic.Cache }
+
+func (readOnlyCache) Save(context.Context, string, []semantic.Entry) {}
 
 func closeAll(parts ...any) {
 	for _, part := range parts {

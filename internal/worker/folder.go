@@ -14,8 +14,11 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
+// replayFolder holds the indexes of the inspector's replays while they run.
+const replayFolder = "replay"
+
 // dataEntries is all that a worker puts in its data folder.
-var dataEntries = []string{"jetstream", "index", "damaged", "models", "qdrant-id", "lock", "holder", "probe"}
+var dataEntries = []string{"jetstream", "index", replayFolder, "damaged", "models", "qdrant-id", "lock", "holder", "probe"}
 
 // lockFolder claims the data folder. Without that, a second worker would block for ever on the first one's indexes.
 // The system releases the lock when a process dies.

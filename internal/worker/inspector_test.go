@@ -27,7 +27,7 @@ func TestTheInspectorNeverGuardsTheMetrics(t *testing.T) {
 	} {
 		s, metrics := settings{inspector: c.flags}, prometheus.NewRegistry()
 		mux := routes(nil, metrics)
-		if err := s.addInspector(mux, c.address, nil); !errors.Is(err, c.err) {
+		if err := s.addInspector(mux, c.address, nil, nil); !errors.Is(err, c.err) {
 			t.Errorf("%s: got %v, want %v", name, err, c.err)
 		}
 		for url, want := range map[string]int{"http://localhost/try": c.status, "http://worker.example/metrics": http.StatusOK} {

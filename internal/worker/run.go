@@ -16,7 +16,9 @@ import (
 	"github.com/taskbrief/taskbrief/internal/cli/version"
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
 	"github.com/taskbrief/taskbrief/internal/private"
+	"github.com/taskbrief/taskbrief/internal/semantic"
 	"github.com/taskbrief/taskbrief/internal/stream/broker"
+	"github.com/taskbrief/taskbrief/internal/worker/replay"
 	"github.com/taskbrief/taskbrief/pipeline"
 )
 
@@ -30,6 +32,9 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 		return err
 	}
 	defer unlock()
+	if err := replay.RemoveLeftovers(filepath.Join(s.data, replayFolder)); err != nil {
+		logger.Warn("could not remove the indexes of an interrupted replay", "error", err)
+	}
 	knowsPeers := private.KnowsPeers()
 	web, err := startHTTP(s.http, logger)
 	if err != nil {
@@ -62,11 +67,16 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 	config := s.pipeline
 	config.Index.Dir, config.Logger, config.Metrics = filepath.Join(s.data, "index"), logger, metrics
 	config.NotErased = s.damagedCopies
+	var meaningInReplays func() *semantic.Engine
 	if embedder.Model != nil {
-		if config.Index.Semantic, err = s.startEngine(embedder, conn); err != nil {
+		if embedder.Cache, err = s.openVectorCache(conn, logger); err != nil {
 			return err
 		}
+		config.Index.Semantic = semantic.New(embedder)
 		defer config.Index.Semantic.Close()
+		var closeEngine func()
+		meaningInReplays, closeEngine = replayEngine(embedder)
+		defer closeEngine()
 	}
 	worker, err := pipeline.New(conn, config)
 	if err != nil {
@@ -78,7 +88,7 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 		}, func() float64 { return float64(broker.Damaged(s.data)) }))
 	}
 	mux := routes(func() error { return cmp.Or(s.embeddedHealth(), worker.Ready()) }, prometheus.Gatherers{metrics, runtimeMetrics})
-	inspectorErr := s.addInspector(mux, web.address, conn)
+	inspectorErr := s.addInspector(mux, web.address, conn, meaningInReplays)
 	if err := s.addAPI(mux, conn); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package inspector
 
 import (
 	"errors"
+	"fmt"
 	"html"
 	"net"
 	"net/http"
@@ -25,6 +26,8 @@ type bed struct {
 	t      *testing.T
 	client *client.Client
 	pages  http.Handler
+	// replays is the folder for their indexes.
+	replays string
 }
 
 func must[T any](value T, err error) T {
@@ -34,9 +37,14 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newBed(t *testing.T, config Config) *bed {
+func newBed(t *testing.T, config Config) *bed { return newBedOf(t, config, pipeline.Config{}) }
+
+func newBedOf(t *testing.T, config Config, worker pipeline.Config) *bed {
 	t.Parallel()
-	b := &bed{t: t, Bed: testbed.Start(t, pipeline.Config{Namespace: "acme"})}
+	worker.Namespace = "acme"
+	config.Replay.Brief = worker.Brief
+	config.Replay.Index.Dir = t.TempDir()
+	b := &bed{t: t, Bed: testbed.Start(t, worker), replays: config.Replay.Index.Dir}
 	b.client = must(client.New(b.Conn, client.Config{Namespace: "acme"}))
 	config.Conn, config.Namespace, config.Server = b.Conn, "acme", b.URL
 	config.Listener = &net.TCPAddr{IP: net.IPv6loopback}
@@ -88,6 +96,18 @@ func (b *bed) send(method, path string, form url.Values, headers ...string) visi
 
 func (b *bed) get(path string, headers ...string) visit {
 	return b.send(http.MethodGet, path, nil, headers...)
+}
+
+// eventually gets a page until it shows a text.
+func (b *bed) eventually(path, text string) (page visit) {
+	b.t.Helper()
+	testbed.Eventually(b.t, func() error {
+		if page = b.get(path); !strings.Contains(page.text(), text) {
+			return fmt.Errorf("no %q in: %s", text, strings.Fields(page.text()))
+		}
+		return nil
+	})
+	return page
 }
 
 func (v visit) is(status int) visit {

@@ -1,12 +1,10 @@
 package inspector
 
 import (
-	"context"
 	"net/http"
-	"slices"
-	"sync"
 	"time"
 
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -36,27 +34,45 @@ func (i *inspector) brief(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	page := briefPage{storedBrief: stored, Title: titleOf(stored.Task), View: viewOf(stored.Session, stored.Ready, stored.At.Seq)}
-	made := moment{stored.Brief.Seq, stored.At.Time}
-	task, found, _ := stream.At(ctx, stored.Brief.Seq) // the page is of use without it
-	if found {
-		page.Latency = stored.At.Time.Sub(task.Time)
+	page := briefPage{storedBrief: stored, Title: titleOf(stored.Task)}
+	if stored.taskStored.Seq != 0 && stored.Agent == "" {
+		page.Latency = stored.At.Time.Sub(stored.taskStored.Time)
 	}
-	if stored.Waits() {
-		made.seq = stored.At.Seq
-	} else if found {
-		made.time = task.Time
-	}
-	i.askWhyNot(r, &page.View)
-	var reading sync.WaitGroup // so that a shard without a worker is waited for only once
-	reading.Go(func() {
-		result := []hitRow{resultRow(stored.Session, stored.ID)}
-		i.addStandings(ctx, result)
-		page.NoResult = result[0].Gone || result[0].Now != nil && result[0].Now.Seq < stored.Brief.Seq
-	})
-	i.judge(ctx, &page.View, made, i.searchAgain(ctx, &page.View, made, stored.At.Time))
-	reading.Wait()
+	question := i.readWhyNot(r, stored.Session, stored.Scopes)
+	page.View = i.explainedView(r, stream, stored, question)
+	page.View.answer(question)
+	result := []hitRow{resultRow(stored.Session, stored.ID)}
+	i.addStandings(ctx, append(page.View.lists(), result)...)
+	page.NoResult = result[0].Gone || result[0].Now != nil && result[0].Now.Seq < stored.Brief.Seq
 	return page, nil
+}
+
+// explainedView replays a brief, if the page needs more than its record has.
+func (i *inspector) explainedView(r *http.Request, stream *journal.Journal, stored storedBrief, question whyNot) briefView {
+	view := viewOf(stored.Session, stored.Ready, stored.At.Seq)
+	view.LacksText = stored.Agent != ""
+	if question.Query == "" && view.isExplained() {
+		return view
+	}
+	within := unasked
+	if question.Query != "" || r.Form.Has("replay") {
+		within = onDemand
+	}
+	again, err := i.explain(r.Context(), stream, stored, question.keys, within)
+	if err != nil {
+		view.Unexplained = err.Error()
+		if within == unasked {
+			view.ReplayLink = linkWith(r, "replay", "all")
+		}
+		return view
+	}
+	if stored.Agent != "" && again.IsSame && !stored.Brief.Degraded {
+		stored.Brief = again.Brief
+		stored.Brief.Dropped = nil // they are the replay's, with any doubt of it
+		view = viewOf(stored.Session, stored.Ready, stored.At.Seq)
+	}
+	view.explainWith(again.Brief, doubtOf(stored, again))
+	return view
 }
 
 // briefParameter takes a sequence, or a session and the id of a task, for its newest brief.
@@ -73,47 +89,16 @@ func (i *inspector) briefParameter(r *http.Request) (uint64, error) {
 	switch {
 	case err != nil:
 		return 0, err
-	case task == nil:
-		return 0, notFound("The session %q has no task %.160q.", session, id)
-	case task.ReadySeq == 0:
+	case task != nil && task.ReadySeq != 0:
+		return task.ReadySeq, nil
+	case task != nil && parameter(r, "why") == "":
 		return 0, redirect(task.Link())
+	case task == nil:
+		return 0, notFound("The task %.160q has no brief: it was imported, or the session %q has no such task.", id, session)
+	case task.State == event.StateWaiting || task.State == event.StateRejected:
+		return 0, notFound("The task %.160q has no brief, as its state is %s.", id, task.State)
+	case task.Seq == 0:
+		return 0, notFound("The task %.160q has no brief: it was imported, or has not been published.", id)
 	}
-	return task.ReadySeq, nil
-}
-
-// searchAgain repeats a stored brief's search under its own settings, if the page needs more than the brief records.
-func (i *inspector) searchAgain(ctx context.Context, v *briefView, made moment, briefed time.Time) []hitRow {
-	isExplained := v.Brief.Dropped != nil && v.Brief.Options != nil // an earlier release recorded no signals
-	if v.SearchOff || isExplained && len(v.WhyNot.Answers) == 0 {
-		return nil
-	}
-	task := v.task
-	task.AutoSearch = v.Settings
-	// An age counted from the task's time.
-	if since, _, err := v.Settings.Since.Span(made.time); err == nil && v.Settings.Since != "" {
-		task.AutoSearch.Since = event.Moment(since.UTC().Format(time.RFC3339Nano))
-	}
-	// Without a bound, all that the session has gained since would take the near misses' places.
-	_, until, err := v.Settings.Until.Span(made.time)
-	if err != nil || v.Settings.Until == "" {
-		until = briefed
-	}
-	task.AutoSearch.Until = event.Moment(until.UTC().Format(time.RFC3339Nano))
-	again, err := i.explain(ctx, v.session, task, slices.Concat(v.WhyNot.Answers, v.Hits))
-	candidates := candidatesOf(v.session, again.Brief, reasonHitNow)
-	v.Present = defaultsIn(again.Brief.Options, task.AutoSearch)
-	for n, candidate := range candidates {
-		if hasSetting(v.Present, candidate.Reason) {
-			candidates[n].presentDefault = candidate.Reason
-		}
-	}
-	switch {
-	case err != nil:
-		v.Unexplained = err.Error()
-	case again.Brief.Degraded && len(candidates) == 0:
-		v.Unexplained = "The search did not finish."
-	case !isExplained:
-		v.explainWith(candidates)
-	}
-	return candidates
+	return 0, notFound("The task %.160q has no brief: that is still being made, has expired, or was erased.", id)
 }

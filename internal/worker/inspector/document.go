@@ -2,16 +2,17 @@ package inspector
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/internal/worker/replay"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -24,16 +25,17 @@ type documentPage struct {
 	// Current is nil if the session does not hold the document now, and Forgotten may then say why. Briefs may still quote it.
 	Current   *event.Document
 	Forgotten *forgetting
-	// Asked is the sequence of the version that is asked for, unless that is the current one. Earlier is that version, if
-	// it can be shown, and Change is the event that made the current one.
-	Asked           uint64
-	Earlier, Change *version
+	// IsReplaced says that the version that is asked for is not the current one. Earlier is that version, if it can be shown.
+	IsReplaced bool
+	Earlier    *event.Document
+	// State is the one that a failed result gave its task.
+	State string
 	// Shown is the one of those whose text is on the page, as Text or as Lines.
 	Shown *event.Document
 	Text  string
 	Lines []line
-	// Parts links to each part of a text that is too long for one page.
-	Parts []part
+	// Parts links to each part of a text that is too long for one page, by its number.
+	Parts map[int]string
 	// Task is set for a task or a result.
 	Task *taskState
 	// Uses comes from ready events, and Claims from the briefs that were made for claims.
@@ -46,20 +48,13 @@ type line struct {
 	Marked bool
 }
 
-type part struct {
-	Number int
-	Link   string
-}
-
 // useRow is a task whose brief quotes the document, or with Own, a brief of the task that the document defines.
 type useRow struct {
 	Task  taskRow
-	Quote document.Quote
+	Quote event.Quoted
 	Own   bool
 	// Earlier says that it held another version than the current one.
 	Earlier bool
-	// Agent is set for a claim's brief, of which the stream has no text.
-	Agent string
 }
 
 func (p documentPage) searchBox() searchBox { return searchBox{Session: p.Session} }
@@ -98,22 +93,10 @@ func (i *inspector) document(r *http.Request) (any, error) {
 	if page.Key.Kind == event.KindTask || page.Key.Kind == event.KindResult {
 		page.Task, _ = i.stateOf(r.Context(), session, page.Key.ID) // the page is of use without it
 	}
-	subjects := document.QuotingSubjects(i.Namespace, session)
-	claims := walk{stream: stream, filter: subjects[1]}
-	page.Claims, err = readList(r, claims, "claims-before", tasksPerPage, func(record journal.Record) (useRow, bool) {
-		_, home := i.Namespace.Split(record.Subject)
-		return page.useByClaim(record, home)
-	})
-	if err != nil {
-		return nil, err
+	if page.Shown != nil && page.Shown.Failed {
+		page.State, _ = i.failureAt(r.Context(), stream, session, page.Shown.Seq)
 	}
-	briefs := walk{stream: stream, filter: subjects[0]}
-	page.Uses, err = readList(r, briefs, "before", tasksPerPage, func(record journal.Record) (useRow, bool) {
-		if brief, ok := i.readBrief(record); ok {
-			return page.useBy(brief)
-		}
-		return useRow{}, false
-	})
+	err = i.addUses(r, stream, &page)
 	if err == nil && page.Current == nil && page.Forgotten == nil && page.Task == nil && len(page.Uses.Rows)+len(page.Claims.Rows) == 0 {
 		return nil, notFound("The session %q has no %s with the id %.160q. The box above finds documents of every kind.", session, page.Key.Kind, page.Key.ID)
 	}
@@ -131,34 +114,38 @@ func (i *inspector) addCurrent(r *http.Request, page *documentPage) error {
 		return err
 	}
 	page.Current, page.Shown, page.Key = &found, &found, event.Key{Kind: found.Kind, ID: found.ID}
+	page.Parts = map[int]string{}
 	for number := 1; number <= found.Parts; number++ {
-		page.Parts = append(page.Parts, part{number, linkWith(r, "part", strconv.Itoa(number))})
+		page.Parts[number] = linkWith(r, "part", strconv.Itoa(number)) + "#text"
 	}
 	return nil
 }
 
 // addEarlier reads the version that is asked for: by its sequence, or as the result that answers a brief.
-func (i *inspector) addEarlier(r *http.Request, stream *journal.Journal, page *documentPage) (err error) {
+func (i *inspector) addEarlier(r *http.Request, stream *journal.Journal, page *documentPage) error {
 	ctx := r.Context()
-	if page.Asked, err = i.versionParameter(r, stream); err != nil {
+	asked, err := i.versionParameter(r, stream)
+	if err != nil || asked == 0 || page.Current == nil || !i.hasChanged(ctx, stream, page.rowAt(asked, 0), page.Current.Seq) {
 		return err
 	}
-	if page.Asked == 0 || page.Current == nil || page.Asked == page.Current.Seq {
-		page.Asked = 0
-		return nil
-	}
-	if page.Change, err = i.versionAt(ctx, stream, page.Session, page.Key, page.Current.Seq); err != nil {
-		return err
-	}
+	page.IsReplaced = true
 	// The stream keeps a forgotten text until it is erased, but no page shows it.
-	if forgotten := i.lastForget(ctx, page.Session, page.Key); forgotten != nil && forgotten.At.Seq > page.Asked {
+	if forgotten := i.lastForget(ctx, page.Session, page.Key); forgotten != nil && forgotten.At.Seq > asked {
 		page.Forgotten = forgotten
 		return nil
 	}
-	if page.Earlier, err = i.versionAt(ctx, stream, page.Session, page.Key, page.Asked); page.Earlier != nil {
-		page.Shown, page.Parts = &page.Earlier.Document, nil
+	earlier, err := replay.Version(ctx, i.replayConfig(stream, page.Session), page.Key, asked)
+	if errors.Is(err, search.ErrNotFound) {
+		return nil
 	}
+	page.Earlier = &earlier
+	page.Shown = &earlier
+	page.Parts = nil
 	return err
+}
+
+func (p *documentPage) rowAt(seq, briefedAt uint64) hitRow {
+	return hitRow{Hit: event.Hit{Kind: p.Key.Kind, ID: p.Key.ID, Seq: seq}, Session: p.Session, briefedAt: briefedAt}
 }
 
 func (i *inspector) versionParameter(r *http.Request, stream *journal.Journal) (uint64, error) {
@@ -190,7 +177,7 @@ func (p *documentPage) layOutText(r *http.Request) {
 	}
 	from, _ := strconv.Atoi(parameter(r, "from"))
 	to, _ := strconv.Atoi(parameter(r, "to"))
-	if p.Asked != 0 && p.Earlier == nil {
+	if p.IsReplaced && p.Earlier == nil {
 		to = 0 // those are another version's lines
 	}
 	for text := range strings.Lines(p.Text) {
@@ -199,26 +186,29 @@ func (p *documentPage) layOutText(r *http.Request) {
 	}
 }
 
-func (p *documentPage) useBy(brief storedBrief) (useRow, bool) {
-	if brief.Session == p.Session && brief.ID == p.Key.ID && p.Key.Kind == event.KindTask {
-		return useRow{Task: rowOf(brief), Own: true}, true
-	}
-	return p.useAmong(document.Quotes(brief.Ready, brief.Session, p.Session), rowOf(brief))
-}
-
-func (p *documentPage) useByClaim(record journal.Record, home string) (useRow, bool) {
-	var claim event.ClaimEvent
-	_ = json.Unmarshal(record.Data, &claim) // one that no worker wrote quotes nothing
-	row, found := p.useAmong(document.ClaimQuotes(claim, home, p.Session), taskRow{At: record.Position, Session: home, ID: claim.TaskID})
-	row.Agent = claim.Agent
-	return row, found
-}
-
-func (p *documentPage) useAmong(quotes []document.Quote, task taskRow) (useRow, bool) {
-	for _, quote := range quotes {
-		if quote.Key == p.Key && quote.Place != document.Mention {
-			return useRow{Task: task, Quote: quote, Earlier: p.Current != nil && isEarlier(quote.Seq, task.At.Seq, p.Current.Seq)}, true
+func (i *inspector) addUses(r *http.Request, stream *journal.Journal, page *documentPage) (err error) {
+	changed := map[uint64]bool{}
+	useBy := func(record journal.Record) (useRow, bool) {
+		brief, ok := i.readBrief(record)
+		row := useRow{Task: rowOf(brief), Own: brief.Session == page.Session && page.Key == event.Key{Kind: event.KindTask, ID: brief.ID}}
+		at := slices.IndexFunc(brief.given, func(given event.Quoted) bool {
+			return given.Key == page.Key && cmp.Or(given.Scope, brief.Session) == page.Session
+		})
+		if !ok || at < 0 {
+			return row, ok && row.Own
 		}
+		row.Quote = brief.given[at]
+		seq := row.Quote.Seq
+		if _, isKnown := changed[seq]; page.Current != nil && (!isKnown || seq == 0) {
+			changed[seq] = i.hasChanged(r.Context(), stream, page.rowAt(seq, record.Seq), page.Current.Seq)
+		}
+		row.Earlier = changed[seq]
+		return row, true
 	}
-	return useRow{}, false
+	subjects := document.QuotingSubjects(i.Namespace, page.Session)
+	if page.Uses, err = readList(r, walk{stream: stream, filter: subjects[0]}, "uses", tasksPerPage, useBy); err != nil {
+		return err
+	}
+	page.Claims, err = readList(r, walk{stream: stream, filter: subjects[1]}, "claims", tasksPerPage, useBy)
+	return err
 }

@@ -18,6 +18,8 @@ const (
 	nodeWidth, nodeHeight = 164, 46
 	columnGap, rowGap     = 36, 12
 	margin                = 16
+	// fittedWidth has eight columns.
+	fittedWidth = 1600
 )
 
 // drawing lays tasks out in columns, each to the right of those that it depends on.
@@ -28,6 +30,9 @@ type drawing struct {
 	// LeftOut counts the tasks with a dependency, or a dependant, that there was no room for.
 	LeftOut int
 }
+
+// Scrolls reports whether the drawing would be too small to read, if it were fitted to a page.
+func (d drawing) Scrolls() bool { return d.Width > fittedWidth }
 
 // node is a task, or a lane that keeps a column free for the edges that pass through it.
 type node struct {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,11 +15,11 @@ import (
 
 func TestFiguresComeFromTheStream(t *testing.T) {
 	b := newBed(t, Config{})
-	const tasks = 2 * fewTasks
+	const tasks = 8
 	for n := range tasks {
 		b.brief("s", event.Task{ID: fmt.Sprint(n), Subject: "Job"})
 		if n == 2 {
-			b.get("/").part("charts").shows("3 in 10 min")
+			b.get("/").part("figures").shows("3 in 10 min")
 		}
 	}
 	must(b.Conn.Request("acme.task.ready.other", []byte(`{"id":"x","subject":"Hurried","depends_on":["y"],"wait_for_dependencies":true,"brief":{"seq":1,"degraded":true}}`), testbed.Patience))
@@ -29,7 +28,7 @@ func TestFiguresComeFromTheStream(t *testing.T) {
 	for _, b.pages = range []http.Handler{b.pages, must(New(Config{Conn: b.Conn, Namespace: "acme", Listener: &net.TCPAddr{IP: net.IPv6loopback}}))} {
 		page := b.get("/")
 		page.part("health").shows(fmt.Sprintf("1 of %d briefs", tasks+1)).follow("See the degraded").part("tasks").shows("Hurried").lacks("Job")
-		_, slowest, _ := strings.Cut(page.part("charts").text(), "slowest")
+		_, slowest, _ := strings.Cut(page.part("figures").text(), "slowest")
 		slowest, _, _ = strings.Cut(slowest, "\n")
 		page.follow("slowest").shows("in" + slowest)
 	}
@@ -44,30 +43,26 @@ func TestOnlyATaskThatDidNotWaitHasALatency(t *testing.T) {
 		`"wait_for_dependencies":true`:                      7,
 		`"Brief":"the user's own field"`:                    7,
 	} {
-		got, ok := readReady(journal.Record{Data: []byte(`{"id":"t",` + fields + `,"brief":{"seq":7}}`)})
-		if !ok || got.task != want {
+		var f figures
+		got := f.countReady(journal.Record{Data: []byte(`{"id":"t",` + fields + `,"brief":{"seq":7}}`)})
+		if f.Briefs != 1 || got != want {
 			t.Errorf("%s: got %+v, want the task %d", fields, got, want)
 		}
 	}
 }
 
-func TestAWindowDropsWhatIsOldAndSaysWhenItIsCut(t *testing.T) {
-	w := window{now: time.Now()}
-	for n := range 20 {
-		at := journal.Position{Seq: uint64(n + 1), Time: w.now.Add(-time.Duration(20-n)*time.Minute + time.Second)}
-		w.answers = append(w.answers, answer{Position: at, latency: time.Duration(100-n) * time.Millisecond})
+func TestFiguresSayWhenTheyCoverLessTime(t *testing.T) {
+	b := newBed(t, Config{})
+	b.brief("s", prune)
+	for n := range readSeqs {
+		if n%1000 == 0 { // a server drops what it cannot buffer
+			must(b.Conn.Request("acme.task.forgotten.s", nil, testbed.Patience))
+		} else if err := b.Conn.Publish("acme.task.forgotten.s", nil); err != nil {
+			t.Fatal(err)
+		}
 	}
-	if f := figuresOf(w.answers); f.usual != 99*time.Millisecond || f.slowest.Seq != 1 {
-		t.Errorf("the figures are %+v", f)
-	}
-	w.trim(w.now.Add(-tallyWindow))
-	if briefs := chartsOf(w, figuresOf(w.answers))[0]; briefs.Value != "10" || len(briefs.Bars) != 10 || briefs.Caption != "in 10 min" {
-		t.Errorf("the chart is %+v", briefs)
-	}
-	w.answers = append(w.answers, slices.Repeat([]answer{{Position: journal.Position{Time: w.now.Add(-5 * time.Second)}}}, keptAnswers)...)
-	if w.trim(w.now.Add(-tallyWindow)); len(w.answers) != keptAnswers || w.period() != "in 5.0 s" {
-		t.Errorf("it keeps %d answers %s", len(w.answers), w.period())
-	}
+	b.brief("s", event.Task{ID: "last", Subject: "Job"})
+	b.get("/").part("figures").shows("Briefs1 in ").lacks("10 min")
 }
 
 func TestAShardIsMissingUnlessSomeLayoutIsComplete(t *testing.T) {
@@ -88,8 +83,7 @@ func TestABacklogIsWrongOnlyIfItIsLongOrStandsStill(t *testing.T) {
 		silence  time.Duration
 		warnings int
 	}{{0, time.Hour, 0}, {3, time.Second, 0}, {3, longSilence, 1}, {longBacklog, 0, 1}} {
-		now := time.Now()
-		if got := warningsOf(overviewPage{Status: event.Status{Backlog: c.backlog}}, window{now: now, newest: now.Add(-c.silence)}, figures{}); len(got) != c.warnings {
+		if got := warningsOf(overviewPage{Status: event.Status{Backlog: c.backlog}, Figures: figures{silence: c.silence}}); len(got) != c.warnings {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}

@@ -6,9 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
@@ -29,14 +28,15 @@ const (
 
 type findPage struct {
 	Query string
-	// Session is where the search started, and Within says that it went no further.
+	// Session is where the search started, and Within says that its words were looked for no further.
 	Session string
 	Within  bool
 	// Sessions have the query in their id, Named have it as theirs, and Matches hold its words.
 	Sessions       []string
 	Named, Matches []hitRow
-	// Briefs are those of a task that is not indexed.
+	// Briefs are those of a task that has been forgotten, and Rejections those of inputs with the id.
 	Briefs     []taskRow
+	Rejections []rejectionRow
 	Searched   int
 	Unanswered []string
 	// Cut says that there are more matches. More and Next link to those, and to further sessions.
@@ -46,9 +46,11 @@ type findPage struct {
 
 func (p findPage) searchBox() searchBox { return searchBox{p.Query, p.Session} }
 
-func (p findPage) Empty() bool { return len(p.Sessions)+len(p.Named)+len(p.Matches)+len(p.Briefs) == 0 }
+func (p findPage) Empty() bool {
+	return len(p.Sessions)+len(p.Named)+len(p.Matches)+len(p.Briefs)+len(p.Rejections) == 0
+}
 
-// find looks in the visitor's session first, and in all if that has nothing.
+// find looks in the visitor's session first. It goes on to all for an id, or for words, that it does not find there.
 func (i *inspector) find(r *http.Request) (any, error) {
 	page, limit := findPage{Query: shorten(maxQueryRunes, parameter(r, "q"))}, fewMatches
 	if page.Query == "" {
@@ -73,56 +75,90 @@ func (i *inspector) find(r *http.Request) (any, error) {
 
 	if session := parameter(r, "session"); subject.CheckSession(session) == nil {
 		i.searchSessions(r.Context(), &page, []string{session}, limit)
-		page.Session, page.Within = session, len(page.Named)+len(page.Matches) > 0
+		page.Session = session
+		page.Within = len(page.Named)+len(page.Matches) > 0
 	}
-	if !page.Within {
+	if len(page.Named) == 0 {
 		if len(sessions) > searchedSessions {
 			sessions = sessions[:searchedSessions]
 			page.Next = address("/find", "q", page.Query, "after", sessions[len(sessions)-1])
 		}
 		i.searchSessions(r.Context(), &page, sessions, limit)
 	}
-	found := slices.Concat(page.Named, page.Matches) // together, so that a graph is read once
-	i.markWaiting(r.Context(), status, found)
-	page.Named, page.Matches = found[:len(page.Named)], found[len(page.Named):]
 	if page.Cut && limit < manyMatches {
-		page.More = linkWith(r, "matches", "many")
+		page.More = linkWith(r, "matches", "many") + "#matches"
 	}
-	if page.Empty() {
-		page.Briefs, err = i.briefsOf(r, page.Query)
-	}
+	err = i.addAnswers(r, &page)
 	return page, err
 }
 
 func (i *inspector) searchSessions(ctx context.Context, page *findPage, sessions []string, limit int) {
 	ctx, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
-	named, matches, failures := make([][]hitRow, len(sessions)), make([][]hitRow, len(sessions)), make([]error, len(sessions))
-	var searches errgroup.Group
-	searches.SetLimit(searchesAtOnce)
+	found := make([][]hitRow, len(sessions))
+	failures := make([]error, len(sessions))
+	places := make(chan struct{}, searchesAtOnce)
+	var searches sync.WaitGroup
 	for n, session := range sessions {
-		searches.Go(func() error {
-			if named[n], failures[n] = i.named(ctx, session, page.Query); failures[n] == nil {
-				matches[n], failures[n] = i.matching(ctx, session, page.Query, limit+1)
+		searches.Go(func() {
+			if !i.isUnserved(session) { // which would only keep its place from the others
+				places <- struct{}{}
+				defer func() { <-places }()
 			}
-			return nil
+			found[n], failures[n] = i.searchSession(ctx, session, page, limit+1)
 		})
 	}
-	_ = searches.Wait() // none fails
+	searches.Wait()
 
-	page.Named, page.Unanswered = slices.Concat(named...), nil
-	page.Matches = slices.DeleteFunc(slices.Concat(matches...), func(row hitRow) bool { return slices.ContainsFunc(page.Named, row.isSameDocument) })
-	slices.SortStableFunc(page.Matches, mostWordsFirst)
-	if page.Cut = len(page.Matches) > limit; page.Cut {
-		page.Matches = page.Matches[:limit]
+	page.Unanswered = nil
+	for _, row := range slices.Concat(found...) {
+		if row.ID == page.Query {
+			page.Named = append(page.Named, row)
+		} else {
+			page.Matches = append(page.Matches, row)
+		}
 	}
-	i.addStandings(ctx, page.Matches)
 	for n, err := range failures {
 		if err != nil {
 			page.Unanswered = append(page.Unanswered, sessions[n])
 		}
 	}
 	page.Searched = len(sessions) - len(page.Unanswered)
+	slices.SortStableFunc(page.Matches, mostWordsFirst)
+	page.Cut = page.Cut || len(page.Matches) > limit
+	page.Matches = page.Matches[:min(len(page.Matches), limit)]
+	i.addStandings(ctx, page.Named, page.Matches)
+}
+
+// searchSession also asks the graph, which has each task's state, and knows those that asked not to be remembered.
+func (i *inspector) searchSession(ctx context.Context, session string, page *findPage, limit int) ([]hitRow, error) {
+	rows, err := i.named(ctx, session, page.Query)
+	if err == nil && !page.Within {
+		var matches []hitRow
+		matches, err = i.matching(ctx, session, page.Query, limit)
+		rows = append(rows, slices.DeleteFunc(matches, func(row hitRow) bool { return row.ID == page.Query })...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	ids := []string{page.Query}
+	for _, row := range rows {
+		if row.Kind == event.KindTask && row.ID != page.Query {
+			ids = append(ids, row.ID)
+		}
+	}
+	tasks, _, err := i.readTasks(ctx, session, ids...)
+	for _, task := range tasks {
+		row := hitRow{Hit: event.Hit{Kind: event.KindTask, ID: task.ID, Title: task.Subject}, Session: session, State: task.State}
+		switch at := slices.IndexFunc(rows, row.isSameDocument); {
+		case task.Seq == 0: // it was imported, or only named by another
+		case at >= 0:
+			rows[at].State = task.State
+		default:
+			rows = append(rows, row)
+		}
+	}
+	return rows, err
 }
 
 // mostWordsFirst suits a search box better than the score alone, which says how likely a document is to help a task.
@@ -143,19 +179,24 @@ func (i *inspector) matching(ctx context.Context, session, query string, limit i
 	return hitRows(session, hits), err
 }
 
-// briefsOf looks for a task among the latest briefs. One that was forgotten, or asked not to be remembered, is in no index.
-func (i *inspector) briefsOf(r *http.Request, id string) ([]taskRow, error) {
-	if strings.Contains(id, " ") {
-		return nil, nil
-	}
+// addAnswers looks for the id among the latest rejections, and for want of anything else, among the latest briefs.
+func (i *inspector) addAnswers(r *http.Request, page *findPage) error {
 	stream, err := i.openStream(r.Context())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	briefs := walk{stream: stream, filter: i.Namespace.Event(subject.Ready, "*")}
-	found, err := readList(r, briefs, "before", tasksPerPage, func(record journal.Record) (taskRow, bool) {
-		brief, ok := i.readBrief(record)
-		return rowOf(brief), ok && brief.ID == id
+	err = i.rejectionsOf(r.Context(), stream, "*", func(row rejectionRow) {
+		if row.ID == page.Query && len(page.Rejections) < rejectionsPerPage {
+			page.Rejections = append(page.Rejections, row)
+		}
 	})
-	return found.Rows, err
+	if err != nil || !page.Empty() {
+		return err
+	}
+	briefs, err := readList(r, walk{stream: stream, filter: i.Namespace.Event(subject.Ready, "*")}, "briefs", tasksPerPage, func(record journal.Record) (taskRow, bool) {
+		brief, ok := i.readBrief(record)
+		return rowOf(brief), ok && brief.ID == page.Query
+	})
+	page.Briefs = briefs.Rows
+	return err
 }

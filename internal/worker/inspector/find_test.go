@@ -18,9 +18,15 @@ func TestOneBoxFindsEverything(t *testing.T) {
 
 	b.get("/find?q=+ARD+").part("sessions").shows("garden").lacks("kitchen")
 	b.get("/find?q=t5&session=kitchen").part("named").follow("its brief").shows("Paint the shed", "Briefed")
-	b.get("/find?q=secret").part("briefs").shows("Oil the hinges")
+	b.get("/find?q=secret").part("named").shows("Oil the hinges", "ready")
+	b.publish("kitchen", event.Knowledge{ID: "loose", Content: "The secret of t5 is salt"})
+	b.get("/find?q=secret&session=kitchen").shows("salt").part("named").shows("Oil the hinges")
+	b.get("/find?q=t5&session=kitchen").shows("salt").part("named").shows("Paint the shed")
+	b.brief("garden", event.Task{ID: "gone", Subject: "Burn the leaves"})
+	b.publish("garden", event.Forget{ID: "gone"})
+	b.get("/find?q=gone").part("briefs").shows("Burn the leaves")
 	b.get("/find?q=walrus").part("matches").shows("Walrus care", "superseded", "in place of old")
-	b.get("/session?session=garden&q=roses").onward().shows("In the session garden", "Pruning guide")
+	b.get("/find?session=garden&q=roses").shows("In the session garden", "Pruning guide")
 	b.get("/find?q=recipe").shows("These are the best 20").follow("Show more").shows("number 0", "number 20").lacks("These are the best")
 	b.get("/find?q=zebra").shows("Searched 2 sessions", "No session, task or document")
 }

@@ -3,9 +3,9 @@ package inspector
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -14,56 +14,53 @@ const (
 	graphPages     = 4
 	waitingPerList = 25
 	namedWaits     = 8
+	// listedFailures is how many of the newest are listed with their causes.
+	listedFailures = 10
 )
-
-var states = []string{
-	event.StateWaiting, event.StateReady, event.StateRunning, event.StateRetrying, event.StateSucceeded,
-	event.StateFailed, event.StateSkipped, event.StateRejected, event.StateUnknown,
-}
 
 // graphView is a session's tasks, and how they hang together.
 type graphView struct {
 	Session string
-	States  []stateCount
+	States  map[string]int
 	Drawing drawing
-	// Waiting holds the first of the tasks that wait, and MoreWaiting counts the rest.
+	// Waiting holds a page of the tasks that wait, and MoreWaiting links to the next.
 	Waiting     []waitingRow
-	MoreWaiting int
+	MoreWaiting string
+	Failures    []taskState
 	// Partial says that the session has more tasks than were read.
 	Partial bool
-}
-
-type stateCount struct {
-	State string
-	Count int
 }
 
 // taskState is a task of a graph, and where it leads.
 type taskState struct {
 	event.GraphTask
 	Session string
+	// Cause says why it failed, or was skipped or rejected. RejectedAt is the sequence of its rejection.
+	Cause      string
+	RejectedAt uint64
 }
 
-// Link leads to the task's brief, or to the task while it has none.
+// Link leads to the task's rejection or its brief, or to the task while it has neither.
 func (t taskState) Link() string {
+	if t.RejectedAt != 0 {
+		return address("/rejection", "seq", t.RejectedAt)
+	}
 	if t.ReadySeq != 0 {
 		return address("/brief", "seq", t.ReadySeq)
 	}
 	return address("/document", "session", t.Session, "kind", event.KindTask, "id", t.ID)
 }
 
-// HasResult reports whether the task has ended, for good or not.
-func (t taskState) HasResult() bool {
-	return slices.Contains([]string{event.StateRetrying, event.StateSucceeded, event.StateFailed, event.StateSkipped}, t.State)
+func (t taskState) hasFailed() bool {
+	return t.State == event.StateRetrying || t.State == event.StateFailed || t.State == event.StateSkipped
 }
 
-// Label words the state. A ready task may be running without a claim, and an unknown one has not been published.
-func (t taskState) Label() string { return stateLabel(t.State) }
-
-func (s stateCount) Label() string { return stateLabel(s.State) }
-
+// stateLabel is the graph query's word, but for a task that is only named by others.
 func stateLabel(state string) string {
-	return cmp.Or(map[string]string{event.StateReady: "no result yet", event.StateUnknown: "not published"}[state], state)
+	if state == event.StateUnknown {
+		return "not published"
+	}
+	return state
 }
 
 type waitingRow struct {
@@ -72,63 +69,88 @@ type waitingRow struct {
 	MoreFor int
 }
 
-// readGraph returns a session's tasks in order of id. Next is set if there are more.
-func (i *inspector) readGraph(ctx context.Context, session string) (all event.GraphReply, err error) {
+// readTasks returns a session's tasks in order of id: all, or those with some ids. It reports whether there are more.
+func (i *inspector) readTasks(ctx context.Context, session string, ids ...string) (tasks []taskState, partial bool, err error) {
+	request := event.GraphRequest{IDs: ids}
 	for range graphPages {
-		reply, err := ask[event.GraphReply](ctx, i, "graph", session, event.GraphRequest{After: all.Next})
-		if all.Tasks, all.Next = append(all.Tasks, reply.Tasks...), reply.Next; err != nil || all.Next == "" {
-			return all, err
+		reply, err := ask[event.GraphReply](ctx, i, "graph", session, request)
+		if err != nil {
+			return nil, false, err
+		}
+		for _, task := range reply.Tasks {
+			tasks = append(tasks, taskState{GraphTask: task, Session: session})
+		}
+		request.After = reply.Next
+		if reply.Next == "" {
+			break
 		}
 	}
-	return all, nil
+	return tasks, request.After != "", i.addCauses(ctx, session, tasks)
+}
+
+// addCauses reads the rejections and the newest failures. An invalid task never reaches the graph, which takes it for unknown.
+func (i *inspector) addCauses(ctx context.Context, session string, tasks []taskState) error {
+	var failed []*taskState
+	unanswered := map[string]*taskState{}
+	for n, task := range tasks {
+		if task.hasFailed() {
+			failed = append(failed, &tasks[n])
+		} else if task.State == event.StateUnknown || task.State == event.StateRejected {
+			unanswered[task.ID] = &tasks[n]
+		}
+	}
+	stream, err := i.openStream(ctx)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(failed, func(a, b *taskState) int { return cmp.Compare(b.ResultSeq, a.ResultSeq) })
+	for _, task := range failed[:min(len(failed), listedFailures)] {
+		_, task.Cause = i.failureAt(ctx, stream, session, task.ResultSeq)
+	}
+	if len(unanswered) == 0 {
+		return nil
+	}
+	return i.rejectionsOf(ctx, stream, session, func(rejection rejectionRow) {
+		kind, _ := i.Namespace.Split(rejection.Subject)
+		if task := unanswered[rejection.ID]; task != nil && task.RejectedAt == 0 && kind == subject.Created {
+			task.State = event.StateRejected
+			task.Cause = shorten(lineRunes, rejection.Message)
+			task.RejectedAt = rejection.At.Seq
+		}
+	})
 }
 
 // stateOf returns nil for an id that the session does not know as a task.
 func (i *inspector) stateOf(ctx context.Context, session, id string) (*taskState, error) {
-	reply, err := ask[event.GraphReply](ctx, i, "graph", session, event.GraphRequest{IDs: []string{id}})
-	if at := slices.IndexFunc(reply.Tasks, func(task event.GraphTask) bool { return task.ID == id }); at >= 0 {
-		return &taskState{reply.Tasks[at], session}, nil
+	tasks, _, err := i.readTasks(ctx, session, id)
+	if len(tasks) == 0 {
+		return nil, err
 	}
-	return nil, err
+	return &tasks[0], err
 }
 
-func (i *inspector) graphOf(r *http.Request, session string) (graphView, error) {
-	reply, err := i.graphs.get(r, session, func() (event.GraphReply, error) { return i.readGraph(r.Context(), session) })
-	view := graphView{Session: session, Partial: reply.Next != ""}
-	tasks, counts := map[string]taskState{}, map[string]int{}
-	for _, task := range reply.Tasks {
-		tasks[task.ID] = taskState{task, session}
-		counts[task.State]++
+// graphOf draws the part around one task, and lists the waiting tasks whose ids come after another.
+func (i *inspector) graphOf(ctx context.Context, session, focus, after string) (graphView, error) {
+	all, partial, err := i.readTasks(ctx, session)
+	view := graphView{Session: session, Partial: partial, States: map[string]int{}}
+	tasks := map[string]taskState{}
+	for _, task := range all {
+		tasks[task.ID] = task
+		view.States[task.State]++
 	}
-	for _, state := range states {
-		if counts[state] > 0 {
-			view.States = append(view.States, stateCount{state, counts[state]})
+	for _, task := range all {
+		switch {
+		case task.Cause != "" && len(view.Failures) < 2*listedFailures:
+			view.Failures = append(view.Failures, task)
+		case task.State != event.StateWaiting || task.ID <= after:
+		case len(view.Waiting) < waitingPerList:
+			view.Waiting = append(view.Waiting, waitingRowOf(task, tasks))
+		default:
+			view.MoreWaiting = address("/session", "session", session, "waiting-after", view.Waiting[waitingPerList-1].ID) + "#waiting"
 		}
 	}
-	for _, task := range reply.Tasks {
-		if task.State == event.StateWaiting && len(view.Waiting) < waitingPerList {
-			view.Waiting = append(view.Waiting, waitingRowOf(tasks[task.ID], tasks))
-		}
-	}
-	view.MoreWaiting = counts[event.StateWaiting] - len(view.Waiting)
-	view.Drawing = draw(tasks, r.FormValue("task"))
+	view.Drawing = draw(tasks, focus)
 	return view, err
-}
-
-// markWaiting marks the tasks that wait. It reads only the graphs of sessions in which the status has any.
-func (i *inspector) markWaiting(ctx context.Context, status event.Status, rows []hitRow) {
-	for _, session := range status.Sessions {
-		isTask := func(row hitRow) bool { return row.Session == session.ID && row.Kind == event.KindTask }
-		if session.Waiting == 0 || !slices.ContainsFunc(rows, isTask) {
-			continue
-		}
-		graph, _ := i.readGraph(ctx, session.ID) // the page is of use without it
-		for n, row := range rows {
-			if isTask(row) {
-				rows[n].Waiting = slices.ContainsFunc(graph.Tasks, func(task event.GraphTask) bool { return task.ID == row.ID && task.State == event.StateWaiting })
-			}
-		}
-	}
 }
 
 func waitingRowOf(task taskState, tasks map[string]taskState) waitingRow {

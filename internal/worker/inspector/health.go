@@ -28,8 +28,8 @@ const (
 // warning is something that is wrong with the namespace, and a link to its cause.
 type warning struct{ Tone, Text, Link, LinkText string }
 
-func warningsOf(page overviewPage, w window, recent figures) (warnings []warning) {
-	period := w.period()
+func warningsOf(page overviewPage) (warnings []warning) {
+	recent := page.Figures
 	add := func(tone, link, linkText, format string, args ...any) {
 		warnings = append(warnings, warning{tone, fmt.Sprintf(format, args...), link, linkText})
 	}
@@ -43,7 +43,7 @@ func warningsOf(page overviewPage, w window, recent figures) (warnings []warning
 		add("warn", workersLink, "See the workers", "A worker is not ready to serve tasks.")
 	}
 	switch behind := counted(int(page.Status.Backlog), "input"); {
-	case page.Status.Backlog > 0 && w.now.Sub(w.newest) >= longSilence:
+	case page.Status.Backlog > 0 && recent.silence >= longSilence:
 		add("bad", workersLink, "See the workers", "The workers are %s behind, and have answered nothing for over a minute.", behind)
 	case page.Status.Backlog >= longBacklog:
 		add("warn", workersLink, "See the workers", "The workers are %s behind.", behind)
@@ -57,17 +57,17 @@ func warningsOf(page overviewPage, w window, recent figures) (warnings []warning
 	if len(unclaimed) > 0 {
 		add("bad", queuesLink, "See the queues", "No agent is at work on the queue %s, where a task has been ready for over a minute.", lists.Some(unclaimed))
 	}
-	if page.TallyFault != "" {
-		add("warn", "/", "Try again", "The latest briefs could not be counted: %s.", page.TallyFault)
+	if page.FiguresFault != "" {
+		add("warn", "/", "Try again", "The latest briefs could not be counted: %s.", page.FiguresFault)
 	}
-	if recent.degraded > 0 {
-		add("warn", degradedLink, "See the degraded briefs", "%s of %s %s came out degraded.", formatNumber(recent.degraded), counted(recent.briefs, "brief"), period)
+	if recent.Degraded > 0 {
+		add("warn", degradedLink, "See the degraded briefs", "%s of %s %s came out degraded.", formatNumber(recent.Degraded), counted(recent.Briefs, "brief"), recent.Period)
 	}
-	if recent.usual >= slowLatency {
-		add("warn", address("/brief", "seq", recent.slowest.Seq), "See the slowest", "One brief in twenty took %s or more.", formatDuration(recent.usual))
+	if recent.Usual >= slowLatency {
+		add("warn", address("/brief", "seq", recent.Slowest.Seq), "See the slowest", "One brief in twenty took %s or more.", formatDuration(recent.Usual))
 	}
-	if recent.rejected > 0 {
-		add("warn", rejectionsLink, "See why", "The workers rejected %s %s.", counted(recent.rejected, "input"), period)
+	if recent.Rejected > 0 {
+		add("warn", rejectionsLink, "See why", "The workers rejected %s %s.", counted(recent.Rejected, "input"), recent.Period)
 	}
 	return warnings
 }
@@ -77,8 +77,7 @@ func warningsOf(page overviewPage, w window, recent figures) (warnings []warning
 func missingShards(workers []event.WorkerStatus) (missing []string) {
 	running, layouts := map[string]bool{}, map[int]bool{}
 	for _, worker := range workers {
-		var index, of int
-		if _, err := fmt.Sscanf(worker.Shard, "%d/%d", &index, &of); err == nil && of <= maxShards {
+		if _, of := shardOf(worker); of > 0 && of <= maxShards {
 			running[worker.Shard], layouts[of] = true, true
 		}
 	}
@@ -94,4 +93,10 @@ func missingShards(workers []event.WorkerStatus) (missing []string) {
 		}
 	}
 	return missing
+}
+
+// shardOf returns 0 of 0 for a shard that cannot be read.
+func shardOf(worker event.WorkerStatus) (index, of int) {
+	_, _ = fmt.Sscanf(worker.Shard, "%d/%d", &index, &of)
+	return index, of
 }

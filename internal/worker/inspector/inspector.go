@@ -13,8 +13,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/taskbrief/taskbrief/internal/semantic"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/worker/gate"
+	"github.com/taskbrief/taskbrief/internal/worker/replay"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -44,17 +46,23 @@ type Config struct {
 	Token string
 	// Hosts lists more names that a request's Host header may hold. They count only with a Token.
 	Hosts []string
+
+	// Replay has the worker's settings, with which past briefs are made again. Semantic is set if it has an embedder.
+	Replay   replay.Config
+	Semantic func() *semantic.Engine
 }
 
 type inspector struct {
 	Config
-	places chan struct{}
-	tally  tally
+	// places admits a few pages at once, and replaying one replay.
+	places, replaying chan struct{}
 	// The latest of these replies are kept for refreshes.
 	statuses latest[event.Status]
-	graphs   latest[event.GraphReply]
-	// lacksShard says that the last status showed a shard without a worker.
-	lacksShard atomic.Bool
+	figures  latest[figures]
+	sessions latest[holdings]
+	waits    latest[waitingPage]
+	// workers are those of the last status.
+	workers atomic.Pointer[[]event.WorkerStatus]
 }
 
 // New returns the pages.
@@ -62,7 +70,7 @@ func New(config Config) (http.Handler, error) {
 	if config.Token == "" && !gate.IsLoopback(config.Listener) {
 		return nil, ErrNeedsToken
 	}
-	i := &inspector{Config: config, places: make(chan struct{}, pagesAtOnce)}
+	i := &inspector{Config: config, places: make(chan struct{}, pagesAtOnce), replaying: make(chan struct{}, 1)}
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", i.page("overview", i.overview))
@@ -91,7 +99,11 @@ func (i *inspector) page(name string, load func(*http.Request) (any, error)) htt
 			i.askForToken(w, loginPage{Next: r.URL.RequestURI()})
 			return
 		}
-		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
+		patience := pageTimeout
+		if name == "brief" {
+			patience += onDemand.time
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), patience)
 		defer cancel()
 		if err := readForm(w, r); err != nil {
 			i.renderError(w, err)

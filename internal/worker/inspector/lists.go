@@ -9,6 +9,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -27,8 +28,9 @@ type list[Row any] struct {
 	Older, Newest string
 }
 
-// readList fills a page with the events that have a row. The parameter called cursor names where in the stream the page starts.
-func readList[Row any](r *http.Request, w walk, cursor string, size int, rowOf func(journal.Record) (Row, bool)) (page list[Row], err error) {
+// readList fills a page with the events that have a row. The parameter <card>-before says where in the stream it starts.
+func readList[Row any](r *http.Request, w walk, card string, size int, rowOf func(journal.Record) (Row, bool)) (page list[Row], err error) {
+	cursor := card + "-before"
 	before, err := seqParameter(r, cursor)
 	if err != nil {
 		return page, err
@@ -41,10 +43,10 @@ func readList[Row any](r *http.Request, w walk, cursor string, size int, rowOf f
 		return len(page.Rows) < size
 	})
 	if older > 0 {
-		page.Older = linkWith(r, cursor, strconv.FormatUint(older, 10))
+		page.Older = linkWith(r, cursor, strconv.FormatUint(older, 10)) + "#" + card
 	}
 	if before > 0 {
-		page.Newest = linkWith(r, cursor, "")
+		page.Newest = linkWith(r, cursor, "") + "#" + card
 	}
 	return page, err
 }
@@ -56,15 +58,15 @@ type taskRow struct {
 	Attempt, Hits, Tokens int
 	Best                  float64
 	Degraded              bool
-	// Blocked says that a dependency's failure ended its wait.
-	Blocked bool
+	// Agent is set for a brief that was made at a claim.
+	Agent string
 }
 
 func rowOf(brief storedBrief) taskRow {
 	row := taskRow{
 		At: brief.At, Session: brief.Session, ID: shorten(lineRunes, brief.ID), Title: titleOf(brief.Task),
 		Attempt: brief.Attempt, Hits: len(brief.Brief.Hits), Tokens: brief.Brief.Tokens, Degraded: brief.Brief.Degraded,
-		Blocked: len(brief.Brief.Blocked) > 0,
+		Agent: brief.Agent,
 	}
 	for _, hit := range brief.Brief.Hits {
 		row.Best = max(row.Best, hit.Score)
@@ -73,7 +75,13 @@ func rowOf(brief storedBrief) taskRow {
 }
 
 func titleOf(task event.Task) string {
-	return shorten(lineRunes, cmp.Or(task.Subject, task.Description))
+	return redactedLine(cmp.Or(task.Subject, task.Description))
+}
+
+// redactedLine looks at more than it shows, so that the cut does not hide a secret from the scrubber.
+func redactedLine(text string) string {
+	const scrubbedRunes = 4096
+	return shorten(lineRunes, scrub.Secrets(shorten(scrubbedRunes, text)))
 }
 
 // activity is what lately happened in one session, or in all.
@@ -97,14 +105,14 @@ func (i *inspector) readActivity(r *http.Request, session string) (a activity, e
 	events := func(kind string) walk {
 		return walk{stream: stream, filter: i.Namespace.Event(kind, cmp.Or(session, "*"))}
 	}
-	a.Tasks, err = readList(r, events(subject.Ready), "before", tasksPerPage, func(record journal.Record) (taskRow, bool) {
+	a.Tasks, err = readList(r, events(subject.Ready), "tasks", tasksPerPage, func(record journal.Record) (taskRow, bool) {
 		brief, ok := i.readBrief(record)
 		return rowOf(brief), ok && (brief.Brief.Degraded || !a.OnlyDegraded)
 	})
 	if err != nil {
 		return a, err
 	}
-	a.Rejections, err = readList(r, events(subject.Rejected), "rejected-before", rejectionsPerPage, i.readRejection)
+	a.Rejections, err = readList(r, events(subject.Rejected), "rejections", rejectionsPerPage, i.readRejection)
 	return a, err
 }
 

@@ -19,12 +19,12 @@ const (
 
 type overviewPage struct {
 	Warnings      []warning
-	Charts        []chart
+	Figures       figures
 	Activity      activity
 	Status        event.Status
 	MissingShards []string
 	// The rest of the page matters most when one of these has failed.
-	StatusFault, TallyFault string
+	StatusFault, FiguresFault string
 	// MoreSessions and FirstSessions link to other pages of sessions, if there are any.
 	MoreSessions, FirstSessions string
 }
@@ -35,39 +35,32 @@ func (i *inspector) overview(r *http.Request) (any, error) {
 	if page.Activity, err = i.readActivity(r, ""); err != nil {
 		return nil, err
 	}
-	var recent window
 	var reading sync.WaitGroup
 	reading.Go(func() {
-		stream, err := i.openStream(r.Context())
-		if err == nil {
-			recent, err = i.tally.update(r.Context(), stream)
-		}
+		var err error
+		page.Figures, err = i.figures.get(r, func() (figures, error) { return i.readFigures(r.Context()) })
 		if err != nil {
-			page.TallyFault = err.Error()
+			page.FiguresFault = err.Error()
 		}
 	})
 	after := parameter(r, "sessions-after")
-	page.Status, err = i.statuses.get(r, after, func() (event.Status, error) { return i.status(r.Context(), after, sessionsPerPage) })
+	page.Status, err = i.statuses.get(r, func() (event.Status, error) { return i.status(r.Context(), after, sessionsPerPage) })
 	reading.Wait()
 	if err != nil {
 		page.StatusFault = err.Error()
 	}
 	page.Status.Running = page.Status.Running[:min(len(page.Status.Running), runningPerPage)]
 	if page.Status.Next != "" {
-		page.MoreSessions = linkWith(r, "sessions-after", page.Status.Next)
+		page.MoreSessions = linkWith(r, "sessions-after", page.Status.Next) + "#sessions"
 	}
 	if after != "" {
-		page.FirstSessions = linkWith(r, "sessions-after", "")
-	}
-	whole := figuresOf(recent.answers)
-	if page.TallyFault == "" {
-		page.Charts = chartsOf(recent, whole)
+		page.FirstSessions = linkWith(r, "sessions-after", "") + "#sessions"
 	}
 	page.MissingShards = missingShards(page.Status.Workers)
 	if page.StatusFault != "" || len(page.MissingShards) > 0 {
 		page.Activity.Command = ""
 	}
-	page.Warnings = warningsOf(page, recent, whole)
+	page.Warnings = warningsOf(page)
 	return page, nil
 }
 
@@ -76,7 +69,7 @@ func (i *inspector) status(ctx context.Context, after string, limit int) (event.
 	defer cancel()
 	status, err := ask[event.Status](ctx, i, "status", "", event.StatusRequest{After: after, Limit: limit})
 	if err == nil {
-		i.lacksShard.Store(len(missingShards(status.Workers)) > 0)
+		i.workers.Store(&status.Workers)
 	}
 	return status, err
 }

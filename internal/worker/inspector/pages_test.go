@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline"
@@ -33,7 +34,7 @@ func TestABriefIsShownAsTheAgentGotIt(t *testing.T) {
 	page.part("prompt").shows(ready.Brief.Prompt)
 	page.part("budget").shows(fmt.Sprintf("%d of 1,500 tokens", ready.Brief.Tokens))
 	page.part("hits").shows("Pruning guide", fmt.Sprintf("%.0f%%", ready.Brief.Hits[0].Score*100), "climbing ").lacks("Later advice")
-	page.part("misses").shows("as of now", "Feeding guide", "Later advice").lacks("Pruning guide")
+	page.part("misses").shows("replayed", "Feeding guide").lacks("Pruning guide", "Later advice")
 	page.part("dependencies").shows("succeeded", "no result yet")
 }
 
@@ -53,7 +54,7 @@ func TestRecordedNearMissesAreThoseOfTheTime(t *testing.T) {
 	b.brief("s", task)
 	b.publish("s", event.Knowledge{ID: "later", Title: "Later advice", Content: "Roses need water."})
 
-	misses := b.get("/").follow("Prune the climbing").part("misses").shows("Feeding guide").lacks("as of now", "Later advice")
+	misses := b.get("/").follow("Prune the climbing").part("misses").shows("Feeding guide").lacks("replayed", "Later advice")
 	misses.follow("Feeding guide").part("uses").shows("No retained brief")
 }
 
@@ -92,6 +93,36 @@ func TestTryingATaskStoresNothing(t *testing.T) {
 	}
 }
 
+func TestTheJSONOfATryGivesTheSameHits(t *testing.T) {
+	b := newBedOf(t, Config{}, pipeline.Config{Brief: enrich.Config{Defaults: event.Options{Enabled: new(false)}}})
+	b.publish("s", feeding)
+	b.publish("shared-x", pruning)
+	page := b.get(address("/try", "session", "s", "subject", prune.Subject, "scopes", "shared-x"))
+	page.part("hits").shows("Pruning guide")
+	_, offered, _ := strings.Cut(page.part("keep-json").text(), "{")
+	offered, _, _ = strings.Cut(offered, "Copy")
+	task := must(event.DecodeTask(fmt.Appendf(nil, `{"id":"t","subject":%q,%s`, prune.Subject, offered)))
+	if hits := b.brief("s", task).Brief.Hits; len(hits) == 0 || hits[0].ID != pruning.ID {
+		t.Errorf("%s gives %+v", offered, hits)
+	}
+}
+
+func TestATasksSecretsAreOnNoPage(t *testing.T) {
+	const secret = "password=hunter2hunter2"
+	b := newBed(t, Config{})
+	b.brief("s", event.Task{ID: "t", Subject: "Log in with " + secret, Description: secret, Context: []event.ContextDocument{{Content: secret}}, DependsOn: []string{"d"}})
+	must(b.client.Claim(t.Context(), event.ClaimRequest{Agent: "mole", Wait: event.Duration(event.MaxClaimWait)}))
+	claim := must(must(journal.Find(t.Context(), b.Conn, "acme")).Last(t.Context(), "acme.task.claim.s"))
+	for _, path := range []string{
+		"/", "/session?session=s", pageOf("s", "t"), address("/brief", "seq", claim.Seq), b.get(pageOf("s", "t")).link("Try other"),
+		"/document?session=s&kind=task&id=t", "/find?q=t",
+	} {
+		if page := b.get(path).shows("Log in with", "REDACTED"); strings.Contains(page.html, "hunter2") {
+			t.Errorf("%s has the secret: %s", path, page.html)
+		}
+	}
+}
+
 func TestADocumentListsTheTasksThatGotIt(t *testing.T) {
 	b := newBed(t, Config{})
 	b.publish("shared-garden", pruning)
@@ -118,12 +149,12 @@ func TestListsArePagedAndKeepToTheirNamespace(t *testing.T) {
 
 	first := b.get("/").lacks("Another tenant", "elsewhere")
 	first.part("tasks").shows("Job 25", "Job 01").lacks("Job 00").follow("Older").part("tasks").shows("Job 00", "Newest").lacks("Job 01", "Older")
-	b.get("/?before=1").shows("no older briefs")
+	b.get("/?tasks-before=1").shows("no older briefs")
 	first.part("sessions").lacks("s25").follow("More").part("sessions").shows("s25").lacks("s24")
 	first.part("sessions").follow("s03").shows("Job 03").lacks("Job 04")
 }
 
-func TestRejectionsAreListedAndCharted(t *testing.T) {
+func TestRejectionsAreListedAndCounted(t *testing.T) {
 	b := newBed(t, Config{})
 	b.get("/").shows("Nothing is wrong", "publisher --nats "+b.URL+" --namespace acme task --session demo")
 	must(b.Conn.Request("acme.task.ready.s", []byte("not a worker's"), testbed.Patience))
@@ -157,7 +188,7 @@ func TestBadAddressesSayWhatIsWrong(t *testing.T) {
 	for path, status := range map[string]int{
 		"/brief": 400, "/brief?seq=x": 400, "/brief?seq=1": 404, "/brief?seq=999": 404, "/try?brief=1": 404,
 		"/session": 400, "/session?session=*": 400, "/session?session=a.>": 400, "/session?session=a%20b": 400, "/session?session=%zz": 400,
-		"/document?session=s": 400, "/document?session=s&kind=x&id=1": 400, "/?before=-1": 400,
+		"/document?session=s": 400, "/document?session=s&kind=x&id=1": 400, "/?tasks-before=-1": 400,
 		"/session?session=S": 404, "/document?session=s&id=prunin": 404, "/nowhere": 404, "/brief?session=s&task=x": 404,
 		"/rejection": 400, "/rejection?seq=1": 404, "/document?session=s&id=pruning&seq=x": 400, "/document?session=s&id=pruning&part=9": 404,
 	} {

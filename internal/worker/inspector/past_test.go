@@ -3,6 +3,7 @@ package inspector
 import (
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/internal/testbed"
-	"github.com/taskbrief/taskbrief/pipeline"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -28,15 +28,17 @@ func TestADocumentSaysWhichTasksGotWhichVersion(t *testing.T) {
 	b.brief("s", event.Task{ID: "new", Subject: "Prune the new climbing roses"})
 
 	b.get(pageOf("s", "new")).part("hits").lacks("changed since").follow("Pruning guide").shows("October").lacks("replaced")
-	earlier := b.get(pageOf("s", "old")).part("hits").shows("changed since", "cannot give them").lacks("Log-odds").link("Pruning guide")
-	page := b.get(earlier).shows("It has been replaced", "in March").lacks("October", "hunter2")
+	earlier := b.get(pageOf("s", "old")).part("hits").shows("changed since", "Log-odds", "climbing ").link("Pruning guide")
+	page := b.get(earlier).shows("It has changed since", "in March").lacks("October", "hunter2")
 	if uses := page.part("uses").text(); !slices.IsSorted([]int{0, strings.Index(uses, "current version"), strings.Index(uses, "the old"), strings.Index(uses, "earlier version")}) {
 		t.Errorf("the versions are not told apart: %s", uses)
 	}
 
 	b.publish("s", event.Forget{ID: "pruning"})
 	b.get(pageOf("s", "old")).part("hits").shows("forgotten since")
-	b.get(pageOf("s", "old") + "&why=pruning").part("why").shows("It was forgotten")
+	b.get(pageOf("s", "old")+"&why=pruning").part("why").shows("It is in this brief", "forgotten since")
+	b.brief("s", event.Task{ID: "last", Subject: "Prune the last climbing roses"})
+	b.get(pageOf("s", "last") + "&why=pruning").part("why").shows("It was forgotten")
 	b.publish("s", second)
 	b.get(earlier).shows("It was forgotten", "October").lacks("in March")
 }
@@ -48,7 +50,7 @@ func TestADocumentInPartsIsShownWhole(t *testing.T) {
 	b.get(pageOf("s", prune.ID)).part("hits").lacks("changed since").follow("log").shows("in March", "Burn").lacks("since")
 	long := strings.Repeat("Rake. ", 90_000)
 	b.publish("s", event.Knowledge{ID: "log", Part: 3, Content: long}, event.Knowledge{ID: "log", Part: 4, Content: long + "The end."})
-	b.get(pageOf("s", prune.ID)).part("hits").follow("log").shows("added to since").
+	b.get(pageOf("s", prune.ID)).part("hits").follow("log").shows("changed since", "in March", "Burn").lacks("Rake").
 		follow("Show the current").shows("Part 1 of 2").lacks("The end").part("text").follow("2").part("text").shows("The end")
 }
 
@@ -96,28 +98,32 @@ func TestABriefOfAnEarlierReleaseClaimsNothing(t *testing.T) {
 	b.publish("s", pruning)
 	must(b.Conn.Request("acme.task.ready.s", []byte(`{"id":"t","subject":"Prune roses","depends_on":["d"],
 		"brief":{"seq":1,"tokens":608,"hits":[{"id":"pruning","kind":"knowledge","title":"Pruning guide","score":0.8}]}}`), testbed.Patience))
-	b.get("/brief?seq=2").shows("608 tokens", "does not record the worker's defaults", "whether it fitted").lacks("changed since")
+	b.get("/brief?seq=2").shows("608 tokens", "does not record the worker's defaults", "a result that fitted").lacks("changed since")
 	b.publish("s", pruning)
-	b.get("/brief?seq=2").shows("changed since").follow("Pruning guide").shows("It has been replaced", "cannot be shown", "earlier version")
+	b.get("/brief?seq=2").shows("changed since").follow("Pruning guide").shows("It has changed since", "cannot be shown", "earlier version")
 }
 
-func TestAnEarlierReleasesExplainGetsItsSignals(t *testing.T) {
+func TestTheSameTextAgainIsNoChange(t *testing.T) {
 	b := newBed(t, Config{})
-	b.publish("s", pruning, feeding)
-	must(b.Conn.Request("acme.task.ready.s", []byte(`{"id":"t","subject":"Prune roses",
-		"brief":{"seq":2,"dropped":[],"hits":[{"id":"pruning","kind":"knowledge","score":0.8,"matched":["prune"]}]}}`), testbed.Patience))
-	b.get("/brief?seq=3").shows("Log-odds", "Nothing else matched").lacks("cannot give them", "as of now")
+	parts := []event.Input{event.Knowledge{ID: "log", Content: "Climbing roses are pruned hard."}, event.Knowledge{ID: "log", Part: 1, Content: " Burn the cuttings."}}
+	b.publish("s", append(parts, pruning)...)
+	b.brief("s", event.Task{ID: "t", Subject: prune.Subject, AutoSearch: event.Options{MinScore: new(0.0)}})
+	b.publish("s", append(parts, pruning)...)
+	hits := b.get(pageOf("s", "t")).part("hits").shows("Pruning guide", "log").lacks("changed since")
+	hits.follow("Pruning guide").shows("current version").lacks("changed since", "earlier version")
+
+	b.publish("s", event.Knowledge{ID: "log", Content: "Leave them be."}, parts[1])
+	b.get(pageOf("s", "t")).part("hits").shows("changed since").follow("log").shows("earlier version").part("text").shows("pruned hard", "Burn")
 }
 
 func TestAPresentDefaultIsNotTakenForTheBriefs(t *testing.T) {
 	b := newBed(t, Config{})
 	b.publish("s", pruning, feeding)
 	b.brief("s", prune)
-	b.get(pageOf("s", prune.ID)).part("misses").shows("Feeding guide", "under the same settings.").lacks("sets it now")
-
-	_ = b.Worker.Stop()
-	testbed.StartWorker(t, testbed.Connect(t, b.URL), pipeline.Config{Namespace: "acme", Brief: enrich.Config{Defaults: event.Options{Kinds: []string{event.KindCode}}}})
-	b.get(pageOf("s", prune.ID)).part("misses").shows("present ones: kinds code.", "Filtered out by kinds, as the worker sets it now")
+	config := Config{Conn: b.Conn, Namespace: "acme", Listener: &net.TCPAddr{IP: net.IPv6loopback}}
+	config.Replay.Brief = enrich.Config{Defaults: event.Options{Kinds: []string{event.KindCode}}}
+	b.pages = must(New(config))
+	b.get(pageOf("s", prune.ID)).lacks("cannot show", "Filtered out").part("misses").shows("Feeding guide")
 }
 
 func TestWhyNotNamesTheReasonOfTheTime(t *testing.T) {
@@ -134,13 +140,13 @@ func TestWhyNotNamesTheReasonOfTheTime(t *testing.T) {
 	b.publish("s", note("later", "Prune the climbing roses now"), event.Knowledge{ID: "feeding-2", Content: "Use compost", Supersedes: []event.Key{{ID: "feeding"}}})
 
 	for asked, reason := range map[string]string{
-		"pruning": reasonHeld, "feeding": reasonMinScore, "expired": reasonExpired, "old": reasonSuperseded, "tagged": "exclude_tags",
-		"shed": reasonFewWords, "green": reasonFewWords, "later": reasonLater, "talk": reasonNotRestored, "rule": reasonPinnedShare,
-		"t": reasonOwn, "far&why-in=shared-x": reasonOtherScope,
+		"pruning": reasonHeld, "feeding": "min_score", "expired": "expired", "old": "superseded", "tagged": "exclude_tags",
+		"shed": "few_words", "green": "few_words", "later": reasonLater, "talk": "few_words", "rule": "pinned_limit",
+		"t": "own_task", "far&why-in=shared-x": reasonOtherScope,
 	} {
 		t.Run(asked, func(t *testing.T) {
-			if text := b.get(pageOf("s", "t") + "&why=" + asked).part("why").text(); !strings.Contains(text, reasons[reason]) {
-				t.Errorf("no %q in: %s", reasons[reason], strings.Fields(text))
+			if text := b.get(pageOf("s", "t") + "&why=" + asked).part("why").text(); !strings.Contains(text, hitRow{Reason: reason}.Why()) {
+				t.Errorf("not %s: %s", reason, strings.Fields(text))
 			}
 		})
 	}
@@ -166,7 +172,7 @@ func TestEveryHitExplainsItself(t *testing.T) {
 		event.Knowledge{ID: "talk", Kind: event.KindSegment, Summary: "We agreed how to prune the roses"})
 	b.brief("s", event.Task{ID: "t", Subject: prune.Subject, Recent: []string{"E0502"}, AutoSearch: event.Options{MinScore: new(0.05)}})
 	page := b.get(pageOf("s", "t"))
-	page.part("hits").shows("a strong match", "Log-odds", "names or rewords", "e0502").lacks("cannot give them")
+	page.part("hits").shows("a strong match", "Log-odds", "names or rewords", "e0502").lacks("not recorded")
 	page.part("restored").shows("two of the task's keywords", "prune ")
 	if file := page.part("hits").follow("roses.go"); !strings.Contains(file.html, `data-number="302" class="marked">func prune`) {
 		t.Errorf("the hit's lines are not marked: %s", page.link("roses.go"))

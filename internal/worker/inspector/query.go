@@ -5,18 +5,21 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/taskbrief/taskbrief/internal/stream/rpc"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 const (
 	queryPatience = 10 * time.Second
-	// A query for a shard without a worker is not refused, but never answered. So while there is one, a page waits less.
-	shardPatience = 3 * time.Second
+	// A query for a shard without a worker is not refused, but never answered. So a page waits less for that.
+	shardPatience = time.Second
 )
 
 // ask sends one query. The Go client would retry, and fetch every page of a status and every part of a document,
@@ -27,7 +30,7 @@ func ask[Reply any](ctx context.Context, i *inspector, query, session string, re
 		return reply, err
 	}
 	patience := queryPatience
-	if session != "" && i.lacksShard.Load() {
+	if i.isUnserved(session) {
 		patience = shardPatience
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -50,6 +53,15 @@ func ask[Reply any](ctx context.Context, i *inspector, query, session string, re
 	return reply, err
 }
 
+// isUnserved reports whether the last status had no worker for a session's shard.
+func (i *inspector) isUnserved(session string) bool {
+	workers := i.workers.Load()
+	return session != "" && workers != nil && !slices.ContainsFunc(*workers, func(worker event.WorkerStatus) bool {
+		index, of := shardOf(worker)
+		return of > 0 && subject.ShardOf(session, of) == index
+	})
+}
+
 // latest keeps one reply for an open tab's refreshes, for ten times as long as it took. So a tab cannot keep a worker busy.
 type latest[T any] struct{ atomic.Pointer[kept[T]] }
 
@@ -60,8 +72,9 @@ type kept[T any] struct {
 	until time.Time
 }
 
-func (l *latest[T]) get(r *http.Request, key string, load func() (T, error)) (T, error) {
+func (l *latest[T]) get(r *http.Request, load func() (T, error)) (T, error) {
 	const longest = 10 * time.Second
+	key := r.URL.RawQuery
 	if last := l.Load(); isRefresh(r) && last != nil && last.key == key && time.Now().Before(last.until) {
 		return last.reply, last.err
 	}

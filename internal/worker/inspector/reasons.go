@@ -2,85 +2,65 @@ package inspector
 
 import "cmp"
 
-// The reasons of a near miss that the pages treat in a way of their own.
+// The engine's reasons that the pages also go by.
 const (
-	reasonMinScore   = "min_score"
-	reasonBudget     = "token_budget"
-	reasonInContext  = "in_context"
-	reasonHasResult  = "has_result"
-	reasonSuperseded = "superseded"
-	reasonExpired    = "expired"
-	reasonKinds      = "kinds"
-	reasonUntil      = "until"
-	reasonFewWords   = "few_words"
+	reasonBudget    = "token_budget"
+	reasonInContext = "in_context"
+	reasonHasResult = "has_result"
 )
 
-// The reasons that only the inspector gives.
+// The answers for a document that the engine did not pass over.
 const (
-	reasonHeld        = "held"
-	reasonHeldEarlier = "held_earlier"
-	reasonLater       = "stored_later"
-	reasonHitNow      = "hit_now"
-	reasonBarredSince = "barred_since"
-	reasonDegraded    = "degraded"
-	reasonOwn         = "own"
-	reasonSearchOff   = "search_off"
-	reasonOtherScope  = "other_scope"
-	reasonPinnedShare = "pinned_share"
-	reasonNotRestored = "not_restored"
-	reasonNoResult    = "no_result"
-	reasonUnread      = "unread"
-	reasonUnrecorded  = "unrecorded"
-	reasonUnknown     = "unknown"
+	reasonHeld          = "held"
+	reasonLater         = "stored_later"
+	reasonLaterOrPruned = "later_or_pruned"
+	reasonOtherScope    = "other_scope"
+	reasonNoResult      = "no_result"
+	reasonUnread        = "unread"
+	reasonUnrecorded    = "unrecorded"
+	reasonUnknown       = "unknown"
 )
 
 var reasons = map[string]string{
-	reasonMinScore:      "Scores below min_score",
-	reasonFewWords:      "Has too few of the task's words to be ranked",
+	"min_score":         "Scores below min_score",
+	"few_words":         "Has too few of the task's words",
 	"max_results":       "Better hits filled max_results",
 	reasonBudget:        "No room left in token_budget",
-	"duplicate":         "Repeats a hit",
+	"duplicate":         "Repeats another document of the brief",
 	reasonInContext:     "Already in another part of the context",
 	reasonHasResult:     "Its result takes its place",
 	"dependent":         "It depends on this task, so it comes after it",
 	"docs_limit":        "Two sections of the project's docs are shown already",
 	"unfinished_limit":  "Two unfinished tasks are shown already",
+	"pinned_limit":      "Other pinned documents left no room for it",
 	"hidden_by_session": "Hidden by the session's own document",
-	reasonSuperseded:    "Superseded by a newer document",
-	reasonExpired:       "Had expired",
-	reasonKinds:         "Filtered out by kinds",
-	"path_prefix":       "Filtered out by path_prefix",
-	"exclude":           "Filtered out by exclude",
-	"tags":              "Filtered out by tags",
-	"exclude_tags":      "Filtered out by exclude_tags",
-	"since":             "Filtered out by since",
-	reasonUntil:         "Filtered out by until",
+	"scope_segment":     "A scope's conversation is never restored",
+	"own_task":          "A task never finds itself",
+	"enabled":           "Search was off",
+	"superseded":        "Superseded by a newer document",
+	"expired":           "Had expired",
 
-	reasonHeld:        "It is in this brief",
-	reasonHeldEarlier: "An earlier version is in this brief",
-	reasonLater:       "Stored later: this version came after the task",
-	reasonHitNow:      "Would be in the brief now, but lost by its score then",
-	reasonBarredSince: "Nothing barred it then, so it lost by its score",
-	reasonDegraded:    "Perhaps missed because the brief was degraded",
-	reasonOwn:         "A task never finds itself",
-	reasonSearchOff:   "Search was off",
-	reasonOtherScope:  "Its session is not among the task's scopes",
-	reasonPinnedShare: "Pinned, but a copy, or past the quarter of token_budget that pinned documents get",
-	reasonNotRestored: "Not restored: that takes two of the task's keywords, and room in token_budget",
-	reasonNoResult:    "Had no result yet",
-	reasonUnread:      "Had no result yet, or it could not be read in time",
-	reasonUnrecorded:  "Had a result; the brief does not record whether it fitted",
-	reasonUnknown:     "Not known, as a new search failed",
+	reasonHeld:          "It is in this brief",
+	reasonLater:         "Stored later: its session did not hold it then",
+	reasonLaterOrPruned: "Stored later, or its version of the time has been pruned",
+	reasonOtherScope:    "Its session is not among the task's scopes",
+	reasonNoResult:      "Had no result yet",
+	reasonUnread:        "Had no result yet, or it could not be read in time",
+	reasonUnrecorded:    "The brief does not record whether it had a result that fitted",
+	reasonUnknown:       "Not known without a replay",
 }
 
-// Why words the reason.
+// Why words the reason. Any that is not listed is the name of a filter.
 func (h hitRow) Why() string {
-	why := cmp.Or(reasons[h.Reason], h.Reason)
-	if h.Reason == h.presentDefault {
-		why += ", as the worker sets it now"
+	why := cmp.Or(reasons[h.Reason], "Filtered out by "+h.Reason)
+	switch {
+	case !h.Unsure:
+		return why
+	case h.Reason == reasonHeld:
+		return "Not known for sure. The replay has it as a hit"
 	}
-	return why
+	return "Not known for sure. In the replay: " + why
 }
 
 // IsHeld reports the answer that a document was not left out at all.
-func (h hitRow) IsHeld() bool { return h.Reason == reasonHeld }
+func (h hitRow) IsHeld() bool { return h.Reason == reasonHeld && !h.Unsure }

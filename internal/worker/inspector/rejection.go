@@ -1,6 +1,7 @@
 package inspector
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"strings"
@@ -28,7 +29,20 @@ func (i *inspector) readRejection(record journal.Record) (rejectionRow, bool) {
 		row.Session = session
 	}
 	ok := record.Subject == i.Namespace.Event(subject.Rejected, session) && json.Unmarshal(record.Data, &row.Rejected) == nil
+	row.Message = scrub.Secrets(row.Message)
 	return row, ok
+}
+
+// rejectionsOf visits the newest rejections of a session, or with "*" of all.
+func (i *inspector) rejectionsOf(ctx context.Context, stream *journal.Journal, session string, visit func(rejectionRow)) error {
+	rejections := walk{stream: stream, filter: i.Namespace.Event(subject.Rejected, session)}
+	_, err := rejections.backwards(ctx, 0, func(record journal.Record) bool {
+		if row, ok := i.readRejection(record); ok {
+			visit(row)
+		}
+		return true
+	})
+	return err
 }
 
 type rejectionPage struct {

@@ -32,6 +32,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 		"shorten":  shorten,
 		"marked":   marked,
 		"address":  address,
+		"label":    stateLabel,
 		"past":     func(at time.Time) bool { return !at.IsZero() && at.Before(time.Now()) },
 	}).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/view.html"))
 	pages := map[string]*template.Template{}

@@ -1,6 +1,7 @@
 package inspector
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,33 +21,27 @@ type hitRow struct {
 	Gone bool
 	// Reason is why it was left out of a brief.
 	Reason string
-	// presentDefault names the setting by which a new search left it out, if the brief may not have had that.
-	presentDefault string
+	// Unsure says that the reason is from a replay that may differ from what happened.
+	Unsure bool
+	// Changed says that it is no longer as a past brief saw it.
+	Changed bool
 	// New marks a hit that the brief it is compared with did not have.
 	New bool
-	// Waiting marks a task that waits for its dependencies.
-	Waiting bool
+	// State is that of a task, or the one that a failed result gave its task.
+	State string
 	// Scored is false for a document that no search has weighed.
 	Scored bool
-	// ScoreNow is set if the matched words and signals are those of a later search.
-	ScoreNow *float64
-	// briefedAt is the sequence of the ready event that holds it, if any does.
+	// briefedAt is the sequence of the past brief that it is from, if any.
 	briefedAt uint64
 }
 
 func hitRows(session string, hits []event.Hit) []hitRow {
 	rows := make([]hitRow, len(hits))
 	for n, hit := range hits {
-		rows[n] = hitRowOf(session, hit, "")
+		isScored := !slices.Contains([]string{viaPinned, viaDependency, viaAttempt}, hit.Via)
+		rows[n] = hitRow{Hit: hit, Session: cmp.Or(hit.Scope, session), Scored: isScored}
 	}
 	return rows
-}
-
-func hitRowOf(session string, hit event.Hit, reason string) hitRow {
-	if hit.Scope != "" {
-		session = hit.Scope
-	}
-	return hitRow{Hit: hit, Session: session, Reason: reason, Scored: !slices.Contains([]string{viaPinned, viaDependency, viaAttempt}, hit.Via)}
 }
 
 func resultRow(session, task string) hitRow {
@@ -56,7 +51,7 @@ func resultRow(session, task string) hitRow {
 func listedRows(session string, documents []event.Listed) (rows []hitRow) {
 	for _, d := range documents {
 		if d.Details != nil {
-			rows = append(rows, hitRow{Hit: event.Hit{Kind: d.Kind, ID: d.ID, Title: d.Title, Failed: d.Failed}, Session: session, Now: d.Details})
+			rows = append(rows, hitRow{Hit: event.Hit{Kind: d.Kind, ID: d.ID, Title: d.Title, Seq: d.Seq, Failed: d.Failed}, Session: session, Now: d.Details})
 		}
 	}
 	return rows
@@ -68,25 +63,11 @@ func (h hitRow) isSameDocument(other hitRow) bool {
 	return h.key() == other.key() && h.Session == other.Session
 }
 
-// Changed reports whether the document is no longer as a past brief held it.
-func (h hitRow) Changed() bool {
-	return h.briefedAt != 0 && h.Now != nil && isEarlier(h.Seq, h.briefedAt, h.Now.Seq)
-}
-
-// isEarlier compares the version that a brief held with a document's current one. A brief of an earlier release has only
-// its own sequence to go by.
-func isEarlier(held, briefedAt, current uint64) bool {
-	if held == 0 {
-		return current > briefedAt
-	}
-	return current != held
-}
-
 // Link leads to the document: to the version that a past brief held, and to a chunk's lines.
 func (h hitRow) Link() string {
 	var version uint64
 	if h.briefedAt != 0 {
-		if version = h.Seq; version == 0 && h.Changed() {
+		if version = h.Seq; version == 0 && h.Changed {
 			version = h.briefedAt
 		}
 	}
@@ -132,4 +113,5 @@ func (i *inspector) addStandings(ctx context.Context, lists ...[]hitRow) {
 			}
 		}
 	}
+	i.addVersions(ctx, lists...)
 }

@@ -2,6 +2,7 @@ package inspector
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 
@@ -18,14 +19,19 @@ var kinds = []string{
 
 type sessionPage struct {
 	Activity activity
-	Graph    graphView
+	holdings
+	// Fault says why the workers' part of the page is missing. The stream's part is of use without it.
+	Fault string
+}
+
+// holdings is the workers' part of a session's page.
+type holdings struct {
+	Graph graphView
 	// Kinds counts what the session holds, and Documents is a page of it.
 	Kinds     []kindCount
 	Documents []hitRow
 	// MoreDocuments and FirstDocuments link to other pages, if there are any.
 	MoreDocuments, FirstDocuments string
-	// Fault says why the workers' part of the page is missing. The stream's part is of use without it.
-	Fault string
 }
 
 type kindCount struct {
@@ -41,27 +47,32 @@ func (i *inspector) session(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if query := parameter(r, "q"); query != "" {
-		return nil, redirect(address("/find", "q", query, "session", session))
-	}
 	var page sessionPage
 	if page.Activity, err = i.readActivity(r, session); err != nil {
 		return nil, err
 	}
-	counts, err := i.countsOf(r.Context(), session)
-	if err == nil && !i.exists(r.Context(), session, counts) {
-		return nil, notFound("There is no session %q. Ids are case-sensitive, and the box above also finds a part of one.", session)
-	}
-	if err == nil {
-		err = i.addDocuments(r, &page, counts)
-	}
-	if err == nil {
-		page.Graph, err = i.graphOf(r, session)
+	page.holdings, err = i.sessions.get(r, func() (holdings, error) { return i.readHoldings(r, session) })
+	if refusal, _ := errors.AsType[problem](err); refusal.Status == http.StatusNotFound {
+		return nil, err
 	}
 	if err != nil {
 		page.Fault, page.Activity.Command = err.Error(), ""
 	}
 	return page, nil
+}
+
+func (i *inspector) readHoldings(r *http.Request, session string) (held holdings, err error) {
+	counts, err := i.countsOf(r.Context(), session)
+	if err != nil {
+		return held, err
+	}
+	if !i.exists(r.Context(), session, counts) {
+		return held, notFound("There is no session %q, or it has been purged. Ids are case-sensitive, and the box above also finds a part of one.", session)
+	}
+	if err = i.addDocuments(r, session, &held, counts); err == nil {
+		held.Graph, err = i.graphOf(r.Context(), session, r.FormValue("task"), r.FormValue("waiting-after"))
+	}
+	return held, err
 }
 
 func (i *inspector) countsOf(ctx context.Context, session string) (map[string]int, error) {
@@ -83,7 +94,7 @@ func (i *inspector) exists(ctx context.Context, session string, counts map[strin
 }
 
 // addDocuments lists one kind: the one that is asked for, or the first that the session has.
-func (i *inspector) addDocuments(r *http.Request, page *sessionPage, counts map[string]int) error {
+func (i *inspector) addDocuments(r *http.Request, session string, page *holdings, counts map[string]int) error {
 	chosen, after := parameter(r, "kind"), r.FormValue("documents-after")
 	for _, kind := range kinds {
 		if counts[kind] == 0 {
@@ -94,13 +105,13 @@ func (i *inspector) addDocuments(r *http.Request, page *sessionPage, counts map[
 		}
 		page.Kinds = append(page.Kinds, kindCount{kind, counts[kind], kind == chosen})
 	}
-	if len(page.Kinds) == 0 || isRefresh(r) {
+	if len(page.Kinds) == 0 {
 		return nil
 	}
-	session := page.Activity.Session
 	request := event.ListRequest{After: after, Limit: new(documentsPerPage), ListFilter: event.ListFilter{Kinds: []string{chosen}}}
 	reply, err := ask[event.ListReply](r.Context(), i, "list", session, request)
 	page.Documents = listedRows(session, reply.Documents)
+	i.addVersions(r.Context(), page.Documents)
 	if reply.Next != "" {
 		page.MoreDocuments = linkWith(r, "documents-after", reply.Next)
 	}

@@ -50,19 +50,6 @@ func describe(o event.Options) []setting {
 	return settings
 }
 
-// defaultsIn returns the settings in force that were not given.
-func defaultsIn(inForce *event.Options, given event.Options) []setting {
-	if inForce == nil {
-		return nil
-	}
-	own := settingsOf(given)
-	return slices.DeleteFunc(describe(*inForce), func(s setting) bool { return hasSetting(own, s.Name) })
-}
-
-func hasSetting(settings []setting, name string) bool {
-	return slices.ContainsFunc(settings, func(s setting) bool { return s.Name == name })
-}
-
 func formatPercent(score float64) string { return formatRounded(100 * score) }
 
 // formatRounded has too few digits to show the error of a multiplication.
@@ -70,25 +57,23 @@ func formatRounded(number float64) string {
 	return strconv.FormatFloat(math.Round(number*1e9)/1e9, 'f', -1, 64)
 }
 
-// keeping is how to keep a try's settings: for one task, or as flags for the worker or the publisher.
+// keeping is how to keep a try's settings: all of them for one task, or those that are flags of the worker and the publisher.
 type keeping struct{ JSON, Flags string }
 
-// keepingOf returns nil if nothing is set.
-func keepingOf(o event.Options) *keeping {
+func keepingOf(task event.Task) keeping {
 	var flags []string
-	for _, s := range settingsOf(o) {
+	for _, s := range settingsOf(task.AutoSearch) {
 		if s.Name == "exact" {
 			flags = append(flags, "--exact="+s.Value)
 		} else {
 			flags = append(flags, flag(strings.ReplaceAll(s.Name, "_", "-"), s.Value)...)
 		}
 	}
-	if flags == nil {
-		return nil
-	}
-	o.Enabled, o.Exclude, o.Explain, o.WhyNot, o.Sections = nil, nil, nil, nil, nil
-	encoded, _ := json.Marshal(map[string]event.Options{"auto_search": o}) // it holds nothing that fails to encode
-	return &keeping{string(encoded), strings.Join(flags, " ")}
+	encoded, _ := json.Marshal(struct { // it holds nothing that fails to encode
+		Scopes     []string      `json:"scopes,omitempty"`
+		AutoSearch event.Options `json:"auto_search"`
+	}{task.Scopes, task.AutoSearch})
+	return keeping{string(encoded), strings.Join(flags, " ")}
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

@@ -133,7 +133,7 @@ func (h hitRow) Remark() string {
 	case h.Via == viaSemantic:
 		return "Has none of the task's words, but is near it in meaning."
 	case h.Scored && h.Signals == nil:
-		return "The brief did not record its signals, and a search made now cannot give them."
+		return "Its signals are not recorded, and no replay has given the same score."
 	}
 	return ""
 }

@@ -2,15 +2,12 @@ package inspector
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
-	"github.com/taskbrief/taskbrief/internal/stream/subject"
-	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 const (
@@ -108,35 +105,4 @@ func (w *walk) next(ctx context.Context, after, through uint64) (journal.Record,
 		return journal.Record{}, err
 	}
 	return record, err
-}
-
-// storedBrief is a ready event, and where it is in the stream.
-type storedBrief struct {
-	event.Ready
-	At      journal.Position
-	Session string
-}
-
-// readBrief returns false for any other event, and for one that no worker wrote.
-func (i *inspector) readBrief(record journal.Record) (storedBrief, bool) {
-	_, session := i.Namespace.Split(record.Subject)
-	brief := storedBrief{At: record.Position, Session: session}
-	isReady := subject.CheckSession(session) == nil && record.Subject == i.Namespace.Event(subject.Ready, session)
-	ok := isReady && json.Unmarshal(record.Data, &brief.Ready) == nil && brief.Brief.Seq != 0
-	return brief, ok
-}
-
-func (i *inspector) briefAt(ctx context.Context, stream *journal.Journal, seq uint64) (storedBrief, error) {
-	if seq == 0 {
-		return storedBrief{}, badRequest("Name a brief by its sequence, or choose one from the overview.")
-	}
-	record, _, err := stream.At(ctx, seq)
-	if err != nil {
-		return storedBrief{}, err
-	}
-	brief, ok := i.readBrief(record)
-	if !ok {
-		return storedBrief{}, notFound("The stream holds no such brief. It may have expired, or been erased.")
-	}
-	return brief, nil
 }

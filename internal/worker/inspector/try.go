@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -29,7 +30,7 @@ type tryPage struct {
 	View  *briefView
 	// Address is empty for a try that is too long for one.
 	Address string
-	Keeping *keeping
+	Keeping keeping
 }
 
 func (p tryPage) searchBox() searchBox { return searchBox{Session: p.Form.Get("session")} }
@@ -97,9 +98,11 @@ func (i *inspector) tryForm(r *http.Request, base storedBrief, page *tryPage) er
 		return err
 	}
 	task.SessionID = session
-	asking := briefView{session: session, task: task}
-	i.askWhyNot(r, &asking)
-	ready, err := i.explain(r.Context(), session, task, asking.WhyNot.Answers)
+	question := i.readWhyNot(r, session, task.Scopes)
+	page.Keeping = keepingOf(task)
+	task.AutoSearch.Explain = new(true)
+	task.AutoSearch.WhyNot = question.keys
+	ready, err := ask[event.Ready](r.Context(), i, "enrich", session, task)
 	if err != nil {
 		return err
 	}
@@ -109,20 +112,21 @@ func (i *inspector) tryForm(r *http.Request, base storedBrief, page *tryPage) er
 			return notFound("There is no session %q.", session)
 		}
 	}
+	held := before.heldRows(base.Brief)
 	for n, hit := range view.Hits {
-		view.Hits[n].New = base.At.Seq != 0 && before.find(hit) == nil
+		view.Hits[n].New = base.At.Seq != 0 && !slices.ContainsFunc(held, hit.isSameDocument)
 	}
-	view.WhyNot = asking.WhyNot
-	i.judge(r.Context(), &view, now(), candidatesOf(session, ready.Brief, reasonHeld))
-	page.View, page.Keeping = &view, keepingOf(task.AutoSearch)
+	view.answer(question)
+	i.addStandings(r.Context(), view.lists()...)
+	page.View = &view
 	return nil
 }
 
 // formOf returns the fields of a stored task. The settings are the task's own, as the worker's would beat a preset.
 func formOf(from storedBrief) url.Values {
 	form := url.Values{
-		"session": {from.Session}, "scopes": {strings.Join(from.Scopes, ",")}, "description": {tidy(from.Description)},
-		"subject": {strings.Join(strings.Fields(from.Subject), " ")}, // a one-line field would run its lines together
+		"session": {from.Session}, "scopes": {strings.Join(from.Scopes, ",")}, "description": {tidy(scrub.Secrets(from.Description))},
+		"subject": {strings.Join(strings.Fields(scrub.Secrets(from.Subject)), " ")}, // a one-line field would run its lines together
 	}
 	for _, s := range settingsOf(from.AutoSearch) {
 		form.Set(s.Name, s.Value)

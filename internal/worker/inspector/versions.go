@@ -1,18 +1,18 @@
 package inspector
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/session"
-	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
-	"github.com/taskbrief/taskbrief/internal/text/scrub"
+	"github.com/taskbrief/taskbrief/internal/worker/replay"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -42,44 +42,57 @@ func (i *inspector) lastForget(ctx context.Context, session string, key event.Ke
 	return last
 }
 
-// inputOf returns nil for anything but a valid input of the session.
-func (i *inspector) inputOf(record journal.Record, session string) event.Input {
-	e := inbound.Read(i.Namespace, record)
-	if e.Session != session || !slices.Contains(subject.Inputs, e.Kind) {
-		return nil
+// addVersions says of each row whether its document has changed, and what a failed result made of its task.
+func (i *inspector) addVersions(ctx context.Context, lists ...[]hitRow) {
+	stream, err := i.openStream(ctx)
+	if err != nil {
+		return // the page is of use without it
 	}
-	input, _ := e.Input()
-	return input
-}
-
-// version is a document as one event stored it, with secrets redacted as in an index.
-type version struct {
-	event.Document
-	Stored time.Time
-}
-
-// versionAt returns nil if the stream has no such event, or it is not the document's.
-func (i *inspector) versionAt(ctx context.Context, stream *journal.Journal, session string, key event.Key, seq uint64) (*version, error) {
-	record, _, err := stream.At(ctx, seq)
-	input := i.inputOf(record, session)
-	if made, _ := document.KeyOf(seq, input); made != key {
-		return nil, err
-	}
-	d := event.Document{Seq: seq}
-	switch input := input.(type) {
-	case event.Knowledge:
-		d.Part, d.Title, d.Content = input.Part, input.Title, document.Text(event.Document{Knowledge: input})
-	case event.Task:
-		d.Title, d.Content, d.Attempt = input.Subject, input.Description, input.Attempt
-	case event.Result:
-		d.Title, d.Content, d.Status, d.Failed, d.Attempt = input.Subject, input.Output, input.Status, input.Failed(), input.Attempt
-		if input.Error != "" && d.Content != "" {
-			d.Content += "\n"
+	for _, rows := range lists {
+		for n, row := range rows {
+			if row.briefedAt != 0 && row.Now != nil {
+				rows[n].Changed = i.hasChanged(ctx, stream, row, row.Now.Seq)
+			}
+			if row.Failed && row.Now != nil && row.Via != viaAttempt {
+				rows[n].Title = row.Now.Title // a brief's own title calls every such task failed
+			}
+			if row.Failed {
+				rows[n].State, _ = i.failureAt(ctx, stream, row.Session, row.Seq)
+			}
 		}
-		d.Content += input.Error
 	}
-	d.Title, d.Content, d.Status = scrub.Secrets(d.Title), scrub.Secrets(d.Content), scrub.Secrets(d.Status)
-	return &version{d, record.Time}, nil
+}
+
+// failureAt returns the state that a failed result gives its task, as the graph names it, and what it says went wrong.
+func (i *inspector) failureAt(ctx context.Context, stream *journal.Journal, id string, seq uint64) (state, cause string) {
+	record, _, _ := stream.At(ctx, seq)
+	result, isStored := i.inputOf(record, id).(event.Result)
+	if !isStored {
+		return event.StateFailed, ""
+	}
+	return session.OutcomeOf(result).String(), redactedLine(cmp.Or(result.Error, result.Output, result.Status))
+}
+
+// hasChanged compares the version that a row names with a later one, which may only repeat it. A brief of an earlier release has
+// only its own sequence to go by.
+func (i *inspector) hasChanged(ctx context.Context, stream *journal.Journal, row hitRow, current uint64) bool {
+	if row.Seq == 0 {
+		return current > row.briefedAt
+	}
+	if row.Seq == current {
+		return false
+	}
+	var texts [2][]byte
+	for n, seq := range []uint64{row.Seq, current} {
+		version, err := replay.Version(ctx, i.replayConfig(stream, row.Session), row.key(), seq)
+		if err != nil {
+			return true
+		}
+		version.Seq = 0
+		version.Time = time.Time{}
+		texts[n], _ = json.Marshal(version) // it holds nothing that fails to encode
+	}
+	return !bytes.Equal(texts[0], texts[1])
 }
 
 // resultOf returns the sequence of the first result that answers a brief, or 0.

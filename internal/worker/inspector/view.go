@@ -3,6 +3,7 @@ package inspector
 import (
 	"slices"
 
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -18,38 +19,39 @@ type briefView struct {
 	// Settings are those that were in force. A brief of an earlier release has only the task's own.
 	Settings  event.Options
 	SearchOff bool
-	// AsOfNow says that the near misses and signals come from a new search. Unexplained says why that failed.
-	AsOfNow     bool
-	Unexplained string
-	// Present lists the worker's defaults that the new search took, since the brief records no value for them.
-	Present []setting
-	// MoreMisses says that the list of near misses is cut.
-	MoreMisses bool
-	WhyNot     whyNot
+	// LacksText marks a claim's brief that could not be made again.
+	LacksText bool
+	// Replayed says that the near misses are a replay's, and Doubt why its reasons may not be those of the time.
+	Replayed bool
+	Doubt    string
+	// Unexplained says why there was no replay, and ReplayLink asks for a longer one.
+	Unexplained, ReplayLink string
+	WhyNot                  whyNot
 
+	// replayed holds all that the replay weighed.
+	replayed []hitRow
+	// at is the sequence of the brief's record, or 0 for a try.
+	at      uint64
 	session string
 	task    event.Task
 }
 
-// viewOf takes the sequence of the ready event, or 0 for a brief that is not stored.
 func viewOf(session string, ready event.Ready, at uint64) briefView {
 	brief := ready.Brief
-	view := briefView{Brief: brief, Settings: ready.AutoSearch, session: session, task: ready.Task}
+	// These have the task's own text, which the agent gets as it came.
+	brief.Context = scrub.Secrets(brief.Context)
+	brief.Prompt = scrub.Secrets(brief.Prompt)
+	view := briefView{Brief: brief, Settings: ready.AutoSearch, session: session, task: ready.Task, at: at}
 	if brief.Options != nil {
 		view.Settings = *brief.Options
 		view.Settings.Exclude = ready.AutoSearch.Exclude
 	}
 	view.SearchOff = view.Settings.Enabled != nil && !*view.Settings.Enabled
-	held := func(hits []event.Hit) []hitRow {
-		rows := hitRows(session, hits)
-		for n := range rows {
-			rows[n].briefedAt = at
-		}
-		return rows
-	}
-	view.Pinned, view.Hits, view.Restored = held(brief.Pinned), held(brief.Hits), held(brief.Restored)
+	view.Pinned = view.rows(brief.Pinned)
+	view.Hits = view.rows(brief.Hits)
+	view.Restored = view.rows(brief.Restored)
 	results := map[string]hitRow{}
-	for _, row := range held(brief.Results) {
+	for _, row := range view.rows(brief.Results) {
 		if row.Via == viaAttempt {
 			view.Attempts = append(view.Attempts, row)
 		} else {
@@ -64,10 +66,46 @@ func viewOf(session string, ready event.Ready, at uint64) briefView {
 		}
 		view.Dependencies = append(view.Dependencies, row)
 	}
-	for _, dropped := range brief.Dropped {
-		view.addMiss(hitRowOf(session, dropped.Hit, dropped.Reason))
-	}
+	view.addMisses(view.droppedRows(brief))
 	return view
+}
+
+func (v *briefView) rows(hits []event.Hit) []hitRow {
+	rows := hitRows(v.session, hits)
+	for n := range rows {
+		rows[n].briefedAt = v.at
+	}
+	return rows
+}
+
+func (v *briefView) droppedRows(brief event.Brief) (rows []hitRow) {
+	for _, dropped := range brief.Dropped {
+		row := v.rows([]event.Hit{dropped.Hit})[0]
+		row.Reason = dropped.Reason
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// heldRows lists all that a brief holds, with the turns around its hits.
+func (v *briefView) heldRows(brief event.Brief) []hitRow {
+	hits := slices.Concat(brief.Pinned, brief.Hits, brief.Restored, brief.Results)
+	for _, hit := range brief.Hits {
+		for _, id := range hit.Turns {
+			hits = append(hits, event.Hit{Kind: event.KindMessage, ID: id, Scope: hit.Scope})
+		}
+	}
+	rows := v.rows(hits)
+	for n := range rows {
+		rows[n].Reason = reasonHeld
+	}
+	return rows
+}
+
+// recorded lists the documents of which the brief itself says that it has them, or why not.
+func (v *briefView) recorded() []hitRow {
+	missing := slices.DeleteFunc(slices.Clone(v.Dependencies), func(row hitRow) bool { return row.Reason != reasonNoResult })
+	return slices.Concat(v.heldRows(v.Brief), v.droppedRows(v.Brief), missing)
 }
 
 // lackOf says why a dependency is not among the brief's results.
@@ -85,61 +123,58 @@ func (v *briefView) lackOf(dependency string) string {
 	return reasonBudget
 }
 
-// addMiss passes over a finished task's definition, which is only a second name for its result, and over what an embedder
+// addMisses passes over a finished task's definition, which is only a second name for its result, and over what an embedder
 // offered for want of anything nearer.
-func (v *briefView) addMiss(row hitRow) {
-	if row.Reason != reasonHasResult && (len(row.Matched) > 0 || percent(row.Score) > 0) {
-		v.Misses = append(v.Misses, row)
-	}
-}
-
-// candidatesOf returns all that a search weighed. What it would show has the reason given.
-func candidatesOf(session string, brief event.Brief, shown string) (rows []hitRow) {
-	for _, hit := range slices.Concat(brief.Pinned, brief.Hits, brief.Restored) {
-		rows = append(rows, hitRowOf(session, hit, shown))
-	}
-	for _, dropped := range brief.Dropped {
-		rows = append(rows, hitRowOf(session, dropped.Hit, dropped.Reason))
-	}
-	return rows
-}
-
-// explainWith takes from a search made now what the stored brief did not record.
-func (v *briefView) explainWith(candidates []hitRow) {
-	v.AsOfNow = v.Brief.Dropped == nil
-	for _, candidate := range candidates {
-		switch held := v.find(candidate); {
-		case held == nil && v.AsOfNow:
-			v.addMiss(candidate)
-		case held != nil && held.isExplainedBy(candidate):
-			held.Matched, held.Signals, held.ScoreNow = candidate.Matched, candidate.Signals, &candidate.Score
+func (v *briefView) addMisses(rows []hitRow) {
+	for _, row := range rows {
+		if row.Reason != reasonHasResult && (len(row.Matched) > 0 || percent(row.Score) > 0) {
+			v.Misses = append(v.Misses, row)
 		}
 	}
 }
 
-// isExplainedBy reports whether a hit lacks its signals, and a new search has weighed the very same text.
-func (h hitRow) isExplainedBy(candidate hitRow) bool {
-	isSameText := h.ID == candidate.ID && h.StartLine == candidate.StartLine && !isEarlier(h.Seq, h.briefedAt, candidate.Seq)
-	return isSameText && h.Signals == nil && h.Scored && h.Via != viaLink && candidate.Score > 0
+// isExplained reports whether the brief has its own near misses and signals. An earlier release recorded no signals.
+func (v *briefView) isExplained() bool {
+	return v.Brief.Dropped != nil && v.Brief.Options != nil && !slices.Contains(v.Brief.Omitted, "dropped")
 }
 
-func (v *briefView) held() [][]hitRow {
-	return [][]hitRow{v.Pinned, v.Hits, v.Restored, v.Attempts, v.Dependencies}
+// explainWith takes from a replay what the brief did not record.
+func (v *briefView) explainWith(again event.Brief, doubt string) {
+	v.Doubt = doubt
+	v.replayed = slices.Concat(v.heldRows(again), v.droppedRows(again))
+	held := v.heldRows(v.Brief)
+	v.Replayed = !v.isExplained()
+	if v.Replayed {
+		v.Misses = nil
+	}
+	for n := range v.replayed {
+		v.replayed[n].Unsure = doubt != ""
+		if v.Replayed && !slices.ContainsFunc(held, v.replayed[n].isSameDocument) {
+			v.addMisses(v.replayed[n : n+1])
+		}
+	}
+	for _, rows := range [][]hitRow{v.Hits, v.Restored} {
+		for n := range rows {
+			rows[n].explainWith(v.replayed)
+		}
+	}
 }
 
-// find returns the row by which the brief holds a document: that of the same chunk, if there is one.
-func (v *briefView) find(wanted hitRow) (found *hitRow) {
-	for _, rows := range v.held() {
-		for n, row := range rows {
-			isTurn := wanted.Kind == event.KindMessage && row.Session == wanted.Session && slices.Contains(row.Turns, wanted.ID)
-			if isSame := row.isSameDocument(wanted) && row.Reason == ""; isSame && row.StartLine == wanted.StartLine {
-				return &rows[n]
-			} else if isSame || isTurn && found == nil {
-				found = &rows[n]
+// explainWith takes the words of the very same text, and its signals if they add up to the same score.
+func (h *hitRow) explainWith(replayed []hitRow) {
+	for _, again := range replayed {
+		if h.Signals == nil && h.isSameDocument(again) && h.StartLine == again.StartLine && (h.Seq == again.Seq || h.Seq == 0) {
+			h.Matched = again.Matched
+			if percent(h.Score) == percent(again.Score) {
+				h.Signals = again.Signals
 			}
+			return
 		}
 	}
-	return found
+}
+
+func (v *briefView) lists() [][]hitRow {
+	return [][]hitRow{v.Pinned, v.Hits, v.Restored, v.Attempts, v.Dependencies, v.Misses, v.WhyNot.Answers}
 }
 
 // Matched lists the words to mark in the brief's text.

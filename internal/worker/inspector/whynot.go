@@ -1,136 +1,112 @@
 package inspector
 
 import (
-	"cmp"
-	"context"
 	"maps"
-	"math"
 	"net/http"
 	"net/url"
 	"slices"
-	"time"
 
+	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/stream/subject"
+	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-const (
-	// askedByWords is how many documents are answered for, when they are named by their words.
-	askedByWords = 3
-	// maxAsked is as many as why_not takes, and nearMisses as many as explain lists of a sort.
-	maxAsked   = 50
-	nearMisses = 10
-	// laterMisses bounds the near misses that were stored after a brief, since they were no misses then.
-	laterMisses = 3
-)
+// askedByWords is how many documents are answered for, when they are named by their words.
+const askedByWords = 3
 
 // whyNot is the question "why not this one?", and its answers.
 type whyNot struct {
 	Query   string
 	Answers []hitRow
-	// Forgotten is set if there is no answer because the document is gone.
+	// Forgotten is set if the document is gone.
 	Forgotten *forgetting
 	Fault     string
 	// Method, Action and Hidden make a form that asks it of the same brief.
 	Method, Action string
 	Hidden         url.Values
+
+	// keys is what the engine is asked about, and present what the sessions hold of that now.
+	sessions []string
+	keys     []event.Key
+	present  []hitRow
 }
 
-// askWhyNot finds the documents that a request asks about: by their id, or else by their words.
-func (i *inspector) askWhyNot(r *http.Request, view *briefView) {
-	w := &view.WhyNot
-	*w = whyNot{Query: shorten(maxQueryRunes, parameter(r, "why")), Method: r.Method, Action: r.URL.Path + "#why", Hidden: maps.Clone(r.Form)}
+// readWhyNot finds the documents that a request asks about: by their id, or else by their words.
+func (i *inspector) readWhyNot(r *http.Request, session string, scopes []string) whyNot {
+	w := whyNot{Query: shorten(maxQueryRunes, parameter(r, "why")), Method: r.Method, Action: r.URL.Path + "#why", Hidden: maps.Clone(r.Form)}
 	maps.DeleteFunc(w.Hidden, func(name string, _ []string) bool { return name == "why" || name == "why-kind" || name == "why-in" })
 	if w.Query == "" {
-		return
+		return w
 	}
-	sessions := slices.Concat([]string{view.session}, view.task.Scopes)
+	w.sessions = slices.Concat([]string{session}, scopes)
 	if only := parameter(r, "why-in"); only != "" {
-		sessions = []string{only}
+		w.sessions = []string{only}
 	}
-	sessions = slices.DeleteFunc(sessions, func(session string) bool { return subject.CheckSession(session) != nil })
-	gather := func(look func(session string) ([]hitRow, error)) {
-		for _, session := range sessions {
+	w.sessions = slices.DeleteFunc(w.sessions, func(session string) bool { return subject.CheckSession(session) != nil })
+	gather := func(look func(session string) ([]hitRow, error)) (all []hitRow) {
+		for _, session := range w.sessions {
 			rows, err := look(session)
-			if w.Answers = append(w.Answers, rows...); err != nil {
+			if err != nil {
 				w.Fault = err.Error()
+			}
+			all = append(all, rows...)
+		}
+		return all
+	}
+	ctx := r.Context()
+	w.keys = []event.Key{{Kind: parameter(r, "why-kind"), ID: w.Query}}
+	w.present = gather(func(session string) ([]hitRow, error) { return i.named(ctx, session, w.Query) })
+	if len(w.present) > 0 || w.Fault != "" {
+		return w
+	}
+	for _, session := range w.sessions {
+		if forgotten := i.lastForget(ctx, session, w.keys[0]); forgotten != nil && !forgotten.All {
+			w.Forgotten = forgotten
+			return w
+		}
+	}
+	matches := gather(func(session string) ([]hitRow, error) { return i.matching(ctx, session, w.Query, askedByWords) })
+	slices.SortStableFunc(matches, mostWordsFirst)
+	for _, row := range matches { // their scores and words are the question's, not the task's
+		if len(w.present) < askedByWords && !slices.ContainsFunc(w.present, row.isSameDocument) {
+			w.present = append(w.present, hitRow{Hit: event.Hit{Kind: row.Kind, ID: row.ID, Title: row.Title}, Session: row.Session})
+			w.keys = append(w.keys, row.key())
+		}
+	}
+	return w
+}
+
+// answer takes for each document what the brief itself says of it, or else what the replay does. The engine gives a reason
+// for every document that it has, so one without any was not there.
+func (v *briefView) answer(w whyNot) {
+	for n, row := range w.present {
+		switch {
+		case row.Session != v.session && !slices.Contains(v.task.Scopes, row.Session):
+			row.Reason = reasonOtherScope
+		case v.Unexplained != "":
+			row.Reason = reasonUnknown
+		case document.IsFileKind(row.Kind):
+			row.Reason = reasonLaterOrPruned
+		default:
+			row.Reason = reasonLater
+		}
+		row.ID = scrub.Secrets(row.ID) // as a brief has it
+		row.Unsure = v.Doubt != "" && row.Reason != reasonOtherScope
+		w.present[n] = row
+	}
+	known := slices.Concat(v.recorded(), v.replayed, w.present)
+	for _, key := range w.keys {
+		asked := document.Selection{Key: event.Key{Kind: key.Kind, ID: scrub.Secrets(key.ID)}}
+		for _, row := range known {
+			if asked.Names(row.key()) && slices.Contains(w.sessions, row.Session) && !slices.ContainsFunc(w.Answers, row.isSameDocument) {
+				w.Answers = append(w.Answers, row)
 			}
 		}
 	}
-	ctx, kind := r.Context(), parameter(r, "why-kind")
-	gather(func(session string) ([]hitRow, error) {
-		rows, err := i.named(ctx, session, w.Query)
-		return slices.DeleteFunc(rows, func(row hitRow) bool { return kind != "" && row.Kind != kind }), err
-	})
-	if len(w.Answers) > 0 || w.Fault != "" || len(sessions) == 0 {
-		return
-	}
-	if w.Forgotten = i.lastForget(ctx, sessions[0], event.Key{Kind: kind, ID: w.Query}); w.Forgotten != nil && !w.Forgotten.All {
-		return
-	}
-	w.Forgotten = nil
-	gather(func(session string) ([]hitRow, error) { return i.matching(ctx, session, w.Query, askedByWords) })
-	slices.SortStableFunc(w.Answers, mostWordsFirst)
-	var documents []hitRow
-	for _, row := range w.Answers { // their scores and words are the question's, not the task's
-		if len(documents) < askedByWords && !slices.ContainsFunc(documents, row.isSameDocument) {
-			documents = append(documents, hitRow{Hit: event.Hit{Kind: row.Kind, ID: row.ID, Title: row.Title, Failed: row.Failed}, Session: row.Session})
-		}
-	}
-	w.Answers = documents
-}
-
-// explain asks what a task's brief would be now, with its near misses and signals, and those of some documents.
-func (i *inspector) explain(ctx context.Context, session string, task event.Task, about []hitRow) (event.Ready, error) {
-	task.AutoSearch.Explain, task.AutoSearch.Sections, task.AutoSearch.WhyNot = new(true), new(false), nil
-	for _, row := range about[:min(len(about), maxAsked)] {
-		task.AutoSearch.WhyNot = append(task.AutoSearch.WhyNot, row.key())
-	}
-	return ask[event.Ready](ctx, i, "enrich", session, task)
-}
-
-// moment is when a brief was made: the last sequence that it was sure to see, and the time by which documents expired.
-type moment struct {
-	seq  uint64
-	time time.Time
-}
-
-func now() moment { return moment{math.MaxUint64, time.Now()} }
-
-// judge completes a view: how its documents stand now, and why the others were left out at the time. The candidates are
-// those of a search made now.
-func (i *inspector) judge(ctx context.Context, v *briefView, made moment, candidates []hitRow) {
-	known := slices.Concat(v.Misses, candidates)
-	for n, asked := range v.WhyNot.Answers {
-		if at := slices.IndexFunc(known, asked.isSameDocument); at >= 0 {
-			v.WhyNot.Answers[n] = known[at]
-		}
-	}
-	i.addStandings(ctx, append(v.held(), v.Misses, v.WhyNot.Answers)...)
-	for n, row := range v.WhyNot.Answers {
-		if isRecorded := !v.AsOfNow && slices.ContainsFunc(v.Misses, row.isSameDocument); !isRecorded || v.find(row) != nil {
-			v.WhyNot.Answers[n].Reason = v.reasonAgainst(row, made, i.displacedAt(ctx, row))
-		}
-		if held := v.find(row); held != nil && held.isSameDocument(row) && !held.Changed() { // with the score that it had
-			v.WhyNot.Answers[n] = *held
-			v.WhyNot.Answers[n].Reason = reasonHeld
-		}
-	}
-	v.MoreMisses = len(v.Misses) >= nearMisses
-	v.Misses = slices.DeleteFunc(v.Misses, func(row hitRow) bool { return slices.ContainsFunc(v.WhyNot.Answers, row.isSameDocument) })
-	v.WhyNot.Answers = onePerTask(v.WhyNot.Answers)
-	if !v.AsOfNow {
-		return
-	}
-	var earlier, later []hitRow
-	for _, row := range v.Misses {
-		if row.Reason = v.reasonAgainst(row, made, i.displacedAt(ctx, row)); row.Reason == reasonLater {
-			later = append(later, row)
-		} else {
-			earlier = append(earlier, row)
-		}
-	}
-	v.Misses, v.MoreMisses = append(earlier, later[:min(len(later), laterMisses)]...), v.MoreMisses || len(later) > laterMisses
+	v.Misses = slices.DeleteFunc(v.Misses, func(row hitRow) bool { return slices.ContainsFunc(w.Answers, row.isSameDocument) })
+	w.Answers = onePerTask(w.Answers)
+	v.WhyNot = w
 }
 
 // onePerTask drops a task's definition where the answer for its result says it all.
@@ -140,76 +116,4 @@ func onePerTask(answers []hitRow) []hitRow {
 			return result.isSameDocument(resultRow(task.Session, task.ID)) && (task.Reason == reasonHasResult || task.Reason == result.Reason)
 		})
 	})
-}
-
-// displacedAt returns the sequence of the earliest document that now stands in a row's place, as its heir or its result, or 0.
-func (i *inspector) displacedAt(ctx context.Context, row hitRow) (seq uint64) {
-	if row.Now == nil {
-		return 0
-	}
-	var heirs []hitRow
-	if row.Reason == reasonHasResult {
-		heirs = append(heirs, resultRow(row.Session, row.ID))
-	}
-	for _, key := range row.Now.SupersededBy {
-		heirs = append(heirs, hitRow{Hit: event.Hit{Kind: key.Kind, ID: key.ID}, Session: row.Session})
-	}
-	i.addStandings(ctx, heirs)
-	for _, heir := range heirs {
-		if heir.Now != nil && (seq == 0 || heir.Now.Seq < seq) {
-			seq = heir.Now.Seq
-		}
-	}
-	return seq
-}
-
-// reasonAgainst corrects the reason that a search gives now by what was so when the brief was made.
-func (v *briefView) reasonAgainst(row hitRow, made moment, displacedAt uint64) string {
-	if held := v.find(row); held != nil {
-		if held.isSameDocument(row) && held.Changed() {
-			return reasonHeldEarlier
-		}
-		return reasonHeld
-	}
-	details, isOwnSession := *cmp.Or(row.Now, &event.Details{}), row.Session == v.session
-	dependency := slices.IndexFunc(v.Dependencies, row.isSameDocument)
-	switch {
-	case !isOwnSession && !slices.Contains(v.task.Scopes, row.Session):
-		return reasonOtherScope
-	case isOwnSession && row.ID == v.task.ID && (row.Kind == event.KindTask || row.Kind == event.KindResult):
-		return reasonOwn
-	case details.Seq > made.seq:
-		return reasonLater
-	case dependency >= 0:
-		return v.Dependencies[dependency].Reason
-	case displacedAt != 0 && displacedAt <= made.seq && row.Reason == reasonHasResult:
-		return reasonHasResult
-	case displacedAt != 0 && displacedAt <= made.seq:
-		return reasonSuperseded
-	case !details.Expires.IsZero() && details.Expires.Before(made.time):
-		return reasonExpired
-	case details.Pinned && !slices.Contains([]string{"exclude", "tags", "exclude_tags", "hidden_by_session"}, row.Reason):
-		return reasonPinnedShare
-	case v.SearchOff:
-		return reasonSearchOff
-	}
-	return v.reasonOfSearch(row)
-}
-
-func (v *briefView) reasonOfSearch(row hitRow) string {
-	barredSince := row.Now != nil && slices.Contains([]string{reasonSuperseded, reasonExpired, reasonHasResult}, row.Reason) ||
-		row.Reason == reasonUntil && v.Settings.Until == "" // the bound is the inspector's own
-	switch {
-	case row.Kind == event.KindSegment && (row.Reason == reasonKinds || row.Reason == ""):
-		return reasonNotRestored
-	case barredSince && row.Score == 0:
-		return reasonFewWords
-	case barredSince && v.Settings.MinScore != nil && row.Score < *v.Settings.MinScore:
-		return reasonMinScore
-	case v.Brief.Degraded && (barredSince || row.Reason == reasonHitNow || row.Reason == ""):
-		return reasonDegraded
-	case barredSince:
-		return reasonBarredSince
-	}
-	return cmp.Or(row.Reason, reasonUnknown)
 }

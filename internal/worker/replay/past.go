@@ -86,15 +86,3 @@ func (p *past) noteScopes(scopes []string) error {
 	}
 	return nil
 }
-
-// subjectsOf lists the sessions' inputs, and the first session's ready events.
-func subjectsOf(ns subject.Namespace, sessions []string) []string {
-	subjects := []string{ns.Event(subject.Ready, sessions[0])}
-	for _, kind := range subject.Inputs {
-		subjects = append(subjects, ns.Event(kind, ""))
-		for _, session := range sessions {
-			subjects = append(subjects, ns.Event(kind, session))
-		}
-	}
-	return subjects
-}

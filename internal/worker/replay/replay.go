@@ -1,14 +1,13 @@
-// Package replay briefs a session's past tasks again under other settings. It reads the stream and stores nothing there.
+// Package replay briefs past tasks again from the log: all of a session's under other settings, or one to explain it.
+// It reads the stream and stores nothing there.
 package replay
 
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/taskbrief/taskbrief"
 	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/index"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
@@ -22,19 +21,19 @@ type Config struct {
 	Journal *journal.Journal
 	Session string
 	Brief   enrich.Config
-	Index   index.Config
+	// Index.Dir is where a replay makes its temporary folder. Default: the system's.
+	Index index.Config
+	// WaitLimit is the worker's. Default: 24 hours.
+	WaitLimit time.Duration
 	// Progress, if set, is told how many tasks have been briefed, of how many.
 	Progress func(done, total int)
 }
 
-// patience replaces the deadline: nobody waits for these briefs, and a degraded one would mislead.
-const patience = 10 * time.Minute
-
-// player plays the log into a memory of its own, and briefs each task when its turn comes.
+// player plays the log into an engine of its own, and briefs each task when its turn comes.
 type player struct {
 	Config
 	*past
-	memory *taskbrief.Memory
+	engine *engine
 	// deferred holds the tasks that waited, by the sequence of their ready events.
 	deferred map[uint64]pastTask
 	report   Report
@@ -47,18 +46,18 @@ type pastTask struct {
 
 // Run briefs each task from what the stream held before it. A task that waited is briefed as of its release.
 func Run(ctx context.Context, config Config) (Report, error) {
-	config.Brief.Deadline = patience
 	known, err := readPast(ctx, config.Journal, config.Session)
 	if err != nil {
 		return Report{}, err
 	}
-	memory, err := taskbrief.Open("", taskbrief.WithBriefs(config.Brief), taskbrief.WithIndexes(config.Index))
+	engine, err := openEngine(config, known.sessions)
 	if err != nil {
 		return Report{}, err
 	}
-	defer memory.Close()
-	p := &player{Config: config, past: known, memory: memory, deferred: map[uint64]pastTask{}, report: newReport(config.Session, known)}
-	span := journal.Range{Subjects: subjectsOf(config.Journal.Namespace, known.sessions), Through: known.through}
+	defer engine.close()
+	p := &player{Config: config, past: known, engine: engine, deferred: map[uint64]pastTask{}, report: newReport(config.Session, known)}
+	ns := config.Journal.Namespace
+	span := journal.Range{Subjects: append(subjectsOf(ns, subject.Logged, known.sessions), ns.Event(subject.Ready, config.Session)), Through: known.through}
 	err = config.Journal.Scan(ctx, span, func(record journal.Record) error { return p.play(ctx, record) })
 	return p.report.finish(), err
 }
@@ -66,21 +65,17 @@ func Run(ctx context.Context, config Config) (Report, error) {
 func (p *player) play(ctx context.Context, record journal.Record) error {
 	if task, isRelease := p.deferred[record.Seq]; isRelease {
 		delete(p.deferred, record.Seq)
-		task.AsOf = record.Time
+		p.engine.states[p.Session].Expire(record.Time)
 		return p.brief(ctx, task)
 	}
 	e := inbound.Read(p.Journal.Namespace, record)
 	if e.Kind == subject.Ready || !slices.Contains(p.sessions, e.Session) {
 		return nil
 	}
-	input, _ := e.Input()
-	if input == nil {
-		return nil // it was rejected
+	if err := p.engine.apply(e); err != nil {
+		return err
 	}
-	if err := p.memory.AddAt(ctx, e.Session, e.Position, input); err != nil {
-		return fmt.Errorf("index event %d: %w", record.Seq, err)
-	}
-	task, isTask := input.(event.Task)
+	task, isTask := inbound.As[event.Task](e)
 	if !isTask || e.Session != p.Session {
 		return nil
 	}
@@ -93,12 +88,7 @@ func (p *player) play(ctx context.Context, record journal.Record) error {
 
 // brief makes a task's brief under the given settings, and at each threshold of the table.
 func (p *player) brief(ctx context.Context, task pastTask) error {
-	var failure error
-	briefOf := func(task event.Task) event.Brief {
-		brief, err := p.memory.Brief(ctx, p.Session, task)
-		failure = cmp.Or(failure, err)
-		return brief
-	}
+	briefOf := func(tried event.Task) event.Brief { return p.engine.brief(ctx, task.seq, tried) }
 	task.AutoSearch.Explain = new(false)
 	now := briefOf(task.Task)
 	p.report.addTask(task, now, p.briefs[task.seq], func(hit Found) bool { return p.holds(ctx, hit) })
@@ -116,11 +106,14 @@ func (p *player) brief(ctx context.Context, task pastTask) error {
 	if p.Progress != nil {
 		p.Progress(len(p.report.Tasks), p.tasks)
 	}
-	return cmp.Or(failure, ctx.Err())
+	return ctx.Err()
 }
 
 // holds reports whether the log, as far as it has been played, has a document.
 func (p *player) holds(ctx context.Context, hit Found) bool {
-	_, err := p.memory.Get(ctx, cmp.Or(hit.Scope, p.Session), hit.Key)
+	searcher, err := p.engine.searcher(ctx, cmp.Or(hit.Scope, p.Session))
+	if err == nil {
+		_, err = searcher.Get(ctx, hit.Key)
+	}
 	return err == nil
 }

@@ -44,7 +44,8 @@ function replace(part, fresh) {
 
 async function refresh() {
   const response = await fetch(location.href, { headers: { "X-Refresh": "1" } });
-  if (response.status === 401) return location.reload();
+  // The visitor is signed out, or what the page shows is gone. The new page says which.
+  if (response.status === 401 || response.status === 404) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (paused || isSelecting()) return;
