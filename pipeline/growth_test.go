@@ -41,7 +41,7 @@ func (w *wire) found(session, query string) []string {
 
 func TestIdleSessionsArePurgedForGood(t *testing.T) {
 	t.Parallel()
-	w, bed := start(t, pipeline.Config{SessionTTL: moment, PurgeAfter: moment}.WithAckWait(time.Second))
+	w, bed := start(t, pipeline.Config{})
 	w.know("shared-kept", webhooks)
 	for n := range *shortSessions {
 		session := fmt.Sprint("s", n)
@@ -52,10 +52,14 @@ func TestIdleSessionsArePurgedForGood(t *testing.T) {
 			w.publish("task.result."+session, object{"task_id": "t", "output": "done"})
 		}
 	}
-	w.awaitStored(">", 1)
+	w.awaitNoBacklog() // a brief that came after its session's forget would stay until it expires
+	check(bed.Worker.Stop())
+	purger := testbed.StartWorker(t, bed.Conn, pipeline.Config{SessionTTL: moment, PurgeAfter: moment}.WithAckWait(time.Second))
+	w.awaitStored("task.*.*", 1)
+	w.awaitStored("task.*", 0)
 	same(t, "a shared session", w.found("shared-kept", "Webhook signatures"), []string{"webhooks"})
 
-	check(bed.Worker.Stop())
+	check(purger.Stop())
 	testbed.StartWorker(t, bed.Conn, pipeline.Config{})
 	w.know("s1", backups)
 	same(t, "a purged session's name, used again", ids(w.brief("s1", "Webhook signatures and nightly backups", anyScore).Hits), []string{"backups"})

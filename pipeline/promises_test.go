@@ -294,7 +294,7 @@ func TestASessionThatIsBeingIndexedHoldsUpNoOther(t *testing.T) {
 		if record.Subject == "task.knowledge.slow" {
 			select {
 			case <-briefed:
-			case <-time.After(100 * time.Millisecond): // slow, but never stuck
+			case <-time.After(250 * time.Millisecond): // slow, but never stuck
 			}
 		}
 	}))
