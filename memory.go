@@ -117,20 +117,7 @@ func (m *Memory) Close() error {
 
 // Add stores tasks, results, knowledge and forgets in a session, in order. It returns once they are on disk. If one is
 // invalid, it stores none, and returns an [*event.Error].
-func (m *Memory) Add(ctx context.Context, session string, inputs ...event.Input) error {
-	return m.add(ctx, session, event.Position{}, inputs)
-}
-
-// AddAt is [Memory.Add] for an event from a log of your own, whose sequence and time it keeps. One that the session has
-// passed is ignored, so the log may be played again.
-func (m *Memory) AddAt(ctx context.Context, session string, at event.Position, input event.Input) error {
-	if at.Seq == 0 {
-		return errors.New("the position has no sequence: count from 1")
-	}
-	return m.add(ctx, session, at, []event.Input{input})
-}
-
-func (m *Memory) add(ctx context.Context, id string, at event.Position, inputs []event.Input) error {
+func (m *Memory) Add(ctx context.Context, id string, inputs ...event.Input) error {
 	lock := m.mu.RLocker()
 	if slices.ContainsFunc(inputs, isErasure) {
 		lock = &m.mu
@@ -138,12 +125,7 @@ func (m *Memory) add(ctx context.Context, id string, at event.Position, inputs [
 	lock.Lock()
 	defer lock.Unlock()
 	return m.use(ctx, id, func(s *openSession) (err error) {
-		last := s.state.Position().Seq
-		at.Seq = cmp.Or(at.Seq, last+1)
-		at.Time = cmp.Or(at.Time, time.Now()).UTC()
-		if at.Seq <= last {
-			return nil
-		}
+		at := event.Position{Seq: s.state.Position().Seq + 1, Time: time.Now().UTC()}
 		entries := make([]entry, len(inputs))
 		for i, input := range inputs {
 			if entries[i], err = newEntry(id, at, input); err != nil {
