@@ -80,6 +80,7 @@ func (d *draft) addHits(ctx context.Context, sources []*source) error {
 	}
 	v.held.pending = d.heldTexts()
 	v.maxUnfinished = maxUnfinished
+	v.query.Places = d.options.maxResults > 0
 	v.budget = d.budgetUnder(d.discovered(nil))
 	v.query.ExcerptBytes = max(min(int(v.budget)/excerptsInBudget, maxExcerptBytes), minExcerptBytes)
 	v.place = func(f finding, budget cost) (entry, bool) {
@@ -94,6 +95,7 @@ func (d *draft) addHits(ctx context.Context, sources []*source) error {
 		return err
 	}
 	d.hits, d.dropped = chosen.entries, chosen.dropped
+	d.places = chosen.places
 	return d.addExchanges(ctx, chosen)
 }
 
@@ -131,6 +133,9 @@ func (v *discovery) run(ctx context.Context, n *notes) (*selection, error) {
 			return nil, err
 		}
 		s := newSelection(v)
+		if err := s.takePlaces(ctx, found.places); err != nil {
+			return nil, err
+		}
 		starved, err := s.takeRanked(ctx, found.ranked)
 		if err != nil {
 			return nil, err
@@ -142,7 +147,7 @@ func (v *discovery) run(ctx context.Context, n *notes) (*selection, error) {
 }
 
 // candidates holds the lists of [search.Found], of all sources.
-type candidates struct{ ranked, exact, barred, asked []candidate }
+type candidates struct{ ranked, exact, places, barred, asked []candidate }
 
 // search asks every source at once, and merges the answers, best first. Of equal scores the session's own leads.
 func (v *discovery) search(ctx context.Context, n *notes) (all candidates, err error) {
@@ -169,6 +174,9 @@ func (v *discovery) search(ctx context.Context, n *notes) (all candidates, err e
 			match.Via = viaExact
 			all.exact = append(all.exact, candidate{Match: match, from: from})
 		}
+		for _, match := range found[i].Places {
+			all.places = append(all.places, candidate{Match: match, from: from})
+		}
 		for _, match := range found[i].Asked {
 			all.asked = append(all.asked, candidate{Match: match, from: from})
 		}
@@ -177,7 +185,7 @@ func (v *discovery) search(ctx context.Context, n *notes) (all candidates, err e
 		}
 	}
 	if len(v.sources) > 1 {
-		for _, list := range [][]candidate{all.ranked, all.exact, all.barred} {
+		for _, list := range [][]candidate{all.ranked, all.exact, all.places, all.barred} {
 			slices.SortStableFunc(list, func(a, b candidate) int { return cmp.Compare(b.Score, a.Score) })
 		}
 	}

@@ -44,6 +44,7 @@ type draft struct {
 	// budget is what is left of the task's token_budget.
 	budget                                         cost
 	pinned, attempts, dependencies, segments, hits []entry
+	places                                         placeList
 	pinnedFrom                                     map[origin]bool
 	dropped                                        []event.Dropped
 	inputs                                         map[string]json.RawMessage
@@ -119,6 +120,7 @@ func (d *draft) brief() event.Brief {
 		Keywords: d.keywords,
 		Pinned:   hitsOf(d.pinned),
 		Hits:     hitsOf(d.hits),
+		Places:   lists.OrEmpty(d.places.places),
 		Restored: hitsOf(d.segments),
 		Notice:   notice(len(d.segments)),
 		Missing:  lists.OrEmpty(d.missing),
@@ -146,7 +148,7 @@ func (d *draft) brief() event.Brief {
 // sections lists the context's parts, in the context's order.
 func (d *draft) sections() []event.Section {
 	sections := []event.Section{}
-	for _, e := range slices.Concat(d.pinned, d.hits, d.segments) {
+	for _, e := range slices.Concat(d.pinned, d.hits, []entry{d.places.entry}, d.segments) {
 		if e.block != "" {
 			sections = append(sections, e.section)
 		}

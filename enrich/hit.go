@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,6 +49,7 @@ func (f finding) hit(words *wording.Locale, explain bool) event.Hit {
 		hit.Files = shownFiles(f.excerpt.Files)
 	case event.KindCode:
 		hit.Path, hit.StartLine, hit.EndLine = hit.ID, f.excerpt.StartLine, f.excerpt.EndLine
+		hit.Name, hit.Truncated = f.excerpt.Declaration.Name, f.excerpt.CutBefore || f.excerpt.CutAfter
 		fallthrough
 	default:
 		hit.Title = cmp.Or(label(f.excerpt.Title), name(f.ID))
@@ -61,23 +63,16 @@ func (f finding) hit(words *wording.Locale, explain bool) event.Hit {
 	return hit
 }
 
-// text is what a finding has to say. A document may have nothing but a title.
+// text is what a finding has to say: of a result, how it went before what its task was. A document may have nothing but a title.
 func (f finding) text(words *wording.Locale) string {
-	if text := withTask(words, f.excerpt.Task, f.excerpt.Text); strings.TrimSpace(text) != "" {
-		return text
+	text := f.excerpt.Text
+	if strings.TrimSpace(f.excerpt.Task) != "" {
+		text = lists.JoinNonEmpty(paragraph, text, words.Asked+": "+f.excerpt.Task)
 	}
-	return f.excerpt.Title
-}
-
-// withTask puts what a task was before how it went.
-func withTask(words *wording.Locale, task, outcome string) string {
-	if strings.TrimSpace(task) == "" {
-		return outcome
+	if strings.TrimSpace(text) == "" {
+		return f.excerpt.Title
 	}
-	if outcome != "" {
-		outcome = words.Outcome + ": " + outcome
-	}
-	return lists.JoinNonEmpty(paragraph, words.Asked+": "+task, outcome)
+	return text
 }
 
 // details returns the quoted lines that come before a document's text: its date, and the files that it changed.
@@ -85,8 +80,12 @@ func details(words *wording.Locale, at time.Time, files []string) (lines string)
 	if !at.IsZero() {
 		lines = "> " + words.Date + ": " + at.Format(time.DateOnly) + "\n"
 	}
+	return lines + fileList(words, words.Files, files)
+}
+
+func fileList(words *wording.Locale, title string, files []string) string {
 	if len(files) == 0 {
-		return lines
+		return ""
 	}
 	var names []string
 	for _, file := range shownFiles(files) {
@@ -95,7 +94,7 @@ func details(words *wording.Locale, at time.Time, files []string) (lines string)
 	if left := len(files) - len(names); left > 0 {
 		names = append(names, fmt.Sprintf(words.MoreF, left))
 	}
-	return lines + "> " + words.Files + ": " + strings.Join(names, ", ") + "\n"
+	return "> " + title + ": " + strings.Join(names, ", ") + "\n"
 }
 
 // shownFiles prefers source files to tests, docs and configuration, where not all can be shown.
@@ -125,38 +124,61 @@ func (f finding) fingerprint() fingerprint {
 
 // renderHit lays out a finding with at most keepBytes of its text.
 func renderHit(words *wording.Locale, f finding, hit event.Hit, keepBytes int) entry {
+	if f.Kind == event.KindCode {
+		return renderCode(words, f, hit, keepBytes)
+	}
 	text := f.text(words)
 	cut := keepBytes < len(text)
-	title, remarks := hit.Title, []string(nil)
-	var body string
-	if f.Kind == event.KindCode {
-		title = name(f.ID)
-		if cut {
-			text = head(text, keepBytes)
-			hit.EndLine = min(hit.EndLine, hit.StartLine+strings.Count(text, "\n"))
-		}
-		body = quoteCode(text, language(f.ID))
-		if cut {
-			text, body = text+"\n"+words.Cut, body+"\n> "+words.Cut
-		}
-		if hit.StartLine > 0 {
-			remarks = append(remarks, fmt.Sprintf(words.LinesF, hit.StartLine, hit.EndLine))
-		}
-	} else {
-		if cut {
-			text = around(text, f.excerpt.Matched, keepBytes, words.Cut)
-		}
-		if f.Kind != event.KindResult || !strings.HasSuffix(title, ": "+text) { // a commit may say no more than its heading
-			body = quote(lists.JoinNonEmpty(": ", label(f.excerpt.Role), text))
-		}
+	if cut {
+		text = around(text, f.excerpt.Matched, keepBytes, words.Cut)
 	}
-	remarks = append(remarks, f.remarks(words)...)
-	relevance := "\n> **" + words.Relevance + ": " + strconv.Itoa(int(math.Round(f.Score*100))) + "%**"
+	present := slices.DeleteFunc(slices.Clone(f.excerpt.Files), func(file string) bool { return slices.Contains(f.excerpt.Gone, file) })
+	body := details(words, f.excerpt.Time, present) + fileList(words, words.Gone, f.excerpt.Gone)
+	if f.Kind != event.KindResult || !strings.HasSuffix(hit.Title, ": "+text) { // a commit may say no more than its heading
+		body += quote(lists.JoinNonEmpty(": ", label(f.excerpt.Role), text))
+	}
 	return entry{
-		block:   strings.TrimSuffix(heading(f.Kind, title, strings.Join(remarks, ", "))+details(words, f.excerpt.Time, f.excerpt.Files)+body, "\n") + relevance,
+		block:   f.block(words, hit.Title, nil, body),
 		section: event.Section{Type: "hit", ID: hit.ID, Text: text, Truncated: cut || f.excerpt.Truncated},
 		hit:     hit,
 	}
+}
+
+// renderCode marks each end at which a declaration is cut. Code has no date, as its time is only that of its last sync.
+func renderCode(words *wording.Locale, f finding, hit event.Hit, keepBytes int) entry {
+	text := f.text(words)
+	cutAfter := f.excerpt.CutAfter
+	if keepBytes < len(text) {
+		text = head(text, keepBytes)
+		cutAfter, hit.Truncated = true, true
+		hit.EndLine = min(hit.EndLine, hit.StartLine+strings.Count(text, "\n"))
+	}
+	body := quoteCode(text, language(f.ID))
+	if f.excerpt.CutBefore {
+		text, body = words.Cut+"\n"+text, "> "+words.Cut+"\n"+body
+	}
+	if cutAfter {
+		text, body = text+"\n"+words.Cut, body+"\n> "+words.Cut
+	}
+	var where []string
+	if hit.StartLine > 0 {
+		where = append(where, fmt.Sprintf(words.LinesF, hit.StartLine, hit.EndLine))
+	}
+	if declaration := f.excerpt.Declaration; f.excerpt.CutBefore || declaration.Parent != "" { // or else the code says it all
+		where = append(where, label(declaration.FullName()))
+	}
+	return entry{
+		block:   f.block(words, name(f.ID), where, body),
+		section: event.Section{Type: "hit", ID: hit.ID, Text: text, Truncated: hit.Truncated || f.excerpt.Truncated},
+		hit:     hit,
+	}
+}
+
+// block puts a finding's body between its heading and its relevance.
+func (f finding) block(words *wording.Locale, title string, remarks []string, body string) string {
+	remarks = append(remarks, f.remarks(words)...)
+	relevance := "\n> **" + words.Relevance + ": " + strconv.Itoa(int(math.Round(f.Score*100))) + "%**"
+	return strings.TrimSuffix(heading(f.Kind, title, strings.Join(remarks, ", "))+body, "\n") + relevance
 }
 
 // remarks say how a finding stands, and why it is shown if its score is not the reason.

@@ -20,8 +20,8 @@ const (
 // context lays out the parts, and returns the cost of all but the caller's own.
 func (d *draft) context() (text string, added cost) {
 	var discovered string
-	if len(d.hits) > 0 {
-		discovered = d.discovered(d.hits)
+	if len(d.hits)+len(d.places.places) > 0 {
+		discovered = d.discovered(slices.Concat(d.hits, []entry{d.places.entry}))
 	}
 	own := callerDocuments(d.task.Context)
 	text = lists.JoinNonEmpty(wording.Separator,

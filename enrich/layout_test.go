@@ -12,6 +12,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/enrich"
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/text/chunk"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -31,6 +32,10 @@ func fullBrief(t *testing.T, locale string) event.Brief {
 			match("result", "t-7", 0.8, search.Excerpt{Title: "Retry at once", Time: time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC), Files: []string{"hooks/send.py"}, Task: "Stop losing deliveries.", Text: "Partners blocked us.", Failed: true, Status: "failed"}),
 			match("code", "hooks/send.py", 0.64, search.Excerpt{Text: "# Posts once.\ndef send(url):\n    \"```\"", StartLine: 12, EndLine: 14}),
 			match("task", "t-9", 0.4, search.Excerpt{Title: "Sign webhooks", Text: "Add an HMAC header."}),
+		},
+		Places: []search.Match{
+			match("code", "hooks/send.py", 0.64, search.Excerpt{Declaration: chunk.Declaration{Name: "send", StartLine: 12, EndLine: 14}}),
+			match("code", "hooks/outbox.py", 0.2, search.Excerpt{Declaration: chunk.Declaration{Name: "drain", Parent: "Outbox", StartLine: 40, EndLine: 71}}),
 		},
 		Exact: []search.Match{match("tool_result", "run-3", 0.1, search.Excerpt{Title: "bash", Text: "ERR_HOOK_42: gave up"})},
 	}
@@ -65,8 +70,8 @@ func TestTheBriefListsItsParts(t *testing.T) {
 		sections = append(sections, section.Type+":"+section.ID)
 	}
 	same(t, "sections", strings.Join(sections, ", "),
-		"hit:k-1, hit:t-7, hit:hooks/send.py, hit:t-9, hit:run-3, segment:chat-1, context:House rules, dependency:queue, attempt:me")
-	same(t, "messages", len(brief.Sections[5].Messages), 2)
+		"hit:k-1, hit:t-7, hit:hooks/send.py, hit:t-9, hit:run-3, places:, segment:chat-1, context:House rules, dependency:queue, attempt:me")
+	same(t, "messages", len(brief.Sections[6].Messages), 2)
 	code := brief.Hits[2]
 	same(t, "code", fmt.Sprint(code.Path, " ", code.StartLine, code.EndLine), "hooks/send.py 12 14")
 	same(t, "via", brief.Hits[4].Via, "exact")

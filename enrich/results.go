@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/lists"
@@ -103,7 +102,7 @@ func (d *draft) newResult(sectionType, id, title string, document event.Document
 	if id != d.task.ID {
 		r.asked = strings.Clone(shorten(document.Description, maxExcerptBytes))
 	}
-	r.details = details(d.words, time.Time{}, document.Files)
+	r.details = fileList(d.words, d.words.Files, document.Files)
 	if limit := 2 * max(int(d.budget), minCutBytes); len(text) > limit {
 		r.text = d.abridge(r, limit)
 		r.clipped = true
@@ -128,7 +127,10 @@ func (r result) bytes() int { return len(r.asked) + len(r.text) }
 // renderResult gives what was asked a third of keepBytes, and more where the result leaves it.
 func (d *draft) renderResult(r result, keepBytes int) entry {
 	askedBytes := min(len(r.asked), max(keepBytes/3, keepBytes-len(r.text)))
-	text := withTask(d.words, shorten(r.asked, askedBytes), d.abridge(r, keepBytes-askedBytes))
+	text := d.abridge(r, keepBytes-askedBytes)
+	if asked := shorten(r.asked, askedBytes); strings.TrimSpace(asked) != "" {
+		text = d.words.Asked + ": " + asked + paragraph + d.words.Outcome + ": " + text
+	}
 	return entry{
 		block:   heading(event.KindResult, r.title, "") + r.details + quote(text),
 		section: event.Section{Type: r.sectionType, ID: r.id, Text: text, Truncated: r.clipped || keepBytes < r.bytes()},

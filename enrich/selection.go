@@ -32,6 +32,7 @@ const maxDropped = 10
 type selection struct {
 	*discovery
 	entries []entry
+	places  placeList
 	dropped []event.Dropped
 	// reasons holds the first reason for which each document was passed over, if the task asks why.
 	reasons map[origin]string

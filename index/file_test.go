@@ -75,6 +75,21 @@ func TestADefinitionBeatsItsUses(t *testing.T) {
 	}
 }
 
+func TestANamedLineOrTypePicksTheDeclaration(t *testing.T) {
+	const method = "    def clean(self):\n        return check(self.value)\n\n"
+	text := "class DateField:\n" + method + "class PriceField:\n" + method + "class NameField:\n" + method
+	s := newSession(t, code("shop/forms.py", text), code("admin/forms.py", text))
+	for body, want := range map[string]string{
+		"PriceField rejects it; see shop.forms":                           "shop/forms.py PriceField.clean",
+		`File "/srv/app/shop/forms.py", line 11, in clean`:                "shop/forms.py NameField.clean",
+		`at C:\app\admin\forms.py:7`:                                      "admin/forms.py PriceField.clean",
+		"https://example.com/blob/main/shop/forms.py#L3 and forms.py:900": "shop/forms.py DateField.clean",
+	} {
+		first := s.search(search.Query{Subject: "clean fails to check a value", Body: body, Places: true}).Places[0]
+		equal(t, first.ID+" "+s.excerpt(first).Declaration.FullName(), want)
+	}
+}
+
 func TestPathsAndRolesOrderFiles(t *testing.T) {
 	s := newSession(t)
 	for _, path := range []string{"pool/lease.go", "pool/misc.go", "pool/misc_test.go", "examples/misc.go", "web/misc.go"} {
@@ -102,9 +117,8 @@ func TestHitsSpreadOverFilesAndLeaveRoomForNotes(t *testing.T) {
 	for _, match := range s.search(search.Query{Subject: "glacier calves"}).Ranked {
 		ids = append(ids, match.ID)
 	}
-	if len(ids) != 5 || !slices.Contains(ids, "note") || ids[len(ids)-1] != "long.go" {
-		t.Errorf("found %v", ids)
-	}
+	slices.Sort(ids)
+	equal(t, strings.Join(ids, " "), "long.go long.go long.go note short.go")
 }
 
 func TestSyncedMarkdownIsShownBySection(t *testing.T) {

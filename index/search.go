@@ -27,7 +27,10 @@ func (ix *Index) Search(ctx context.Context, query search.Query) (search.Found, 
 		view := s.View()
 		meaning := near.meaningIn(s, query)
 		outcome, err := rank.Search(ctx, view, query, meaning)
-		found := search.Found{Ranked: matchesOf(view, query, outcome.Ranked), Exact: matchesOf(view, query, outcome.Exact), Warnings: near.warnings}
+		found := search.Found{
+			Ranked: matchesOf(view, query, outcome.Ranked), Exact: matchesOf(view, query, outcome.Exact),
+			Places: matchesOf(view, query, outcome.Places), Subject: outcome.Subject, Warnings: near.warnings,
+		}
 		if query.Barred && err == nil {
 			var barred []rank.Hit
 			barred, err = rank.Barred(ctx, view, query)
@@ -109,13 +112,11 @@ func (ix *Index) Excerpt(_ context.Context, match search.Match) (search.Excerpt,
 		}
 		e := excerptOf(view.Record(ordinal).Document(), p)
 		e.Matched = match.Matched()
-		if p.StartLine > 0 { // a file's chunk is shown whole
-			var skipped int
-			e.Text, skipped = excerpt.Lines(p.Text.Text)
-			e.StartLine = p.StartLine + skipped
-			e.EndLine = e.StartLine + strings.Count(e.Text, "\n")
+		if p.StartLine > 0 {
+			quoteLines(&e, p, match.ExcerptBytes)
 		} else {
 			e.Task, e.Text = choose(p, match)
+			e.Gone = view.Gone(p.Files)
 		}
 		isWhole := e.Text == strings.TrimSpace(p.Text.Text) || len(e.Text) == len(strings.TrimRight(p.Text.Text, "\n"))
 		e.Truncated = !p.Alone || !isWhole
@@ -127,14 +128,43 @@ func excerptOf(d *store.Document, p store.Passage) search.Excerpt {
 	return search.Excerpt{Title: p.Title, Time: p.Time, Seq: d.Version(), Role: p.Role, Files: slices.Clone(p.Files), Failed: p.Failed, Status: p.Status}
 }
 
-// choose gives most of the excerpt to how a task went. A result that says little leaves it to what the task was.
+// quoteLines quotes a chunk of a file, with the rest of its declaration if that fits in size. Failing that, it takes what
+// comes before the chunk if that fits, since a declaration's first lines say what it is.
+func quoteLines(e *search.Excerpt, p store.Passage, size int) {
+	text, line := p.Text.Text, p.StartLine
+	e.Declaration = p.Declaration
+	e.CutBefore = p.Before != "" && len(p.Before)+len(text) > size
+	e.CutAfter = strings.TrimSpace(p.After) != "" && len(p.Before)+len(text)+len(p.After) > size
+	if !e.CutBefore {
+		text, line = p.Before+text, line-strings.Count(p.Before, "\n")
+	}
+	if !e.CutAfter {
+		text += p.After
+	}
+	if p.Declaration.Name != "" { // the chunk may end with what closes the declaration's parent
+		text = excerpt.FirstLines(text, p.Declaration.EndLine-line+1)
+	}
+	text, skipped := excerpt.Lines(text)
+	e.Text, e.StartLine = text, line+skipped
+	e.EndLine = e.StartLine + strings.Count(text, "\n")
+}
+
+// minOutcomeBytes is the size below which a result, such as "Fixed in the last commit", says next to nothing.
+const minOutcomeBytes = 60
+
+// choose gives the excerpt to how a task went, and adds a little of what it was. Only a result that says next to nothing
+// leaves much to that.
 func choose(p store.Passage, match search.Match) (task, text string) {
 	size := match.ExcerptBytes
 	text = excerpt.Choose(p.Text, match.Words, size-min(size/5, len(p.Definition.Text)))
-	if len(text) > excerpt.MinBytes { // without words, the start of the task is chosen
+	switch {
+	case len(text) > excerpt.MinBytes: // without words, the start of the task is chosen
 		return excerpt.Choose(p.Definition, nil, min(size-len(text), len(text)/3)), text
+	case len(text) > minOutcomeBytes:
+		return excerpt.Choose(p.Definition, match.Words, size/3), text
+	default:
+		return excerpt.Choose(p.Definition, match.Words, size*2/3), text
 	}
-	return excerpt.Choose(p.Definition, match.Words, size-len(text)), text
 }
 
 // Exchange implements [search.Searcher].

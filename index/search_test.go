@@ -110,7 +110,7 @@ func TestExcerptIsTheBestWindow(t *testing.T) {
 	for name, c := range map[string]struct{ filler, needle, subject string }{
 		"a log":       {"worker heartbeat ok\n", "worker lost its lease on shard nine\n", "worker lost lease"},
 		"prose":       {"Nothing of note happened that day. ", "Then the turbine stalled. ", "stalled turbine"},
-		"Chinese":     {"今天一切正常", "数据库连接超时", "连接超时"},
+		"Chinese":     {"今天一切正常", "数据库连接超时", "数据库连接超时"},
 		"no boundary": {"é", " turbine ", "turbine"},
 	} {
 		for _, before := range []int{0, 700, 4000} {

@@ -57,13 +57,90 @@ func TestSignalsAddUpToTheScore(t *testing.T) {
 	}
 }
 
-func TestSmallTalkFindsNothing(t *testing.T) {
+func TestATaskWithoutASubjectFindsNothing(t *testing.T) {
 	s := board(t)
-	s.apply(note("a", "Continue after an error"), note("b", "Yes, the next one looks good; go ahead"), note("c", "계속 진행합니다"))
-	for _, prompt := range []string{"continue", "Yes!", "looks good, go ahead", "do the next one", "계속"} {
-		wantIDs(t, s.search(search.Query{Subject: prompt, MinScore: defaultMinScore}).Ranked)
+	s.apply(note("a", "Continue after an error"), note("b", "The next one looks good to the reviewers"), note("c", "오류가 나도 업로드는 계속 진행합니다"),
+		note("d", "上传会从断点继续。"), code("db/transaction.py", "def commit(self):\n    push()\n"))
+	for i, subject := range []string{"initial commit", "Rename a variable of the parser", "Исправлены тесты корзины", "修复测试", "Fehler im Warenkorb behoben"} {
+		s.apply(event.Result{TaskID: fmt.Sprint(i), Subject: subject})
 	}
+	findNothing := func(prompts ...string) {
+		for _, prompt := range prompts {
+			if found := s.search(search.Query{Subject: prompt, MinScore: defaultMinScore}).Ranked; len(found) > 0 {
+				t.Errorf("%q finds %q", prompt, idsOf(found))
+			}
+		}
+	}
+	findNothing("continue", "Yes!", "do the next one", "commit it", "继续吧")
 	wantIDs(t, s.search(search.Query{Subject: "continue", Deliberate: true, MinScore: defaultMinScore}).Ranked, "a")
+
+	// It takes a longer history to show that these words are not the project's own.
+	prose := newProse(1)
+	for i := range 500 {
+		s.apply(event.Result{TaskID: fmt.Sprint("later", i), Subject: prose.words(4), Output: prose.words(20)})
+	}
+	findNothing("looks good, go ahead", "rename that variable", "계속", "修复一下测试", "исправь тесты", "Fehler beheben")
+}
+
+func TestAFewPlainWordsFindWhatHasThemAll(t *testing.T) {
+	s := board(t)
+	s.apply(event.Result{TaskID: "letter", Subject: "Print the cover letter of each parcel"})
+	wantIDs(t, s.search(search.Query{Subject: "Cover letter", MinScore: defaultMinScore}).Ranked, "letter")
+
+	filler := strings.Repeat("compiling module\n", 5000)
+	s = newSession(t, note("log", filler+"the linker has no swap left\n"+filler))
+	wantIDs(t, s.search(search.Query{Subject: "linker needs swap", MinScore: defaultMinScore}).Ranked, "log")
+}
+
+func TestAProjectsOwnWordsMakeASubject(t *testing.T) {
+	s, prose := newSession(t), newProse(1)
+	for i := range 300 {
+		s.apply(event.Result{TaskID: fmt.Sprint(i), Subject: prose.words(4), Output: prose.words(20)})
+	}
+	hasSubject := func() bool {
+		signals := s.search(search.Query{Subject: "rebase the branch", Signals: true}).Ranked[0].Signals
+		return signals[len(signals)-1].Name != "no_subject"
+	}
+	s.apply(event.Result{TaskID: "once", Subject: "Rebase the branch"})
+	equal(t, hasSubject(), false)
+	for i := range 30 { // as a client for git would have
+		s.apply(event.Result{TaskID: fmt.Sprint("git", i), Subject: "Rebase a branch of " + prose.words(3)})
+	}
+	equal(t, hasSubject(), true)
+}
+
+func TestTasksOfATemplateAreToldApartByWhatWasFilledIn(t *testing.T) {
+	const steps = " Work in batches, watch the replicas, and stop at once if they lag. Report how many rows were touched."
+	for _, test := range []struct {
+		subject, body string
+		things        []string
+	}{
+		{"Review and merge pull request %s", "Read every thread of %s, and merge once the checks are green.", strings.Fields("4100 4107 4114 4121 4391")},
+		{"Add type hints to %s", "Annotate each function in %s.", strings.Fields("tax/rates.py mail/digest.py cart/basket.py auth/tokens.py gifts/wrap.py")},
+		{"Backfill the table %s", "The table %s lacks its tenant." + steps, strings.Fields("orders invoices parcels coupons refunds")},
+		{"合并请求 %s 的评审", "请评审 %s。阅读所有讨论，通过检查之后再合并。", strings.Fields("4100 4107 4114 4121 4391")},
+	} {
+		s := newSession(t)
+		for _, thing := range test.things[:4] {
+			s.apply(event.Task{ID: "t" + thing, Subject: fmt.Sprintf(test.subject, thing), Description: fmt.Sprintf(test.body, thing)}, event.Result{TaskID: "t" + thing, Output: "Done."})
+		}
+		find := func(thing string) []search.Match {
+			return s.search(search.Query{Subject: fmt.Sprintf(test.subject, thing), Body: fmt.Sprintf(test.body, thing), MinScore: defaultMinScore}).Ranked
+		}
+		wantIDs(t, find(test.things[4]))
+		wantIDs(t, find(test.things[1]), "t"+test.things[1])
+	}
+}
+
+func TestATaskThatRecursFindsItsEarlierRuns(t *testing.T) {
+	const body = "Rotate the signing keys of the gateway. Keep the old key for a day."
+	for _, subject := range []string{"Rotate the signing keys", ""} {
+		s := board(t)
+		for i := range 4 {
+			s.apply(event.Task{ID: fmt.Sprint(i), Subject: subject, Description: body}, event.Result{TaskID: fmt.Sprint(i), Output: "Done."})
+		}
+		wantIDs(t, s.search(search.Query{Subject: subject, Body: body, MinScore: defaultMinScore}).Ranked, "3", "2", "1", "0")
+	}
 }
 
 func TestAFormIsNoTopic(t *testing.T) {
@@ -131,6 +208,9 @@ func TestWhatSimilarTasksChangedLiftsAFile(t *testing.T) {
 	s.apply(event.Result{TaskID: "charts", Files: []string{`C:\repo\web\twin.ts`, "./web/wordless.ts"}})
 	equal(t, files()[0], "web/twin.ts")
 	equal(t, slices.Contains(files(), "web/wordless.ts"), true)
+	query.Kinds, query.PathPrefix, query.Deliberate = []string{event.KindCode}, "web/", true // as codebase_search asks
+	s.apply(code("web/flow.ts", function("render", "diagram()")))
+	equal(t, files()[0], "web/twin.ts")
 }
 
 func TestTextInJSONEscapesIsFound(t *testing.T) {

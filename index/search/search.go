@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
+	"github.com/taskbrief/taskbrief/internal/text/chunk"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -75,11 +76,19 @@ type Query struct {
 	ExactLimit int
 	// CodeLimit gives code a bound of its own, so that it does not count towards Limit. Default: none.
 	CodeLimit int
+	// Places asks for [Found.Places].
+	Places bool
 	// MinScore bounds the ranked matches from below.
 	MinScore float64
 	// ExcerptBytes is about the size of the excerpt of a sure match. A weaker match gets less. Default: 800.
 	ExcerptBytes int
 }
+
+// There are at most MaxPlaces places, in at most MaxPlaceFiles files.
+const (
+	MaxPlaces     = 10
+	MaxPlaceFiles = 5
+)
 
 // Found is the outcome of a search.
 type Found struct {
@@ -88,15 +97,19 @@ type Found struct {
 	// Exact holds the documents that the query names, and those that share an error code or a hash with it, or a
 	// distinctive term with Recent. Ranked may hold them too.
 	Exact []Match
+	// Places holds the likeliest declarations of the likeliest files, best first, whatever the query's MinScore.
+	Places []Match
 	// Barred holds the best of what would have matched, but is superseded, has expired or fails a bound of the query.
 	Barred []Match
 	// Asked holds a match for each document of [Query.WhyNot] that the session has, whatever its score. A barred one has its Reason.
 	Asked []Match
+	// Subject holds the signals by which a short task was judged to name a subject or not, if the query asks for signals.
+	Subject []event.Signal
 	// Warnings is not empty when part of the search failed and the rest did not.
 	Warnings []event.Warning
 }
 
-// Match is a document, or a chunk of code, that a query found.
+// Match is a document, or a declaration in a source file, that a query found.
 type Match struct {
 	event.Key
 	// Score says how likely the match is to help, from 0 to 1.
@@ -188,14 +201,19 @@ type Excerpt struct {
 	Seq uint64
 	// Role is a message's.
 	Role string
-	// Task, Files, Failed and Status describe a result. Task is an excerpt of its task's description.
+	// Task, Files, Gone, Failed and Status describe a result. Task is an excerpt of its task's description, and Gone holds
+	// those of its files that the session's source tree no longer has.
 	Task   string
 	Files  []string
+	Gone   []string
 	Failed bool
 	Status string
-	// StartLine and EndLine, from 1, place a chunk of code.
+	// StartLine and EndLine, from 1, place Text in a file.
 	StartLine int
 	EndLine   int
+	// Declaration is what a source file's Text is, or is a part of. CutBefore and CutAfter say where it holds more.
+	Declaration         chunk.Declaration
+	CutBefore, CutAfter bool
 	// Matched lists the query's words that the match holds, the most telling first.
 	Matched []string
 }

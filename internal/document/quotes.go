@@ -89,6 +89,12 @@ func Quotes(ready event.Ready, home, session string) []Quote {
 	for _, hit := range ready.Brief.Hits {
 		found(Hit, hit)
 	}
+	for _, place := range ready.Brief.Places {
+		isListed := slices.ContainsFunc(all, func(q Quote) bool { return q.Kind == event.KindCode && q.ID == place.Path })
+		if !isListed {
+			found(Hit, event.Hit{Kind: event.KindCode, ID: place.Path, Score: place.Score, Scope: place.Scope})
+		}
+	}
 	for _, hit := range ready.Brief.Restored {
 		found(Restored, hit)
 	}

@@ -81,6 +81,7 @@ func (r Ready) MarshalJSON() ([]byte, error) {
 	brief.Keywords = lists.OrEmpty(brief.Keywords)
 	brief.Pinned = lists.OrEmpty(brief.Pinned)
 	brief.Hits = lists.OrEmpty(brief.Hits)
+	brief.Places = lists.OrEmpty(brief.Places)
 	brief.Restored = lists.OrEmpty(brief.Restored)
 	brief.Missing = lists.OrEmpty(brief.Missing)
 	brief.Omitted = lists.OrEmpty(brief.Omitted)

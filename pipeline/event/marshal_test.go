@@ -34,7 +34,7 @@ func TestReadyIsTheTaskAsItCame(t *testing.T) {
 	wantEqual(t, rawFields(t, Ready{Task: task, Brief: Brief{Seq: 4, Context: "<&>"}}), map[string]string{
 		"id": `7`, "subject": `"a < b\r\n` + "\uFFFD\"", "dependsOn": `"x"`, "attempt": `"soon"`, "role": `null`,
 		"auto_search": `{"maxResults":"2"}`, "big": `9007199254740993`, "sessionId": `"s"`, "session_id": `"s"`,
-		"brief": `{"seq":4,"context":"<&>","prompt":"","keywords":[],"pinned":[],"hits":[],"restored":[],"notice":"","missing":[],"omitted":[],"tokens":0,"degraded":false,"warnings":[]}`,
+		"brief": `{"seq":4,"context":"<&>","prompt":"","keywords":[],"pinned":[],"hits":[],"places":[],"restored":[],"notice":"","missing":[],"omitted":[],"tokens":0,"degraded":false,"warnings":[]}`,
 	})
 }
 

@@ -23,6 +23,8 @@ type Brief struct {
 	Pinned []Hit `json:"pinned"`
 	// Hits lists what was discovered, best first.
 	Hits []Hit `json:"hits"`
+	// Places lists the declarations in which the work is likely to be, best first.
+	Places []Place `json:"places"`
 	// Restored lists the conversation segments that came back, and Notice announces them.
 	Restored []Hit  `json:"restored"`
 	Notice   string `json:"notice"`
@@ -78,6 +80,9 @@ type Hit struct {
 	Path      string `json:"path,omitempty"`
 	StartLine int    `json:"start_line,omitempty"`
 	EndLine   int    `json:"end_line,omitempty"`
+	// Name is that of the declaration which the code is. Truncated says that it is only a part of that.
+	Name      string `json:"name,omitempty"`
+	Truncated bool   `json:"truncated,omitempty"`
 	// Scope is the shared session that holds the document, if the task's own does not.
 	Scope string `json:"scope,omitempty"`
 	// Snippet is present in the reply to a search.
@@ -88,6 +93,20 @@ type Hit struct {
 	Matched []string `json:"matched,omitempty"`
 	// Signals says how the score came about. It is present with the explain option.
 	Signals []Signal `json:"signals,omitempty"`
+}
+
+// Place is a declaration in a source file.
+type Place struct {
+	Path string `json:"path"`
+	// Name is the first words of lines that declare nothing. Parent is the type or the function that holds it, if one does.
+	Name      string `json:"name"`
+	Parent    string `json:"parent,omitempty"`
+	StartLine int    `json:"start_line"`
+	EndLine   int    `json:"end_line"`
+	// Score says how likely the task is to need it, from 0 to 1.
+	Score float64 `json:"score"`
+	// Scope is the shared session that holds the file, if the task's own does not.
+	Scope string `json:"scope,omitempty"`
 }
 
 // Signal is one feature of the ranking model. Names and scales may change whenever the model is fitted again.

@@ -45,3 +45,16 @@ func Lines(chunk string) (text string, skipped int) {
 	start = strings.LastIndexByte(chunk[:blank], '\n') + 1
 	return strings.TrimRight(chunk[start:], "\n"), strings.Count(chunk[:start], "\n")
 }
+
+// FirstLines returns up to count lines from the start of a text, and at least one.
+func FirstLines(text string, count int) string {
+	end := 0
+	for line := range strings.Lines(text) {
+		end += len(line)
+		count--
+		if count <= 0 {
+			break
+		}
+	}
+	return text[:end]
+}

@@ -62,7 +62,8 @@ func (r *ranking) scoreBeside(ctx context.Context, d *store.Document) ([]Hit, er
 		if err != nil {
 			return nil, err
 		}
-		return r.findCode(ctx, history)
+		found, err := r.findCode(ctx, history)
+		return found.hits, err
 	}
 	p, err := r.findProse(ctx, field)
 	if err != nil || p.weighed == nil {

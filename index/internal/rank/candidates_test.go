@@ -68,7 +68,7 @@ func TestShortcutsChangeNoCandidate(t *testing.T) {
 func TestEveryFeatureHasBeenFitted(t *testing.T) {
 	for _, m := range []*model{documentModel, documentMeaningModel, turnModel, turnMeaningModel, codeModel} {
 		for _, in := range m.inputs {
-			if in.weight == 0 {
+			if in.Weight == 0 {
 				t.Errorf("%s has no weight for %s: run ./fit", m.name, featureNames[in.feature])
 			}
 		}

@@ -1,11 +1,12 @@
 package rank
 
 import (
-	"cmp"
-	"slices"
-	"strings"
+	"context"
+	"math"
+	"path"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
+	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -13,51 +14,65 @@ import (
 // This file lets what earlier tasks changed speak for a file.
 
 const (
-	maxSimilarTasks = 8
-	// unrelatedCosine stands for a task that says nothing, so that a few barely similar ones have little say.
-	unrelatedCosine = 0.15
-	// leastChanged makes a candidate of a file, whatever its words.
-	leastChanged = 0.15
+	// unrelatedVote stands for a task that says nothing, so that a few barely similar ones have little say.
+	unrelatedVote = 0.1
+	// The newest task's vote counts for this much more than the oldest one's, since code moves on.
+	newestBonus = 1.5
 	// maxChangedFiles bounds the files that are read of one task.
 	maxChangedFiles = 100
 )
 
 // similarTask is an earlier task's result. The votes of all add up to less than 1.
 type similarTask struct {
-	ordinal      uint32
-	cosine, vote float32
+	ordinal uint32
+	vote    float32
 }
 
-func (r *ranking) similarTasks(p prose) (similar []similarTask) {
-	for _, c := range p.candidates {
-		if r.view.Record(c.ordinal).Document().Kind == event.KindResult {
-			similar = append(similar, similarTask{ordinal: c.ordinal, cosine: r.cosine(p.weighed, c)})
+// withResults returns a search's history. A search that cannot find results, such as one for code alone, looks for them apart.
+func (r *ranking) withResults(ctx context.Context, history prose) (prose, error) {
+	if !r.view.HasKind(event.KindResult) || r.allows(event.KindResult) && r.pathPrefix == "" {
+		return history, nil
+	}
+	apart := *r
+	apart.query = search.Query{Limit: minCandidates, Kinds: []string{event.KindResult}, ExcludeTags: r.query.ExcludeTags, AsOf: r.query.AsOf}
+	apart.Bounds = NewBounds(r.view, apart.query)
+	apart.meaning = nil
+	return apart.findProse(ctx, store.Prose)
+}
+
+// similarTasks returns the results among a search's history.
+func (r *ranking) similarTasks(history prose) (similar []similarTask) {
+	all, tasks := float32(unrelatedVote), float32(r.view.TasksSince(0))
+	for _, c := range history.candidates {
+		record := r.view.Record(c.ordinal)
+		if record.Document().Kind != event.KindResult || len(similar) == minCandidates {
+			continue
 		}
+		newness := 1 - float32(r.view.TasksSince(record.Seq()))/tasks
+		vote := cube(c.bm25/history.fullMatch) * (1 + float32(newestBonus*cube(newness)))
+		similar = append(similar, similarTask{c.ordinal, vote})
+		all += vote
 	}
-	slices.SortStableFunc(similar, func(a, b similarTask) int { return cmp.Compare(b.cosine, a.cosine) })
-	similar = similar[:min(len(similar), maxSimilarTasks)]
-	cube := func(x float32) float32 { return x * x * x }
-	all := cube(unrelatedCosine)
-	for _, s := range similar {
-		all += cube(s.cosine)
-	}
-	for i, s := range similar {
-		similar[i].vote = cube(s.cosine) / all
+	for i := range similar {
+		similar[i].vote /= all
 	}
 	return similar
 }
 
-// addChanges gives each file the votes of the similar tasks that changed it.
-func (r *ranking) addChanges(files map[*store.Document]*file, similar []similarTask) error {
+func cube(x float32) float32 { return x * x * x }
+
+// addChanges gives each file the votes of the similar tasks that changed it. One that changed many says less of each.
+func (r *ranking) addChanges(files *fileTally, similar []similarTask) error {
 	for _, s := range similar {
 		paths, err := r.view.Files(r.view.Record(s.ordinal))
 		if err != nil {
 			return err
 		}
+		vote := s.vote / float32(math.Cbrt(float64(len(paths))))
 		for _, changed := range paths[:min(len(paths), maxChangedFiles)] {
-			if d := r.findFile(changed); d != nil {
-				if f := r.fileOf(files, d); f != nil {
-					f.changed += s.vote
+			if d := r.view.FindFile(event.KindCode, changed); d != nil {
+				if f := files.at(d.FirstPassage()); f != nil {
+					f.changed += vote
 				}
 			}
 		}
@@ -65,39 +80,25 @@ func (r *ranking) addChanges(files map[*store.Document]*file, similar []similarT
 	return nil
 }
 
-// findFile finds a source file by a path that may be absolute, or from further up than the synced folder.
-func (r *ranking) findFile(path string) *store.Document {
-	for more := true; more; _, path, more = strings.Cut(path, "/") {
-		path = strings.ReplaceAll(path, `\`, "/")
-		if d := r.view.Find(event.KindCode, path); d != nil {
-			return d
-		}
-	}
-	return nil
-}
+// mentionShare is what a task's vote is worth where its text has a file's name, beside one that lists the file.
+const mentionShare = 0.5
 
-// addPathEvidence looks for a file's path in the task, and in the similar tasks. A result counts whether it lists the
-// file or only mentions it.
-func (r *ranking) addPathEvidence(f *features, file *file, similar []similarTask) error {
-	f[changedBySimilar] = sqrt(file.changed)
-	tokens, _ := r.analyzer.Analyze(file.ID, analysis.English)
+// votesFor returns the votes for a file, also of the similar tasks that list no files and only mention it.
+func (r *ranking) votesFor(f *file, similar []similarTask) (float32, error) {
+	if len(similar) == 0 {
+		return 0, nil
+	}
+	// The last term is that of the file's name with its folder.
+	tokens, _ := r.analyzer.Analyze(path.Join(path.Base(path.Dir(f.ID)), path.Base(f.ID)), analysis.English)
 	if len(tokens) == 0 || !tokens[len(tokens)-1].Joined {
-		return nil
+		return f.changed, nil
 	}
-	// The last two terms are those of the file's name, and of that with its folder. A name such as main.go names none.
-	last := tokens[len(tokens)-1]
-	for _, token := range tokens[max(len(tokens)-2, 0):] {
-		if at, found := r.places[token.Term]; found && token.Joined && (token == last || token.Distinction != analysis.Ordinary) {
-			f[namedFile] = max(f[namedFile], min(r.task.terms[at].mentions+r.task.terms[at].recent, 1))
-		}
-	}
-	postings, err := r.view.Postings(store.Prose, last.Term)
+	postings, err := r.view.Postings(store.Prose, tokens[len(tokens)-1].Term)
 	var mentioned float32
 	for _, s := range similar {
 		if postings.In(s.ordinal).Count() > 0 {
 			mentioned += s.vote
 		}
 	}
-	f[changedBySimilar] = sqrt(max(file.changed, mentioned))
-	return err
+	return max(f.changed, mentionShare*mentioned), err
 }

@@ -53,7 +53,8 @@ func (r *ranking) findExact(ctx context.Context, scored []Hit) ([]Hit, error) {
 		h := &hits[i]
 		h.Score, h.Via, h.Words = h.reason, "exact", words
 		if at := slices.IndexFunc(scored, func(s Hit) bool { return s.Ordinal == h.Ordinal }); at >= 0 {
-			h.model, h.features, h.Score = scored[at].model, scored[at].features, either(h.reason, scored[at].Score)
+			h.model, h.features, h.changes, h.Score = scored[at].model, scored[at].features, scored[at].changes, scored[at].Score
+			h.setScore(either(h.reason, h.Score), "exact_term", h.reason)
 		}
 	}
 	r.sortHits(hits)

@@ -12,7 +12,6 @@ const (
 	length
 	lengthForTicket
 	subjectAmongFew
-	projectDocs
 
 	// Of its place among the session's tasks.
 	recency
@@ -27,8 +26,6 @@ const (
 	smallSession
 	ticketAmongFew
 	weightAmongFew
-	fragmentsAmongFew
-	smallTalk
 
 	// Of what the embedder says.
 	meaning
@@ -37,44 +34,62 @@ const (
 	noWords
 
 	// Of a source file.
-	place
-	chunkForTicket
+	bestChunk
+	subjectInNames
+	inPath
 	namedFile
 	changedBySimilar
 	askedFor
-	testFile
+
+	// Of the task, in this source tree.
+	projectWords
+	knownIdentifiers
+
+	// Of a declaration, among those of its file.
+	inDeclaration
+	inName
+	inParent
+	namedLine
+	declarationLength
+
+	// Of a short task's words.
+	topicalWords
+	historyWords
+	codeWords
+	topicalAmongFew
 
 	featureCount
 )
 
 var featureNames = [featureCount]string{
-	match: "match", likeness: "likeness", title: "title", titleInTicket: "title_in_ticket", length: "length", lengthForTicket: "length_for_ticket", subjectAmongFew: "subject_among_few", projectDocs: "project_docs",
+	match: "match", likeness: "likeness", title: "title", titleInTicket: "title_in_ticket", length: "length",
+	lengthForTicket: "length_for_ticket", subjectAmongFew: "subject_among_few",
 	recency: "recency", sameBatch: "same_batch", rivals: "rivals",
-	commonWords: "common_words", unknownWords: "unknown_words", smallSession: "small_session", ticketAmongFew: "ticket_among_few",
-	weightAmongFew: "weight_among_few", fragmentsAmongFew: "fragments_among_few", smallTalk: "small_talk",
+	commonWords: "common_words", unknownWords: "unknown_words",
+	smallSession: "small_session", ticketAmongFew: "ticket_among_few", weightAmongFew: "weight_among_few",
 	meaning: "meaning", contrast: "contrast", bestContrast: "best_contrast", noWords: "no_words",
-	place: "place", namedFile: "named_file",
-	changedBySimilar: "changed_by_similar", chunkForTicket: "chunk_for_ticket", askedFor: "asked_for", testFile: "test_file",
+	bestChunk: "best_chunk", subjectInNames: "subject_in_names", inPath: "in_path", namedFile: "named_file",
+	changedBySimilar: "changed_by_similar", askedFor: "asked_for", projectWords: "project_words", knownIdentifiers: "known_identifiers",
+	inDeclaration: "in_declaration", inName: "in_name", inParent: "in_parent", namedLine: "named_line", declarationLength: "declaration_length",
+	topicalWords: "topical_words", historyWords: "history_words", codeWords: "code_words", topicalAmongFew: "topical_among_few",
 }
 
 // features holds a candidate's values. Its model reads only some.
 type features [featureCount]float32
 
 var (
-	documentFeatures = []feature{
-		match, likeness, titleInTicket, subjectAmongFew, lengthForTicket, projectDocs, recency, sameBatch, rivals,
-		commonWords, unknownWords, smallSession, ticketAmongFew, weightAmongFew, fragmentsAmongFew, smallTalk,
-	}
-	turnFeatures = []feature{match, subjectAmongFew, length, rivals, commonWords, smallSession, smallTalk}
+	documentFeatures = []feature{match, likeness, titleInTicket, recency, sameBatch, rivals, commonWords, unknownWords}
+	turnFeatures     = []feature{match, subjectAmongFew, length, rivals, commonWords, smallSession}
 
 	// A document is a task, a result, a note or a tool's output. A turn is a message.
-	documentModel        = newModel("document", append(documentFeatures, title)...)
-	documentMeaningModel = newModel("document_with_meaning", append(documentFeatures, meaning, contrast, bestContrast, noWords)...)
+	documentModel        = newModel("document", append(documentFeatures, title, lengthForTicket, subjectAmongFew, ticketAmongFew, weightAmongFew)...)
+	documentMeaningModel = newModel("document_with_meaning", append(documentFeatures, smallSession, meaning, contrast, bestContrast, noWords)...)
 	turnModel            = newModel("turn", turnFeatures...)
 	turnMeaningModel     = newModel("turn_with_meaning", turnFeatures...)
 	codeModel            = newModel("code",
-		match, place, chunkForTicket, namedFile, changedBySimilar, askedFor, testFile,
-		commonWords, unknownWords, smallTalk)
+		match, bestChunk, subjectInNames, inPath, namedFile, changedBySimilar, askedFor, commonWords, unknownWords, projectWords, knownIdentifiers)
+	declarationModel = newModel("declaration", inDeclaration, inName, inParent, namedLine, declarationLength)
+	subjectModel     = newModel("subject", topicalWords, historyWords, codeWords, topicalAmongFew)
 )
 
 // A session of fewDocuments is half small, and a task whose vector is as long as ticketNorm half a ticket: that takes
@@ -95,22 +110,8 @@ func (r *ranking) taskFeatures(w *weighed) (f features) {
 	f[unknownWords] = w.unknown * w.ticketness() * (1 - w.smallness())
 	f[smallSession] = w.smallness()
 	f[ticketAmongFew] = w.ticketness() * w.smallness()
-	f[fragmentsAmongFew] = w.fragments() * w.smallness()
 	f[weightAmongFew] = log(w.fullMatch) * w.smallness()
-	if !r.query.Deliberate {
-		lack := 1 - r.substance()/enoughSubstance
-		f[smallTalk] = lack * lack * lack * lack * lack * lack
-	}
 	return f
-}
-
-// fragments is the share of the task's weight that is in pieces of words, which match by chance more often.
-func (w *weighed) fragments() float32 {
-	var pieces, all float32
-	for _, t := range w.terms {
-		pieces, all = pieces+float32(t.weight*max(1-2*t.share, 0)), all+t.weight
-	}
-	return shareOf(pieces, all)
 }
 
 // logMatch keeps a passage without any of the task's words on the scale.

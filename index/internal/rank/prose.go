@@ -77,7 +77,6 @@ func (r *ranking) scoreProse(p prose) []Hit {
 	}
 	shared, bestCosine := r.taskFeatures(p.weighed), slices.Max(cosines)
 	shared[rivals] = rivalsOf(matches) * (1 - p.onTopic)
-	shared[projectDocs] = r.projectDocs(p.field)
 	var around surroundings
 	if r.meaning != nil {
 		around = r.surroundings(p.weighed)
@@ -101,15 +100,24 @@ func (r *ranking) scoreProse(p prose) []Hit {
 		}
 	}
 	r.addHistory(hits, matches, 1-p.smallness())
+	docs := float64(r.projectDocs(p.field))
 	for i := range hits {
-		hits[i].Score = hits[i].model.score(hits[i].features)
+		logOdds := hits[i].model.logOdds(hits[i].features)
+		if docs > 0 {
+			hits[i].addSignal(event.Signal{Name: "project_docs", Value: docs, Effect: -docsPenalty * docs})
+		}
+		hits[i].Score = sigmoid(logOdds - float64(docsPenalty*docs))
 	}
 	r.sortHits(hits)
 	isRepeat := r.repeats()
 	hits = slices.DeleteFunc(hits, func(h Hit) bool { return isRepeat(h.Ordinal) })
 	r.preferNewer(hits)
+	r.lowerWithoutSubject(hits)
 	return hits
 }
+
+// docsPenalty is what a project's docs lose in log-odds. The sets have no labels for docs, so it is not fitted.
+const docsPenalty = 6.2
 
 // projectDocs is 1 for the docs that come with code, and less as far as the task asks for docs. They speak of all that
 // the project does, so they match well and seldom help.
@@ -179,7 +187,8 @@ func (r *ranking) preferNewer(hits []Hit) {
 		for j := range hits[:i] {
 			if older := &hits[j]; older.Held == h.Held && h.Held != 0 && older.model == h.model &&
 				r.newestFirst(h.Ordinal, older.Ordinal) < 0 && older.features[match]-h.features[match] <= nearEqual {
-				h.Score, lifted = older.Score, true
+				h.setScore(older.Score, "newer_version", 1)
+				lifted = true
 				break
 			}
 		}

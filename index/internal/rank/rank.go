@@ -15,12 +15,17 @@ import (
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
 // Outcome is what a search found. It holds nothing of the view but ordinals.
 type Outcome struct {
 	// Ranked is best first. Exact holds the documents that a term is reason enough to show.
 	Ranked, Exact []Hit
+	// Places is where in the source files the work is likely to be.
+	Places []Hit
+	// Subject describes a task that may have no subject, if the query asks for signals.
+	Subject []event.Signal
 }
 
 // Hit is a passage that stands for its document, or a chunk of code.
@@ -41,6 +46,8 @@ type Hit struct {
 
 	model    *model
 	features *features
+	// changes holds what has changed the model's score.
+	changes []event.Signal
 	// reason is what an exact term says of the hit, apart from its model.
 	reason float64
 }
@@ -75,7 +82,13 @@ func (r *ranking) search(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	outcome := Outcome{Ranked: r.withSuccessors(r.best(prose, code), history.weighed), Exact: r.withSuccessors(exact, history.weighed)}
+	outcome := Outcome{
+		Ranked: r.withSuccessors(r.best(prose, code.hits), history.weighed), Exact: r.withSuccessors(exact, history.weighed),
+		Places: slices.DeleteFunc(code.places, func(h Hit) bool { return !r.Shows(r.view.Record(h.Ordinal).Document()) }),
+	}
+	if r.query.Signals && r.subject != nil {
+		outcome.Subject = subjectModel.signals(r.subject)
+	}
 	r.recycle()
 	return outcome, nil
 }
@@ -88,12 +101,18 @@ type ranking struct {
 	Bounds
 	query   search.Query
 	meaning *Meaning
+	// subject is nil for a task that surely has one.
+	subject *features
 }
 
 func newRanking(view store.View, query search.Query, meaning *Meaning) (*ranking, error) {
 	r := &ranking{view: view, scratch: newScratch(view), Bounds: NewBounds(view, query), query: query, meaning: meaning}
 	r.task = &r.scratch.task
-	return r, r.readTask()
+	err := r.readTask()
+	if err == nil {
+		r.subject, err = r.weighSubject()
+	}
+	return r, err
 }
 
 // best merges the hits of both sorts, within the query's limits.

@@ -3,6 +3,7 @@ package rank
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
@@ -20,8 +21,6 @@ const (
 	subjectMentions = 4
 	pastedMentions  = 0.15
 	formMentions    = 0.05
-	// A line that so many earlier reports have too is part of a form.
-	formReports = 3
 )
 
 // task is a query's text as terms, in the order in which they first appear.
@@ -39,10 +38,14 @@ type taskTerm struct {
 	text string
 	// share is how much of a word it stands for, and mentions how often and how prominently the task has it.
 	share, mentions float32
+	// words is its share where n-grams of letters are left out.
+	words float32
 	// rarity is how telling it is in the language, from 0 to 1.
 	rarity      float32
 	distinction analysis.Distinction
 	inSubject   bool
+	// isIdentifier marks the whole of an identifier or a path.
+	isIdentifier bool
 	// mayName says that it could be a document's id.
 	mayName bool
 	// recent is the mentions that it has as a distinctive term of the recent turns. They add to a passage's match, and
@@ -63,21 +66,28 @@ func (r *ranking) readTask() error {
 	if err != nil {
 		return err
 	}
-	form, err := r.formLines(body)
+	form, err := r.findForm(body)
 	if err != nil {
 		return err
 	}
 	r.periods = findPeriods(subject, body)
 
 	tokens, language := r.analyzer.Analyze(body, fallback)
-	mentionsAt := lineMentions(body, form)
+	mentionsAt := lineMentions(body)
 	for _, token := range tokens {
-		r.note(body, token).mentions += mentionsAt(int(token.Start))
+		if form.holds(body, token) {
+			r.note(body, token).mentions += formMentions
+		} else {
+			r.note(body, token).mentions += mentionsAt(int(token.Start))
+		}
 	}
 	tokens, _ = r.analyzer.Analyze(subject, language)
 	for _, token := range tokens {
 		t := r.note(subject, token)
 		t.mentions, t.inSubject = t.mentions+subjectMentions, true
+	}
+	if err := r.discountTemplate(subject, tokens, form); err != nil {
+		return err
 	}
 	r.readRecent(r.query.Recent)
 	return nil
@@ -93,6 +103,8 @@ func (t *task) note(text string, token analysis.Token) *taskTerm {
 	}
 	term := &t.terms[at]
 	term.share, term.distinction = max(term.share, token.Weight), max(term.distinction, token.Distinction)
+	term.words = max(term.words, token.Words)
+	term.isIdentifier = term.isIdentifier || token.Joined && !unicode.IsDigit(rune(text[token.Start]))
 	term.mayName = term.mayName || analysis.MayName(text, token)
 	return term
 }
@@ -119,19 +131,6 @@ func (t *task) readRecent(turns []string) {
 	}
 }
 
-// substance adds up how much the task's words say, apart from small talk.
-func (t *task) substance() (sum float32) {
-	for i := range t.terms {
-		if term := &t.terms[i]; sum < enoughSubstance && !analysis.IsSmallTalk(term.term) {
-			sum += float32(term.rarity * term.share * min(term.mentions, 1))
-		}
-	}
-	return min(sum, enoughSubstance)
-}
-
-// enoughSubstance is that of two rare words, or of five everyday ones.
-const enoughSubstance = 1.5
-
 // sessionLanguage is the language to assume of a task that does not show its own.
 func (r *ranking) sessionLanguage() (analysis.Language, error) {
 	fields := []store.Field{store.Prose, store.Manual, store.Code}
@@ -143,28 +142,8 @@ func (r *ranking) sessionLanguage() (analysis.Language, error) {
 	return analysis.English, err
 }
 
-// formLines returns the offsets of the body's lines that other reports have too.
-func (r *ranking) formLines(body string) (starts []int, err error) {
-	for _, line := range analysis.FormLines(body) {
-		postings, err := r.view.Postings(store.Line, line.Term)
-		if err != nil {
-			return nil, err
-		}
-		reports := 0
-		for p := range postings.All() {
-			if !r.view.Record(p.Ordinal()).Document().Finished() && !slices.Contains(r.own, p.Ordinal()) {
-				if reports++; reports == formReports {
-					starts = append(starts, line.Start)
-					break
-				}
-			}
-		}
-	}
-	return starts, nil
-}
-
 // lineMentions returns a function that says what a word counts for, by its line. Its offsets must not fall.
-func lineMentions(text string, form []int) func(offset int) float32 {
+func lineMentions(text string) func(offset int) float32 {
 	var (
 		lineEnd  int
 		mentions float32
@@ -172,13 +151,9 @@ func lineMentions(text string, form []int) func(offset int) float32 {
 	return func(offset int) float32 {
 		for offset >= lineEnd {
 			line, _, _ := strings.Cut(text[lineEnd:], "\n")
-			switch {
-			case slices.Contains(form, lineEnd):
-				mentions = formMentions
-			case analysis.IsPasted(line):
+			mentions = 1
+			if analysis.IsPasted(line) {
 				mentions = pastedMentions
-			default:
-				mentions = 1
 			}
 			lineEnd += len(line) + 1
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
+	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
 const (
@@ -72,6 +73,10 @@ type weighed struct {
 	onTopic float32
 	// commonness is the mean, over the task's heaviest words, of the logarithm of how many passages hold each.
 	commonness float32
+	// keyness is the mean, over the task's words, of how much more the field uses each than projects usually do.
+	keyness float32
+	// identifiers adds up the task's identifiers and paths that the field holds.
+	identifiers float32
 }
 
 // populationOf leaves out the asking task.
@@ -122,6 +127,7 @@ func (r *ranking) weigh(ctx context.Context, field store.Field) (*weighed, error
 		t.frequency = r.othersIn(&t.postings)
 	}
 	w.weighTerms(terms)
+	w.weighVocabulary(terms, float32(population.Words))
 	sortByWeight(terms)
 	w.choose(terms)
 	return w, ctx.Err()
@@ -157,6 +163,24 @@ func (w *weighed) weighTerms(terms []*term) {
 		}
 	}
 	w.norm, w.unknown = sqrt(w.norm), unknown/(uncommon+1)
+}
+
+// weighVocabulary says how far the task speaks the language of this project, and not that of another.
+func (w *weighed) weighVocabulary(terms []*term, written float32) {
+	const leastEmphasis = 0.5
+	all := float32(leastEmphasis)
+	for _, t := range terms {
+		emphasis := float32(t.emphasis() * t.ownWords())
+		all += emphasis
+		if t.frequency == 0 {
+			continue
+		}
+		w.keyness += float32(emphasis * max(keyness(t.frequency, written, analysis.UsageOf(t.term, t.rarity)), 0))
+		if t.isIdentifier {
+			w.identifiers += emphasis
+		}
+	}
+	w.keyness /= all
 }
 
 // usualCoverage is the most of a task that the average passage of a mixed session holds.

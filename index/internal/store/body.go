@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/taskbrief/taskbrief/index/internal/excerpt"
+	"github.com/taskbrief/taskbrief/internal/text/chunk"
 	"github.com/taskbrief/taskbrief/internal/text/clip"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -23,6 +24,8 @@ type body struct {
 	Readable string `json:"readable,omitempty"`
 	// outlines has one outline a passage.
 	outlines []excerpt.Outline
+	// declarations has one for each chunk of code. It is zero for a chunk that goes on with the one before.
+	declarations []chunk.Declaration
 }
 
 // A record's heading is indexed with each of its passages, headingRepeats times, up to maxHeadingBytes.
@@ -101,6 +104,7 @@ func (b *body) bytes() int {
 	for _, o := range b.outlines {
 		size += itemBytes + len(o)
 	}
+	size += 2 * itemBytes * len(b.declarations)
 	for _, names := range [][]string{b.Tags, b.Files} {
 		for _, name := range names {
 			size += itemBytes + len(name)

@@ -95,6 +95,10 @@ func (d *draft) addProse(b *body, analyzer *analysis.Analyzer) {
 			tokens = slices.DeleteFunc(tokens, func(t analysis.Token) bool { return int(t.Start) >= len(b.Title) })
 		}
 		c.markTitle(tokens)
+		opening, hasOpening := analysis.FormPart{}, false
+		if start == 0 && (b.Kind == event.KindTask || b.Kind == event.KindResult) {
+			opening, hasOpening = analysis.Opening(b.shortHeading(), tokens)
+		}
 		if start == 0 {
 			for _, file := range b.Files[:min(len(b.Files), maxIndexedFiles)] {
 				tokens, _ = analyzer.Analyze(file, analysis.English)
@@ -110,6 +114,9 @@ func (d *draft) addProse(b *body, analyzer *analysis.Analyzer) {
 		}
 		if start == 0 && field == Prose {
 			terms = appendLabels(terms, b, analyzer)
+		}
+		if hasOpening {
+			terms = append(terms, newTermCount(Line.of(opening.Term), 1))
 		}
 		d.terms, d.extents, start = append(d.terms, terms), append(d.extents, extent), piece.End
 	}
@@ -136,7 +143,7 @@ func appendLabels(terms []termCount, b *body, analyzer *analysis.Analyzer) []ter
 	if id, ok := analyzer.IDTerm(b.ID); ok && !b.isFile() && b.Kind != event.KindMessage {
 		terms = append(terms, newTermCount(ID.of(id), 1))
 	}
-	for _, line := range analysis.FormLines(b.report()) {
+	for _, line := range analysis.FormParts(b.report()) {
 		if term := newTermCount(Line.of(line.Term), 1); !slices.Contains(terms[words:], term) {
 			terms = append(terms, term)
 		}
@@ -187,41 +194,62 @@ func roleOf(key event.Key, source string) filekind.Role {
 }
 
 // folderShare is what a folder's name counts for, beside the file's own.
-const folderShare = 0.3
+const folderShare = 0.6
 
-// Preamble is a term of the [Defined] field, for the chunks that hold little but imports.
-const Preamble analysis.Term = 1
+// These terms of the [Defined] field mark chunks.
+const (
+	// Preamble marks those that hold little but imports.
+	Preamble analysis.Term = 1
+	// Continuation marks those that go on with the declaration before them.
+	Continuation analysis.Term = 2
+)
 
 func (d *draft) addCode(b *body, analyzer *analysis.Analyzer) {
-	tokens, _ := analyzer.Analyze(b.shortHeading(), analysis.English)
-	heading, start := slices.Clone(tokens), 0
+	b.declarations = nil
+	start := 0
 	for _, piece := range b.cut(b.Content) {
 		text := b.Content[start:piece.End]
 		tokens, language := analyzer.Analyze(text, analysis.English)
-		c := counter{field: Code, counts: make([]termCount, 0, len(tokens)+2*len(heading)+16)}
-		c.add(heading, 1)
+		c := counter{field: Code, counts: make([]termCount, 0, len(tokens)+16)}
 		c.add(tokens, 1)
+		var names []termCount
+		if start == 0 {
+			tokens, _ = analyzer.Analyze(b.shortHeading(), analysis.English)
+			c.add(tokens, 1)
+		}
+		if start == 0 && b.Part == 0 {
+			names = appendPath(names, analyzer, b.ID)
+		}
 		terms, extent := c.finish(piece.End)
 		extent.length = max(extent.length, 1)
 		if language != analysis.English {
 			terms = append(terms, newTermCount(Code.of(ForeignMark), 1))
 		}
-		var names []termCount
 		for _, name := range piece.Names {
 			names = appendName(names, analyzer, name, Defined, 1)
 		}
 		if excerpt.PreambleEnd(text) > len(text)*2/3 {
 			names = append(names, newTermCount(Defined.of(Preamble), 1))
 		}
-		if start == 0 && b.Part == 0 {
-			folder, name := path.Split(b.ID)
-			names = appendName(names, analyzer, strings.TrimSuffix(name, path.Ext(name)), Path, 1)
-			for name := range strings.SplitSeq(folder, "/") {
-				names = appendName(names, analyzer, name, Path, folderShare)
-			}
+		var declaration chunk.Declaration
+		if piece.Declaration == nil {
+			names = append(names, newTermCount(Defined.of(Continuation), 1))
+		} else {
+			declaration = *piece.Declaration
+			names = appendName(names, analyzer, declaration.Parent, Parent, 1)
 		}
+		b.declarations = append(b.declarations, declaration)
 		d.terms, d.extents, start = append(d.terms, append(terms, largestShares(names)...)), append(d.extents, extent), piece.End
 	}
+}
+
+func appendPath(counts []termCount, analyzer *analysis.Analyzer, file string) []termCount {
+	folder, name := path.Split(file)
+	counts = appendName(counts, analyzer, strings.TrimSuffix(name, path.Ext(name)), Path, 1)
+	for name := range strings.SplitSeq(folder, "/") {
+		counts = appendName(counts, analyzer, name, Path, folderShare)
+	}
+	return counts
 }
 
 // appendName shares a name out among its words. An identifier's last token is all of it.

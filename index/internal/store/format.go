@@ -15,7 +15,7 @@ import (
 )
 
 // layoutVersion changes whenever the same events would be stored differently.
-const layoutVersion = 12
+const layoutVersion = 13
 
 // formatVersion covers all that shapes an index. One with another version is rebuilt.
 var formatVersion = fmt.Sprintf("layout %d, analysis %d, scrub %s, chunk %d", layoutVersion, analysis.Version, scrub.Version, chunk.Version)
@@ -44,6 +44,11 @@ func encodeBody(b *body) ([]byte, error) {
 	for _, m := range b.Messages {
 		data = appendSized(appendSized(data, m.Role), m.Content)
 	}
+	data = binary.AppendUvarint(data, uint64(len(b.declarations)))
+	for _, d := range b.declarations {
+		data = appendSized(appendSized(data, d.Name), d.Parent)
+		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(d.StartLine)), uint64(d.EndLine))
+	}
 	for _, o := range b.outlines {
 		data = appendSized(data, o)
 	}
@@ -61,6 +66,9 @@ func decodeBody(data []byte) (*body, error) {
 	}
 	for left := in.number(); left > 0 && !in.failed; left-- {
 		b.Messages = append(b.Messages, event.Message{Role: in.text(), Content: in.text()})
+	}
+	for left := in.number(); left > 0 && !in.failed; left-- {
+		b.declarations = append(b.declarations, chunk.Declaration{Name: in.text(), Parent: in.text(), StartLine: int(in.number()), EndLine: int(in.number())})
 	}
 	for len(in.rest) > 0 {
 		b.outlines = append(b.outlines, in.bytes())

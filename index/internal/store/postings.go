@@ -68,6 +68,19 @@ func (l *PostingList) All() iter.Seq[Posting] {
 	}
 }
 
+// Backward yields the postings by falling ordinal.
+func (l *PostingList) Backward() iter.Seq[Posting] {
+	return func(yield func(Posting) bool) {
+		for _, postings := range slices.Backward(l[:]) {
+			for _, p := range slices.Backward(postings) {
+				if !yield(p) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Within yields the postings in one record.
 func (l *PostingList) Within(r *Record) iter.Seq[Posting] {
 	var own PostingList

@@ -9,6 +9,7 @@ import (
 	"github.com/taskbrief/taskbrief/index/internal/excerpt"
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/document"
+	"github.com/taskbrief/taskbrief/internal/text/chunk"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -98,6 +99,9 @@ type Passage struct {
 	Alone bool
 	// StartLine is set for a file's chunk, and counts from 1.
 	StartLine int
+	// Declaration is what a chunk of code is part of. Before and After hold its other chunks.
+	Declaration   chunk.Declaration
+	Before, After string
 }
 
 // Passage reads a searchable passage.
@@ -107,10 +111,7 @@ func (v View) Passage(ordinal uint32) (Passage, error) {
 	if err != nil {
 		return Passage{}, err
 	}
-	start, end := 0, int(v.s.passages[ordinal].endByte)
-	if ordinal > r.first {
-		start = int(v.s.passages[ordinal-1].endByte)
-	}
+	start, end := v.startByte(ordinal), int(v.s.passages[ordinal].endByte)
 	records := r.document.Records()
 	p := Passage{Document: &b.Document, Title: b.Title, Alone: r.count == 1 && len(records) == 1}
 	if b.isFile() {
@@ -118,6 +119,17 @@ func (v View) Passage(ordinal uint32) (Passage, error) {
 	} else {
 		whole := excerpt.Text{Text: b.text()[start:end], Outline: b.outlines[ordinal-r.first]}
 		p.Definition, p.Text = whole.Split(min(max(len(b.Description)-start, 0), end-start))
+	}
+	if len(b.declarations) > 0 {
+		first, last := ordinal, ordinal
+		for first > r.first && b.declarations[first-r.first].StartLine == 0 {
+			first--
+		}
+		for last+1 < r.end() && b.declarations[last+1-r.first].StartLine == 0 {
+			last++
+		}
+		p.Declaration = b.declarations[first-r.first]
+		p.Before, p.After = b.Content[v.startByte(first):start], b.Content[end:v.s.passages[last].endByte]
 	}
 	// A file's earlier parts place its lines, and any document's first part may hold its title.
 	for i, earlier := range records[:max(slices.Index(records, r), 0)] {
@@ -129,13 +141,24 @@ func (v View) Passage(ordinal uint32) (Passage, error) {
 			return p, err
 		}
 		if b.isFile() {
-			p.StartLine += strings.Count(before.Content, "\n")
+			lines := strings.Count(before.Content, "\n")
+			p.StartLine += lines
+			p.Declaration.StartLine += lines
+			p.Declaration.EndLine += lines
 		}
 		if p.Title == "" {
 			p.Title = before.Title
 		}
 	}
 	return p, nil
+}
+
+// startByte is where a passage starts in its record's text.
+func (v View) startByte(ordinal uint32) int {
+	if ordinal == v.Record(ordinal).first {
+		return 0
+	}
+	return int(v.s.passages[ordinal-1].endByte)
 }
 
 // Texts returns the heading and the text of each passage of a record.
@@ -205,10 +228,7 @@ func (v View) appendStretches(kept []event.Message, r *Record, b *body, ordinals
 	for _, m := range messages {
 		end, touched := start+len(m.Content), false
 		for _, ordinal := range ordinals {
-			from, to := 0, int(v.s.passages[ordinal].endByte)
-			if ordinal > r.first {
-				from = int(v.s.passages[ordinal-1].endByte)
-			}
+			from, to := v.startByte(ordinal), int(v.s.passages[ordinal].endByte)
 			if from >= end || to <= start {
 				continue
 			}

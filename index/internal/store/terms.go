@@ -19,11 +19,12 @@ const (
 	// Manual holds the words of a source tree's docs, and Code those of its code.
 	Manual Field = 0x6a09e667f3bc
 	Code   Field = 0x3c6ef372fe94
-	// Defined holds the words of the names that a chunk of code defines, and Path those of its file's path. Their count
-	// is how much of the name the word is, up to [MaxCount].
+	// Defined holds the words of the names that a chunk of code defines, Parent those of the type that it is a member of,
+	// and Path those of its file's path. Their count is how much of the name the word is, up to [MaxCount].
 	Defined Field = 0x5bd1e9955bd1
+	Parent  Field = 0x9b05688c2b3e
 	Path    Field = 0x27d4eb2f1656
-	// Line holds each short line of a report as one term: see [analysis.FormLines].
+	// Line holds each part of a report that may be a form's as one term: see [analysis.FormParts] and [analysis.Opening].
 	Line Field = 0x510e527fade6
 	// ID holds a document's id, if it could not be mistaken for a word: see [analysis.Analyzer.IDTerm].
 	ID Field = 0x1f83d9abfb41

@@ -143,6 +143,30 @@ func TestARepeatedPromptDoesNotDigForWeakerHits(t *testing.T) {
 	b.prompt("a", cacheTask)
 }
 
+func TestALaterPromptAsksMoreOfAHit(t *testing.T) {
+	const prompt = "Print kanban cards for the lobby wall"
+	b := newBed(t, cacheNote)
+	b.prompt("first", prompt, "localStorage")
+	for _, chat := range []string{"later", "strong", "given"} {
+		b.prompt(chat, "Water the orchard")
+	}
+	b.prompt("later", prompt)
+	b.prompt("strong", cacheTask, "localStorage")
+	b.config.Options.MinScore = new(0.3)
+	b.prompt("given", prompt, "localStorage")
+}
+
+func TestAChatIsToldOfEachPlaceOnce(t *testing.T) {
+	var files []event.Input
+	for i := range 12 {
+		files = append(files, event.Knowledge{Kind: event.KindCode, ID: fmt.Sprintf("f%d.py", i), Content: "def cache_kanban_board(state):\n    pass\n"})
+	}
+	b := newBed(t, files...)
+	b.config.Options.MinScore = new(0.3)
+	b.prompt("a", cacheTask, ".py:1-2 cache_kanban_board")
+	b.prompt("a", cacheTask)
+}
+
 func TestATurnIsForOtherChats(t *testing.T) {
 	b := newBed(t)
 	b.send("a", promptEvent, "prompt", cacheTask, "prompt_id", "1")

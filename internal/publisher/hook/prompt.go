@@ -23,6 +23,9 @@ const (
 	maxRestored = 2
 	// minForeignScore is what a segment of another chat needs. Its turns are results too, which are ranked more strictly.
 	minForeignScore = 0.5
+	// laterMinScore is what a hit needs after a chat's first prompt. By then the model has read its way in, and most prompts
+	// only steer it.
+	laterMinScore = 0.5
 	// maxListed keeps the exclusions within what a task may have.
 	maxListed = 5000
 )
@@ -38,6 +41,7 @@ func (c *call) briefPrompt(ctx context.Context) (string, error) {
 		c.chat.noteTurns(c.readTranscript(recentBytes).Turns) // a chat may be resumed or forked under a new id
 	}
 	turn := transcript.NewTurn(cmp.Or(c.turnName(), rand.Text()), prompt, time.Now())
+	isLater := c.chat.Turn.ID != "" || slices.ContainsFunc(c.chat.Own, func(id string) bool { return id != turn.ID })
 	turn.Follow(&c.chat.Turn)
 	c.chat.Turn = *turn
 	_ = c.chat.save() // a chat that cannot be remembered is still briefed
@@ -60,7 +64,7 @@ func (c *call) briefPrompt(ctx context.Context) (string, error) {
 		room -= changeTokens
 	}
 	task.AutoSearch.TokenBudget = new(min(*cmp.Or(c.Options.TokenBudget, new(defaultTokens)), room))
-	brief, err := c.askForNews(ctx, worker, task)
+	brief, err := c.askForNews(ctx, worker, task, isLater)
 	if err != nil {
 		return "", err
 	}
@@ -70,7 +74,7 @@ func (c *call) briefPrompt(ctx context.Context) (string, error) {
 
 // learnFrom records what a brief gives the chat.
 func (c *call) learnFrom(ctx context.Context, worker *client.Client, brief event.Brief) {
-	for _, hit := range slices.Concat(brief.Pinned, brief.Hits, brief.Restored) {
+	for _, hit := range slices.Concat(brief.Pinned, brief.Hits, filesOf(brief.Places), brief.Restored) {
 		document := knownOf(hit)
 		if isRule(hit) {
 			whole, _ := c.get(ctx, worker, hit.Scope, document.Key) // without its words, any new version counts as a change
@@ -100,7 +104,7 @@ func knownOf(hit event.Hit) known {
 
 // askForNews gets a prompt's brief, and asks again without whatever part of it the chat should not get. Excluding all
 // that it was told from the start would bring ever weaker hits for as long as a chat stays on one subject.
-func (c *call) askForNews(ctx context.Context, worker *client.Client, task event.Task) (event.Brief, error) {
+func (c *call) askForNews(ctx context.Context, worker *client.Client, task event.Task, isLater bool) (event.Brief, error) {
 	options := &task.AutoSearch
 	for _, k := range c.chat.Known {
 		if k.Pinned {
@@ -113,6 +117,12 @@ func (c *call) askForNews(ctx context.Context, worker *client.Client, task event
 	ready, err := worker.Enrich(ctx, c.Session, task)
 	if err != nil {
 		return event.Brief{}, err
+	}
+	if isLater && c.asksTooLittle(ready.Brief) {
+		options.MinScore = new(laterMinScore)
+		if ready, err = worker.Enrich(ctx, c.Session, task); err != nil {
+			return event.Brief{}, err
+		}
 	}
 	if wanted := c.wantedSegments(ready.Brief.Restored); len(wanted) < len(ready.Brief.Restored) {
 		// Others would take their place, so all are excluded that are not wanted.
@@ -129,7 +139,8 @@ func (c *call) askForNews(ctx context.Context, worker *client.Client, task event
 			return event.Brief{}, err
 		}
 	}
-	if news, places := c.newsAmong(ready.Brief.Hits); len(news) < len(ready.Brief.Hits) {
+	news, places := c.newsAmong(ready.Brief.Hits)
+	if len(news) < len(ready.Brief.Hits) || slices.ContainsFunc(filesOf(ready.Brief.Places), c.chat.knows) {
 		wanted := keysOf(news)
 		for _, k := range c.chat.Known {
 			if !k.Pinned && !slices.Contains(wanted, k.Key) {
@@ -140,6 +151,23 @@ func (c *call) askForNews(ctx context.Context, worker *client.Client, task event
 		ready, err = worker.Enrich(ctx, c.Session, task)
 	}
 	return ready.Brief, err
+}
+
+// asksTooLittle reports a brief that may hold what is too weak for a later prompt. A minimum that the hook was given stands,
+// and so does a higher one of the worker's.
+func (c *call) asksTooLittle(brief event.Brief) bool {
+	if c.Options.MinScore != nil || c.Options.Preset != "" || brief.Options == nil || *brief.Options.MinScore >= laterMinScore {
+		return false
+	}
+	return slices.ContainsFunc(slices.Concat(brief.Hits, filesOf(brief.Places)), func(hit event.Hit) bool { return hit.Score < laterMinScore })
+}
+
+// filesOf returns places as hits on their files.
+func filesOf(places []event.Place) (hits []event.Hit) {
+	for _, place := range places {
+		hits = append(hits, event.Hit{Kind: event.KindCode, ID: place.Path, Score: place.Score, Scope: place.Scope})
+	}
+	return hits
 }
 
 // newsAmong returns the hits to give, and how many of them count against max_results. A hit that the chat knows is given

@@ -88,7 +88,7 @@ func TestSearchesFindTheirOwnKinds(t *testing.T) {
 		event.Result{TaskID: "t-1", Error: "The ledger export ran out of memory."},
 	}})
 	for _, path := range []string{"", ".", "billing", "./billing/", `.\billing`} {
-		a.gets("codebase_search", arguments{"query": "round invoice", "path": path}, `1. kind=code id="billing/invoice.go" lines=1-3`, "func RoundInvoice")
+		a.gets("codebase_search", arguments{"query": "round invoice", "path": path}, `1. kind=code id="billing/invoice.go" lines=3-3`, "func RoundInvoice")
 	}
 	a.gets("codebase_search", arguments{"query": "round invoice", "path": "web"}, "No code matches")
 	found := a.gets("search_knowledge", arguments{"query": "round invoice"}, `1. kind=knowledge id="rounding" title="Invoice rounding"`, "\n````\nRound")

@@ -24,6 +24,8 @@ type Token struct {
 	Term Term
 	// Weight is the share of a word that the token stands for, so that sums compare between scripts.
 	Weight float32
+	// Words is that share where n-grams of letters are left out, and 0 for those.
+	Words float32
 	// Rarity is the prior on how telling the term is, from 0 to 1.
 	Rarity float32
 	// Start and End place the token's word in the text, in bytes.
@@ -77,10 +79,15 @@ func (a *Analyzer) Analyze(text string, fallback Language) ([]Token, Language) {
 
 // Terms returns the text's index terms, in order.
 func Terms(text string) []string {
-	var terms []string
-	analyzer := Analyzer{spell: func(term string) { terms = append(terms, term) }}
-	analyzer.Analyze(text, English)
+	terms, _ := Spell(text)
 	return terms
+}
+
+// Spell returns the text's tokens, and the term of each as text.
+func Spell(text string) (terms []string, tokens []Token) {
+	analyzer := Analyzer{spell: func(term string) { terms = append(terms, term) }}
+	tokens, _ = analyzer.Analyze(text, English)
+	return terms, tokens
 }
 
 // TermsOf returns the terms of some English words.
@@ -124,7 +131,7 @@ const (
 
 func (a *Analyzer) addWord(s span, language Language) {
 	for _, f := range s.word.features {
-		token := Token{Term: f.term, Weight: f.weight, Rarity: f.rarity, Start: s.start, End: s.end, Distinction: f.distinction, Joined: f.joined}
+		token := Token{Term: f.term, Weight: f.weight, Words: f.weight, Rarity: f.rarity, Start: s.start, End: s.end, Distinction: f.distinction, Joined: f.joined}
 		if f.gramSize == 0 || f.latin && (language == English || language == vietnamese) {
 			a.add(f.text, token)
 			continue
@@ -132,7 +139,7 @@ func (a *Analyzer) addWord(s span, language Language) {
 		token.Rarity *= foreignRarity
 		token.Weight = f.weight * (1 - gramShare)
 		a.add(f.text, token)
-		token.Weight, token.Distinction = f.weight*gramShare, Ordinary
+		token.Weight, token.Words, token.Distinction = f.weight*gramShare, 0, Ordinary
 		a.addGrams(f.padded, f.gramSize, token)
 	}
 }

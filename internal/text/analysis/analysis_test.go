@@ -125,16 +125,27 @@ func FuzzAnalyze(f *testing.F) {
 	})
 }
 
-func TestSmallTalkIsKnownHoweverItsPhrasesAreJoined(t *testing.T) {
-	for want, texts := range map[bool][]string{
-		true: {"please continue", "请继续", "好的继续吧", "非常感谢，辛苦了", "続けてください", "どうもありがとうございます", "계속해주세요", "계속 진행해 주세요",
-			"Отлично, спасибо!", "Продолжайте, пожалуйста", "Vielen Dank!", "Parfait, merci beaucoup", "Muchas gracias"},
-		false: {"请继续上传", "修复登录", "続きのテストを書いて", "결제 오류 수정", "Продолжай миграцию"},
+func TestTheUsageTableIsRead(t *testing.T) {
+	for term, usage := range usages() {
+		if usage.Rate < LeastRate/2 || usage.Rate > 0.2 || usage.Spread < 0 || usage.Spread > 5 {
+			t.Fatalf("term %d has the usage %+v", term, usage)
+		}
+	}
+	// These are spelled as the present analysis spells its terms.
+	for _, word := range []string{"simplified", "исправление", "测试", "수정", "Änderung"} {
+		if !slices.ContainsFunc(tokensOf(word), func(token Token) bool { return token.Words > 0.3 && usages()[token.Term].Rate > 0 }) {
+			t.Errorf("%s is not in the table", word)
+		}
+	}
+}
+
+func TestTopicality(t *testing.T) {
+	for text, hasTopic := range map[string]bool{
+		"ok, go ahead": false, "rename that and commit it": false, "请继续": false, "Исправь тесты": false,
+		"Send invoices to the warehouse": true, "优惠券过期之后没有退回": true, "Добавь пагинацию в список заказов": true,
 	} {
-		for _, text := range texts {
-			if got := len(slices.DeleteFunc(TermsOf(text), IsSmallTalk)) == 0; got != want {
-				t.Errorf("%q is small talk: %t", text, got)
-			}
+		if got := Topicality(text); got >= 1.5 != hasTopic {
+			t.Errorf("%q has a topicality of %v", text, got)
 		}
 	}
 }

@@ -1,50 +1,86 @@
 package analysis
 
 import (
+	"iter"
 	"strings"
 	"unicode/utf8"
 )
 
-// FormLine is a line that may be part of a form, such as "Steps to reproduce:".
-type FormLine struct {
-	// Term stands for the line's letters, so it is the same whatever versions, ticks and numbers were filled in.
+// FormPart is a line or a sentence that may be part of a form or a template, such as "Steps to reproduce:".
+type FormPart struct {
+	// Term stands for its letters, so it is the same whatever versions, ticks and numbers were filled in.
 	Term Term
-	// Start places the line in its text.
-	Start int
+	// Start and End place it in its text.
+	Start, End int
 }
 
 const (
-	// A form has at least minFormLines, and only the first maxFormLines short lines of a text are looked at.
-	minFormLines     = 3
-	maxFormLines     = 48
-	maxFormLineBytes = 200
+	// Only the first maxFormParts of a text are looked at.
+	maxFormParts     = 32
+	maxFormPartBytes = 240
 	minFormLetters   = 4
 )
 
-// FormLines returns the lines of a text by which to tell whether others were written on the same form.
-func FormLines(text string) (lines []FormLine) {
+// FormParts returns the parts of a text by which to tell whether others were written on the same form.
+func FormParts(text string) (parts []FormPart) {
 	start := 0
 	for line := range strings.Lines(text) {
-		if len(line) <= maxFormLineBytes && !IsPasted(line) {
-			var buffer [maxFormLineBytes]byte
-			letters := buffer[:0]
-			for _, c := range []byte(strings.Replace(line, "[x]", "", 1)) {
-				if lower := c | 0x20; lower >= 'a' && lower <= 'z' || c >= utf8.RuneSelf {
-					letters = append(letters, lower)
+		if !IsPasted(line) {
+			for from, to := range sentences(line) {
+				if term, letters := lettersOf(line[from:to]); letters >= minFormLetters {
+					parts = append(parts, FormPart{term, start + from, start + to})
+				}
+				if len(parts) == maxFormParts {
+					return parts
 				}
 			}
-			if len(letters) >= minFormLetters {
-				lines = append(lines, FormLine{Term: hash(wordSeed, string(letters)), Start: start})
+		}
+		start += len(line)
+	}
+	return parts
+}
+
+// sentences yields where each sentence of a line starts and ends.
+func sentences(line string) iter.Seq2[int, int] {
+	return func(yield func(from, to int) bool) {
+		from := 0
+		for at := 1; at < len(line); at++ {
+			isEnd := line[at] == ' ' && line[at-1] == '.' || line[at-1] == "。"[2] && strings.HasSuffix(line[:at], "。")
+			if isEnd && !yield(from, at) {
+				return
+			} else if isEnd {
+				from = at
 			}
 		}
-		if start += len(line); len(lines) == maxFormLines {
-			break
+		yield(from, len(line))
+	}
+}
+
+// lettersOf returns a term for the letters of a short text, and their size in bytes. That is 0 for a long one.
+func lettersOf(text string) (term Term, size int) {
+	if len(text) > maxFormPartBytes {
+		return 0, 0
+	}
+	var buffer [maxFormPartBytes]byte
+	letters := buffer[:0]
+	for _, c := range []byte(strings.Replace(text, "[x]", "", 1)) {
+		if lower := c | 0x20; lower >= 'a' && lower <= 'z' || c >= utf8.RuneSelf {
+			letters = append(letters, lower)
 		}
 	}
-	if len(lines) < minFormLines {
-		return nil
+	return hash(wordSeed, string(letters)), len(letters)
+}
+
+// Opening returns the words of a subject before the first number, file or identifier among its tokens, such as "Review PR #".
+// A template makes the same ones for each thing that it is filled in with.
+func Opening(subject string, tokens []Token) (opening FormPart, found bool) {
+	for _, token := range tokens {
+		if word := subject[token.Start:token.End]; token.Distinction != Ordinary || hasDigit(word) {
+			term, letters := lettersOf(subject[:token.Start])
+			return FormPart{Term: term ^ 1, End: int(token.Start)}, letters > 0 // the same words as a line are another part
+		}
 	}
-	return lines
+	return FormPart{}, false
 }
 
 // IsPasted recognises a stack frame or a line of a log.

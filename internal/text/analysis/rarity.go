@@ -4,7 +4,6 @@ import (
 	_ "embed"
 	"strings"
 	"sync"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -13,8 +12,6 @@ var (
 	everydayList string
 	//go:embed words/familiar.txt
 	familiarList string
-	//go:embed words/smalltalk.txt
-	smallTalkList string
 )
 
 const (
@@ -35,30 +32,6 @@ var commonWords = sync.OnceValue(func() map[string]float32 {
 	}
 	return rarities
 })
-
-var smallTalk = sync.OnceValue(func() map[Term]bool {
-	terms := map[Term]bool{}
-	for _, term := range TermsOf(smallTalkList) {
-		terms[term] = true
-	}
-	// Without spaces, two phrases in a row also give the pair of characters at which they meet.
-	firsts, lasts := map[string]bool{}, map[string]bool{}
-	for phrase := range strings.FieldsSeq(smallTalkList) {
-		if characters := []rune(phrase); unicode.In(characters[0], unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul) {
-			firsts[string(characters[0])] = true
-			lasts[string(characters[len(characters)-1])] = true
-		}
-	}
-	for last := range lasts {
-		for first := range firsts {
-			terms[hash(wordSeed, last+first)] = true
-		}
-	}
-	return terms
-})
-
-// IsSmallTalk reports whether a term is of the words with which people steer an agent, such as "continue" or "thanks".
-func IsSmallTalk(term Term) bool { return smallTalk()[term] }
 
 func isCommon(stem string) bool {
 	_, common := commonWords()[stem]

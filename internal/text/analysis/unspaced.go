@@ -131,7 +131,7 @@ func (a *Analyzer) addRunGram(run characterRun, i, size int, weight, rarity floa
 		return
 	}
 	from, to := run.bounds[i], run.bounds[i+size]
-	token := Token{Term: hash(wordSeed, run.text[from:to]), Weight: weight, Rarity: rarity, Start: run.start, End: run.end}
+	token := Token{Term: hash(wordSeed, run.text[from:to]), Weight: weight, Words: weight, Rarity: rarity, Start: run.start, End: run.end}
 	if run.exact {
 		token.Start, token.End = run.start+int32(from), run.start+int32(to)
 	}

@@ -9,10 +9,10 @@ import (
 )
 
 // Version changes whenever the same file would be cut differently, or define other names.
-const Version = 2
+const Version = 3
 
 const (
-	// Neighbours are joined up to targetBytes, and a declaration stays whole up to wholeBytes.
+	// Paragraphs and statements are joined up to targetBytes, and one stays whole up to wholeBytes.
 	targetBytes = 1000
 	wholeBytes  = 1500
 	// Less than crumbBytes, such as the line that opens a class, goes with what follows.
@@ -25,6 +25,19 @@ type Chunk struct {
 	End int
 	// Names holds the symbols that the chunk defines, or its headings.
 	Names []string
+	// Declaration is the one that starts in the chunk. It is nil if the chunk goes on with the one before.
+	Declaration *Declaration
+	// isLoose says that the declaration is only a stretch of the file.
+	isLoose bool
+}
+
+// Declaration is a function, a type or a variable with its comments and annotations. Of one that is cut into its members,
+// each stretch between those counts as one, and so does a stretch of a file that declares nothing.
+type Declaration struct {
+	// Name is the stretch's first words if it declares nothing. Parent is what it is a member of, or "".
+	Name, Parent string
+	// StartLine and EndLine count from 1.
+	StartLine, EndLine int
 }
 
 // line is one line of a file, with its line feed.
@@ -33,21 +46,30 @@ type line struct {
 	end  int
 	// cost is the harm of cutting before this line. It only compares with the other lines of its file.
 	cost int
-	name string
+	form form
+	// name is what it declares. parent is the type that it names as its own, as a method in Go does.
+	name, parent string
+	// isType marks the declaration of a class, a module or the like, whose members are declarations in their own right.
+	isType bool
 }
+
+func (l line) isCode() bool { return l.form == statement || l.form == declaration }
 
 // Cut cuts a text, whose language it takes from the path. The chunks cover all of it, and there is at least one.
 func Cut(path, text string) []Chunk {
 	lines := splitLines(text)
+	c := cutter{lines: lines}
 	if language, known := languageOf(path); known {
 		outlineSource(lines, text, language)
-	} else if filekind.IsMarkdown(path) {
+		c.splitMembers(block{line: -1, end: len(lines)}, 0)
+		return c.chunks
+	}
+	if filekind.IsMarkdown(path) {
 		outlineMarkdown(lines)
 	} else {
 		outlineText(lines)
 	}
-	c := cutter{lines: lines}
-	c.split(0, len(lines))
+	c.splitLoose(block{}, len(lines))
 	return c.chunks
 }
 
@@ -66,6 +88,9 @@ func splitLines(text string) []line {
 // outlineText prefers to cut between paragraphs.
 func outlineText(lines []line) {
 	for i := range lines {
+		if !isBlank(lines[i].text) {
+			lines[i].form = statement
+		}
 		if !startsParagraph(lines, i) {
 			lines[i].cost = 1
 		}
@@ -83,6 +108,8 @@ type cutter struct {
 	chunks []Chunk
 	// open is the first line that is in no chunk yet.
 	open int
+	// statement names the outermost statement that is being cut.
+	statement string
 }
 
 // split puts the lines before to in chunks. It cuts at the cheapest lines after from, and again within each piece

@@ -65,18 +65,46 @@ func TestChunksStartAtDeclarationsWithTheirComments(t *testing.T) {
 		for i := range 5 {
 			want = append(want, fmt.Sprintf(test.unit, i, strings.Repeat(test.step, 800/len(test.step))))
 		}
-		want[0], want[4] = test.before+want[0], want[4]+test.after
+		want[4] += test.after
+		if test.before != "" {
+			want = slices.Insert(want, 0, test.before)
+		}
 		if got := textsOf(path, strings.Join(want, "")); !slices.Equal(got, want) {
 			t.Errorf("%s is cut into %q", path, got)
 		}
 	}
 }
 
-func TestSmallDeclarationsShareAChunk(t *testing.T) {
-	texts := textsOf("a.go", strings.Repeat("// One is 1.\nfunc One() int { return 1 }\n\n", 100))
+func TestAListOfOneLineDeclarationsSharesChunks(t *testing.T) {
+	texts := textsOf("a.h", strings.Repeat("#define ONE_OF_MANY 1\n", 200))
 	for _, text := range texts[:len(texts)-1] {
-		if len(text) < 900 || len(text) > targetBytes || !strings.HasPrefix(text, "// One") {
+		if len(text) < 900 || len(text) > targetBytes {
 			t.Fatalf("a chunk of %d bytes: %q", len(text), text)
+		}
+	}
+}
+
+func TestDeclarationsHaveTheirOwnLines(t *testing.T) {
+	long := strings.Repeat("  step();\n", 100)
+	for path, test := range map[string]struct{ text, want string }{
+		"a.go": {"package a\n\n// Take lends.\nfunc (p *Pool[T]) Take() {\n\tfunc() {}()\n}\n\n\nfunc New() {}\n", "1-1 package a|3-6 Pool.Take|9-9 New"},
+		"a.py": {"class Pool:\r\n    size = 1\r\n\r\n    @cached\r\n    def take(self,\r\n    ):\r\n        def local():\r\n            s = '''\r\nx\r\n'''\r\n\r\n    limit = 2\r\nrun()",
+			"1-2 Pool|4-10 Pool.take|12-12 Pool|13-13 run()"},
+		"a.rs":  {"impl<T> Lend for Pool<T> where T: Send {\n    fn take() {\n    }\n}\n", "1-1 Pool|2-3 Pool.take"},
+		"a.cpp": {"void Pool::drain()\n{\n#if A\n  step();\n#endif\n}\n", "1-6 Pool.drain"},
+		"a.rb":  {"class Pool\n  def take\n    step\n  end\nend\n", "1-1 Pool|2-4 Pool.take"},
+		"a.tsx": {"function View() {\n const save = useCallback(async () => {\n" + long + " });\n const load = () => {\n" + long + " };\n}\n",
+			"1-1 View|2-103 View.save|104-205 View.load"},
+		"a.css": {"\n.card {\n  color: red;\n}\n\n", "2-4 .card { color: red; }"},
+	} {
+		var got []string
+		for _, c := range Cut(path, test.text) {
+			if d := c.Declaration; d != nil {
+				got = append(got, fmt.Sprintf("%d-%d %s", d.StartLine, d.EndLine, d.FullName()))
+			}
+		}
+		if strings.Join(got, "|") != test.want {
+			t.Errorf("%s declares %q, want %q", path, got, test.want)
 		}
 	}
 }
@@ -86,6 +114,15 @@ func checkCovers(t *testing.T, path, text string) {
 	texts := textsOf(path, text)
 	if len(texts) == 0 || strings.Join(texts, "") != text {
 		t.Fatalf("%s: the chunks do not add up to %q", path, text)
+	}
+	lines, previous := strings.Count(text, "\n")+1, 1
+	for i, c := range Cut(path, text) {
+		d := c.Declaration
+		if d == nil && i == 0 || d != nil && (d.StartLine < previous || d.EndLine < d.StartLine || d.EndLine > lines) {
+			t.Fatalf("%s: chunk %d of %q declares %+v", path, i, text, d)
+		} else if d != nil {
+			previous = d.EndLine
+		}
 	}
 	for _, each := range texts {
 		if len(each) > wholeBytes+crumbBytes || each == "" && text != "" || utf8.ValidString(text) && !utf8.ValidString(each) {

@@ -14,6 +14,7 @@ var (
 		sizeof assert import using synchronized with super this goto lock match`)
 	modifiers = wordsOf(`export default declare abstract async pub crate super in ( ) extern "" unsafe const static final
 		public private protected internal sealed open data case override suspend inline partial readonly typedef # @`)
+	typeWords = wordsOf("class struct interface enum record trait protocol object namespace module mod")
 )
 
 // lineReader finds what lines of code declare, from their tokens alone.
@@ -137,7 +138,7 @@ func (r *lineReader) functionName(tokens []string, indent int) string {
 	name := head[len(head)-1]
 	isExpression := at(head, len(head)-2) == "." || !isName(head[0]) && head[0] != "~" && head[0] != "<" ||
 		slices.ContainsFunc(head, func(token string) bool { return strings.Contains(`="+-|!`, token[:1]) || controls[token] })
-	if isExpression || !isName(name) || r.definers[name] {
+	if isExpression || !isName(name) || r.definers[name] || name == "async" {
 		return ""
 	}
 	opensBody := last == "{" && openBrackets(tokens) == 1
@@ -151,13 +152,48 @@ func (r *lineReader) functionName(tokens []string, indent int) string {
 	return name
 }
 
-// assignedFunction reads "name = function" and "name = (...) => {", also with a colon.
+func declaresType(tokens []string, name string) bool {
+	return tokens[0] == "impl" || typeWords[at(tokens, slices.Index(tokens, name)-1)]
+}
+
+// parentIn returns the type that a declaration's own line gives it to, as in "func (p *Pool) Take(", "void Pool::drain("
+// and "impl<T> Lend for Pool<T> {".
+func parentIn(tokens []string, name string) (parent string) {
+	own := slices.Index(tokens, name)
+	switch {
+	case at(tokens, own-1) == ":" && at(tokens, own-2) == ":" && isName(at(tokens, own-3)):
+		return tokens[own-3]
+	case tokens[0] == "func" && at(tokens, 1) == "(" && slices.Contains(tokens, ")"):
+		tokens = tokens[2:slices.Index(tokens, ")")]
+	case tokens[0] != "impl":
+		return ""
+	}
+	depth := 0
+	for _, token := range tokens {
+		switch {
+		case token == "where", token == "{":
+			return parent
+		case token == "<", token == "[":
+			depth++
+		case token == ">", token == "]":
+			depth--
+		case depth == 0 && isName(token) && token != "impl":
+			parent = token
+		}
+	}
+	return parent
+}
+
+// assignedFunction reads "name = function", "name = (...) => {" and "name = wrap((...) => {", also with a colon.
 func assignedFunction(tokens []string) string {
 	sign := slices.IndexFunc(tokens, func(token string) bool { return token == "=" || token == ":" || token == "(" })
 	if sign < 1 || tokens[sign] == "(" || !isName(tokens[sign-1]) {
 		return ""
 	}
 	value := tokens[sign+1:]
+	if at(value, 1) == "(" && value[0] != "async" && value[0] != "function" {
+		value = value[2:]
+	}
 	if at(value, 0) == "async" {
 		value = value[1:]
 	}

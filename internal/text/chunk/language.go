@@ -79,3 +79,9 @@ func languageOf(file string) (*language, bool) {
 	l, known := languages[strings.ToLower(path.Ext(file))]
 	return l, known
 }
+
+// KnowsLanguage reports whether a file's declarations can be found.
+func KnowsLanguage(file string) bool {
+	_, known := languageOf(file)
+	return known
+}

@@ -36,7 +36,7 @@ func outlineSource(lines []line, text string, l *language) {
 	forms := readForms(lines, text, l)
 	lead := -1
 	for i, f := range forms {
-		lines[i].cost = trailingCost
+		lines[i].form, lines[i].cost = f, trailingCost
 		switch f {
 		case blank:
 			if lead >= 0 { // a comment that stands alone
@@ -86,6 +86,9 @@ func readForms(lines []line, text string, l *language) []form {
 		if len(tokens) > 0 && (first != current || token == "") {
 			if f, name := reader.read(tokens, indentOf(lines[current].text)); forms[current] != inside {
 				forms[current], lines[current].name = f, name
+				if f == declaration {
+					lines[current].parent, lines[current].isType = parentIn(tokens, name), declaresType(tokens, name)
+				}
 			}
 			tokens = tokens[:0]
 		}

@@ -29,7 +29,9 @@ type Locale struct {
 	Intro, PinnedIntro, Relevance, Keywords string
 	Cut, Summary, Error                     string
 	// The labels of the lines of a hit.
-	Date, Files, Asked, Outcome string
+	Date, Files, Gone, Asked, Outcome string
+	// Places is the title of the list of places.
+	Places string
 
 	ResultF, AttemptF, LinesF            string
 	Failed, Unfinished, Exact, NoOutput  string
@@ -70,8 +72,10 @@ var english = Locale{
 
 	Date:    "Date",
 	Files:   "Files",
+	Gone:    "Files since removed, or not synced",
 	Asked:   "Task",
 	Outcome: "Result",
+	Places:  "Where the work is likely to be",
 
 	ResultF:    "Result for %s",
 	AttemptF:   "Attempt %d",
@@ -135,8 +139,10 @@ var korean = Locale{
 
 	Date:    "날짜",
 	Files:   "파일",
+	Gone:    "이후 삭제되었거나 동기화되지 않은 파일",
 	Asked:   "작업",
 	Outcome: "결과",
+	Places:  "작업할 가능성이 높은 위치",
 
 	ResultF:    "%s 결과",
 	AttemptF:   "%d번째 시도",

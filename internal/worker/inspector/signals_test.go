@@ -11,9 +11,10 @@ import (
 
 // The weights are generated, and private to the index. A new fit can add a feature, or turn a weight's sign and so its wording.
 func TestTheWordingFitsTheWeights(t *testing.T) {
-	lowering := []string{"project_docs", "rivals", "common_words", "unknown_words", "small_talk", "fragments_among_few", "place"}
-	known := []string{"exact_term", "newer_version", "further_chunk", "upstream", "link"}
+	lowering := []string{"rivals", "common_words", "unknown_words"}
+	known := []string{"exact_term", "newer_version", "further_declaration", "other_files", "project_docs", "no_subject", "upstream", "link"}
 	source := string(must(os.ReadFile("../../../index/internal/rank/weights.go")))
+	source = regexp.MustCompile(`(?s)"subject": .*?\}\},`).ReplaceAllString(source, "") // a hit has only that model's verdict
 	for _, weight := range regexp.MustCompile(`"(\w+)": +\{(-?)[\d.]+, -?[\d.]+\}`).FindAllStringSubmatch(source, -1) {
 		name, words := weight[1], signalWords[weight[1]]
 		if known = append(known, name); words.measure == "" {

@@ -17,6 +17,7 @@ var omissions = []struct {
 	{"context", func(b *event.Brief) bool { return take(&b.Context, "") != "" }},
 	{"sections", func(b *event.Brief) bool { return len(take(&b.Sections, b.Sections[:0])) > 0 }},
 	{"dropped", func(b *event.Brief) bool { return len(take(&b.Dropped, b.Dropped[:0])) > 0 }},
+	{"places", func(b *event.Brief) bool { return len(take(&b.Places, b.Places[:0])) > 0 }},
 	{"hits", func(b *event.Brief) bool { return len(take(&b.Hits, b.Hits[:0])) > 0 }},
 	{"restored", func(b *event.Brief) bool { return len(take(&b.Restored, b.Restored[:0])) > 0 }},
 	{"pinned", func(b *event.Brief) bool { return len(take(&b.Pinned, b.Pinned[:0])) > 0 }},

@@ -190,10 +190,10 @@ def test_a_claims_token_is_not_logged(client, caplog):
 
 
 def test_unknown_fields_pass_and_other_spellings_are_read():
-    brief = {"prompt": "p", "places": [{"path": "a.go"}], "hits": [{"id": "h", "new": 1}]}
+    brief = {"prompt": "p", "later": [{"path": "a.go"}], "hits": [{"id": "h", "new": 1}]}
     task = taskbrief.Task({"ID": 7, "dependsOn": "a", "attempt": "2", "tags": {}, "brief": brief})
     assert (task.id, task.depends_on, task.attempt, task.queue) == ("7", ["a"], 2, "default")
-    assert (task.brief["places"], task.brief.hits[0]["new"]) == ([{"path": "a.go"}], 1)
+    assert (task.brief["later"], task.brief.hits[0]["new"]) == ([{"path": "a.go"}], 1)
     assert (task.inputs, task.brief.blocked, task.description) == ({}, [], "")
     assert pickle.loads(pickle.dumps(task)).prompt == copy.deepcopy(task).prompt == "p"
     assert json.loads(json.dumps(task)) == task
@@ -206,6 +206,7 @@ def test_unknown_fields_pass_and_other_spellings_are_read():
         (replies.Task, "task.ready", []),
         (replies.Brief, "task.ready", ["brief"]),
         (replies.Hit, "task.ready", ["brief", "hits"]),
+        (replies.Place, "task.ready", ["brief", "places"]),
         (replies.Forgotten, "task.forgotten", []),
         (replies.Claim, "brief.claim.reply", []),
         (replies.Finished, "brief.result.reply", []),

@@ -10,25 +10,36 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
+// Of three candidates and none, each is right as often as a softmax of 2a - 0.5b + 1 says.
 func TestTheRegressionFindsKnownWeights(t *testing.T) {
-	chance, e := rand.New(rand.NewPCG(1, 1)), &examples{}
-	for range 20_000 {
-		a, b, grade := chance.NormFloat64(), 10*chance.Float64(), 0
-		if chance.Float64() < sigmoid(2*a-0.5*b+1) {
-			grade = 2
+	chance := rand.New(rand.NewPCG(1, 1))
+	var e examples
+	for range 10_000 {
+		c := choice{weight: 1}
+		all := 1.0
+		for range 3 {
+			a, b := chance.NormFloat64(), 10*chance.Float64()
+			odds := math.Exp(2*a - 0.5*b + 1)
+			c.candidates = append(c.candidates, []event.Signal{{}, {Name: "a", Value: a}, {Name: "b", Value: b}})
+			c.labels = append(c.labels, odds)
+			all += odds
 		}
-		e.add(question{grades: map[string]int{"": grade}}, candidate{signals: []event.Signal{{}, {Name: "a", Value: a}, {Name: "b", Value: b}}}, 1)
+		floats.Scale(1/all, c.labels)
+		e = append(e, c)
 	}
-	w, err := e.fit()
+	fitted, err := e.fit()
 	if err != nil {
 		t.Fatal(err)
 	}
-	atZero := w.score([]event.Signal{{}, {}, {}})
-	if math.Abs(w.weight[0]-2) > 0.1 || math.Abs(w.weight[1]+0.5) > 0.05 || math.Abs(atZero-sigmoid(1)) > 0.03 {
-		t.Errorf("got %+v", w)
+	a, b := fitted.Coefficients["a"], fitted.Coefficients["b"]
+	atZero := fitted.Typical - a.Weight*a.Typical - b.Weight*b.Typical
+	if math.Abs(a.Weight-2) > 0.02 || math.Abs(b.Weight+0.5) > 0.01 || math.Abs(atZero-1) > 0.02 {
+		t.Errorf("got %+v", fitted)
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -9,171 +10,75 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/taskbrief/taskbrief/internal/text/filekind"
+	"github.com/taskbrief/taskbrief/index/internal/rank"
 	"github.com/taskbrief/taskbrief/pipeline/event"
-)
-
-// helps is the label of each grade: how sure it is that such a hit helps.
-var helps = [...]float64{0, 0.85, 1}
-
-// say is how much all of a set's questions in one scenario count, in questions. A real ticket on a real board counts
-// most, and the rest keep a score's meaning the same elsewhere.
-var say = map[scenario]float64{
-	onBoard: 600, bySubject: 100, forFiles: 300, inCorpus: 300, present: 150, absent: 215, onTopic: 10, foreign: 50, chatter: 50,
-}
-
-// With meaning, the features tell a ticket from a short question, so tickets can have more say at little cost to the
-// rest. A wrong hit on a board counts for more too: meaning then makes a brief cleaner, where it would make it longer.
-const (
-	meaningModel         = "document_with_meaning"
-	ticketSayWithMeaning = 3.3
-	noiseWithMeaning     = 1.5
 )
 
 const (
 	// ridge draws the weights of standardised features towards 0.
 	ridge       = 1
-	newtonSteps = 12
+	newtonSteps = 25
+	// maxStep keeps Newton's method from overshooting while it is far off, and it has arrived at a step of leastStep.
+	maxStep, leastStep = 1.5, 1e-4
 )
 
-// weights is a fitted model. typical holds each feature's median over the hits that help.
-type weights struct {
-	names           []string
-	weight, typical []float64
-	// logOdds is that of a hit with the typical values.
-	logOdds float64
+// choice is some candidates, of which one or none is right. With one candidate, that is an example of a logistic regression.
+type choice struct {
+	set string
+	// candidates holds each one's signals, and labels how sure it is that that one is right.
+	candidates [][]event.Signal
+	labels     []float64
+	weight     float64
+	// hasOffset gives it a second intercept, which is its set's and is not kept.
+	hasOffset bool
 }
 
-func (w *weights) score(signals []event.Signal) float64 {
-	logOdds := w.logOdds
-	for i, signal := range signals[1:] {
-		logOdds += w.weight[i] * (signal.Value - w.typical[i])
-	}
-	return sigmoid(logOdds)
+// examples holds the choices of one model.
+type examples []choice
+
+// design is examples as a matrix: a row for each candidate, with its standardised features and then its intercepts.
+type design struct {
+	*mat.Dense
+	// typical holds each feature's median over the candidates that are right.
+	typical, spreads []float64
 }
 
-func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
-
-// examples holds the judged candidates of one model.
-type examples struct {
-	names           []string
-	values          [][]float64
-	labels, weights []float64
-	// offsets gives each example an intercept. All have the first, and some a second that is not kept.
-	offsets []int
-	groups  []string
-}
-
-// collect gathers the examples of each model, from the sets that counts lets through.
-func collect(questions []question, counts func(set string) bool) map[string]*examples {
-	type group struct {
-		set      string
-		scenario scenario
-		meaning  bool
-	}
-	sizes := map[group]float64{}
-	for _, q := range questions {
-		if q.grades != nil {
-			sizes[group{q.set, q.scenario, q.meaning}]++
+func (e examples) design() design {
+	var rows [][]event.Signal
+	var weights, right []float64
+	var offsets []string
+	for _, c := range e {
+		rows = append(rows, c.candidates...)
+		for _, label := range c.labels {
+			weights, right = append(weights, c.weight), append(right, c.weight*label)
+		}
+		if c.hasOffset && !slices.Contains(offsets, c.set) {
+			offsets = append(offsets, c.set)
 		}
 	}
-	byModel := map[string]*examples{}
-	for _, q := range questions {
-		for _, c := range q.candidates {
-			if model := c.signals[0].Name; q.grades != nil && counts(q.set) {
-				if byModel[model] == nil {
-					byModel[model] = &examples{}
-				}
-				byModel[model].add(q, c, q.emphasis*say[q.scenario]/sizes[group{q.set, q.scenario, q.meaning}])
-			}
+	features := len(rows[0]) - 1
+	d := design{Dense: mat.NewDense(len(rows), features+1+len(offsets), nil)}
+	column := make([]float64, len(rows))
+	for j := range features {
+		for i, signals := range rows {
+			column[i] = signals[1+j].Value
 		}
-	}
-	return byModel
-}
-
-func (e *examples) add(q question, c candidate, weight float64) {
-	if e.names == nil {
-		e.groups = []string{""}
-		for _, signal := range c.signals[1:] {
-			e.names = append(e.names, signal.Name)
-		}
-	}
-	values := make([]float64, len(e.names))
-	for i := range values {
-		values[i] = c.signals[1+i].Value
-	}
-	// The labels of a corpus of documents name the one answer, and pass over the many documents that would help a little. They teach the
-	// order of hits, and not how likely they are.
-	offset := 0
-	if q.scenario == inCorpus && !c.isFile && !c.isTurn {
-		if offset = slices.Index(e.groups, q.set); offset < 0 {
-			offset, e.groups = len(e.groups), append(e.groups, q.set)
-		}
-	}
-	label := helps[q.grades[c.id]]
-	if c.signals[0].Name == meaningModel && (q.scenario == onBoard || q.scenario == foreign) {
-		if weight *= ticketSayWithMeaning; q.scenario == onBoard && label == 0 {
-			weight *= noiseWithMeaning
-		}
-	}
-	if c.isFile && filekind.RoleOf(c.id) != filekind.Source {
-		label *= besideSource
-	} else if c.isFile && label > 0 {
-		weight *= readPerChanged
-	}
-	e.values, e.labels, e.weights, e.offsets = append(e.values, values), append(e.labels, label), append(e.weights, weight), append(e.offsets, offset)
-}
-
-// readPerChanged makes up for the files that a task has to read and does not change, which have no labels.
-const readPerChanged = 2.5
-
-// besideSource is what a changed test or manual helps, beside a changed source file: it follows from that.
-const besideSource = 0.3
-
-// fit finds the weights by Newton's method.
-func (e *examples) fit() (*weights, error) {
-	n := len(e.names)
-	size := n + len(e.groups)
-	w := &weights{names: e.names, weight: make([]float64, n), typical: make([]float64, n)}
-	spreads, column, helpful := make([]float64, n), make([]float64, len(e.values)), make([]float64, len(e.values))
-	floats.MulTo(helpful, e.labels, e.weights)
-	x := mat.NewDense(len(e.values), size, nil)
-	for j := range n {
-		for i, values := range e.values {
-			column[i] = values[j]
-		}
-		w.typical[j], spreads[j] = median(column, helpful), stat.PopStdDev(column, e.weights)+1e-9
+		d.typical, d.spreads = append(d.typical, median(column, right)), append(d.spreads, stat.PopStdDev(column, weights)+1e-9)
 		for i, value := range column {
-			x.Set(i, j, (value-w.typical[j])/spreads[j])
+			d.Set(i, j, (value-d.typical[j])/d.spreads[j])
 		}
 	}
-	for i, offset := range e.offsets {
-		x.Set(i, n, 1)
-		x.Set(i, n+offset, 1)
+	row := 0
+	for _, c := range e {
+		for range c.candidates {
+			d.Set(row, features, 1)
+			if c.hasOffset {
+				d.Set(row, features+1+slices.Index(offsets, c.set), 1)
+			}
+			row++
+		}
 	}
-
-	beta := mat.NewVecDense(size, nil)
-	for range newtonSteps {
-		hessian, gradient := mat.NewSymDense(size, nil), mat.NewVecDense(size, nil)
-		for i, label := range e.labels {
-			row := x.RowView(i)
-			p := sigmoid(mat.Dot(row, beta))
-			hessian.SymRankOne(hessian, e.weights[i]*p*(1-p), row)
-			gradient.AddScaledVec(gradient, e.weights[i]*(label-p), row)
-		}
-		for j := range size {
-			hessian.SetSym(j, j, hessian.At(j, j)+ridge)
-		}
-		gradient.AddScaledVec(gradient, -ridge, beta)
-		var step mat.VecDense
-		if err := step.SolveVec(hessian, gradient); err != nil {
-			return nil, fmt.Errorf("the regression does not converge: %w", err)
-		}
-		beta.AddVec(beta, &step)
-	}
-	floats.DivTo(w.weight, beta.RawVector().Data[:n], spreads)
-	w.logOdds = beta.AtVec(n)
-	return w, nil
+	return d
 }
 
 func median(values, weights []float64) float64 {
@@ -182,13 +87,65 @@ func median(values, weights []float64) float64 {
 	return stat.Quantile(0.5, stat.Empirical, values, weights)
 }
 
-// models holds fitted weights by the name of their model.
-type models map[string]*weights
+// fit finds the weights of a softmax over each choice's candidates and none, by Newton's method.
+func (e examples) fit() (rank.Fitted, error) {
+	d := e.design()
+	_, size := d.Dims()
+	beta := make([]float64, size)
+	for range newtonSteps {
+		var step mat.VecDense
+		if err := step.SolveVec(e.derivatives(d, beta)); err != nil {
+			return rank.Fitted{}, fmt.Errorf("the regression does not converge: %w", err)
+		}
+		longest := mat.Norm(&step, math.Inf(1))
+		floats.AddScaled(beta, min(maxStep/longest, 1), step.RawVector().Data)
+		if longest < leastStep {
+			break
+		}
+	}
+	fitted := rank.Fitted{Typical: beta[len(d.typical)], Coefficients: map[string]rank.Coefficient{}}
+	for j, signal := range e[0].candidates[0][1:] {
+		fitted.Coefficients[signal.Name] = rank.Coefficient{Weight: beta[j] / d.spreads[j], Typical: d.typical[j]}
+	}
+	return fitted, nil
+}
 
-func fitAll(questions []question, counts func(set string) bool) (models, error) {
+// derivatives returns the negated Hessian of the log-likelihood, and its gradient.
+func (e examples) derivatives(d design, beta []float64) (*mat.SymDense, *mat.VecDense) {
+	hessian, gradient := mat.NewSymDense(len(beta), nil), mat.NewVecDense(len(beta), nil)
+	for j := range beta {
+		hessian.SetSym(j, j, ridge)
+		gradient.SetVec(j, -ridge*beta[j])
+	}
+	mean, first := mat.NewVecDense(len(beta), nil), 0
+	for _, c := range e {
+		logOdds := make([]float64, len(c.labels)+1) // the last is that of none
+		for i := range c.labels {
+			logOdds[i] = floats.Dot(d.RawRowView(first+i), beta)
+		}
+		all := floats.LogSumExp(logOdds)
+		mean.Zero()
+		for i, label := range c.labels {
+			row, p := d.RowView(first+i), math.Exp(logOdds[i]-all)
+			hessian.SymRankOne(hessian, c.weight*p, row)
+			gradient.AddScaledVec(gradient, c.weight*(label-p), row)
+			mean.AddScaledVec(mean, p, row)
+		}
+		hessian.SymRankOne(hessian, -c.weight, mean)
+		first += len(c.labels)
+	}
+	return hessian, gradient
+}
+
+// models holds fitted weights by the name of their model.
+type models map[string]rank.Fitted
+
+// fitAll fits the models that some questions have right answers for. It skips those that are known.
+func fitAll(questions []question, known models) (models, error) {
 	all := models{}
-	for name, e := range collect(questions, counts) {
-		if floats.Dot(e.labels, e.weights) == 0 {
+	maps.Copy(all, known)
+	for name, e := range collect(questions) {
+		if _, isKnown := known[name]; isKnown || !slices.ContainsFunc(e, func(c choice) bool { return floats.Sum(c.labels) > 0 }) {
 			continue
 		}
 		var err error
@@ -197,4 +154,15 @@ func fitAll(questions []question, counts func(set string) bool) (models, error) 
 		}
 	}
 	return all, nil
+}
+
+// without fits again those models that a set had a part in.
+func (m models) without(set string, questions []question) (models, error) {
+	isOwn := func(q question) bool { return q.set == set }
+	own := slices.DeleteFunc(slices.Clone(questions), func(q question) bool { return !isOwn(q) })
+	blind := maps.Clone(m)
+	for name := range collect(own) {
+		delete(blind, name)
+	}
+	return fitAll(slices.DeleteFunc(slices.Clone(questions), isOwn), blind)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/taskbrief/taskbrief/index"
+	"github.com/taskbrief/taskbrief/index/internal/rank"
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
 	"github.com/taskbrief/taskbrief/internal/text/scrub"
@@ -25,11 +27,19 @@ const (
 	// onBoard is a board's task, asked of the tasks before it; bySubject is the same without its description.
 	onBoard   scenario = "board"
 	bySubject scenario = "subject"
-	// foreign is another project's report, and chatter a prompt such as "continue", asked of a whole session.
+	// foreign is another project's report, and routine a prompt such as "continue", asked of a whole session.
 	foreign scenario = "foreign"
-	chatter scenario = "chatter"
-	// forFiles is a board's task, asked of its source tree.
-	forFiles scenario = "files"
+	routine scenario = "routine"
+	// foreignToCode is another project's report, asked of a repository.
+	foreignToCode scenario = "foreign to code"
+	// routineAmongFew is asked of a small session. So is short, a real request of a few words.
+	routineAmongFew scenario = "routine among few"
+	short           scenario = "short"
+	// forFiles is a ticket, asked of its repository; filesByTitle is the same without its text. forLines is asked of a file
+	// that its fix changed.
+	forFiles     scenario = "files"
+	filesByTitle scenario = "title"
+	forLines     scenario = "lines"
 	// inCorpus is a query, asked of all its set's documents.
 	inCorpus scenario = "corpus"
 	// present and absent are asked of a small session, with and without a right document.
@@ -51,20 +61,28 @@ type question struct {
 	size int
 	// grades is nil where nobody judged the candidates.
 	grades, links map[string]int
-	candidates    []candidate
+	// changed holds the lines that a ticket's fix changed.
+	changed    map[string][]int
+	candidates []candidate
+	// subject holds the signals of a short task's words.
+	subject []event.Signal
+
+	// order holds the documents that were found, hits those that a brief would show, and places the files of its places.
+	order, hits, places []string
+	// hasLine says that a place holds a changed line.
+	hasLine bool
 }
 
 type candidate struct {
 	id string
-	// isFile says that the labels are of the files that a task changed.
-	isFile, isTurn bool
 	// signals starts with the model that scores it.
 	signals []event.Signal
 }
 
 const (
-	candidateLimit = 24
-	foreignReports = 200
+	candidateLimit   = 24
+	declarationLimit = 60
+	foreignReports   = 200
 	// foreignOnBoard is the emphasis on reports that are asked of a board, whose tasks look most like them.
 	foreignOnBoard = 10
 	// smallQuestions is how many questions of a set are asked at each of smallSizes.
@@ -76,12 +94,15 @@ const (
 
 var smallSizes = []int{1, 3, 10, 40}
 
-// chatterPrompts is model-written.
-var chatterPrompts = []string{
-	"go on", "yep", "sounds good, proceed", "retry", "thank you!", "do it", "next", "stop", "hmm, still wrong", "ok",
-	"looks right to me", "undo that", "and now?", "one more time", "fine, carry on", "same for the other one",
-	"no, that didn't work", "finish the rest", "what do you think?", "good work", "wait", "fix them all", "show me",
-}
+var (
+	//go:embed prompts/routine.txt
+	routineList string
+	//go:embed prompts/short.txt
+	shortList string
+
+	routinePrompts = strings.Split(strings.TrimSpace(routineList), "\n")
+	shortPrompts   = strings.Split(strings.TrimSpace(shortList), "\n")
+)
 
 // replayer asks a set's questions of real indexes.
 type replayer struct {
@@ -91,6 +112,8 @@ type replayer struct {
 	strangers []row
 	chance    *rand.Rand
 	questions []question
+	// commits holds a repository's, once its tickets have been asked.
+	commits []event.Result
 }
 
 func (r *replayer) replay(ctx context.Context) error {
@@ -98,11 +121,10 @@ func (r *replayer) replay(ctx context.Context) error {
 	ask := r.askCorpus
 	if len(r.set.tasks) > 0 {
 		ask = r.askBoard
+	} else if len(r.set.tickets) > 0 {
+		ask = r.askTickets
 	}
-	if err := ask(ctx); err != nil {
-		return err
-	}
-	return r.askSmallSessions(ctx)
+	return cmp.Or(ask(ctx), r.askSmallSessions(ctx), r.askShortPrompts(ctx))
 }
 
 // session is an index that keeps the first error.
@@ -137,61 +159,79 @@ func (s *session) store(r row) {
 		return
 	}
 	s.apply(event.Task{ID: r.ID, Subject: r.Title, Description: r.Text})
-	s.apply(event.Result{TaskID: r.ID, Output: cmp.Or(r.Result, "Done."), Files: r.Files})
+	s.apply(event.Result{TaskID: r.ID, Output: cmp.Or(r.Result, "Done.")})
 }
 
-func (s *session) ask(ctx context.Context, task row, q question) {
+func queryOf(task row) search.Query {
 	if task.Title == "" {
 		task.Title, task.Text = task.Text, ""
 	}
-	query := search.Query{Subject: scrub.Text(task.Title), Body: scrub.Text(task.Text), Limit: candidateLimit, CodeLimit: 2 * candidateLimit, Signals: true}
-	found, err := s.ix.Search(ctx, query)
+	return search.Query{
+		Subject: scrub.Text(task.Title), Body: scrub.Text(task.Text), Limit: candidateLimit, CodeLimit: 5 * candidateLimit, Places: true, Signals: true,
+	}
+}
+
+func (s *session) ask(ctx context.Context, task row, q question) {
+	found, err := s.ix.Search(ctx, queryOf(task))
 	if len(found.Warnings) > 0 {
 		err = fmt.Errorf("the search was degraded: %v", found.Warnings)
 	}
-	s.err, q.set, q.meaning, q.emphasis = cmp.Or(s.err, err), s.set.name, s.meaning, cmp.Or(q.emphasis, 1)
+	s.err = cmp.Or(s.err, err)
+	q.set, q.meaning, q.emphasis, q.subject = s.set.name, s.meaning, cmp.Or(q.emphasis, 1), found.Subject
+	shown := map[bool]int{}
 	for _, match := range found.Ranked {
-		// Where the labels are of files, they say nothing of the rest. A file is judged by its best chunk.
-		isRepeat := slices.ContainsFunc(q.candidates, func(c candidate) bool { return c.id == match.ID })
-		if isCode := match.Kind == event.KindCode; !isRepeat && (isCode || match.Manual) == s.set.isCode() {
-			// What a rule has added to the model's features is not fitted.
-			signals := slices.DeleteFunc(match.Signals, func(s event.Signal) bool { return s.Name == "newer_version" || s.Name == "further_chunk" })
-			q.candidates = append(q.candidates, candidate{
-				id: strings.TrimRight(match.ID, copyMark), isFile: s.set.isCode(), isTurn: match.Kind == event.KindMessage, signals: signals,
-			})
+		// Where the labels are of files, they say nothing of the rest.
+		isCode := match.Kind == event.KindCode
+		if s.set.isCode() && !isCode && len(q.grades) > 0 {
+			continue
 		}
+		id := strings.TrimRight(match.ID, copyMark)
+		if match.Score >= minScore && (isCode && shown[isCode] < codeHits || !isCode && shown[isCode] < proseHits) {
+			shown[isCode]++
+			q.hits = append(q.hits, id)
+		}
+		if !isCode || !slices.Contains(q.order, id) { // a file has the score of its best declaration
+			q.order = append(q.order, id)
+			q.candidates = append(q.candidates, candidate{id: id, signals: fittedSignals(match.Signals)})
+		}
+	}
+	var likelihood float64
+	for _, place := range found.Places {
+		if !slices.Contains(q.places, place.ID) {
+			q.places = append(q.places, place.ID)
+			likelihood += place.Score
+		}
+		q.hasLine = q.hasLine || q.changed[place.ID] != nil && s.holdsLine(ctx, place, q.changed[place.ID])
+	}
+	if likelihood < minScore {
+		q.places, q.hasLine = nil, false
 	}
 	s.questions = append(s.questions, q)
 }
 
+// fittedSignals keeps a model's signal and its features', and leaves out what rules have added.
+func fittedSignals(signals []event.Signal) []event.Signal {
+	return slices.Clone(signals[:1+rank.FeatureCount(signals[0].Name)])
+}
+
 // askStrangers asks what nothing in the session can help with.
 func (s *session) askStrangers(ctx context.Context, reports int, emphasis float64) {
-	for _, report := range sample(s.strangers, reports, s.chance) {
-		s.ask(ctx, report, question{scenario: foreign, emphasis: emphasis, grades: map[string]int{}})
+	situation := foreign
+	if s.set.isCode() {
+		situation = foreignToCode
 	}
-	for _, prompt := range chatterPrompts {
-		s.ask(ctx, row{Title: prompt}, question{scenario: chatter, grades: map[string]int{}})
+	for _, report := range sample(s.strangers, reports, s.chance) {
+		s.ask(ctx, report, question{scenario: situation, emphasis: emphasis, grades: map[string]int{}})
+	}
+	for _, prompt := range routinePrompts {
+		s.ask(ctx, row{Title: prompt}, question{scenario: routine})
 	}
 }
 
 func (r *replayer) askBoard(ctx context.Context) error {
 	return r.inSession(func(s *session) {
-		inTree := map[string]bool{}
-		for _, file := range r.set.corpus {
-			s.apply(file.knowledge)
-			inTree[file.ID] = true
-		}
 		for _, task := range r.set.tasks {
-			grades, links, changed := r.set.grades[task.ID], r.set.links[task.ID], map[string]int{}
-			for _, path := range task.Files {
-				if inTree[path] {
-					changed[path] = 2
-				}
-			}
-			switch {
-			case len(changed) > 0:
-				s.ask(ctx, task, question{scenario: forFiles, grades: changed})
-			case !r.set.isCode() && (grades != nil || links != nil):
+			if grades, links := r.set.grades[task.ID], r.set.links[task.ID]; grades != nil || links != nil {
 				s.ask(ctx, task, question{scenario: onBoard, grades: grades, links: links})
 				s.ask(ctx, row{Title: task.Title}, question{scenario: bySubject, grades: grades, links: links})
 			}
@@ -230,7 +270,7 @@ func (r *replayer) askCorpus(ctx context.Context) error {
 // askSmallSessions draws sessions of a few documents, so that a score means the same there.
 func (r *replayer) askSmallSessions(ctx context.Context) error {
 	documents, queries := r.set.corpus, r.set.queries
-	if len(r.set.tasks) > 0 && !r.set.isCode() {
+	if len(r.set.tasks) > 0 {
 		documents, queries = r.set.tasks, r.set.tasks
 	}
 	emphasis := r.set.smallEmphasis()
@@ -283,6 +323,33 @@ func (r *replayer) askSmallSessions(ctx context.Context) error {
 	return nil
 }
 
+// askShortPrompts asks routine prompts and short requests of a few of a repository's commits, whose words say little yet.
+// The session holds each prompt once, as there is nothing to lower where nothing matches.
+func (r *replayer) askShortPrompts(ctx context.Context) error {
+	for _, size := range []int{5, 30, 200} {
+		err := r.inSession(func(s *session) {
+			if len(r.commits) < size {
+				return
+			}
+			for _, commit := range r.commits[len(r.commits)-size:] {
+				s.apply(commit)
+			}
+			askAgain := func(prompts []string, situation scenario) {
+				for _, prompt := range prompts {
+					s.apply(event.Result{TaskID: "earlier", Subject: prompt})
+					s.ask(ctx, row{Title: prompt}, question{scenario: situation, size: size})
+				}
+			}
+			askAgain(routinePrompts, routineAmongFew)
+			askAgain(shortPrompts, short)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // nearTurns is how far from an answer a turn may be to help as well, since a hit brings its exchange.
 const nearTurns = 3
 
@@ -315,7 +382,7 @@ func (s *set) smallEmphasis() map[scenario]float64 {
 
 // isCode reports whether the set's labels name source files.
 func (s *set) isCode() bool {
-	return slices.ContainsFunc(s.corpus[:min(len(s.corpus), 100)], func(r row) bool { return r.knowledge.Kind == event.KindCode })
+	return len(s.tickets) > 0 || slices.ContainsFunc(s.corpus[:min(len(s.corpus), 100)], func(r row) bool { return r.knowledge.Kind == event.KindCode })
 }
 
 // isEnglish goes by the first documents. The default embedding model reads no other language.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,13 +15,17 @@ import (
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
-// set is a folder of labelled data: a task board, or documents and queries in BEIR's layout. Every file is optional.
+// set is labelled data: a task board, documents and queries in BEIR's layout, or the tickets of one repository.
 type set struct {
-	name string
+	// folder is the name of the folder that it is from. So is name, unless that has several repositories.
+	name, folder string
 	// needsMeaning marks a set that words alone cannot answer.
 	needsMeaning bool
-	// tasks holds a board's finished tasks in order. Beside them, corpus is the project's source tree.
+	// tasks holds a board's finished tasks in order.
 	tasks, corpus, queries []row
+	// tickets are asked of the repository at clone.
+	tickets []row
+	clone   string
 	// grades says, by task or query, how much a document helps: 2 if the agent should see it, 1 for some help, 0 for
 	// none. links holds the earlier tasks that a task names, with grade 2.
 	grades, links map[string]map[string]int
@@ -31,26 +36,49 @@ type row struct {
 	Title   string
 	Text    string
 	Result  string
-	Files   []string
 	Session string
+	// A ticket was fixed after the commit Base of Repo. Changed holds the lines that the fix changed in each file.
+	Repo, Base string
+	Changed    map[string][]int
 	// knowledge is the row as a document.
 	knowledge event.Knowledge
 }
 
-func readSet(dir string) (*set, error) {
-	s := &set{name: filepath.Base(dir), grades: map[string]map[string]int{}, links: map[string]map[string]int{}}
-	err := errors.Join(
+// readSets reads a folder, in which every file is optional. The repositories of its tickets are in clones, as owner+name.
+func readSets(dir, clones string) (sets []*set, err error) {
+	name := filepath.Base(dir)
+	s := &set{name: name, folder: name, grades: map[string]map[string]int{}, links: map[string]map[string]int{}}
+	var tickets []row
+	err = errors.Join(
 		readRows(filepath.Join(dir, "tasks.jsonl"), &s.tasks),
 		readRows(filepath.Join(dir, "corpus.jsonl"), &s.corpus),
 		readRows(filepath.Join(dir, "queries.jsonl"), &s.queries),
+		readRows(filepath.Join(dir, "tickets.jsonl"), &tickets),
 		readLabels(filepath.Join(dir, "judged.tsv"), s.grades, true),
 		readLabels(filepath.Join(dir, "qrels.tsv"), s.grades, false),
 		readLabels(filepath.Join(dir, "links.tsv"), s.links, false),
 	)
-	if err == nil && len(s.tasks)+len(s.queries) == 0 {
-		err = fmt.Errorf("%s has neither tasks.jsonl nor queries.jsonl", dir)
+	if err != nil {
+		return nil, err
 	}
-	return s, err
+	if len(s.tasks)+len(s.queries) > 0 {
+		return []*set{s}, nil
+	}
+	if len(tickets) == 0 {
+		return nil, fmt.Errorf("%s has no tasks.jsonl, queries.jsonl or tickets.jsonl", dir)
+	}
+	for _, ticket := range tickets {
+		at := slices.IndexFunc(sets, func(s *set) bool { return s.name == ticket.Repo })
+		if at < 0 {
+			clone, err := filepath.Abs(filepath.Join(clones, strings.ReplaceAll(ticket.Repo, "/", "+")))
+			if _, statErr := os.Stat(clone); err != nil || statErr != nil {
+				return nil, fmt.Errorf("%s is not there: give --clones a folder with a clone of %s by that name", clone, ticket.Repo)
+			}
+			at, sets = len(sets), append(sets, &set{name: ticket.Repo, folder: name, clone: clone})
+		}
+		sets[at].tickets = append(sets[at].tickets, ticket)
+	}
+	return sets, nil
 }
 
 // openIfThere takes a missing file for an empty one.

@@ -32,9 +32,15 @@ const (
 	maxFiles        = 200
 	// maxFollowUps ends a run of prompts that have no topic of their own.
 	maxFollowUps = 100
-	// minTopicTerms is how many telling words a text needs to be understood by itself.
-	minTopicTerms = 3
-	// maxCourtesyColumns is the length up to which an answer to "thanks" or "hello" is taken to say nothing.
+	// A text is understood by itself if it has minTopicWords, and someTopic by [analysis.Topicality].
+	minTopicWords = 2.5
+	someTopic     = 0.9
+	// anyTopic is enough of an answer, since a turn that is left out is lost.
+	anyTopic = 0.4
+	// foreignCourtesy is the topicality of three unknown words. Other languages have no list of everyday words to tell
+	// "many thanks" by.
+	foreignCourtesy = 2.7
+	// maxCourtesyColumns is the length from which an answer is kept, whatever its words and even after "thanks".
 	maxCourtesyColumns = 200
 )
 
@@ -133,7 +139,7 @@ func (t *Turn) Follow(earlier *Turn) {
 	topic := cmp.Or(earlier.Topic, earlier.Prompt)
 	// A command that the tool answers itself, such as /clear, is no topic.
 	isTopic := topic != "" && (earlier.Finished || !isCommand(earlier.Prompt)) && len(earlier.TopicOf) < maxFollowUps
-	if isTopic && countTopicTerms(t.Prompt) < minTopicTerms && !isCommand(t.Prompt) {
+	if isTopic && !hasTopic(t.Prompt, someTopic) && !isCommand(t.Prompt) {
 		t.Topic = topic
 		t.TopicOf = append(slices.Clone(earlier.TopicOf), earlier.Reference())
 	}
@@ -165,14 +171,28 @@ func (t *Turn) WhyNoise() string {
 		return "undone"
 	case !t.Finished:
 		return "not finished"
-	case t.isCourtesy(), countTopicTerms(t.Answer) < minTopicTerms:
+	case uniseg.StringWidth(t.Answer) < maxCourtesyColumns && (t.isCourtesy() || !hasTopic(t.Answer, anyTopic)):
 		return "says nothing"
 	}
 	return ""
 }
 
+// isCourtesy reports a remark such as "great, thanks". In a language other than English, that is a few words
+// which ask nothing, and which the reply does not take up.
 func (t *Turn) isCourtesy() bool {
-	return t.Prompt != "" && countTopicTerms(t.Prompt) == 0 && uniseg.StringWidth(t.Answer) < maxCourtesyColumns
+	if t.Prompt == "" {
+		return false
+	}
+	tokens, language := new(analysis.Analyzer).Analyze(clip.Head(t.Prompt, topicBytes), analysis.Other)
+	answered := analysis.TermsOf(t.Answer)
+	isTakenUp := slices.ContainsFunc(tokens, func(token analysis.Token) bool { return token.Rarity > 0.5 && slices.Contains(answered, token.Term) })
+	if isTakenUp || strings.ContainsAny(t.Prompt, "?？؟") {
+		return false
+	}
+	if language == analysis.English {
+		return topicalityOf(t.Prompt) < someTopic
+	}
+	return topicalityOf(t.Prompt) < foreignCourtesy
 }
 
 // Result returns the turn as a result.
@@ -250,7 +270,16 @@ func Split(prompt string) (subject, description string) {
 
 func isCommand(prompt string) bool { return strings.HasPrefix(prompt, "/") }
 
-func countTopicTerms(text string) int {
-	const enoughBytes = 1000
-	return len(slices.DeleteFunc(analysis.TermsOf(clip.Head(text, enoughBytes)), analysis.IsSmallTalk))
+// topicBytes is enough of a text to tell whether it has a topic.
+const topicBytes = 1000
+
+func topicalityOf(text string) float32 { return analysis.Topicality(clip.Head(text, topicBytes)) }
+
+func hasTopic(text string, least float32) bool {
+	tokens, _ := new(analysis.Analyzer).Analyze(clip.Head(text, topicBytes), analysis.English)
+	var words float32
+	for _, token := range tokens {
+		words += token.Words
+	}
+	return words >= minTopicWords && topicalityOf(text) >= least
 }

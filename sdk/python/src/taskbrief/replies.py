@@ -82,9 +82,23 @@ class Hit(Reply):
     path: str
     start_line: int
     end_line: int
+    name: str
+    truncated: bool
     scope: str
     snippet: str
     points: int
+
+
+class Place(Reply):
+    """A declaration in which the work is likely to be."""
+
+    path: str
+    name: str
+    parent: str
+    start_line: int
+    end_line: int
+    score: float
+    scope: str
 
 
 class Brief(Reply):
@@ -93,6 +107,7 @@ class Brief(Reply):
     prompt: str
     keywords: list[str]
     hits: list[Hit]
+    places: list[Place]
     pinned: list[Hit]
     restored: list[Hit]
     results: list[Hit]
