@@ -17,6 +17,7 @@ func readGit(ctx context.Context, past *Past, dir string) error {
 	for _, id := range rewritten {
 		past.withdraw(id, time.Time{})
 	}
+	past.describeChanges(ctx, dir, commits)
 	told := map[string]bool{}
 	for _, c := range slices.Backward(commits) {
 		reason := c.whyNoise()
@@ -52,6 +53,7 @@ func readGit(ctx context.Context, past *Past, dir string) error {
 			told[work] = true
 		}
 		told[subject] = true
+		result.Output = paragraphs(result.Output, c.changedLine())
 		past.add("commit "+c.id, result, c.changed(), nil)
 	}
 	return nil

@@ -257,3 +257,23 @@ func TestNoise(t *testing.T) {
 		}
 	}
 }
+
+func TestACommitThatSaysLittleNamesItsDeclarations(t *testing.T) {
+	r := newRepository(t)
+	edit := func(message, take, last string) {
+		write(t, r.dir, "pool.py", "class Pool:\n    def take(self):\n        "+take+"\n\n    def size(self):\n        pass\n\n\ndef "+last+"():\n    pass\n")
+		write(t, r.dir, "test_pool.py", "def test_take():\n    "+take+"\n")
+		r.commit(message)
+	}
+	edit("Add a pool", "lend()", "drain")
+	edit("Lend for longer", "lend(60)", "close")
+	edit("Lend for a day\n\nBatches ran out of time.", "lend(86400)", "close")
+	past := read(t, "git", r.dir)
+	wantResults(t, past,
+		"2025-03-01||Add a pool|||pool.py,test_pool.py",
+		"2025-03-02||Lend for longer||Changed: Pool.take, close, drain|pool.py,test_pool.py",
+		"2025-03-03||Lend for a day||Batches ran out of time.|pool.py,test_pool.py")
+	if again := readFor(t, storing(past), "git", r.dir).New(); len(again) > 0 {
+		t.Errorf("a second import sends %+v", again)
+	}
+}

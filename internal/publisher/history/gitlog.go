@@ -36,8 +36,10 @@ type commit struct {
 	subject, body string
 	// files holds the paths that it added or changed, and deleted the others. A moved file is in both.
 	files, deleted []string
-	// changes is what git said, until [nameFiles] has made those two of it.
+	// changes is what git said, of which [nameFiles] makes those two.
 	changes []change
+	// declarations names those that it changed, if [Past.describeChanges] has read them.
+	declarations []string
 	// undoneBy is the commit that reverted this one, and isRevert says that this one reverted another.
 	undoneBy *commit
 	isRevert bool
@@ -69,7 +71,7 @@ func (p *Past) readLog(ctx context.Context, dir string) ([]*commit, error) {
 		arguments = append(arguments, ".")
 	}
 	// Git would download the trees of such a clone, one commit at a time.
-	if filters, _ := project.Git(ctx, dir, "config", "--get-regexp", `^remote\..*\.partialclonefilter$`); strings.Contains(filters, "tree:") {
+	if strings.Contains(cloneFilters(ctx, dir), "tree:") {
 		const advice = "the clone has no trees, so the files of its commits are not known: clone it with --filter=blob:none"
 		if !isWhole {
 			return nil, errors.New(advice)
@@ -98,6 +100,12 @@ func (p *Past) readLog(ctx context.Context, dir string) ([]*commit, error) {
 	})
 	nameFiles(commits)
 	return commits, nil
+}
+
+// cloneFilters says what a partial clone lacks. It is empty for a whole one.
+func cloneFilters(ctx context.Context, dir string) string {
+	filters, _ := project.Git(ctx, dir, "config", "--get-regexp", `^remote\..*\.partialclonefilter$`) // git fails if there is none
+	return filters
 }
 
 // shallowEnds returns the commits whose parents a clone lacks: one for each line of history that was cut.
@@ -139,7 +147,7 @@ func parseLog(fields *bufio.Scanner, progress func(commits int)) (commits []*com
 			if status == "D" {
 				after = before
 			}
-			c.changes = append(c.changes, change{path: next(), blob: after, added: status == "A", deleted: status == "D"})
+			c.changes = append(c.changes, change{path: next(), blob: after, before: before, added: status == "A", deleted: status == "D"})
 		}
 	}
 	return commits, fields.Err()
@@ -169,8 +177,8 @@ func (c *commit) changed() []string {
 // change is what a commit did to one file.
 type change struct {
 	path string
-	// blob names the file's contents: those that it got, or for a deleted file those that it had.
-	blob           string
+	// blob names the file's contents: those that it got, or for a deleted file those that it had. before names the earlier ones.
+	blob, before   string
 	added, deleted bool
 }
 
@@ -192,7 +200,6 @@ func nameFiles(newestFirst []*commit) {
 			}
 			maps.Copy(today, later)
 		}
-		c.changes = nil
 	}
 }
 

@@ -112,13 +112,17 @@ func isRedacted(result event.Result) bool {
 }
 
 // digestOf leaves out the time of a turn, which its hook and its transcript give a moment apart. It ignores the zone, and only
-// counts the files: if a move sent old work again, the worker would take that for the most recent.
+// counts the files: if a move sent old work again, the worker would take that for the most recent. For the same reason it
+// leaves out a commit's declarations, which not every import reads.
 func digestOf(result event.Result) [sha256.Size]byte {
 	result.Files = make([]string, len(result.Files))
 	result.SessionID = ""
 	result.Time = result.Time.UTC()
 	if slices.Contains(result.Tags, transcript.Tag) {
 		result.Time = time.Time{}
+	}
+	if slices.Contains(result.Tags, commitTag) {
+		result.Output = withoutChangedLine(result.Output)
 	}
 	body, _ := plainjson.Marshal(result) // it was decoded from JSON
 	return sha256.Sum256(body)

@@ -29,6 +29,11 @@ func Git(ctx context.Context, dir string, args ...string) (string, error) {
 
 // StreamGit is [Git] for output that may be too large to hold.
 func StreamGit(ctx context.Context, dir string, output io.Writer, args ...string) error {
+	return FeedGit(ctx, dir, nil, output, args...)
+}
+
+// FeedGit is [StreamGit] for a command that reads its input.
+func FeedGit(ctx context.Context, dir string, input io.Reader, output io.Writer, args ...string) error {
 	// The file system monitor is a program that the repository's settings name, and reading a tree should run none.
 	command := exec.CommandContext(ctx, "git", append([]string{"-C", dir, "-c", "core.fsmonitor="}, args...)...)
 	command.Env = slices.DeleteFunc(command.Environ(), func(variable string) bool {
@@ -36,7 +41,7 @@ func StreamGit(ctx context.Context, dir string, output io.Writer, args ...string
 		return slices.Contains(hookVariables, name)
 	})
 	var complaint bytes.Buffer
-	command.Stdout, command.Stderr = output, &complaint
+	command.Stdin, command.Stdout, command.Stderr = input, output, &complaint
 	if err := command.Run(); err != nil {
 		return cmp.Or(ctx.Err(), fmt.Errorf("git cannot read %s: %s", dir, cmp.Or(strings.TrimSpace(complaint.String()), err.Error())))
 	}
