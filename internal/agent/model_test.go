@@ -321,7 +321,7 @@ func theMemoryCanBeSearched(s scene) {
 	model := s.startModel()
 	s.publish(event.Task{ID: "a", Subject: "Look around", AutoSearch: event.Options{Enabled: new(false)}})
 	asked := model.step(model.next(), "", "codebase_search", with{"query": "RenewLease", "path": "./pool"})
-	s.contains(asked.latest(), "pool/lease.go:1-3", "func RenewLease() {}")
+	s.contains(asked.latest(), "pool/lease.go:3-3", "func RenewLease() {}")
 	s.contains(model.step(asked, "", "search_learnings", with{"keywords": []string{"sqlite"}}).latest(), "Set a busy timeout.")
 }
 
