@@ -12,6 +12,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/taskbrief/taskbrief/internal/publisher/project"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -71,5 +72,47 @@ func TestEachBoardIsReportedByWeightsFromTheOther(t *testing.T) {
 	}
 	if source, _ := os.ReadFile(s.file); !strings.Contains(string(source), `"likeness":`) {
 		t.Errorf("the weights are %q", source)
+	}
+}
+
+// Each ticket names one function of one file, and its fix changed that function's second line.
+func TestEachRepositoryIsReportedByWeightsFromTheOther(t *testing.T) {
+	s := settings{clones: t.TempDir(), fitted: []string{t.TempDir()}}
+	var tickets strings.Builder
+	for repo, nouns := range map[string][]string{"zoo": {"walrus", "otter", "lemur"}, "farm": {"barley", "turnip", "quince"}} {
+		dir := filepath.Join(s.clones, "test+"+repo)
+		git := func(arguments ...string) string {
+			output, err := project.Git(t.Context(), dir, arguments...)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return strings.TrimSpace(output)
+		}
+		err := os.Mkdir(dir, 0o700)
+		for _, noun := range nouns {
+			source := fmt.Sprintf("def load(path):\n    return open(path)\n\n\ndef weigh_%s(scale):\n    return scale.read()\n", noun)
+			err = errors.Join(err, os.WriteFile(filepath.Join(dir, noun+".py"), []byte(source), 0o600))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		git("init", "--quiet")
+		git("add", ".")
+		git("-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false", "commit", "-m", "Put everything on the scale")
+		for _, noun := range nouns {
+			const ticket = `{"repo": "test/%s", "base": %q, "title": "weigh_%[3]s misreads the scale", "changed": {"%[3]s.py": [6]}}` + "\n"
+			fmt.Fprintf(&tickets, ticket, repo, git("rev-parse", "HEAD"), noun)
+		}
+	}
+	if err := os.WriteFile(filepath.Join(s.fitted[0], "tickets.jsonl"), []byte(tickets.String()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var report strings.Builder
+	if err := run(t.Context(), s, &report); err != nil {
+		t.Fatal(err)
+	}
+	// There is a line for each repository, and one for both.
+	if strings.Count(report.String(), "file 1.000, line 1.000") != 3 || strings.Contains(report.String(), "has seen this one") {
+		t.Errorf("the report is %q", report.String())
 	}
 }
