@@ -32,4 +32,4 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [LICENSE, README.md, docs, deploy/alerts.yml, deploy/dashboard.json, {src: dist/THIRD_PARTY_NOTICES.txt, strip_parent: true}]
+    files: [LICENSE, README.md, CHANGELOG.md, docs, deploy/alerts.yml, deploy/dashboard.json, deploy/permissions.conf, {src: dist/THIRD_PARTY_NOTICES.txt, strip_parent: true}]

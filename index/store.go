@@ -39,6 +39,8 @@ type Config struct {
 }
 
 // Store opens sessions' indexes on demand, and closes those that are idle or take room that others need.
+//
+// Locks are taken in this order: a session's slot.mu; then either Store.mu or semantic's Session.mu; then semantic's Engine.mu.
 type Store struct {
 	config Config
 	shared *disk.Shared

@@ -118,7 +118,7 @@ func TestTheAgentRunsConfinedToOneSession(t *testing.T) {
 	results := must(testbed.Connect(t, url, nats.UserInfo("admin", "admin")).SubscribeSync("task.result.*"))
 
 	// The flags are the doc's. The first attempt fails, and the second prints more than a message holds.
-	flags := strings.Fields(matches(`(?m)^agent (--user shop.*) --exec`, readDoc("operations.md"))[0])
+	flags := strings.Fields(matches(`(?m)^\$ agent (--user shop.*) --exec`, readDoc("fleet.md"))[0])
 	startAgent(t, append(flags, "--nats", url, "--password", "shop", "--max-output", "2MiB", "--exec", "--", "sh", "-c", `grep -q "no shears" && yes | head -c 1500000 || { echo no shears; false; }`)...)
 	for _, want := range []string{"failure", "success"} {
 		var result event.Result

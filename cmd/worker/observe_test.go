@@ -75,7 +75,7 @@ func TestMetricsAreDocumentedAndNameNoSession(t *testing.T) {
 	t.Parallel()
 	worker := start(t)
 	_, metrics := worker.get(t, "/metrics")
-	_, codes, _ := strings.Cut(readDoc("events.md"), "| `code` | |\n|---|---|\n")
+	_, codes, _ := strings.Cut(readDoc("wire.md"), "| `code` | |\n|---|---|\n")
 	codes, _, _ = strings.Cut(codes, "\n\n")
 	for _, code := range append(matches("`([a-z_]+)`(?:,| \\|)", codes), `search",status="503`) {
 		if !strings.Contains(metrics, `="`+code+`"} 0`) {
@@ -102,14 +102,14 @@ func TestMetricsAreDocumentedAndNameNoSession(t *testing.T) {
 		t.Errorf("the metrics hold a session's name or text:\n%s", metrics)
 	}
 
-	doc := readDoc("operations.md")
+	doc := readDoc("fleet.md")
 	served := matches(`(?m)^# TYPE (taskbrief_\w+)`, metrics)
 	if listed := matches("(?m)^\\| `(taskbrief_\\w+)", doc); !slices.Equal(listed, served) {
-		t.Errorf("docs/operations.md lists\n%v, and the worker serves\n%v", listed, served)
+		t.Errorf("docs/fleet.md lists\n%v, and the worker serves\n%v", listed, served)
 	}
 	for _, name := range matches(`(taskbrief_\w+)`, doc) {
 		if !strings.Contains(metrics, " "+name+" ") && !strings.Contains(metrics, "\n"+name) {
-			t.Errorf("docs/operations.md names %s, which is not served", name)
+			t.Errorf("docs/fleet.md names %s, which is not served", name)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -36,11 +37,10 @@ func (*traffic) Noticef(string, ...any)              {}
 func (*traffic) Warnf(string, ...any)                {}
 func (*traffic) Debugf(string, ...any)               {}
 
-// guardedServer has the users of docs/operations.md, and "admin", who may do anything. Each name is its password.
+// guardedServer has the users of deploy/permissions.conf, and "admin", who may do anything. Each name is its password.
 func guardedServer(t *testing.T, log *traffic) (url string, documented []*server.User) {
-	_, block, _ := strings.Cut(readDoc("operations.md"), "```conf\n")
-	block, _, _ = strings.Cut(block, "```")
-	config := `WORKER_PASSWORD = worker, PUBLISHER_PASSWORD = publisher, AGENT_PASSWORD = agent, SHOP_PASSWORD = shop` + "\n" + block
+	permissions := must(os.ReadFile("../../deploy/permissions.conf"))
+	config := `WORKER_PASSWORD = worker, PUBLISHER_PASSWORD = publisher, AGENT_PASSWORD = agent, SHOP_PASSWORD = shop` + "\n" + string(permissions)
 	options := must(server.ProcessConfigFile(writeFile(t, []byte(config))))
 	documented = slices.DeleteFunc(slices.Clone(options.Users), func(user *server.User) bool { return user.Username == "shop" })
 	options.Users = append(options.Users, &server.User{Username: "admin", Password: "admin"})

@@ -60,7 +60,7 @@ func TestSIGTERMUnderLoadDrains(t *testing.T) {
 	}
 }
 
-// This is the procedure in docs/operations.md for the embedded server.
+// This is the procedure in docs/fleet.md for the embedded server.
 func TestACopyOfTheStreamFolderIsABackup(t *testing.T) {
 	t.Parallel()
 	ctx, original, restored := patient(t), t.TempDir(), t.TempDir()

@@ -80,7 +80,7 @@ func (s *settings) addRunningFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.claim.Session, "session", "", "take only this `session`'s tasks")
 	flags.BoolVar(&s.claim.OnlyNew, "only-new", false, "have a new queue skip the tasks that are ready already")
 	flags.StringVar(&s.claim.Agent, "name", "", "the agent's `name` in briefs and the status (default its host and process id)")
-	flags.IntVar(&s.concurrency, "concurrency", 1, "tasks to run at once")
+	flags.IntVar(&s.concurrency, "concurrency", 1, "tasks to run at once, up to 500, in the same workspace")
 	flags.IntVar(&s.claim.MaxAttempts, "max-attempts", 1, "attempts of a task that sets no max_attempts")
 	flags.Var(cli.Duration(&s.timeout, time.Hour), "timeout", "time for one attempt")
 	flags.StringVar(&s.maxOutput, "max-output", "256KiB", "`size` of an output that is kept; the middle of a longer one is cut")

@@ -1,4 +1,4 @@
-// Command bench runs the same real text through taskbrief and its peers, in one run. See docs/performance.md.
+// Command bench runs the same real text through taskbrief and its peers, in one run. See docs/measurements.md.
 package main
 
 import (

@@ -16,9 +16,14 @@ func (a *app) evalCommand() *cobra.Command {
 		Short: "Score a labelled set through a running worker",
 		Long: `Score a labelled set through a running worker, in sessions that are forgotten afterwards.
 
-DIR has BEIR's layout: corpus.jsonl, queries.jsonl, and qrels.tsv or qrels/test.tsv.
+DIR has BEIR's layout: corpus.jsonl, queries.jsonl, and qrels.tsv or qrels/test.tsv. A document
+or a query has "_id" and "text", and may have "title" and "session". A document may also have "kind"
+and "time". A row of qrels is a query's id, a document's id and a grade, where 0 is not relevant.
+
 It prints nDCG@10 and recall@10. With --silence it asks each query in sessions of ten documents,
-and prints how often the right one is kept, and how often the brief is empty without it.`,
+and prints how often the right one is kept, and how often the brief is empty without it.
+
+The documents stay in the stream until you erase the session, whose name starts with eval-.`,
 		Example: `  publisher eval ./scifact
   publisher eval ./tickets --silence --min-score 0.4`,
 		Args: cobra.ExactArgs(1),

@@ -15,7 +15,8 @@ func (a *app) exportCommand() *cobra.Command {
 		Short: "Print what a session holds as JSON Lines",
 		Long: `Print what a session holds as JSON Lines, for import to read. It needs no worker.
 
-What was forgotten, replaced or rejected is left out. Secrets are not redacted.`,
+What was forgotten, replaced or rejected is left out, and so are claims and the tasks that asked
+not to be remembered. Secrets are not redacted.`,
 		Example: `  publisher export -s demo > demo.jsonl`,
 		Args:    cobra.NoArgs,
 		RunE: action(func(ctx context.Context, _ []string) error {

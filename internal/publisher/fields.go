@@ -71,7 +71,7 @@ func (f fields) addFilters(flags *pflag.FlagSet) {
 func (f fields) addOptions(flags *pflag.FlagSet) {
 	f.addTuning(flags)
 	f.addFilters(flags)
-	f.value(flags, "path-prefix", "search only code under this `path`")
+	f.value(flags, "path-prefix", "only documents whose id starts with this `text`, such as a folder of code")
 	f.toggle(flags, "exact", "add hits for error codes, hashes and ids; on unless set to false")
 	f.list(flags, "exclude", "`ids` of documents to leave out")
 	f.toggle(flags, "explain", "show the near misses too")

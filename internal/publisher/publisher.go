@@ -52,6 +52,17 @@ type app struct {
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, args: args}
 	defer func() { a.conn.Close() }()
+	root := a.rootCommand()
+	if code := cli.Execute(ctx, root, args); !isHook(root, args) {
+		return code
+	}
+	return 0
+}
+
+// Command describes the commands and their flags, for the manual. Use [Run] to run one.
+func Command() *cobra.Command { return new(app).rootCommand() }
+
+func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "publisher",
 		Short: "Publish taskbrief events, and ask what a session knows",
@@ -63,8 +74,8 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 no server or worker in time,
   publisher knowledge --title "Upload limits" "Uploads over 50 MB go through the resumable endpoint"
   publisher task --wait "Fix large uploads that time out"`,
 	}
-	root.SetOut(stdout)
-	root.SetErr(stderr)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
 	flags := root.PersistentFlags()
 	a.connection.AddFlags(flags, nats.DefaultURL)
 	flags.StringVarP(&a.session, "session", "s", "", "the session's `id`; in a repository, its own by default")
@@ -77,10 +88,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 no server or worker in time,
 		a.rejectedCommand(), a.exportCommand(), a.importCommand(), a.evalCommand(), a.syncCommand(), a.mcpCommand(),
 		a.historyCommand(), a.hookCommand(), a.initCommand(),
 	)
-	if code := cli.Execute(ctx, root, args); !isHook(root, args) {
-		return code
-	}
-	return 0
+	return root
 }
 
 // action adapts a command's body to cobra, and gives its error an exit code.

@@ -32,7 +32,11 @@ func (a *app) sendCommand() *cobra.Command {
 
 A file holds JSON Lines, an array, or objects one after another. An event's type is that
 of --type, or else its "type" field, or else what its fields show. A forget must say so.
-An event may be the data of a CloudEvent. Everything is checked before anything is sent.`,
+An event may be the data of a CloudEvent, or stand in {"type", "session", "event"} as export
+and watch --json print it. Lines that start with # or // are comments.
+
+Everything is checked before anything is sent. If sending stops half way, the error gives
+the --skip to resume with.`,
 		Example: `  publisher send -s demo events.jsonl
   jq '.notes' backup.json | publisher send -s demo --type knowledge`,
 	}

@@ -31,10 +31,10 @@ type access struct {
 
 func (s *settings) addAccessFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.inspector.on, "inspector", true, "serve the inspector's web pages on --http")
-	flags.StringVar(&s.inspector.token, "inspector-token", "", "`token` that the inspector asks for; without it, it is served only to your user, on loopback")
+	flags.StringVar(&s.inspector.token, "inspector-token", "", "`token` that the inspector asks for, of 16 characters or more; needed beyond loopback")
 	flags.StringSliceVar(&s.inspector.hosts, "inspector-hosts", nil, "host `names` that the inspector answers to beside localhost; needs a token")
 	flags.BoolVar(&s.api.on, "api", false, "serve the events and queries on --http too, under /v1")
-	flags.StringVar(&s.api.token, "api-token", "", "`token` that the API asks for, and that worker token signs with; without it, it is served only to your user, on loopback")
+	flags.StringVar(&s.api.token, "api-token", "", "`token` that the API asks for and worker token signs with, of 16 characters or more; needed beyond loopback")
 	flags.StringSliceVar(&s.api.hosts, "api-hosts", nil, "host `names` that the API answers to beside localhost and --inspector-hosts; needs a token")
 }
 

@@ -137,7 +137,7 @@ type Result struct {
 	Error  string `json:"error,omitempty"`
 	// Value is any JSON for programs. It is not indexed, redacted or shown to a model.
 	Value json.RawMessage `json:"value,omitempty"`
-	// Attempt is the attempt that ended. 0 means the task's newest.
+	// Attempt is the attempt that ended. 0 means the highest that the task has had.
 	Attempt int `json:"attempt,omitempty"`
 	// Final, when false, marks a failure that will be tried again, so tasks go on waiting for this one. Default: true.
 	Final *bool `json:"final,omitempty"`

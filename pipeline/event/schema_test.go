@@ -193,7 +193,7 @@ func TestSchemasMatchTheTypes(t *testing.T) {
 }
 
 func TestDocumentedExamplesAreValid(t *testing.T) {
-	page, err := os.ReadFile("../../docs/events.md")
+	page, err := os.ReadFile("../../docs/wire.md")
 	if err != nil {
 		t.Fatal(err)
 	}

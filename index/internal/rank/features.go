@@ -1,6 +1,6 @@
 package rank
 
-// feature names one thing that is known of a candidate. docs/relevance.md says what each means to a reader.
+// feature names one thing that is known of a candidate. docs/design.md#ranking says what each means to a reader.
 type feature uint8
 
 const (

@@ -5,7 +5,7 @@
 //  2. Each candidate is described by a few named features (features.go).
 //  3. A logistic regression turns those into a score (model.go). The program in fit/ writes its weights.
 //
-// docs/relevance.md has the method and its figures.
+// docs/design.md#ranking explains the features, and docs/measurements.md#relevance has the figures.
 package rank
 
 import (

@@ -1,4 +1,8 @@
 // Package journal reads and keeps the JetStream stream that holds every event. The stream is the truth.
+//
+// There is one stream, with no subject transform, so that users' consumers see events under the subjects that they were
+// published to. A second, partitioned stream sourced from it would stall for tens of seconds after a change of leader,
+// and bring erased events back.
 package journal
 
 import (

@@ -3,6 +3,10 @@
 // A word always gives the same main term, whatever surrounds it. The language of a text only decides which words
 // are stop words, and whether words also give their letter n-grams, which stand in for a stemmer and a
 // compound splitter.
+//
+// Scripts without spaces give groups of characters: singles and pairs in Chinese and Japanese, pairs of syllables in Korean,
+// and twos and threes in Thai and its like. A term weighs the share of a word that it stands for, so one scale serves
+// every script, and scripts may be mixed. Identifiers, paths, versions and codes give their pieces and the whole.
 package analysis
 
 import (

@@ -13,6 +13,8 @@ const (
 )
 
 // lexer is text/scanner, which knows names and the comments of C, plus the literals in which languages differ.
+// It copes with code that does not compile. Chroma's lexers are about a hundred times as slow, which an edit to a large
+// file cannot afford, and tree-sitter's bindings need cgo.
 type lexer struct {
 	scanner.Scanner
 	*language

@@ -3,6 +3,11 @@
 // One follower reads every new input, and puts it in the inbox of its session's actor. The actor applies it to the
 // session's state, and then to its index. What the inbox does not reach back to is read from the stream by subject. A
 // reader waits until the follower and the actor have passed its sequence.
+//
+// Events on a bare subject cannot be looked up by session, and republishing them with the session in the subject would let
+// later tasks overtake them. So each worker keeps their sequences, and reads them all once as it starts.
+//
+// An actor takes the lock of its state before Sessions.mu.
 package sessions
 
 import (

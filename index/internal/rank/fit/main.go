@@ -2,7 +2,7 @@
 //
 //	go run ./index/internal/rank/fit [flags] SET...
 //
-// docs/relevance.md lists the sets that the present weights come from, and describes their files.
+// The README beside it lists the sets that the present weights come from, and describes their files.
 package main
 
 import (

@@ -41,7 +41,7 @@ func (f figures) String() string {
 	return strings.Join(cells, ", ")
 }
 
-// measure adds what a brief would hold to the figures that docs/relevance.md defines.
+// measure adds what a brief would hold to the figures of docs/measurements.md#relevance.
 func (f figures) measure(q question) {
 	holds := func(ids []string, labels map[string]int) bool {
 		return slices.ContainsFunc(ids, func(id string) bool { return labels[id] == 2 })

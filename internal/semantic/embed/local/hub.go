@@ -18,7 +18,9 @@ import (
 	"time"
 )
 
-// The default model is pinned, so that every worker gets the same vectors.
+// The default model is pinned, so that every worker gets the same vectors. Of the small models it is the fastest, and the
+// best on bug reports. e5-small-v2 does better on long conversations at twice the cost, and the multilingual MiniLM ranks
+// Korean below words alone.
 const (
 	DefaultModel    = "sentence-transformers/all-MiniLM-L6-v2"
 	defaultRevision = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"

@@ -2,8 +2,8 @@
 //
 //	go run ./internal/text/analysis/count REPOSITORY,REPOSITORY... ... > internal/text/analysis/words/usage.txt
 //
-// Each argument lists the repositories of one language, and English comes first. docs/relevance.md names those that the
-// present table comes from.
+// Each argument lists the repositories of one language, and English comes first. The README of index/internal/rank/fit
+// names those that the present table comes from.
 package main
 
 import (
