@@ -1,10 +1,12 @@
 package inspector
 
 import (
+	"context"
 	"net/http"
 	"time"
 
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -90,7 +92,7 @@ func (i *inspector) briefParameter(r *http.Request) (uint64, error) {
 	case err != nil:
 		return 0, err
 	case task != nil && task.ReadySeq != 0:
-		return task.ReadySeq, nil
+		return i.newestBrief(r.Context(), session, task.GraphTask)
 	case task != nil && parameter(r, "why") == "":
 		return 0, redirect(task.Link())
 	case task == nil:
@@ -101,4 +103,29 @@ func (i *inspector) briefParameter(r *http.Request) (uint64, error) {
 		return 0, notFound("The task %.160q has no brief: it was imported, or has not been published.", id)
 	}
 	return 0, notFound("The task %.160q has no brief: that is still being made, has expired, or was erased.", id)
+}
+
+// newestBrief prefers a task's last claim to its ready event, since the agent got the brief that was made at the claim.
+func (i *inspector) newestBrief(ctx context.Context, session string, task event.GraphTask) (uint64, error) {
+	stream, err := i.openStream(ctx)
+	if err != nil {
+		return 0, err
+	}
+	var before uint64
+	if task.Agent == "" && task.ResultSeq > task.Seq {
+		before = task.ResultSeq // skips the claims of all later tasks
+	}
+	seq := task.ReadySeq
+	claims := walk{stream: stream, filter: i.Namespace.Event(subject.Claim, session)}
+	_, err = claims.backwards(ctx, before, func(record journal.Record) bool {
+		if record.Seq < task.Seq {
+			return false
+		}
+		if brief, ok := i.readBrief(record); ok && brief.ID == task.ID {
+			seq = record.Seq
+			return false
+		}
+		return true
+	})
+	return seq, err
 }

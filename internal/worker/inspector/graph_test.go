@@ -99,7 +99,13 @@ func TestClaimsShowOnEveryPageThatTheyBearOn(t *testing.T) {
 		shows("Dig the rose bed", "claim of mole").lacks("cannot show").part("context").shows("dig it by hand", "Wear gloves")
 	queues.follow("dig").part("task").shows("the claim's brief")
 	b.get("/document?session=shared-tips&id=gloves").part("uses").shows("s · claimed by mole", "pinned")
+	b.get(pageOf("s", "dig") + "&why=cable").onward().shows("claim of mole").part("why").shows("It is in this brief")
+	b.get(pageOf("s", "mow") + "&why=cable").onward().lacks("claim of mole").part("why").shows("Stored later")
 	b.get(pageOf("s", "dig") + "&why=edge").onward().part("why").shows("It depends on this task")
+	b.publish("s", event.Result{TaskID: "dig", Output: "Dug"})
+	b.get(pageOf("s", "dig")).onward().shows("claim of mole")
+	b.brief("s", event.Task{ID: "dig", Subject: "Dig the rose bed again", Queue: "garden"})
+	b.get(pageOf("s", "dig")).onward().shows("Dig the rose bed again").lacks("claim of mole")
 
 	stream := must(journal.Find(t.Context(), b.Conn, "acme"))
 	for _, filter := range []string{"acme.task.claim.s", "acme.task.queue.>"} {
