@@ -65,5 +65,5 @@ func (a *app) describeFailures(failures []failure) string {
 	for _, f := range failures {
 		rows = append(rows, []any{f.Ended.Local().Format(time.DateTime), f.ID, f.State, f.Attempt, clip.Head(f.Subject, subjectBytes), f.Error})
 	}
-	return fmt.Sprintf("%s\n%s. publisher retry runs them again, by id or with --all.", table(rows), count(len(failures), "task"))
+	return fmt.Sprintf("%s\n%s. publisher retry runs them again by id, and with --all those that were not cancelled.", table(rows), count(len(failures), "task"))
 }

@@ -86,7 +86,11 @@ func TestExportAndImport(t *testing.T) {
 		t.Fatalf("got %d lines, want 6:\n%s", lines, exported)
 	}
 	b.pipe(exported, "import").prints("Imported 0 events. The session already held 6.")
-	b.pipe(exported, "import", "-s", "copy").prints("Imported 6 events. 1 task can be found")
+	imported := b.pipe(exported, "import", "-s", "copy")
+	imported.prints("Imported 6 events. 1 task can be found")
+	if strings.Contains(imported.stderr, "warning") {
+		t.Errorf("an export is imported with a warning: %s", imported.stderr)
+	}
 	b.pipe(exported, "import", "-s", "copy").prints("Imported 0 events")
 	b.pipe(exported, "import", "-s", "copy", "--tasks").prints("Imported 1 event. The session already held 5.")
 	for _, id := range []string{"bare", "log"} {

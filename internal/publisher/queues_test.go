@@ -156,7 +156,7 @@ func TestFailedTasksAreListedAndRunAgain(t *testing.T) {
 	b.fail(b.claim("build"), "refused "+secret)
 	b.publish("task.result.s", `{"task_id": "old", "status": "failure", "subject": "From the history"}`)
 
-	listed := b.eventuallyPrints("3 tasks.", "failed", "-s", "s").prints("build  failed   2", "refused [REDACTED", "ship   skipped")
+	listed := b.eventuallyPrints("3 tasks.", "failed", "-s", "s").prints("--all those that were not cancelled", "build  failed   2", "refused [REDACTED", "ship   skipped")
 	if strings.Contains(listed, secret) {
 		t.Errorf("the list has the secret:\n%s", listed)
 	}

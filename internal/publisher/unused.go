@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 	"github.com/taskbrief/taskbrief/internal/text/textfile"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -16,7 +17,10 @@ var readElsewhere = []string{"type", "sessionid", "id", "text", "path", "toolcal
 
 // unusedFields returns the fields of an object that say something, and that its input does not keep for briefs.
 func unusedFields(object textfile.Object, input event.Input) (unused []string) {
-	if _, _, body, wrapped := unwrap(object.Fields()); wrapped {
+	if kind, _, body, wrapped := unwrap(object.Fields()); wrapped {
+		if _, isKnowledge := input.(event.Knowledge); isKnowledge && kind == subject.Created {
+			return nil // import keeps a task as a document, whose fields have other names
+		}
 		object.Data = body
 	}
 	if data, isCloudEvent := event.CloudEventData(object.Data); isCloudEvent {
