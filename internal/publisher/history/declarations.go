@@ -10,6 +10,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/lists"
 	"github.com/taskbrief/taskbrief/internal/publisher/project"
+	"github.com/taskbrief/taskbrief/internal/publisher/workspace"
 	"github.com/taskbrief/taskbrief/internal/text/chunk"
 	"github.com/taskbrief/taskbrief/internal/text/filekind"
 )
@@ -28,7 +29,7 @@ const (
 )
 
 // describeChanges gives the commits that have nothing but a subject the names of the declarations that they changed.
-// One whose files cannot be read stays as it is.
+// A file that cannot be read, or that the user keeps out of the session, gives none.
 func (p *Past) describeChanges(ctx context.Context, dir string, newestFirst []*commit) {
 	if cloneFilters(ctx, dir) != "" { // git would download each file
 		return
@@ -56,13 +57,14 @@ func (p *Past) describeChanges(ctx context.Context, dir string, newestFirst []*c
 	go func() {
 		output.CloseWithError(project.FeedGit(ctx, dir, strings.NewReader(blobs.String()), output, "cat-file", "--batch"))
 	}()
+	root := project.Find(dir).Root
 	files := bufio.NewReader(io.LimitReader(contents, maxDescribedBytes))
 	for _, c := range wanted {
 		var names []string
 		for _, edit := range c.edits() {
 			before, hasBefore := readBlob(files)
 			after, hasAfter := readBlob(files)
-			if hasBefore && hasAfter {
+			if hasBefore && hasAfter && !workspace.IsKeptOut(root, edit.path) {
 				names = append(names, chunk.Changed(edit.path, before, after)...)
 			}
 		}

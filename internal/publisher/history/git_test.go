@@ -277,3 +277,21 @@ func TestACommitThatSaysLittleNamesItsDeclarations(t *testing.T) {
 		t.Errorf("a second import sends %+v", again)
 	}
 }
+
+func TestAnIgnoredFilesDeclarationsAreNotNamed(t *testing.T) {
+	r := newRepository(t)
+	write(t, r.dir, ".taskbriefignore", "private/\n")
+	write(t, r.dir, "shop/.taskbriefignore", "deal*.py\n")
+	for _, message := range []string{"Add the prices", "Raise the prices"} {
+		for path, name := range map[string]string{"private/plan.py": "buy_rival", "shop/deals.py": "secret_rebate", "shop/list.py": "price"} {
+			write(t, r.dir, path, "def "+name+"():\n    return '"+message+"'\n")
+		}
+		r.commit(message)
+	}
+	for _, dir := range []string{r.dir, r.dir + "/shop"} {
+		results := read(t, "git", dir).New()
+		if got := results[len(results)-1].Output; got != "Changed: price" {
+			t.Errorf("%s: the commit says %q", dir, got)
+		}
+	}
+}

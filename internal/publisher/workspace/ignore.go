@@ -94,6 +94,24 @@ func (r rules) inside(folder string) rules {
 	return r
 }
 
+// IsKeptOut reports whether a .taskbriefignore keeps a file out, by its path from the top of its repository. The file need not
+// exist. An ignore file that cannot be read keeps out all that is under it.
+func IsKeptOut(root, file string) bool {
+	s := Syncer{root: root}
+	var own ignoreList
+	folder, steps := root, strings.Split(file, "/")
+	for i, step := range steps {
+		if err := s.addIgnoreFile(&own, filepath.Join(folder, ownIgnore), folder, os.Lstat); err != nil {
+			return true
+		}
+		folder = filepath.Join(folder, step)
+		if own.match(folder, i < len(steps)-1).Ignored {
+			return true
+		}
+	}
+	return false
+}
+
 // withFilesOf adds a folder's ignore files. Like Git, it follows no link to one.
 func (s *Syncer) withFilesOf(folder string, r rules) (rules, error) {
 	ownErr := s.addIgnoreFile(&r.own, filepath.Join(folder, ownIgnore), folder, os.Lstat)
