@@ -95,6 +95,11 @@ func (c *chat) knows(hit event.Hit) bool {
 	})
 }
 
+// hasHeardOf reports whether the chat has been told anything of a hit's document.
+func (c *chat) hasHeardOf(hit event.Hit) bool {
+	return slices.ContainsFunc(c.Known, func(k known) bool { return k.Key == keyOf(hit) })
+}
+
 // learn records a document, in place of any other version.
 func (c *chat) learn(document known) {
 	document.Turn = c.Turn.ID

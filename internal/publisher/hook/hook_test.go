@@ -167,6 +167,16 @@ func TestAChatIsToldOfEachPlaceOnce(t *testing.T) {
 	b.prompt("a", cacheTask)
 }
 
+func TestAFileThatWasOnlyNamedIsQuotedOnceAPromptNeedsIt(t *testing.T) {
+	const later = "refund_invoice pays the customer twice"
+	b := newBed(t,
+		event.Knowledge{Kind: event.KindCode, ID: "board.py", Content: "def cache_kanban_board(state):\n    pass\n"},
+		event.Knowledge{Kind: event.KindCode, ID: "shop.py", Content: "def draw_kanban_board(state):\n    pass\n\n\ndef refund_invoice(customer):\n    pay(customer)\n"})
+	b.prompt("a", cacheTask, "def cache_kanban_board", "shop.py:1-2", "-def draw_kanban_board")
+	b.prompt("a", later, "def refund_invoice")
+	b.prompt("a", later)
+}
+
 func TestATurnIsForOtherChats(t *testing.T) {
 	b := newBed(t)
 	b.send("a", promptEvent, "prompt", cacheTask, "prompt_id", "1")

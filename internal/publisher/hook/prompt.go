@@ -74,7 +74,12 @@ func (c *call) briefPrompt(ctx context.Context) (string, error) {
 
 // learnFrom records what a brief gives the chat.
 func (c *call) learnFrom(ctx context.Context, worker *client.Client, brief event.Brief) {
-	for _, hit := range slices.Concat(brief.Pinned, brief.Hits, filesOf(brief.Places), brief.Restored) {
+	for _, file := range filesOf(brief.Places) {
+		if !c.chat.hasHeardOf(file) { // a place is one line, so a later prompt may still get the file's code
+			c.chat.learn(known{Key: keyOf(file), Scope: file.Scope, IsPartial: true})
+		}
+	}
+	for _, hit := range slices.Concat(brief.Pinned, brief.Hits, brief.Restored) {
 		document := knownOf(hit)
 		if isRule(hit) {
 			whole, _ := c.get(ctx, worker, hit.Scope, document.Key) // without its words, any new version counts as a change
@@ -140,7 +145,7 @@ func (c *call) askForNews(ctx context.Context, worker *client.Client, task event
 		}
 	}
 	news, places := c.newsAmong(ready.Brief.Hits)
-	if len(news) < len(ready.Brief.Hits) || slices.ContainsFunc(filesOf(ready.Brief.Places), c.chat.knows) {
+	if len(news) < len(ready.Brief.Hits) || slices.ContainsFunc(filesOf(ready.Brief.Places), c.chat.hasHeardOf) {
 		wanted := keysOf(news)
 		for _, k := range c.chat.Known {
 			if !k.Pinned && !slices.Contains(wanted, k.Key) {
