@@ -132,8 +132,7 @@ func renderHit(words *wording.Locale, f finding, hit event.Hit, keepBytes int) e
 	if cut {
 		text = around(text, f.excerpt.Matched, keepBytes, words.Cut)
 	}
-	present := slices.DeleteFunc(slices.Clone(f.excerpt.Files), func(file string) bool { return slices.Contains(f.excerpt.Gone, file) })
-	body := details(words, f.excerpt.Time, present) + fileList(words, words.Gone, f.excerpt.Gone)
+	body := details(words, f.excerpt.Time, f.presentFiles()) + fileList(words, words.Gone, f.excerpt.Gone)
 	if f.Kind != event.KindResult || !strings.HasSuffix(hit.Title, ": "+text) { // a commit may say no more than its heading
 		body += quote(lists.JoinNonEmpty(": ", label(f.excerpt.Role), text))
 	}
@@ -142,6 +141,15 @@ func renderHit(words *wording.Locale, f finding, hit event.Hit, keepBytes int) e
 		section: event.Section{Type: "hit", ID: hit.ID, Text: text, Truncated: cut || f.excerpt.Truncated},
 		hit:     hit,
 	}
+}
+
+// presentFiles returns those of a result's files that are not known to be gone.
+func (f finding) presentFiles() []string {
+	isGone := make(map[string]bool, len(f.excerpt.Gone))
+	for _, file := range f.excerpt.Gone {
+		isGone[file] = true
+	}
+	return slices.DeleteFunc(slices.Clone(f.excerpt.Files), func(file string) bool { return isGone[file] })
 }
 
 // renderCode marks each end at which a declaration is cut. Code has no date, as its time is only that of its last sync.
@@ -187,6 +195,9 @@ func (f finding) remarks(words *wording.Locale) (remarks []string) {
 		remarks = append(remarks, fmt.Sprintf(words.RunningF, name(f.agent)))
 	} else if f.Kind == event.KindTask && !f.Finished {
 		remarks = append(remarks, words.Unfinished)
+	}
+	if f.excerpt.Reopened {
+		remarks = append(remarks, words.Outdated)
 	}
 	switch {
 	case f.Via == viaExact:

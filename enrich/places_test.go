@@ -102,3 +102,32 @@ func TestAResultLeadsWithItsOutcomeAndSaysWhichFilesAreGone(t *testing.T) {
 		"> Files: /repo/books/ledger.py, logo.png\n> Files since removed, or not synced: books/export.py\n> It is written as CSV now.\n>\n> Task: The auditors")
 	holds(t, newWorld(t, result).brief(task).Context, "> Files: /repo/books/ledger.py, books/export.py, logo.png\n> It is")
 }
+
+func TestAFilesFirstLinesAreNotFoundByItsPath(t *testing.T) {
+	for _, start := range []string{"package books\n\n", "\n\n"} {
+		w := newWorld(t, source("books/ledger.go", start+"func carryBalances() {\n\twalrus()\n}\n"), source("mail/send.go", "func send() {\n}\n"))
+		brief := w.brief(event.Task{Subject: "carryBalances of the walrus ledger is wrong"})
+		same(t, "places", describePlaces(brief.Places), "books/ledger.go:3-5 .carryBalances")
+		same(t, "hits", len(brief.Hits), 1)
+	}
+}
+
+func TestALineIsFoundInAFileWhosePartsEndWithinLines(t *testing.T) {
+	const method = "def clean():\n    return check(value)\n\n"
+	first, second := source("shop/forms.py", strings.Repeat(method, 40)+"# cut"), source("shop/forms.py", " here\n"+method+method)
+	second.Part = 1
+	brief := newWorld(t, first, second).brief(event.Task{Subject: "clean fails to check a value", Description: "See shop/forms.py:125"})
+	same(t, "the first place", describePlaces(brief.Places[:1]), "shop/forms.py:125-126 .clean")
+}
+
+func TestAResultSaysThatItsTaskWasReopened(t *testing.T) {
+	const remark = "(from before the task was reopened"
+	task := event.Task{Subject: "Export the walrus ledger monthly"}
+	w := newWorld(t, event.Task{ID: "t", Subject: "Export the walrus ledger", Description: "As CSV."}, event.Result{TaskID: "t", Output: "It is written."})
+	lacks(t, w.brief(task).Context, remark)
+	w.add(own, event.Task{ID: "t", Attempt: 2, Subject: "Export the walrus ledger", Description: "As Parquet."})
+	holds(t, w.brief(task).Context, remark, "It is written.")
+	context := w.add(own, event.Result{TaskID: "t", Output: "It is rewritten."}).brief(task).Context
+	holds(t, context, "It is rewritten.")
+	lacks(t, context, remark)
+}

@@ -46,7 +46,7 @@ func TestLineNumbersAreExact(t *testing.T) {
 	}
 	checked := 0
 	for range 2 {
-		for _, subject := range []string{"package store import", "record ordinal", "error return", "bytes"} {
+		for _, subject := range []string{"package store import", "record ordinal", "error return", "bytes", "text string"} {
 			for _, match := range s.search(search.Query{Subject: subject, Limit: 100}).Ranked {
 				e := s.excerpt(match)
 				if want := strings.Join(lines[match.ID][e.StartLine-1:e.EndLine], "\n"); e.Text != want {

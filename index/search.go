@@ -118,14 +118,17 @@ func (ix *Index) Excerpt(_ context.Context, match search.Match) (search.Excerpt,
 			e.Task, e.Text = choose(p, match)
 			e.Gone = view.Gone(p.Files)
 		}
-		isWhole := e.Text == strings.TrimSpace(p.Text.Text) || len(e.Text) == len(strings.TrimRight(p.Text.Text, "\n"))
+		isWhole := e.Text == strings.TrimSpace(p.Text.Text) || len(e.Text) == len(strings.TrimRight(p.Text.Text, "\r\n"))
 		e.Truncated = !p.Alone || !isWhole
 		return e, nil
 	})
 }
 
 func excerptOf(d *store.Document, p store.Passage) search.Excerpt {
-	return search.Excerpt{Title: p.Title, Time: p.Time, Seq: d.Version(), Role: p.Role, Files: slices.Clone(p.Files), Failed: p.Failed, Status: p.Status}
+	return search.Excerpt{
+		Title: p.Title, Time: p.Time, Seq: d.Version(), Role: p.Role,
+		Files: slices.Clone(p.Files), Failed: p.Failed, Status: p.Status, Reopened: p.Reopened,
+	}
 }
 
 // quoteLines quotes a chunk of a file, with the rest of its declaration if that fits in size. Failing that, it takes what

@@ -208,6 +208,8 @@ type Excerpt struct {
 	Gone   []string
 	Failed bool
 	Status string
+	// Reopened marks a result whose task has since been published with a higher attempt. Title and Task may be that one's.
+	Reopened bool
 	// StartLine and EndLine, from 1, place Text in a file.
 	StartLine int
 	EndLine   int

@@ -41,3 +41,21 @@ func TestQuotesGoByTheRecordWhereThereIsOne(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlaceQuotesItsFileOnce(t *testing.T) {
+	ready := event.Ready{Brief: event.Brief{
+		Hits:   []event.Hit{{Kind: event.KindCode, ID: "quoted.go"}},
+		Places: []event.Place{{Path: "quoted.go"}, {Path: "named.go"}, {Path: "named.go"}, {Path: "lib.go", Scope: "shared-x"}},
+	}}
+	for session, want := range map[string][]string{"s": {"quoted.go", "named.go"}, "shared-x": {"lib.go"}} {
+		var got []string
+		for _, q := range Quotes(ready, "s", session) {
+			if q.Place == Hit {
+				got = append(got, q.ID)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", session, got, want)
+		}
+	}
+}

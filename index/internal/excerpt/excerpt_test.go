@@ -64,11 +64,13 @@ func TestLinesSkipImports(t *testing.T) {
 		"// Licence\npackage a\n\nimport (\n\t\"os\"\n)\n\n// Run runs.\nfunc Run() {}\n": 7,
 		"import os\nfrom a import b\n\ndef run():\n    import c\n":                        3,
 		"import {\n  a,\n} from \"b\";\nrun();\n":                                         3,
-		"\n#include <a.h>\n":            1,
-		"// Run runs.\nfunc Run() {}\n": 0,
+		"\n#include <a.h>\n":             1,
+		"// Run runs.\nfunc Run() {}\n":  0,
+		"import os\r\n\r\nrun()\r\n\r\n": 2,
+		"\n":                             0,
 	} {
 		text, got := Lines(chunk)
-		if want := strings.TrimRight(strings.Join(strings.Split(chunk, "\n")[skipped:], "\n"), "\n"); got != skipped || text != want {
+		if want := strings.TrimRight(strings.Join(strings.Split(chunk, "\n")[skipped:], "\n"), "\r\n"); got != skipped || text != want {
 			t.Errorf("%q gives %q after %d lines", chunk, text, got)
 		}
 	}

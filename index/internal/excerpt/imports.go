@@ -37,13 +37,14 @@ func PreambleEnd(code string) (end int) {
 
 // Lines returns a chunk of a file without its imports and the empty lines around it, and how many lines that skips.
 func Lines(chunk string) (text string, skipped int) {
+	chunk = strings.TrimRight(chunk, "\r\n")
 	start := PreambleEnd(chunk)
 	if strings.TrimSpace(chunk[start:]) == "" {
 		start = 0
 	}
-	blank := len(chunk) - len(strings.TrimLeft(chunk[start:], " \t\n"))
+	blank := len(chunk) - len(strings.TrimLeft(chunk[start:], " \t\r\n"))
 	start = strings.LastIndexByte(chunk[:blank], '\n') + 1
-	return strings.TrimRight(chunk[start:], "\n"), strings.Count(chunk[:start], "\n")
+	return chunk[start:], strings.Count(chunk[:start], "\n")
 }
 
 // FirstLines returns up to count lines from the start of a text, and at least one.

@@ -31,6 +31,18 @@ type declaration struct {
 	logOdds float64
 }
 
+// hasEvidence reports whether the task points to a declaration. The first of a record holds the words of the file's path, so
+// those alone do not count for it.
+func (r *ranking) hasEvidence(d *declaration) bool {
+	if d.features[namedLine]+d.features[inParent] > 0 {
+		return true
+	}
+	if first, _ := r.view.Record(d.best.ordinal).Ordinals(); d.best.ordinal == first {
+		return d.features[inDeclaration]+d.features[inName] > 0
+	}
+	return d.best.held != 0
+}
+
 // outline is a record's declarations.
 type outline struct {
 	record *store.Record
@@ -69,7 +81,7 @@ func (r *ranking) scoreDeclarations(file Hit, w *weighed, terms []codeTerm, name
 	}
 	slices.SortStableFunc(all, func(a, b *declaration) int { return cmp.Compare(b.logOdds, a.logOdds) })
 	for i, each := range all {
-		if i > 0 && each.best.held == 0 && each.features[namedLine]+each.features[inParent] == 0 {
+		if i > 0 && !r.hasEvidence(each) {
 			continue
 		}
 		h := file

@@ -132,7 +132,8 @@ func (s *State) repeats(earlier *Record, b *body) (bool, error) {
 	return err == nil && was.Content == b.Content && was.Status == b.Status && bytes.Equal(was.Value, b.Value), err
 }
 
-// highestAttempt is for a result that comes straight from a program, and not through a session's state.
+// highestAttempt is that of a task's definition or result. A result that comes straight from a program, and not through a
+// session's state, may have none of its own.
 func (s *State) highestAttempt(taskID string) int {
 	highest := 1
 	for _, kind := range []string{event.KindTask, event.KindResult} {

@@ -97,6 +97,8 @@ type Passage struct {
 	Definition, Text excerpt.Text
 	// Alone says that the document has no other passage.
 	Alone bool
+	// Reopened marks a result of a lower attempt than its task's definition.
+	Reopened bool
 	// StartLine is set for a file's chunk, and counts from 1.
 	StartLine int
 	// Declaration is what a chunk of code is part of. Before and After hold its other chunks.
@@ -114,6 +116,7 @@ func (v View) Passage(ordinal uint32) (Passage, error) {
 	start, end := v.startByte(ordinal), int(v.s.passages[ordinal].endByte)
 	records := r.document.Records()
 	p := Passage{Document: &b.Document, Title: b.Title, Alone: r.count == 1 && len(records) == 1}
+	p.Reopened = b.Kind == event.KindResult && r.attempt < v.s.highestAttempt(b.ID)
 	if b.isFile() {
 		p.Text, p.StartLine = excerpt.Text{Text: b.Content[start:end]}, 1+strings.Count(b.Content[:start], "\n")
 	} else {

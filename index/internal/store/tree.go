@@ -2,14 +2,21 @@ package store
 
 import (
 	"path"
+	"slices"
 	"sort"
 	"strings"
 
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
+// maxPathBytes is the longest path that Linux allows. The work of finding one grows with the square of its length.
+const maxPathBytes = 4096
+
 // FindFile finds a file of some kind by a path that may be absolute, or from further up than the synced folder.
 func (v View) FindFile(kind, file string) *Document {
+	if len(file) > maxPathBytes {
+		return nil
+	}
 	file = strings.ReplaceAll(file, `\`, "/")
 	for more := true; more; _, file, more = strings.Cut(file, "/") {
 		if d := v.Find(kind, file); d != nil {
@@ -25,29 +32,22 @@ func (v View) Gone(files []string) (gone []string) {
 	if !v.HasKind(event.KindCode) {
 		return nil
 	}
-	isSynced := map[string]bool{}
+	unsynced := map[string]bool{}
 	for _, file := range files {
-		if v.FindFile(event.KindCode, file) != nil {
-			continue
-		}
-		extension := path.Ext(file)
-		if _, known := isSynced[extension]; !known {
-			isSynced[extension] = v.hasSynced(extension)
-		}
-		if isSynced[extension] {
+		if extension := path.Ext(file); extension != "" && v.FindFile(event.KindCode, file) == nil {
 			gone = append(gone, file)
+			unsynced[extension] = true
 		}
 	}
-	return gone
-}
-
-func (v View) hasSynced(extension string) bool {
 	for d := range v.OfKind(event.KindCode) {
-		if extension != "" && strings.HasSuffix(d.ID, extension) && d.Source() == event.SourceSync {
-			return true
+		if len(unsynced) == 0 {
+			break
+		}
+		if extension := path.Ext(d.ID); unsynced[extension] && d.Source() == event.SourceSync {
+			delete(unsynced, extension)
 		}
 	}
-	return false
+	return slices.DeleteFunc(gone, func(file string) bool { return unsynced[path.Ext(file)] })
 }
 
 // ChunksAt returns the chunks that hold some lines of a file, which count from 1. It passes over lines past the end.
@@ -56,7 +56,7 @@ func (v View) ChunksAt(d *Document, lines []int) (ordinals []uint32, err error) 
 	for _, line := range lines {
 		wanted[line] = true
 	}
-	line := 0
+	line := 1
 	for _, r := range d.Records() {
 		b, err := v.s.bodyOf(r)
 		if err != nil {
@@ -64,12 +64,14 @@ func (v View) ChunksAt(d *Document, lines []int) (ordinals []uint32, err error) 
 		}
 		offset := 0
 		for text := range strings.Lines(b.Content) {
-			line++
 			if wanted[line] {
 				at := sort.Search(int(r.count), func(i int) bool { return int(v.s.passages[r.first+uint32(i)].endByte) > offset })
 				ordinals = append(ordinals, r.first+uint32(at))
 			}
 			offset += len(text)
+			if strings.HasSuffix(text, "\n") { // a part may end within a line
+				line++
+			}
 		}
 	}
 	return ordinals, nil

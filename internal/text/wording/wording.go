@@ -32,6 +32,8 @@ type Locale struct {
 	Date, Files, Gone, Asked, Outcome string
 	// Places is the title of the list of places.
 	Places string
+	// Outdated is the remark on a result whose task has been reopened.
+	Outdated string
 
 	ResultF, AttemptF, LinesF            string
 	Failed, Unfinished, Exact, NoOutput  string
@@ -82,6 +84,7 @@ var english = Locale{
 	LinesF:     "lines %d-%d",
 	Failed:     "failed",
 	Unfinished: "no result yet",
+	Outdated:   "from before the task was reopened, so it may not meet the task as it is now",
 	Exact:      "exact match",
 	NoOutput:   "(no output)",
 
@@ -149,6 +152,7 @@ var korean = Locale{
 	LinesF:     "%d-%d행",
 	Failed:     "실패",
 	Unfinished: "아직 결과 없음",
+	Outdated:   "작업이 다시 열리기 전의 결과이므로 현재 작업 내용과 맞지 않을 수 있음",
 	Exact:      "정확히 일치",
 	NoOutput:   "(출력 없음)",
 

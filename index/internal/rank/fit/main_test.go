@@ -90,7 +90,7 @@ func TestEachRepositoryIsReportedByWeightsFromTheOther(t *testing.T) {
 		}
 		err := os.Mkdir(dir, 0o700)
 		for _, noun := range nouns {
-			source := fmt.Sprintf("def load(path):\n    return open(path)\n\n\ndef weigh_%s(scale):\n    return scale.read()\n", noun)
+			source := fmt.Sprintf("def load(scale):\n    return open(scale)\n\n\ndef weigh_%s(scale):\n    return scale.read()\n", noun)
 			err = errors.Join(err, os.WriteFile(filepath.Join(dir, noun+".py"), []byte(source), 0o600))
 		}
 		if err != nil {
