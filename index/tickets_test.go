@@ -92,6 +92,17 @@ func TestAFewPlainWordsFindWhatHasThemAll(t *testing.T) {
 	wantIDs(t, s.search(search.Query{Subject: "linker needs swap", MinScore: defaultMinScore}).Ranked, "log")
 }
 
+func TestANameAloneFindsTheOneResultThatHasIt(t *testing.T) {
+	s, prose := newSession(t, note("log", strings.Repeat("compiling module\n", 30_000))), newProse(1)
+	for i := range 500 {
+		s.apply(event.Result{TaskID: fmt.Sprint(i), Subject: prose.words(4), Output: prose.words(20)})
+	}
+	for _, name := range []string{"invoices", "Elasticsearch", "qcjcvqhgknqk"} {
+		s.apply(event.Result{TaskID: "about-" + name[:3], Output: "The nightly backups of the " + name + " have moved to another bucket"})
+		wantIDs(t, s.search(search.Query{Subject: name, MinScore: defaultMinScore}).Ranked, "about-"+name[:3])
+	}
+}
+
 func TestAProjectsOwnWordsMakeASubject(t *testing.T) {
 	s, prose := newSession(t), newProse(1)
 	for i := range 300 {

@@ -229,6 +229,9 @@ func (f *fleet) auditBrief(record journal.Record, created map[uint64]time.Time) 
 		f.degraded++
 	} else if len(ready.Brief.Warnings) == 0 && !slices.Contains(ids(ready.Brief.Hits), "r"+ready.ID[1:]) {
 		f.stale++
+		if f.stale <= 3 {
+			f.t.Logf("a stale brief: %s", record.Data)
+		}
 	}
 }
 

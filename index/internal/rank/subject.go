@@ -2,6 +2,7 @@ package rank
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
@@ -18,6 +19,8 @@ const (
 	// fewCodeWords.
 	fewHistoryWords = 2000
 	fewCodeWords    = 20000
+	// A word of nameTopicality may be a name, such as "invoices" or "Mailgun".
+	nameTopicality = 0.88
 )
 
 // weighSubject describes a short task's words. It returns nil for a task that has a subject anyway.
@@ -31,6 +34,7 @@ func (r *ranking) weighSubject() (*features, error) {
 	}
 	historySize, codeSize := float32(r.populationOf(store.Prose).Words), float32(r.populationOf(store.Code).Words)
 	var topical, inHistory, inCode []analysis.Telling
+	var names float32
 	for i := range r.task.terms {
 		t := &r.task.terms[i]
 		if t.ownWords() == 0 {
@@ -42,14 +46,22 @@ func (r *ranking) weighSubject() (*features, error) {
 		if err := cmp.Or(historyErr, codeErr, manualErr); err != nil {
 			return nil, err
 		}
+		isKnown := r.othersIn(&history)+code.Len()+manual.Len() > 0
 		// In a script without spaces, a pair of characters that the session lacks is often where two words meet.
-		if t.ownWords() < 0.5 && r.othersIn(&history)+code.Len()+manual.Len() == 0 {
+		if t.ownWords() < 0.5 && !isKnown {
 			continue
 		}
 		usage := analysis.UsageOf(t.term, t.rarity)
+		if isKnown && t.ownWords() >= 1 && usage.Topicality() >= nameTopicality {
+			names++
+		}
 		topical = append(topical, analysis.Telling{Value: usage.Topicality(), Words: t.ownWords()})
 		inHistory = append(inHistory, analysis.Telling{Value: keyness(r.othersIn(&history), historySize, usage), Words: t.ownWords()})
 		inCode = append(inCode, analysis.Telling{Value: keyness(code.Len(), codeSize, usage), Words: t.ownWords()})
+	}
+	// A task of nothing but names that the session knows is about them, however seldom they came up.
+	if names > 0 && names >= words && int(names) >= len(strings.Fields(r.query.Subject+" "+r.query.Body)) {
+		return nil, nil
 	}
 	documents := float32(r.populationOf(store.Prose).Records) // one long log is no history
 	shortHistory := max(fewHistoryWords/(fewHistoryWords+historySize), fewDocuments/(fewDocuments+documents))
