@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -18,6 +19,10 @@ import (
 
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 )
+
+// deletePatience outlasts a stalled disk, unlike the client's own 5 s. A deletion that is given up on still happens, and its
+// record would then keep its text until the next start.
+const deletePatience = 10 * time.Minute
 
 // eraser erases events for every worker of the server. The server's own way writes a whole block, of up to 8 MiB, for each
 // event. So the eraser has it only delete them, and then overwrites their records in place, as the server would have.
@@ -37,7 +42,9 @@ func serveErasures(conn *nats.Conn, config Config) error {
 	e := eraser{js: js, config: config}
 	_, err = conn.Subscribe(journal.EraserSubject, func(request *nats.Msg) {
 		reply := nats.NewMsg(request.Reply)
-		if err := e.answer(context.Background(), request.Data); err != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), deletePatience)
+		defer cancel()
+		if err := e.answer(ctx, request.Data); err != nil {
 			reply.Header.Set(micro.ErrorCodeHeader, "500")
 			reply.Header.Set(micro.ErrorHeader, err.Error())
 		}
