@@ -15,9 +15,11 @@ import (
 type Place string
 
 // The places. The agent is given all but a mention, of which the event only has some words: the title of a near miss, the
-// task's own definition, or the subject and description that come with a result.
+// task's own definition, or the subject and description that come with a result. Of a file that is only a
+// CodePlace, it is given the names and lines of some declarations.
 const (
 	Hit        Place = "hit"
+	CodePlace  Place = "place"
 	Pinned     Place = "pinned"
 	Restored   Place = "restored"
 	Dependency Place = "dependency"
@@ -92,7 +94,7 @@ func Quotes(ready event.Ready, home, session string) []Quote {
 	for _, place := range ready.Brief.Places {
 		isListed := slices.ContainsFunc(all, func(q Quote) bool { return q.Kind == event.KindCode && q.ID == place.Path })
 		if !isListed {
-			found(Hit, event.Hit{Kind: event.KindCode, ID: place.Path, Score: place.Score, Scope: place.Scope})
+			found(CodePlace, event.Hit{Kind: event.KindCode, ID: place.Path, Score: place.Score, Scope: place.Scope})
 		}
 	}
 	for _, hit := range ready.Brief.Restored {

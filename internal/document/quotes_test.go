@@ -47,11 +47,11 @@ func TestAPlaceQuotesItsFileOnce(t *testing.T) {
 		Hits:   []event.Hit{{Kind: event.KindCode, ID: "quoted.go"}},
 		Places: []event.Place{{Path: "quoted.go"}, {Path: "named.go"}, {Path: "named.go"}, {Path: "lib.go", Scope: "shared-x"}},
 	}}
-	for session, want := range map[string][]string{"s": {"quoted.go", "named.go"}, "shared-x": {"lib.go"}} {
+	for session, want := range map[string][]string{"s": {"hit quoted.go", "place named.go"}, "shared-x": {"place lib.go"}} {
 		var got []string
 		for _, q := range Quotes(ready, "s", session) {
-			if q.Place == Hit {
-				got = append(got, q.ID)
+			if q.Place != Mention {
+				got = append(got, string(q.Place)+" "+q.ID)
 			}
 		}
 		if !slices.Equal(got, want) {

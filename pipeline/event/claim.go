@@ -142,7 +142,7 @@ type Quoted struct {
 	Key
 	// Scope is the shared session that holds it, if the task's own does not.
 	Scope string `json:"scope,omitempty"`
-	// Place is hit, pinned, restored, dependency or previous attempt.
+	// Place is hit, place (a file that is named but not quoted), pinned, restored, dependency or previous attempt.
 	Place string  `json:"place"`
 	Score float64 `json:"score,omitempty"`
 	// Seq is the document's version.

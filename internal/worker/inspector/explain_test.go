@@ -282,3 +282,32 @@ func TestALongLogIsReplayedOnlyOnDemandAndLeavesNoFiles(t *testing.T) {
 		t.Errorf("the replay left %v", left)
 	}
 }
+
+func TestAFileThatIsOnlyAPlaceIsShownAsOne(t *testing.T) {
+	b := newBed(t, Config{})
+	for n := range 5 {
+		b.publish("s", event.Knowledge{Kind: event.KindCode, ID: fmt.Sprintf("ice/<b>%d.go", n), Content: "func calveGlacier() {\n\tmelt()\n}\n"})
+	}
+	brief := b.brief("s", event.Task{ID: "t", Subject: "calveGlacier melts too fast", Queue: "q", AutoSearch: event.Options{MinScore: new(0.01)}}).Brief
+	at := slices.IndexFunc(brief.Places, func(place event.Place) bool {
+		return !slices.ContainsFunc(brief.Hits, func(hit event.Hit) bool { return hit.ID == place.Path })
+	})
+	if at < 0 || len(brief.Hits) == 0 {
+		t.Fatalf("want a file that is quoted, and one that is not: %s", brief.Context)
+	}
+	path := brief.Places[at].Path
+	must(b.client.Claim(t.Context(), event.ClaimRequest{Agent: "mole", Queues: []string{"q"}, Wait: event.Duration(event.MaxClaimWait)}))
+	stream := must(journal.Find(t.Context(), b.Conn, "acme"))
+	const mark = "Named as a place"
+	for _, kind := range []string{"ready", "claim"} {
+		seq := must(stream.Last(t.Context(), "acme.task."+kind+".s")).Seq
+		page := b.get(address("/brief", "seq", seq, "why", path)).lacks("cannot show")
+		page.part("places").shows("calveGlacier", path, "lines 1–3")
+		page.part("hits").lacks(path)
+		page.part("why").shows(mark).lacks("Stored later", reasons[reasonHeld])
+		b.get(address("/brief", "seq", seq, "why", brief.Hits[0].ID)).part("why").shows(reasons[reasonHeld]).lacks(mark)
+	}
+	b.get(address("/document", "session", "s", "kind", event.KindCode, "id", path)).part("uses").shows("place").lacks("hit")
+	b.publish("s", event.Forget{ID: path})
+	b.eventually(pageOf("s", "t"), "forgotten since").part("places").shows("forgotten since")
+}

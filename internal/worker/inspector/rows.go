@@ -23,6 +23,8 @@ type hitRow struct {
 	Reason string
 	// Unsure says that the reason is from a replay that may differ from what happened.
 	Unsure bool
+	// IsOnlyPlace marks a file that the brief names among its places, and does not quote.
+	IsOnlyPlace bool
 	// Changed says that it is no longer as a past brief saw it.
 	Changed bool
 	// New marks a hit that the brief it is compared with did not have.

@@ -49,6 +49,9 @@ func briefOfClaim(claim event.ClaimEvent) event.Brief {
 	for _, given := range claim.Documents {
 		list, via := &brief.Hits, ""
 		switch document.Place(given.Place) {
+		case document.CodePlace:
+			brief.Places = append(brief.Places, event.Place{Path: given.ID, Scope: given.Scope, Score: given.Score})
+			continue
 		case document.Pinned:
 			list, via = &brief.Pinned, viaPinned
 		case document.Restored:

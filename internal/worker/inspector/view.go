@@ -12,8 +12,8 @@ const maxDependencies = 1000
 
 // briefView is a brief, laid out for the brief page and the try page.
 type briefView struct {
-	Brief                                    event.Brief
-	Pinned, Hits, Restored, Attempts, Misses []hitRow
+	Brief                                            event.Brief
+	Pinned, Hits, Places, Restored, Attempts, Misses []hitRow
 	// Dependencies has a Reason on each that the brief does not hold.
 	Dependencies []hitRow
 	// Settings are those that were in force. A brief of an earlier release has only the task's own.
@@ -49,6 +49,7 @@ func viewOf(session string, ready event.Ready, at uint64) briefView {
 	view.SearchOff = view.Settings.Enabled != nil && !*view.Settings.Enabled
 	view.Pinned = view.rows(brief.Pinned)
 	view.Hits = view.rows(brief.Hits)
+	view.Places = view.placeRows()
 	view.Restored = view.rows(brief.Restored)
 	results := map[string]hitRow{}
 	for _, row := range view.rows(brief.Results) {
@@ -76,6 +77,28 @@ func (v *briefView) rows(hits []event.Hit) []hitRow {
 		rows[n].briefedAt = v.at
 	}
 	return rows
+}
+
+func (v *briefView) placeRows() []hitRow {
+	var hits []event.Hit
+	for _, place := range v.Brief.Places {
+		title := place.Name
+		if place.Parent != "" {
+			title = place.Parent + "." + place.Name
+		}
+		hits = append(hits, event.Hit{
+			Kind: event.KindCode, ID: place.Path, Title: title, Scope: place.Scope, Score: place.Score, StartLine: place.StartLine, EndLine: place.EndLine,
+		})
+	}
+	return v.rows(hits)
+}
+
+// markPlaces keeps the reason why a file is not quoted from reading as if the brief had nothing of it.
+func (v *briefView) markPlaces(rows []hitRow) {
+	held := v.heldRows(v.Brief)
+	for n, row := range rows {
+		rows[n].IsOnlyPlace = slices.ContainsFunc(v.Places, row.isSameDocument) && !slices.ContainsFunc(held, row.isSameDocument)
+	}
 }
 
 func (v *briefView) droppedRows(brief event.Brief) (rows []hitRow) {
@@ -174,7 +197,7 @@ func (h *hitRow) explainWith(replayed []hitRow) {
 }
 
 func (v *briefView) lists() [][]hitRow {
-	return [][]hitRow{v.Pinned, v.Hits, v.Restored, v.Attempts, v.Dependencies, v.Misses, v.WhyNot.Answers}
+	return [][]hitRow{v.Pinned, v.Hits, v.Places, v.Restored, v.Attempts, v.Dependencies, v.Misses, v.WhyNot.Answers}
 }
 
 // Matched lists the words to mark in the brief's text.

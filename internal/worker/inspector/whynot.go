@@ -95,7 +95,7 @@ func (v *briefView) answer(w whyNot) {
 		row.Unsure = v.Doubt != "" && row.Reason != reasonOtherScope
 		w.present[n] = row
 	}
-	known := slices.Concat(v.recorded(), v.replayed, w.present)
+	known := slices.Concat(v.recorded(), v.replayed, v.Places, w.present)
 	for _, key := range w.keys {
 		asked := document.Selection{Key: event.Key{Kind: key.Kind, ID: scrub.Secrets(key.ID)}}
 		for _, row := range known {
@@ -106,6 +106,8 @@ func (v *briefView) answer(w whyNot) {
 	}
 	v.Misses = slices.DeleteFunc(v.Misses, func(row hitRow) bool { return slices.ContainsFunc(w.Answers, row.isSameDocument) })
 	w.Answers = onePerTask(w.Answers)
+	v.markPlaces(v.Misses)
+	v.markPlaces(w.Answers)
 	v.WhyNot = w
 }
 
