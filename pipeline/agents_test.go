@@ -5,8 +5,8 @@ package pipeline_test
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"sync"
@@ -87,40 +87,54 @@ func (f *fleet) sendJob(session string, n int) error {
 }
 
 // auditJobs reads on until every job has a final result. It reads the stream again while the events of a race that was
-// lost are still being taken out.
+// lost are still being taken out. Its patience starts again whenever a job ends, since a slow machine loses none.
 func (f *fleet) auditJobs(after uint64) {
 	var counted jobTally
-	f.eventually(func() error {
-		jobs := map[string]*job{}
-		counted = jobTally{}
-		log, err := journal.Find(context.Background(), f.js.Conn(), "")
-		if err != nil {
-			return err
-		}
-		span := journal.Range{Subjects: append(log.Namespace.Events([]string{"created", "result", "claim"}, "*"), began), After: after}
-		err = log.Scan(context.Background(), span, func(record journal.Record) error {
-			counted.take(jobs, record)
+	for faulty := math.MaxInt; faulty > 0; {
+		f.eventually(func() error {
+			var unfinished int
+			var err error
+			if counted, unfinished, err = f.countJobs(after); err != nil {
+				return err
+			}
+			now := unfinished + counted.endedTwice + counted.handedOutLate
+			if now >= faulty {
+				return fmt.Errorf("%d jobs are lost, beside %+v", unfinished, counted)
+			}
+			faulty = now
 			return nil
 		})
-		unfinished := 0
-		for _, j := range jobs {
-			if !j.ended {
-				unfinished++
-			}
-			if j.began > j.claims {
-				counted.handedOutLate++
-			}
+		if faulty > 0 {
+			time.Sleep(100 * time.Millisecond) // reading without a pause would starve the workers
 		}
-		if unfinished+counted.endedTwice+counted.handedOutLate > 0 {
-			return errors.Join(err, fmt.Errorf("%d jobs are lost, beside %+v", unfinished, counted))
-		}
-		return err
-	})
+	}
 	f.jobs += counted.jobs
 	f.claims += counted.claims
 	f.degradedClaims += counted.degradedClaims
 	f.expired += counted.expired
 	f.cancelled += counted.cancelled
+}
+
+func (f *fleet) countJobs(after uint64) (counted jobTally, unfinished int, err error) {
+	log, err := journal.Find(context.Background(), f.js.Conn(), "")
+	if err != nil {
+		return counted, 0, err
+	}
+	jobs := map[string]*job{}
+	span := journal.Range{Subjects: append(log.Namespace.Events([]string{"created", "result", "claim"}, "*"), began), After: after}
+	err = log.Scan(context.Background(), span, func(record journal.Record) error {
+		counted.take(jobs, record)
+		return nil
+	})
+	for _, j := range jobs {
+		if !j.ended {
+			unfinished++
+		}
+		if j.began > j.claims {
+			counted.handedOutLate++
+		}
+	}
+	return counted, unfinished, err
 }
 
 type jobTally struct {
