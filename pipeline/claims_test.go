@@ -156,7 +156,7 @@ func TestAFailureIsTriedAgainUntilItIsFinal(t *testing.T) {
 		}
 	}
 	w.awaitStates("s", "flaky failed", "next skipped")
-	w.awaitCount("task.ready.s", 4)
+	w.awaitStored("task.ready.s", 4)
 	same(t, "results", w.count("task.result.s"), 4)
 }
 
@@ -184,7 +184,7 @@ func TestADelayHoldsATaskBackAndUsesNoAttempt(t *testing.T) {
 	again := w.awaitClaim("a", object{"max_attempts": 2})
 	same(t, "attempt", again.Task.Attempt, 0)
 	w.call("result", again, object{"error": "no"})
-	w.awaitCount("task.ready.s", 2)
+	w.awaitStored("task.ready.s", 2)
 	w.task("s", "b")
 	w.call("release", w.awaitClaim("b"), object{"delay": "1h"})
 	w.drain(none)
@@ -258,7 +258,7 @@ func TestAClaimWhoseAgentHasGoneIsHandedBack(t *testing.T) {
 	w, _ := start(t, pipeline.Config{Lease: time.Hour})
 	w.task("s", "a")
 	check(w.conn.PublishRequest("brief.claim", w.conn.NewInbox(), bodyOf(object{"agent": "gone", "wait": 30})))
-	w.awaitCount("task.claim.s", 2)
+	w.awaitStored("task.claim.s", 2)
 	same(t, "told of a run", strings.Contains(w.awaitClaim("a").Task.Brief.Prompt, "gone"), false)
 }
 
@@ -274,8 +274,8 @@ func TestQueuedTasksOutlastARestartAndRetention(t *testing.T) {
 	w.call("result", w.awaitClaim("finished"))
 	w.forget("s", object{"id": "finished", "kind": "result", "erase": true})
 	w.know("idle", webhooks)
-	w.awaitCount("task.forget.idle", 1)
-	w.awaitCount("task.ready.s", 0)
+	w.awaitStored("task.forget.idle", 1)
+	w.awaitStored("task.ready.s", 0)
 	check(bed.Worker.Stop())
 
 	testbed.StartWorker(t, bed.Conn, config)
@@ -344,7 +344,7 @@ func TestAnEventThatLostARaceIsTakenOut(t *testing.T) {
 	waits := object{"id": "a", "subject": "Again", "attempt": 2, "depends_on": []string{"b"}, "wait_for_dependencies": true}
 	must(w.js.PublishMsg(t.Context(), &nats.Msg{Subject: "task.created.s", Header: run, Data: bodyOf(waits)}))
 	w.awaitNoBacklog()
-	w.awaitCount("task.created.s", 1)
+	w.awaitStored("task.created.s", 1)
 	w.awaitWaiting(0)
 	same(t, "tasks, results and briefs", []uint64{w.count("task.created.s"), w.count("task.result.s"), w.count("task.ready.s")}, []uint64{1, 1, 1})
 	same(t, "states", w.states("s"), []string{"a succeeded"})
@@ -397,7 +397,7 @@ func TestATaskOutlastsItsIdleSessionUntilItsQueuesFirstClaim(t *testing.T) {
 	w, _ := start(t, pipeline.Config{SessionTTL: 200 * time.Millisecond})
 	w.ready(w.task("s", "a", object{"queue": "nightly"}))
 	w.ready(w.task("unclaimed", "b"))
-	w.awaitCount("task.forget.unclaimed", 1)
+	w.awaitStored("task.forget.unclaimed", 1)
 	w.drain([]string{"a"}, object{"queues": "nightly"})
 }
 

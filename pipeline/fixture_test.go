@@ -63,7 +63,7 @@ func checkWaitingFixture(t *testing.T, w *wire) {
 	check(w.stream().DeleteConsumer(t.Context(), "slow"))
 	w.awaitWaiting(3)
 	same(t, "states", w.states("g"), []string{"announce waiting ship", "build succeeded", "docs unknown", "late waiting docs", "ship waiting test", "test ready"})
-	w.awaitCount("task.forgotten.e", 1)
+	w.awaitStored("task.forgotten.e", 1)
 	var report event.Forgotten
 	check(json.Unmarshal(must(w.stream().GetLastMsgForSubject(t.Context(), "task.forgotten.e")).Data, &report))
 	same(t, "the erasure", []any{report.Briefed, report.Erased, w.count("task.ready.e")}, []any{[]string{"reader"}, 2, uint64(0)})
@@ -86,7 +86,7 @@ func checkEnvelopesFixture(t *testing.T, w *wire) {
 	same(t, "states", w.states("s"), []string{"e-2 succeeded", "e-3 ready"})
 	same(t, "the documents", []string{w.ask("brief.get.s", object{"id": "kept"}, new(any)), w.ask("brief.get.s", object{"id": "door"}, new(any))}, []string{"", "404"})
 	w.call("result", w.awaitClaim("e-3", object{"max_attempts": 2}), object{"error": "aborted"})
-	w.awaitCount("task.ready.s", 3)
+	w.awaitStored("task.ready.s", 3)
 	w.ready(w.publish("task.created.s", envelope("e-5", object{"id": "new", "subject": "Ship"})))
 	same(t, "a retry, and a new envelope", w.states("s"), []string{"e-2 succeeded", "e-3 ready", "new ready"})
 

@@ -55,8 +55,7 @@ func TestIdleSessionsArePurgedForGood(t *testing.T) {
 	w.awaitNoBacklog() // a brief that came after its session's forget would stay until it expires
 	check(bed.Worker.Stop())
 	purger := testbed.StartWorker(t, bed.Conn, pipeline.Config{SessionTTL: moment, PurgeAfter: moment}.WithAckWait(time.Second))
-	w.awaitStored("task.*.*", 1)
-	w.awaitStored("task.*", 0)
+	w.awaitStored(">", 1)
 	same(t, "a shared session", w.found("shared-kept", "Webhook signatures"), []string{"webhooks"})
 
 	check(purger.Stop())

@@ -253,7 +253,7 @@ func TestAResultThatLostARaceIsTakenOutAfterAFailedTry(t *testing.T) {
 	})
 	same(t, "results while it cannot be erased", w.count("task.result.s"), uint64(2))
 	check(stream.DeleteNote(t.Context(), "overwrites"))
-	w.awaitCount("task.result.s", 1)
+	w.awaitStored("task.result.s", 1)
 	same(t, "the result", w.result("s", "a").Content, "first")
 }
 

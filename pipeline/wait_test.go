@@ -48,16 +48,6 @@ func (w *wire) awaitWaiting(want uint64) {
 	})
 }
 
-func (w *wire) awaitCount(filter string, want uint64) {
-	w.t.Helper()
-	testbed.Eventually(w.t, func() error {
-		if got := w.count(filter); got != want {
-			return fmt.Errorf("%s has %d events, want %d", filter, got, want)
-		}
-		return nil
-	})
-}
-
 func (w *wire) states(session string) (states []string) {
 	var graph event.GraphReply
 	same(w.t, "error code", w.ask("brief.graph."+session, "", &graph), "")
@@ -210,7 +200,7 @@ func TestAnAnswerThatIsGoneIsNotRepeated(t *testing.T) {
 			if name == "erased" {
 				same(t, "briefed", w.forget("s", object{"id": "secret", "erase": true}).Briefed, []string{"b"})
 			}
-			w.awaitCount("task.ready.s", 0) // although an older task waits
+			w.awaitStored("task.ready.s", 0) // although an older task waits
 
 			repeats := must(w.conn.SubscribeSync("task.ready.s"))
 			for _, lose := range []func(){func() {}, func() { check(w.js.DeleteKeyValue(t.Context(), "TASKBRIEF")) }} {
