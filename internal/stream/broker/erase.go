@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"slices"
 	"time"
@@ -75,7 +74,7 @@ func (e eraser) answer(ctx context.Context, body []byte) error {
 		return err
 	}
 	removed, err := removeEach(ctx, stream.DeleteMsg, seqs)
-	for _, number := range slices.Sorted(maps.Keys(blocks)) {
+	for _, number := range blocks {
 		if failure := files.overwrite(number, removed); failure != nil {
 			if e.config.writeFailed != nil {
 				e.config.writeFailed(failure)
@@ -99,8 +98,7 @@ func removeEach(ctx context.Context, remove func(context.Context, uint64) error,
 var errCompressed = errors.New("a block is compressed")
 
 // locate returns the numbers of the blocks that may hold some sequences.
-func (m *mender) locate(seqs []uint64) (numbers map[int]bool, err error) {
-	numbers = map[int]bool{}
+func (m *mender) locate(seqs []uint64) (numbers []int, err error) {
 	left := slices.Clone(seqs)
 	for _, number := range m.blocks() {
 		if len(left) == 0 {
@@ -113,11 +111,11 @@ func (m *mender) locate(seqs []uint64) (numbers map[int]bool, err error) {
 		if err != nil {
 			return nil, err
 		}
-		earlier := slices.DeleteFunc(slices.Clone(left), func(seq uint64) bool { return seq >= first })
-		if len(earlier) < len(left) {
-			numbers[number] = true
+		isInBlock := func(seq uint64) bool { return seq >= first }
+		if slices.ContainsFunc(left, isInBlock) {
+			numbers = append(numbers, number)
+			left = slices.DeleteFunc(left, isInBlock)
 		}
-		left = earlier
 	}
 	return numbers, nil
 }
