@@ -94,7 +94,7 @@ func Quotes(ready event.Ready, home, session string) []Quote {
 	for _, place := range ready.Brief.Places {
 		isListed := slices.ContainsFunc(all, func(q Quote) bool { return q.Kind == event.KindCode && q.ID == place.Path })
 		if !isListed {
-			found(CodePlace, event.Hit{Kind: event.KindCode, ID: place.Path, Score: place.Score, Scope: place.Scope})
+			found(CodePlace, place.File())
 		}
 	}
 	for _, hit := range ready.Brief.Restored {

@@ -109,6 +109,9 @@ type Place struct {
 	Scope string `json:"scope,omitempty"`
 }
 
+// File returns the place as a hit on its file.
+func (p Place) File() Hit { return Hit{Kind: KindCode, ID: p.Path, Score: p.Score, Scope: p.Scope} }
+
 // Signal is one feature of the ranking model. Names and scales may change whenever the model is fitted again.
 type Signal struct {
 	Name  string  `json:"name"`

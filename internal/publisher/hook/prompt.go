@@ -170,7 +170,7 @@ func (c *call) asksTooLittle(brief event.Brief) bool {
 // filesOf returns places as hits on their files.
 func filesOf(places []event.Place) (hits []event.Hit) {
 	for _, place := range places {
-		hits = append(hits, event.Hit{Kind: event.KindCode, ID: place.Path, Score: place.Score, Scope: place.Scope})
+		hits = append(hits, place.File())
 	}
 	return hits
 }

@@ -82,13 +82,14 @@ func (v *briefView) rows(hits []event.Hit) []hitRow {
 func (v *briefView) placeRows() []hitRow {
 	var hits []event.Hit
 	for _, place := range v.Brief.Places {
-		title := place.Name
+		hit := place.File()
+		hit.Title = place.Name
 		if place.Parent != "" {
-			title = place.Parent + "." + place.Name
+			hit.Title = place.Parent + "." + place.Name
 		}
-		hits = append(hits, event.Hit{
-			Kind: event.KindCode, ID: place.Path, Title: title, Scope: place.Scope, Score: place.Score, StartLine: place.StartLine, EndLine: place.EndLine,
-		})
+		hit.StartLine = place.StartLine
+		hit.EndLine = place.EndLine
+		hits = append(hits, hit)
 	}
 	return v.rows(hits)
 }
