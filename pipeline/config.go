@@ -35,6 +35,9 @@ type Config struct {
 	Replicas int
 	// StreamMaxBytes bounds a stream that the worker makes. Default: the server's limit.
 	StreamMaxBytes int64
+	// BatchAnswers has the answers of a burst share their syncs, on a single server of 2.12 or later that syncs every event.
+	// On any other it only costs time.
+	BatchAnswers bool
 
 	// OutputTTL is how long ready, rejected and forgotten events are kept. Default: 7 days; negative keeps them.
 	OutputTTL time.Duration

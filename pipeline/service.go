@@ -46,7 +46,8 @@ type service struct {
 
 func (w *Worker) openService(ctx context.Context) (*service, error) {
 	stream, err := journal.Open(ctx, w.conn, journal.Config{
-		Namespace: w.ns, Domain: subject.Domain(w.config.Domain), Replicas: w.config.Replicas, MaxBytes: w.config.StreamMaxBytes, Logger: w.logger,
+		Namespace: w.ns, Domain: subject.Domain(w.config.Domain), Replicas: w.config.Replicas, MaxBytes: w.config.StreamMaxBytes,
+		Batches: w.config.BatchAnswers, Logger: w.logger,
 	})
 	if err != nil {
 		return nil, err

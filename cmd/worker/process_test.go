@@ -93,7 +93,14 @@ type process struct {
 // launch starts a worker on free ports, in a folder of its own. An argument such as NAME=value sets a variable.
 func launch(t *testing.T, args ...string) *process {
 	t.Helper()
-	p := &process{command: exec.CommandContext(patient(t), must(os.Executable())), exited: make(chan struct{})}
+	return launchUnder(t, nil, args...)
+}
+
+// launchUnder has another command run the worker.
+func launchUnder(t *testing.T, wrapper []string, args ...string) *process {
+	t.Helper()
+	words := append(wrapper, must(os.Executable()))
+	p := &process{command: exec.CommandContext(patient(t), words[0], words[1:]...), exited: make(chan struct{})}
 	p.command.Env = append(os.Environ(), asWorker+"=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1",
 		"TASKBRIEF_HTTP=127.0.0.1:0", "TASKBRIEF_SYNC=interval", "TASKBRIEF_DEADLINE=1m")
 	joins := false
@@ -127,7 +134,11 @@ func launch(t *testing.T, args ...string) *process {
 // start returns once the worker is ready.
 func start(t *testing.T, args ...string) *process {
 	t.Helper()
-	p := launch(t, args...)
+	return awaitReady(t, launch(t, args...))
+}
+
+func awaitReady(t *testing.T, p *process) *process {
+	t.Helper()
 	testbed.Eventually(t, func() error {
 		for line := range strings.Lines(p.log.String()) {
 			var entry struct{ Msg, NATS, HTTP string }

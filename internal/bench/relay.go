@@ -41,7 +41,7 @@ func relay(ctx context.Context, config broker.Config) error {
 	if err != nil {
 		return err
 	}
-	log, err := journal.Open(ctx, conn, journal.Config{Logger: config.Logger})
+	log, err := journal.Open(ctx, conn, journal.Config{Batches: config.SyncAlways, Logger: config.Logger})
 	if err != nil {
 		return err
 	}
@@ -49,6 +49,7 @@ func relay(ctx context.Context, config broker.Config) error {
 	if err != nil {
 		return err
 	}
+	batcher := journal.NewBatcher(log)
 	pass := func(msg *nats.Msg) error {
 		session, isTask := strings.CutPrefix(msg.Subject, "task.created.")
 		if !isTask {
@@ -56,8 +57,8 @@ func relay(ctx context.Context, config broker.Config) error {
 		}
 		go func() { // bounded by the consumer's limit on unacknowledged events
 			record, _, _ := log.Delivered(msg)
-			ready := &nats.Msg{Subject: "task.ready." + session, Data: msg.Data}
-			if _, err := log.Append(ctx, ready, jetstream.WithMsgID(strconv.FormatUint(record.Seq, 10))); err == nil {
+			header := nats.Header{jetstream.MsgIDHeader: {strconv.FormatUint(record.Seq, 10)}}
+			if _, err := batcher.Append(ctx, &nats.Msg{Subject: "task.ready." + session, Header: header, Data: msg.Data}); err == nil {
 				_ = msg.Ack()
 			}
 		}()

@@ -67,6 +67,7 @@ func (s *settings) run(ctx context.Context, logger *slog.Logger, beside func(con
 	config := s.pipeline
 	config.Index.Dir, config.Logger, config.Metrics = filepath.Join(s.data, "index"), logger, metrics
 	config.NotErased = s.damagedCopies
+	config.BatchAnswers = s.embedded != nil && s.sync == "always"
 	var meaningInReplays func() *semantic.Engine
 	if embedder.Model != nil {
 		if embedder.Cache, err = s.openVectorCache(conn, logger); err != nil {

@@ -40,7 +40,9 @@ type Config struct {
 	Replicas int
 	// MaxBytes bounds a new stream. 0 means the server's limit.
 	MaxBytes int64
-	Logger   *slog.Logger
+	// Batches lets a [Batcher] use atomic batches, in a stream of the worker's own. The server must be 2.12 or later.
+	Batches bool
+	Logger  *slog.Logger
 }
 
 // Journal is one incarnation of the stream.
@@ -59,6 +61,7 @@ type Journal struct {
 	clockOffset time.Duration
 	// envelopesAfter is the time, in Unix nanoseconds, of the last event that predates envelopes.
 	envelopesAfter int64
+	takesBatches   bool
 
 	// erasing is held while events are overwritten, and guards restUntil.
 	erasing   *semaphore.Weighted
@@ -137,7 +140,7 @@ func Open(ctx context.Context, conn *nats.Conn, config Config) (*Journal, error)
 	if err := j.reserveNotes(ctx, config.Logger); err != nil {
 		return nil, err
 	}
-	if err := j.mark(ctx, config.Logger); err != nil {
+	if err := j.mark(ctx, config); err != nil {
 		return nil, err
 	}
 	j.replicateNotes(ctx, config.Logger)
@@ -240,15 +243,26 @@ func (j *Journal) Append(ctx context.Context, msg *nats.Msg, options ...jetstrea
 
 // Store is [Journal.Append] for a caller that needs the event's sequence.
 func (j *Journal) Store(ctx context.Context, msg *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
-	if !j.conn.IsConnected() {
-		// The client would buffer it, and might send it long after the duplicate window.
-		return nil, nats.ErrConnectionReconnecting
+	if err := j.checkConnected(); err != nil {
+		return nil, err
 	}
 	ack, err := j.js.PublishMsg(ctx, msg, options...)
-	if err != nil {
-		return nil, fmt.Errorf("publish to stream %s: %w", j.Name, err)
+	return ack, j.publishError(err)
+}
+
+// checkConnected keeps the client from buffering an event, which it might send long after the duplicate window.
+func (j *Journal) checkConnected() error {
+	if !j.conn.IsConnected() {
+		return nats.ErrConnectionReconnecting
 	}
-	return ack, nil
+	return nil
+}
+
+func (j *Journal) publishError(err error) error {
+	if err != nil {
+		return fmt.Errorf("publish to stream %s: %w", j.Name, err)
+	}
+	return nil
 }
 
 // Overhear hands over what is published on a subject until ctx ends, whether or not the stream takes it. Of those who

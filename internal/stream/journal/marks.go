@@ -2,7 +2,6 @@ package journal
 
 import (
 	"context"
-	"log/slog"
 	"maps"
 	"math"
 	"strconv"
@@ -30,8 +29,8 @@ func (j *Journal) newRecord(at Position, subject string, data []byte) Record {
 	return Record{Position: at, Subject: subject, Data: data, PredatesEnvelopes: at.Time.UnixNano() <= j.envelopesAfter}
 }
 
-// mark stores the epoch, and where envelopes begin, in a stream that lacks them.
-func (j *Journal) mark(ctx context.Context, logger *slog.Logger) error {
+// mark stores the epoch, and where envelopes begin, in a stream that lacks them. It also has the stream allow batches.
+func (j *Journal) mark(ctx context.Context, opened Config) error {
 	info := j.Stream.CachedInfo()
 	config := info.Config
 	config.Metadata = maps.Clone(config.Metadata)
@@ -48,11 +47,14 @@ func (j *Journal) mark(ctx context.Context, logger *slog.Logger) error {
 		}
 		config.Metadata[envelopesKey] = strconv.FormatInt(last, 10)
 	}
-	if maps.Equal(config.Metadata, info.Config.Metadata) {
+	j.takesBatches = opened.Batches
+	config.AllowAtomicPublish = config.AllowAtomicPublish || opened.Batches
+	if maps.Equal(config.Metadata, info.Config.Metadata) && config.AllowAtomicPublish == info.Config.AllowAtomicPublish {
 		return nil
 	}
 	if _, err := j.js.UpdateStream(ctx, config); err != nil {
-		logger.Warn("could not mark the stream: let the worker update it, and restart the worker. Until then, a change of its creation time "+
+		j.takesBatches = false
+		opened.Logger.Warn("could not mark the stream: let the worker update it, and restart the worker. Until then, a change of its creation time "+
 			"costs a rebuild of the indexes, and a stream of an earlier release takes no CloudEvents", "stream", j.Name, "error", err)
 		return ctx.Err()
 	}

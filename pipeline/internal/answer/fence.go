@@ -25,9 +25,14 @@ func fenceOf(ns subject.Namespace, input string) string { return ns.Event("answe
 // usesFences is false for an adopted stream, where they would never expire.
 func (o *Outbox) usesFences() bool { return !o.journal.Adopted && o.journal.ChecksOtherSubjects() }
 
-// appendUnlessFenced reports a fenced answer as a repeat.
-func (o *Outbox) appendUnlessFenced(ctx context.Context, msg *nats.Msg, fence string) (repeated bool, err error) {
-	if repeated, err = o.journal.Append(ctx, msg); !journal.IsUnexpected(err) {
+// appendUnlessFenced reports a fenced answer as a repeat. One that may be a repeat goes alone, so as not to spoil a batch.
+func (o *Outbox) appendUnlessFenced(ctx context.Context, msg *nats.Msg, fence string, hasRival bool) (repeated bool, err error) {
+	if hasRival {
+		repeated, err = o.journal.Append(ctx, msg)
+	} else {
+		repeated, err = o.batcher.Append(ctx, msg)
+	}
+	if !journal.IsUnexpected(err) {
 		return repeated, err
 	}
 	if found, lookup := o.journal.Last(ctx, fence); found.Seq > 0 || lookup != nil {

@@ -43,6 +43,7 @@ const (
 // Outbox stores each input's answer exactly once.
 type Outbox struct {
 	*ledger
+	batcher *journal.Batcher
 	refusal atomic.Pointer[refusal]
 }
 
@@ -52,7 +53,9 @@ type refusal struct {
 }
 
 // NewOutbox returns the outbox of a stream.
-func NewOutbox(j *journal.Journal) *Outbox { return &Outbox{ledger: newLedger(j)} }
+func NewOutbox(j *journal.Journal) *Outbox {
+	return &Outbox{ledger: newLedger(j), batcher: journal.NewBatcher(j)}
+}
 
 // Answered reports whether an input has an answer. If not, the stream will refuse a second one that is published now.
 func (o *Outbox) Answered(ctx context.Context, d Delivery) (bool, error) {
@@ -108,7 +111,7 @@ func (o *Outbox) send(ctx context.Context, d Delivery, kind string, fill func(ms
 		}
 		attempt, cancel := context.WithTimeout(ctx, attemptPatience)
 		defer cancel()
-		repeated, err := o.appendUnlessFenced(attempt, msg, fence)
+		repeated, err := o.appendUnlessFenced(attempt, msg, fence, hasRival)
 		if err != nil {
 			hasRival = hasRival || mayBeUnderWay(err)
 			o.refusal.Store(&refusal{err: err, at: time.Now()})
