@@ -72,19 +72,16 @@ func keywords(subject, description string) []string {
 }
 
 // mostTelling keeps the heaviest keywords, in their order. Of equal ones the earlier stays.
-// A weight is emphasis times rarity, which is slow to work out. So the words that could weigh the most go first.
+// A weight is emphasis times rarity, which is slow to work out. So a word that could not weigh enough is passed over.
 func mostTelling(all []keyword) []keyword {
 	heavierFirst := func(a, b keyword) int { return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.place, b.place)) }
-	for i, k := range all {
-		all[i].weight = k.emphasis() * analysis.MaxRarity(k.word)
-	}
-	slices.SortFunc(all, heavierFirst)
 	best := make([]keyword, 0, maxKeywords+1)
 	for _, k := range all {
-		if len(best) == maxKeywords && heavierFirst(k, best[maxKeywords-1]) > 0 {
-			break
+		emphasis := k.emphasis()
+		if len(best) == maxKeywords && emphasis*analysis.MaxRarity(k.word) <= best[maxKeywords-1].weight {
+			continue
 		}
-		k.weight = k.emphasis() * analysis.Rarity(k.word)
+		k.weight = emphasis * analysis.Rarity(k.word)
 		at, _ := slices.BinarySearchFunc(best, k, heavierFirst)
 		best = slices.Insert(best, at, k)
 		best = best[:min(len(best), maxKeywords)]

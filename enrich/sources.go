@@ -11,6 +11,7 @@ import (
 
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/fault"
+	"github.com/taskbrief/taskbrief/internal/stack"
 )
 
 // shareForScope is the share of the remaining time that a call to a scope may take. The rest lets a brief use what did arrive.
@@ -99,6 +100,7 @@ func await[T any](ctx context.Context, logger *slog.Logger, work func() (T, erro
 	}
 	done := make(chan outcome, 1)
 	go func() {
+		stack.Grow()
 		var result outcome
 		result.err = fault.Catch(func() (err error) {
 			result.value, err = work()

@@ -79,7 +79,7 @@ func (r *ranking) timeliness(ordinals []uint32) func(ordinal uint32) float32 {
 var dateForms = sync.OnceValue(func() *regexp.Regexp {
 	const anywhere = `Y[-/]M[-/]D|Y\.M\.D|D\.M\.Y|Y ?[年년] ?M ?[月월](?: ?D ?[日号일])?|M ?[月월] ?D ?[日号일]|Y ?[年년]|D_N_Y|N_D_Y|N_Y`
 	const onlyAfterIn = `N_D\b|D_N|Y[-/]M|N|Y\b`
-	const in = `\b(?:in|on|during|since|from|last|early|late|mid|before|after|until) (?:the )?`
+	in := `\b(?:` + strings.Join(prepositions, "|") + `) (?:the )?`
 	return regexp.MustCompile(strings.NewReplacer(
 		"Y", `\b(?P<y>19[7-9]\d|20\d\d)`,
 		"M", `\b(?P<m>0?[1-9]|1[0-2])\b`,
@@ -88,6 +88,8 @@ var dateForms = sync.OnceValue(func() *regexp.Regexp {
 		"_", `[.,]* (?:of )?`,
 	).Replace(`(?:` + in + `)?(?:` + anywhere + `)|` + in + `(?:` + onlyAfterIn + `)`))
 })
+
+var prepositions = strings.Fields("in on during since from last early late mid before after until")
 
 var monthNames = func() map[string]time.Month {
 	names := map[string]time.Month{"sept": time.September}
@@ -102,10 +104,10 @@ var monthNames = func() map[string]time.Month {
 func findPeriods(texts ...string) (periods []period) {
 	for _, text := range texts {
 		for line := range strings.Lines(clip.Head(text, maxDatedBytes)) {
+			if analysis.IsPasted(line) {
+				continue
+			}
 			for _, stretch := range datedStretches(strings.ToLower(line)) {
-				if analysis.IsPasted(line) {
-					break
-				}
 				for _, groups := range dateForms().FindAllStringSubmatch(stretch, maxPeriods-len(periods)) {
 					periods = append(periods, periodOf(groups))
 				}
@@ -119,6 +121,9 @@ func findPeriods(texts ...string) (periods []period) {
 // unit, and a few words around it, as in "since the 14th of March".
 func datedStretches(line string) (stretches []string) {
 	const wordsBefore, wordsAfter = 4, 2
+	if !mayBeInDate(line) {
+		return nil
+	}
 	words := strings.Split(line, " ")
 	for i := 0; i < len(words); i++ {
 		if !mayBeInDate(words[i]) {
@@ -132,9 +137,18 @@ func datedStretches(line string) (stretches []string) {
 			}
 		}
 		i--
-		stretches = append(stretches, strings.Join(words[start:min(end, len(words))], " "))
+		stretch := words[start:min(end, len(words))]
+		if slices.ContainsFunc(stretch, makesMonthADate) {
+			stretches = append(stretches, strings.Join(stretch, " "))
+		}
 	}
 	return stretches
+}
+
+// makesMonthADate reports a word with a number, or one such as "in". Without any, "may" is a verb.
+func makesMonthADate(word string) bool {
+	lastPart := word[len(strings.TrimRightFunc(word, func(r rune) bool { return r >= 'a' && r <= 'z' })):]
+	return strings.ContainsAny(word, "0123456789") || slices.Contains(prepositions, lastPart)
 }
 
 func mayBeInDate(word string) bool {

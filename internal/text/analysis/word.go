@@ -80,7 +80,7 @@ func newWord(text string) *word {
 	w := &word{text: text, lower: strings.ToLower(clean)}
 	copy(w.short[:], text)
 	w.features, w.stopIn = w.first[:0], stopWords[w.lower]
-	elements := strings.FieldsFunc(clean, func(r rune) bool { return r == '/' || r == '\\' || r == ':' })
+	elements := appendFields(make([]string, 0, usualParts), clean, `/\:`)
 	if len(clean) > len(w.short) {
 		w.features = make([]feature, 0, len(clean)/4) // a long word is mostly joined from short ones
 	}
@@ -111,7 +111,7 @@ func spellOutSigns(text string) string {
 
 func (w *word) addElement(element string, alone bool) {
 	element = withoutVersionPrefix(element)
-	names := strings.FieldsFunc(element, func(r rune) bool { return r == '.' || r == '-' })
+	names := appendFields(make([]string, 0, usualParts), element, ".-")
 	if len(names) == 1 {
 		w.addName(names[0], 1, alone)
 		return
@@ -140,7 +140,7 @@ func (w *word) addName(name string, weight float32, alone bool) {
 		w.addHash(name, weight)
 		return
 	}
-	parts := splitIdentifier(name)
+	parts := appendParts(make([]string, 0, usualParts), name)
 	if len(parts) == 1 {
 		if lower := strings.ToLower(parts[0]); alone || !stopWords[lower].stops(English) {
 			w.addPlain(lower, weight, Code.when(isErrno(name)))
@@ -214,11 +214,28 @@ func (w *word) addPath(elements []string) {
 	}
 }
 
-// splitIdentifier cuts at underscores, between letters and digits, and at changes of case: parseHTTPReply2 gives
+// usualParts is the room for a word's parts that is taken on the stack.
+const usualParts = 12
+
+// appendFields adds the stretches of a text between some ASCII characters.
+func appendFields(fields []string, text, separators string) []string {
+	for text != "" {
+		end := strings.IndexAny(text, separators)
+		if end < 0 {
+			return append(fields, text)
+		}
+		if end > 0 {
+			fields = append(fields, text[:end])
+		}
+		text = text[end+1:]
+	}
+	return fields
+}
+
+// appendParts cuts an identifier at underscores, between letters and digits, and at changes of case: parseHTTPReply2 gives
 // parse, HTTP, Reply and 2.
-func splitIdentifier(name string) []string {
-	var parts []string
-	for piece := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '_' }) {
+func appendParts(parts []string, name string) []string {
+	for _, piece := range appendFields(make([]string, 0, usualParts), name, "_") {
 		start, previous := 0, rune(0)
 		for i, r := range piece {
 			if i > 0 && startsPart(previous, r, piece[i+utf8.RuneLen(r):]) {

@@ -25,9 +25,7 @@ func Secrets(s string) string {
 	})
 }
 
-// Text is [Secrets], and also removes ANSI codes, echoed briefs, progress bars and base64 blobs. The rest stays byte
-// for byte.
-func Text(s string) string {
+func withoutSecretsAndNoise(s string) string {
 	// Colour codes go first, as they can split anything else. Blobs go last, or half a key might go as one.
 	s = withoutANSI(s)
 	s = remove(s, findEchoes(s))

@@ -13,8 +13,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/internal/fault/retry"
+	"github.com/taskbrief/taskbrief/internal/stack"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/stream/subject"
 )
 
 const (
@@ -104,6 +106,9 @@ func (c *Consumer) dispatch(taking, working context.Context, msg *nats.Msg) erro
 	c.held.Store(msg, nil)
 	c.handlers.Go(func() {
 		defer c.held.Delete(msg)
+		if e.Kind == subject.Created {
+			stack.Grow()
+		}
 		err := settle(working)
 		if err == nil {
 			_ = msg.Ack() // if it is lost, the input comes again and its answer is recognised
