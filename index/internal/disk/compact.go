@@ -32,6 +32,11 @@ func (d *Index) Compact(ctx context.Context) error {
 	if d.bleve == nil {
 		return os.RemoveAll(d.dir) // nothing has been written, but an earlier index may have been hard to remove
 	}
+	thinning, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	if err := d.thin(thinning, fail, d.groups.hasDeleted); err != nil {
+		return err
+	}
 
 	waits := backoff.NewExponentialBackOff(backoff.WithInitialInterval(2*time.Millisecond), backoff.WithMaxElapsedTime(patience))
 	return backoff.Retry(func() error {

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/blevesearch/bleve/v2/index/scorch"
 	bleve "github.com/blevesearch/bleve_index_api"
 
@@ -47,7 +48,8 @@ type Index struct {
 	dir    string
 	shared *Shared
 	// bleve is set by open.
-	bleve *scorch.Scorch
+	bleve  *scorch.Scorch
+	groups groups
 	// turn is full while a write or a compaction runs, and closing ends those.
 	turn       chan struct{}
 	closing    context.Context
@@ -60,7 +62,7 @@ type Index struct {
 
 // New returns an empty index, and does not touch dir.
 func New(dir string, shared *Shared) *Index {
-	d := &Index{dir: dir, shared: shared, turn: make(chan struct{}, 1), failures: make(chan error, 1)}
+	d := &Index{dir: dir, shared: shared, groups: groups{Deleted: roaring.New()}, turn: make(chan struct{}, 1), failures: make(chan error, 1)}
 	d.closing, d.beginClose = context.WithCancel(context.Background())
 	return d
 }

@@ -50,15 +50,15 @@ func newIndex(t *testing.T, dir string) (*Index, func()) {
 
 const everyPassage analysis.Term = 1<<analysis.TermBits - 1
 
-// batchOf has records of two passages each. Passage n has the value n+1 under the terms n and everyPassage.
+// batchOf has records of two passages each. Passage n holds the terms n and everyPassage.
 func batchOf(checkpoint string, first uint32, bodies ...string) Batch {
 	b := Batch{Checkpoint: []byte(checkpoint)}
 	var own, common []Posting
 	for _, body := range bodies {
-		b.Records = append(b.Records, Record{First: first, End: first + 2, Entry: fmt.Append(nil, "entry", first), Body: []byte(body)})
+		b.Records = append(b.Records, Record{Span: Span{first, first + 2}, Entry: fmt.Append(nil, "entry", first), Body: []byte(body)})
 		for range 2 {
-			own = append(own, Posting{analysis.Term(first), first, first + 1})
-			common = append(common, Posting{everyPassage, first, first + 1})
+			own = append(own, Posting{analysis.Term(first), first<<PassageShift | 1})
+			common = append(common, Posting{everyPassage, first<<PassageShift | 1})
 			first++
 		}
 	}
@@ -71,11 +71,16 @@ func write(t *testing.T, d *Index, b Batch) {
 	must(t, d.Write(func() (Batch, error) { return b, nil }, func(err error) { t.Error(err) }))
 }
 
-func postings(t *testing.T, d *Index, term analysis.Term) []uint32 {
+// holders returns the passages that hold a term.
+func holders(t *testing.T, d *Index, term analysis.Term) (passages []uint32) {
 	t.Helper()
 	values, err := d.Postings(term)
 	must(t, err)
-	return values
+	for _, value := range values {
+		equal(t, value%(1<<PassageShift), "1")
+		passages = append(passages, value>>PassageShift)
+	}
+	return passages
 }
 
 func load(t *testing.T, d *Index) string {
@@ -91,12 +96,12 @@ func TestBatchesAreReadBackAlsoAfterARestart(t *testing.T) {
 	d, closeIndex := newIndex(t, dir)
 	write(t, d, batchOf("one", 0, "walrus", "otter"))
 	second := batchOf("two", 4, "heron")
-	second.Delete = []uint32{2, 3}
+	second.Delete = []Span{{2, 4}}
 	write(t, d, second)
 	check := func() {
-		equal(t, postings(t, d, everyPassage), "[1 2 5 6]")
-		equal(t, postings(t, d, 0), "[1]")
-		equal(t, postings(t, d, 2), "[]")
+		equal(t, holders(t, d, everyPassage), "[0 1 4 5]")
+		equal(t, holders(t, d, 0), "[0]")
+		equal(t, holders(t, d, 2), "[]")
 		body, err := d.Body(4)
 		must(t, err)
 		equal(t, string(body), "heron")
@@ -117,7 +122,7 @@ func TestPostingsOfNoRecordAreLeftOut(t *testing.T) {
 	b := batchOf("one", 0, "a", "b", "c", "d", "e")
 	b.Records = []Record{b.Records[1], b.Records[3]}
 	write(t, d, b)
-	equal(t, postings(t, d, everyPassage), "[3 4 7 8]")
+	equal(t, holders(t, d, everyPassage), "[2 3 6 7]")
 }
 
 func TestLoadRefusesChangedBytes(t *testing.T) {
@@ -179,7 +184,7 @@ func TestARefusedWriteGoesOnUntilItSucceeds(t *testing.T) {
 	d, _, obstacle, outcome := refusedWrite(t)
 	must(t, os.Remove(obstacle))
 	must(t, <-outcome)
-	equal(t, postings(t, d, everyPassage), "[1 2]")
+	equal(t, holders(t, d, everyPassage), "[0 1]")
 }
 
 func TestCloseEndsARefusedWriteAndACompactionBehindIt(t *testing.T) {
@@ -208,28 +213,66 @@ func TestCompactRemovesDeletedBytes(t *testing.T) {
 	const private = "qzjxkvwpfy" // it does not compress, so it stands in Bleve's files as it is
 	for _, moreSegments := range []uint32{0, 3} {
 		dir := t.TempDir()
-		onDisk := func() bool {
-			paths, _ := filepath.Glob(filepath.Join(dir, "*"))
-			return slices.ContainsFunc(paths, func(path string) bool {
-				data, _ := os.ReadFile(path) // Bleve may have just merged it
-				return bytes.Contains(data, []byte(private))
-			})
-		}
 		d, closeIndex := newIndex(t, dir)
 		write(t, d, batchOf("one", 0, private, "kept"))
-		equal(t, onDisk(), "true")
+		equal(t, isOnDisk(dir, []byte(private)), "true")
 		for i := range moreSegments {
 			write(t, d, batchOf("more", 4+2*i, "more"))
 		}
-		write(t, d, Batch{Checkpoint: []byte("last"), Delete: []uint32{0, 1}})
+		write(t, d, Batch{Checkpoint: []byte("last"), Delete: []Span{{0, 2}}})
 		must(t, d.Compact(t.Context()))
-		equal(t, onDisk(), "false")
+		equal(t, isOnDisk(dir, []byte(private)), "false")
 		closeIndex()
 
 		d, _ = newIndex(t, dir)
 		checkpoint, entries, err := d.Load()
 		must(t, err)
 		equal(t, fmt.Sprint(string(checkpoint), len(entries)), fmt.Sprint("last", 1+moreSegments))
-		equal(t, postings(t, d, 2), "[3]")
+		equal(t, holders(t, d, 2), "[2]")
 	}
+}
+
+func TestDeletedPostingsGoWithHalfOfTheirGroupOrACompaction(t *testing.T) {
+	dir := t.TempDir()
+	d, closeIndex := newIndex(t, dir)
+	write(t, d, batchOf("one", 0, "a", "b", "c", "d"))
+	write(t, d, batchOf("two", 8, "e"))
+	write(t, d, Batch{Delete: []Span{{0, 2}, {8, 10}}})
+	equal(t, holders(t, d, everyPassage), "[0 1 2 3 4 5 6 7]")
+	write(t, d, Batch{Delete: []Span{{4, 6}}})
+	equal(t, holders(t, d, everyPassage), "[2 3 6 7]")
+
+	write(t, d, batchOf("three", 10, "f", "g", "h"))
+	write(t, d, Batch{Delete: []Span{{12, 14}}})
+	closeIndex()
+	d, _ = newIndex(t, dir)
+	load(t, d)
+	equal(t, holders(t, d, 12), "[12]")
+	must(t, d.Compact(t.Context()))
+	equal(t, holders(t, d, everyPassage), "[2 3 6 7 10 11 14 15]")
+	equal(t, holders(t, d, 12), "[]")
+	equal(t, d.groups.All, "[{{0 8} 4} {{10 16} 4}]")
+}
+
+// A term is a word's hash, so whoever guesses the word can look for it.
+func TestCompactRemovesTheTermsOfDeletedPassages(t *testing.T) {
+	const private analysis.Term = 0xa1b2c3d4e5f6
+	dir := t.TempDir()
+	d, _ := newIndex(t, dir)
+	b := batchOf("one", 0, "a", "b", "c")
+	b.Postings = slices.Values([]Posting{{private, 1}, {everyPassage, 2<<PassageShift | 1}})
+	write(t, d, b)
+	equal(t, isOnDisk(dir, packed{uint64(private)}.encode()), "true")
+	write(t, d, Batch{Delete: []Span{{0, 2}}})
+	must(t, d.Compact(t.Context()))
+	equal(t, isOnDisk(dir, packed{uint64(private)}.encode()), "false")
+	equal(t, holders(t, d, everyPassage), "[2]")
+}
+
+func isOnDisk(dir string, wanted []byte) bool {
+	paths, _ := filepath.Glob(filepath.Join(dir, "*"))
+	return slices.ContainsFunc(paths, func(path string) bool {
+		data, _ := os.ReadFile(path) // Bleve may have just merged it
+		return bytes.Contains(data, wanted)
+	})
 }

@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -12,8 +11,6 @@ import (
 
 	"github.com/blevesearch/bleve/v2/index/scorch"
 	bleve "github.com/blevesearch/bleve_index_api"
-
-	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
 // Load opens the index that the folder holds, and returns its checkpoint and the entries of its records, in no order.
@@ -32,17 +29,31 @@ func (d *Index) Load() (checkpoint []byte, entries [][]byte, err error) {
 		return nil, nil, err
 	}
 	err = d.view(func(snapshot *scorch.IndexSnapshot) error {
-		sealed, err := snapshot.GetInternal([]byte(checkpointKey))
+		if checkpoint, err = readInternal(snapshot, checkpointKey); err != nil {
+			return err
+		}
+		groups, err := readInternal(snapshot, groupsKey)
 		if err == nil {
-			checkpoint, err = unseal(slices.Clone(sealed))
+			err = d.groups.decode(groups)
 		}
 		if err != nil {
-			return fmt.Errorf("read the checkpoint: %w", err)
+			return err
 		}
 		entries, err = readEntries(snapshot)
 		return err
 	})
 	return checkpoint, entries, err
+}
+
+func readInternal(snapshot *scorch.IndexSnapshot, key string) ([]byte, error) {
+	value, err := snapshot.GetInternal([]byte(key))
+	if err == nil {
+		value, err = unseal(slices.Clone(value))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the %s: %w", key, err)
+	}
+	return value, nil
 }
 
 // hasValidChecksum checks a segment file, which ends with the CRC-32 of all before it.
@@ -96,36 +107,17 @@ func (d *Index) view(f func(*scorch.IndexSnapshot) error) error {
 	})
 }
 
-// Postings returns the values of a term's postings, in rising order.
-func (d *Index) Postings(term analysis.Term) (values []uint32, err error) {
-	err = d.view(func(snapshot *scorch.IndexSnapshot) error {
-		found, err := snapshot.TermFieldReader(context.Background(), []byte(spell(term)), termsField, true, false, false)
-		if err != nil {
-			return err
-		}
-		defer found.Close()
-		values = make([]uint32, 0, min(found.Count(), 1<<20))
-		for scratch := new(bleve.TermFieldDoc); ; {
-			next, err := found.Next(scratch.Reset())
-			if err != nil || next == nil {
-				return err
-			}
-			values = append(values, uint32(next.Freq))
-		}
-	})
-	slices.Sort(values)
-	return values, err
-}
-
 // Body returns the body of the record that starts at a passage.
-func (d *Index) Body(first uint32) (body []byte, err error) {
+func (d *Index) Body(first uint32) ([]byte, error) { return d.body(recordID(first)) }
+
+func (d *Index) body(id string) (body []byte, err error) {
 	err = d.view(func(snapshot *scorch.IndexSnapshot) error {
-		stored, err := snapshot.Document(passageID(first))
+		stored, err := snapshot.Document(id)
 		if err != nil {
 			return err
 		}
 		if stored == nil {
-			return fmt.Errorf("passage %d is missing", first)
+			return fmt.Errorf("document %x is missing", id)
 		}
 		stored.VisitFields(func(field bleve.Field) {
 			if field.Name() == bodyField {

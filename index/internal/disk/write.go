@@ -11,40 +11,36 @@ import (
 	bleveDocument "github.com/blevesearch/bleve/v2/document"
 	bleve "github.com/blevesearch/bleve_index_api"
 	"github.com/cenkalti/backoff/v4"
-
-	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
-// Each passage is one Bleve document with its terms. A record's first passage also stores the record.
+// Each record is one Bleve document, with an entry and a body. Each group of postings is one with terms and a body.
 const (
 	termsField    = "terms"
 	entryField    = "entry"
 	bodyField     = "body"
 	checkpointKey = "checkpoint"
+	groupsKey     = "groups"
 )
 
 // Batch is a change that reaches the disk whole or not at all.
 type Batch struct {
 	// Checkpoint replaces the last one.
 	Checkpoint []byte
-	// Delete names passages of earlier batches.
-	Delete []uint32
-	// Records must be in the order of their passages.
+	// Delete names records of earlier batches.
+	Delete []Span
+	// Records must be in the order of their passages, which follow those of earlier batches.
 	Records []Record
-	// Postings yields those of one term in a row. Any in a passage of no record is left out.
+	// Postings yields them by rising term and value. Any in a passage of no record is left out.
 	Postings iter.Seq[Posting]
 }
 
-// Record holds the passages from First up to End. [Index.Load] returns its Entry, and [Index.Body] its Body.
-type Record struct {
-	First, End  uint32
-	Entry, Body []byte
-}
+// Span is the passages from First up to End.
+type Span struct{ First, End uint32 }
 
-// Posting says that a passage holds a term. [Index.Postings] returns its Value, which must not be 0.
-type Posting struct {
-	Term           analysis.Term
-	Passage, Value uint32
+// Record holds some passages. [Index.Load] returns its Entry, and [Index.Body] its Body.
+type Record struct {
+	Span
+	Entry, Body []byte
 }
 
 // Write returns once a batch is durable, or the index is damaged or closed. It calls build when a processor is free.
@@ -67,13 +63,17 @@ func (d *Index) Write(build func() (Batch, error), troubled func(error)) error {
 	if err != nil {
 		return err
 	}
-	return d.write(d.closing, report, func() (*bleve.Batch, error) {
+	err = d.write(d.closing, report, func() (*bleve.Batch, error) {
 		b, err := build()
 		if err != nil {
 			return nil, err
 		}
-		return b.forBleve(), nil
+		return b.forBleve(&d.groups)
 	})
+	if err != nil {
+		return err
+	}
+	return d.thin(d.closing, report, d.groups.isHalfDeleted)
 }
 
 // create makes an empty index, unless one is open.
@@ -124,71 +124,29 @@ func (d *Index) write(ctx context.Context, report func(error), build func() (*bl
 	return d.Damage()
 }
 
-func (b Batch) forBleve() *bleve.Batch {
+// forBleve also brings the groups up to date.
+func (b Batch) forBleve(gs *groups) (*bleve.Batch, error) {
 	batch := bleve.NewBatch()
 	batch.SetInternal([]byte(checkpointKey), seal(b.Checkpoint))
-	for _, passage := range b.Delete {
-		batch.Delete(passageID(passage))
+	for _, record := range b.Delete {
+		batch.Delete(recordID(record.First))
+		gs.Deleted.AddRange(uint64(record.First), uint64(record.End))
 	}
-	if len(b.Records) == 0 {
-		return batch
-	}
-	first := b.Records[0].First
-	terms := termsByPassage(b.Postings, first, b.Records[len(b.Records)-1].End)
 	for _, r := range b.Records {
-		for passage := r.First; passage < r.End; passage++ {
-			d := bleveDocument.NewDocument(passageID(passage))
-			d.AddField(&field{name: termsField, options: bleve.IndexField, terms: terms[passage-first]})
-			if passage == r.First {
-				d.AddField(&field{name: entryField, options: bleve.StoreField, value: r.Entry})
-				d.AddField(&field{name: bodyField, options: bleve.StoreField, value: seal(r.Body)})
-			}
-			batch.Update(d)
-		}
+		d := bleveDocument.NewDocument(recordID(r.First))
+		d.AddField(&field{name: entryField, options: bleve.StoreField, value: r.Entry})
+		d.AddField(&field{name: bodyField, options: bleve.StoreField, value: seal(r.Body)})
+		batch.Update(d)
 	}
-	return batch
+	if len(b.Records) > 0 {
+		g, holds := groupOf(b.Records)
+		batch.Update(pack(b.Postings, holds).document(g.id()))
+		gs.All = append(gs.All, g)
+	}
+	return batch, gs.storeWith(batch)
 }
 
-// termsByPassage turns the postings of the passages from first up to end round, into the form that Bleve takes.
-func termsByPassage(postings iter.Seq[Posting], first, end uint32) []bleve.TokenFrequencies {
-	sizes := make([]int, end-first)
-	total := 0
-	for p := range postings {
-		if first <= p.Passage && p.Passage < end {
-			sizes[p.Passage-first]++
-			total++
-		}
-	}
-	terms := make([]bleve.TokenFrequencies, len(sizes))
-	for i, size := range sizes {
-		terms[i] = make(bleve.TokenFrequencies, size)
-	}
-	frequencies := make([]bleve.TokenFreq, total)
-	var term analysis.Term
-	spelled := spell(term)
-	for p := range postings {
-		if p.Passage < first || p.Passage >= end {
-			continue
-		}
-		if p.Term != term {
-			term, spelled = p.Term, spell(p.Term)
-		}
-		total--
-		// The value goes in as the frequency. Bleve's own document numbers change with every merge, and looking each
-		// one up would cost more than reading the posting.
-		frequencies[total].SetFrequency(int(p.Value))
-		terms[p.Passage-first][spelled] = &frequencies[total]
-	}
-	return terms
-}
-
-func passageID(passage uint32) string { return string(binary.BigEndian.AppendUint32(nil, passage)) }
-
-func spell(term analysis.Term) string {
-	var whole [8]byte
-	binary.BigEndian.PutUint64(whole[:], uint64(term))
-	return string(whole[8-analysis.TermBits/8:])
-}
+func recordID(first uint32) string { return string(binary.BigEndian.AppendUint32(nil, first)) }
 
 // seal appends a checksum, which catches bytes that change after the index has been opened.
 func seal(data []byte) []byte { return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)) }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/taskbrief/taskbrief/index/internal/disk"
@@ -12,8 +13,6 @@ const (
 	// however small it is.
 	BatchPassages = 2048
 	batchBytes    = 8 << 20
-	// batchTerms flushes a buffer of identifiers sooner, since Bleve needs most of its memory for each distinct term.
-	batchTerms = 64_000
 	// MaxBufferedBatches bounds the fresh buffer while the one before it is being written.
 	MaxBufferedBatches = 2
 	// maxUnwrittenBytes bounds it instead while the disk is failing.
@@ -32,8 +31,8 @@ type buffer struct {
 	runs    map[analysis.Term]run
 	arena   []Posting
 	records []*Record
-	// obsolete holds the ordinals to delete from the disk.
-	obsolete []uint32
+	// obsolete holds the records to delete from the disk.
+	obsolete []disk.Span
 
 	passages, bytes int
 }
@@ -42,7 +41,7 @@ type buffer struct {
 type run struct{ start, length uint32 }
 
 func (b *buffer) holds(batches int) bool {
-	return b.passages >= batches*BatchPassages || b.bytes >= batches*batchBytes || len(b.runs) >= batches*batchTerms
+	return b.passages >= batches*BatchPassages || b.bytes >= batches*batchBytes
 }
 
 func (b *buffer) add(d draft) {
@@ -79,9 +78,9 @@ func (b *buffer) postings(r run) []Posting { return b.arena[r.start : r.start+r.
 
 // allPostings yields those of removed records too.
 func (b *buffer) allPostings(yield func(disk.Posting) bool) {
-	for term, r := range b.runs {
-		for _, p := range b.postings(r) {
-			if !yield(disk.Posting{Term: term, Passage: p.Ordinal(), Value: uint32(p)}) {
+	for _, term := range slices.Sorted(maps.Keys(b.runs)) {
+		for _, p := range b.postings(b.runs[term]) {
+			if !yield(disk.Posting{Term: term, Value: uint32(p)}) {
 				return
 			}
 		}
@@ -95,10 +94,9 @@ func (b *buffer) remove(r *Record) {
 		r.body = nil
 		return
 	}
-	for ordinal := r.first; ordinal < r.end(); ordinal++ {
-		b.obsolete = append(b.obsolete, ordinal)
-	}
-	b.bytes += 4 * int(r.count)
+	const spanBytes = 8
+	b.obsolete = append(b.obsolete, r.span())
+	b.bytes += spanBytes
 }
 
 // searchablePostings returns a term's postings by rising ordinal, less those in hidden passages.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/taskbrief/taskbrief/index/internal/disk"
 	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/text/filekind"
 	"github.com/taskbrief/taskbrief/pipeline/event"
@@ -114,6 +115,8 @@ type Record struct {
 }
 
 func (r *Record) end() uint32 { return r.first + r.count }
+
+func (r *Record) span() disk.Span { return disk.Span{First: r.first, End: r.end()} }
 
 // Document returns the document that the record is part of.
 func (r *Record) Document() *Document { return r.document }

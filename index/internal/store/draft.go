@@ -151,8 +151,8 @@ func appendLabels(terms []termCount, b *body, analyzer *analysis.Analyzer) []ter
 	return terms
 }
 
-// A passage with an identifier in every bytesPerIdentifier is a dump or a listing. Each part of each identifier is a term of its own, and costs Bleve
-// about a kilobyte while it is written. So after maxDenseBytes of those, a record's identifiers are only found whole.
+// A passage with an identifier in every bytesPerIdentifier is a dump or a listing. Each part of each identifier is a term of its own, and
+// costs time and memory. So after maxDenseBytes of those, a record's identifiers are only found whole.
 const (
 	bytesPerIdentifier = 30
 	maxDenseBytes      = 12 << 10

@@ -41,7 +41,7 @@ func (f *flush) batch() (batch disk.Batch, err error) {
 		if err != nil {
 			return batch, err
 		}
-		batch.Records = append(batch.Records, disk.Record{First: e.record.first, End: e.record.end(), Entry: encodeEntry(e), Body: body})
+		batch.Records = append(batch.Records, disk.Record{Span: e.record.span(), Entry: encodeEntry(e), Body: body})
 	}
 	batch.Checkpoint, err = json.Marshal(f.checkpoint)
 	return batch, err

@@ -15,7 +15,7 @@ import (
 )
 
 // layoutVersion changes whenever the same events would be stored differently.
-const layoutVersion = 13
+const layoutVersion = 14
 
 // formatVersion covers all that shapes an index. One with another version is rebuilt.
 var formatVersion = fmt.Sprintf("layout %d, analysis %d, scrub %s, chunk %d", layoutVersion, analysis.Version, scrub.Version, chunk.Version)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/taskbrief/taskbrief/index/internal/disk"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
 )
 
@@ -13,11 +14,11 @@ type Posting uint32
 
 const (
 	postingBytes = 4
-	countBits    = 5
+	countBits    = ordinalShift - 1
 	// MaxCount bounds a posting's count. More repeats would add next to nothing to a score.
 	MaxCount     = 1<<countBits - 1
 	inTitle      = 1 << countBits
-	ordinalShift = countBits + 1
+	ordinalShift = disk.PassageShift
 	// maxPassages bounds the passages that a session has ever held, replaced ones included.
 	maxPassages = 1 << (32 - ordinalShift)
 )

@@ -11,7 +11,7 @@ const (
 	maxCachedBytes = 128
 )
 
-// The cache holds analysed words. A word has two neighbouring slots, and a newcomer pushes out the older tenant.
+// The cache holds analysed words. A word has two neighbouring slots, and a newcomer pushes out the tenant that was used longer ago.
 var (
 	cache     [cacheSlots]atomic.Pointer[word]
 	cacheSeed = maphash.MakeSeed()
@@ -27,6 +27,8 @@ func cachedWord(text string) *word {
 		return newer
 	}
 	if older := cache[slot+1].Load(); older != nil && older.is(text) {
+		cache[slot+1].Store(newer)
+		cache[slot].Store(older)
 		return older
 	}
 	w := newWord(strings.Clone(text))
