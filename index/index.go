@@ -11,7 +11,6 @@ import (
 	"fmt"
 
 	"github.com/taskbrief/taskbrief/index/internal/disk"
-	"github.com/taskbrief/taskbrief/index/internal/store"
 	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/fault"
 	"github.com/taskbrief/taskbrief/internal/text/analysis"
@@ -57,81 +56,6 @@ func (ix *Index) current() (*state, error) {
 		return nil, ErrReset
 	default:
 		return ix.state, nil
-	}
-}
-
-// Apply indexes one event, which the next search sees. A nil input only advances the position, and an event at or
-// below the position is ignored. After an error the event has not been applied. If its text makes the analysis panic,
-// that is an error too, and the index is as it was.
-func (ix *Index) Apply(at Position, input event.Input) error {
-	if err := ix.awaitDisk(); err != nil {
-		return err
-	}
-	// Analysis is the slow part, and searches go on beside it.
-	var planned *state
-	change, err := read(ix, func(s *state) (change store.Change, err error) {
-		if at.Seq <= s.Position().Seq {
-			return change, nil
-		}
-		planned = s
-		err = fault.Catch(func() (err error) {
-			change, err = s.Plan(at, input)
-			return err
-		})
-		return change, err
-	})
-	if err != nil || planned == nil {
-		return err
-	}
-
-	ix.mu.Lock()
-	defer ix.mu.Unlock()
-	if ix.state != planned {
-		return ErrReset
-	}
-	if change.ForgetAll {
-		ix.logIfFailed("remove a forgotten index", ix.wipe())
-	}
-	err = fault.Catch(func() error {
-		ix.state.updateVectors(ix.state.Commit(at, change))
-		return nil
-	})
-	if err != nil {
-		ix.logIfFailed("remove a half-written index", ix.reset())
-		return fmt.Errorf("%w: %w", ErrReset, err)
-	}
-	return nil
-}
-
-// awaitDisk holds back a writer that has outrun the disk, and refuses it once a failing disk has filled the buffer.
-func (ix *Index) awaitDisk() error {
-	for {
-		ix.mu.RLock()
-		s, err := ix.current()
-		var wait func(context.Context) error
-		hasRoom := false
-		if err == nil {
-			wait = s.Stall()
-			hasRoom = s.HasRoomWithoutDisk()
-		}
-		ix.mu.RUnlock()
-		if wait == nil {
-			return err
-		}
-
-		switch err := wait(context.Background()); {
-		case errors.Is(err, disk.ErrDamaged), errors.Is(err, context.Canceled):
-			return nil // Apply goes on to report the reset
-		case err != nil && hasRoom:
-			return nil
-		case err != nil:
-			return fmt.Errorf("the buffer of index %s is full, and it cannot be written: %w", ix.dir, err)
-		}
-		ix.mu.Lock()
-		if ix.state == s {
-			s.Tend()
-		}
-		ix.mu.Unlock()
 	}
 }
 

@@ -84,7 +84,7 @@ func randomInput(chance *rand.Rand, prose prose) event.Input {
 }
 
 // TestRandomLogs feeds one log to a model, to an index that stays in memory, and to one that is flushed, closed,
-// dropped and replayed at random. All must hold the same documents, and the indexes give the same scores to the bit.
+// dropped and given several events at once, at random. All must hold the same documents, and the indexes give the same scores to the bit.
 func TestRandomLogs(t *testing.T) {
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -114,12 +114,16 @@ func TestRandomLogs(t *testing.T) {
 					troubled.Release()
 					troubled = acquire(t, store, "troubled")
 				}
-				for seq := troubled.Position().Seq + 1; seq <= uint64(len(log)); seq++ { // the state is ahead, as in a worker
-					must(t, troubled.Apply(positionOf(seq), steady.log.Resolve(seq, log[seq-1])))
-				}
 				if chance.IntN(4) > 0 {
 					continue
 				}
+				var backlog []Event
+				for seq := max(troubled.Position().Seq, 1); seq <= uint64(len(log)); seq++ { // the state is ahead, as in a worker
+					backlog = append(backlog, Event{positionOf(seq), steady.log.Resolve(seq, log[seq-1])})
+				}
+				applied, err := troubled.ApplyAll(backlog)
+				must(t, err)
+				equal(t, applied, len(backlog))
 
 				query := search.Query{Subject: prose.words(3), Body: prose.words(8), ExcludeTags: []string{"X"}[:chance.IntN(2)]}
 				equal(t, troubled.report(query), steady.report(query))

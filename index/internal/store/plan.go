@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/taskbrief/taskbrief/internal/document"
 	"github.com/taskbrief/taskbrief/internal/lists"
@@ -226,6 +227,11 @@ func cleanAll(texts []string) (cleaned []string) {
 }
 
 // validUTF8 makes text read the same from the buffer as after a trip through JSON.
-func validUTF8(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+func validUTF8(text string) string {
+	if utf8.ValidString(text) { // many times quicker to find out
+		return text
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
 
 func joinParagraphs(texts ...string) string { return lists.JoinNonEmpty("\n\n", texts...) }

@@ -190,7 +190,7 @@ const (
 )
 
 // hash is FNV-1a, folded to [TermBits]. Terms are stored, so it must be the same in every process.
-func hash(seed uint64, text string) Term {
+func hash[Text string | []byte](seed uint64, text Text) Term {
 	for i := range len(text) {
 		seed = (seed ^ uint64(text[i])) * 1099511628211
 	}

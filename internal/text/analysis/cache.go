@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	cacheSlots     = 1 << 16
+	cacheSlots     = 1 << 17
 	maxCachedBytes = 128
 )
 

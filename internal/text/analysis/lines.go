@@ -44,15 +44,23 @@ func FormParts(text string) (parts []FormPart) {
 func sentences(line string) iter.Seq2[int, int] {
 	return func(yield func(from, to int) bool) {
 		from := 0
-		for at := 1; at < len(line); at++ {
-			isEnd := line[at] == ' ' && line[at-1] == '.' || line[at-1] == "。"[2] && strings.HasSuffix(line[:at], "。")
-			if isEnd && !yield(from, at) {
-				return
-			} else if isEnd {
-				from = at
+		for piece := range strings.SplitAfterSeq(line, "。") {
+			for {
+				end := strings.Index(piece, ". ") + 1
+				if end == 0 {
+					break
+				}
+				if !yield(from, from+end) {
+					return
+				}
+				from += end
+				piece = piece[end:]
 			}
+			if !yield(from, from+len(piece)) {
+				return
+			}
+			from += len(piece)
 		}
-		yield(from, len(line))
 	}
 }
 
@@ -61,14 +69,14 @@ func lettersOf(text string) (term Term, size int) {
 	if len(text) > maxFormPartBytes {
 		return 0, 0
 	}
-	var buffer [maxFormPartBytes]byte
-	letters := buffer[:0]
+	var letters [maxFormPartBytes]byte
 	for _, c := range []byte(strings.Replace(text, "[x]", "", 1)) {
-		if lower := c | 0x20; lower >= 'a' && lower <= 'z' || c >= utf8.RuneSelf {
-			letters = append(letters, lower)
+		letters[size] = c | 0x20
+		if letters[size]-'a' <= 'z'-'a' || c >= utf8.RuneSelf {
+			size++
 		}
 	}
-	return hash(wordSeed, string(letters)), len(letters)
+	return hash(wordSeed, letters[:size]), size
 }
 
 // Opening returns the words of a subject before the first number, file or identifier among its tokens, such as "Review PR #".

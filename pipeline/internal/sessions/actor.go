@@ -62,7 +62,7 @@ type actor struct {
 	// These belong to the turn.
 	farBehind, lookedAhead bool
 	resets                 int
-	// indexingSince is when the index was given the event that it is working on, in Unix nanoseconds, or 0.
+	// indexingSince is when the index was given the events that it is working on, in Unix nanoseconds, or 0.
 	indexingSince atomic.Int64
 }
 
@@ -185,11 +185,13 @@ func (a *actor) updateIndex(ctx context.Context, before journal.Position, next b
 			return true, err
 		}
 	}
-	for _, e := range next.events {
-		if err := a.index(ix, e); err != nil || ctx.Err() != nil {
+	for rest := next.events; len(rest) > 0; {
+		applied, err := a.index(ix, nextRun(rest))
+		if err != nil || ctx.Err() != nil {
 			return a.indexed(0, err), ctx.Err()
 		}
-		a.indexed(e.Seq, nil)
+		a.indexed(rest[applied-1].Seq, nil)
+		rest = rest[applied:]
 	}
 	if next.partial {
 		return true, nil
@@ -201,25 +203,50 @@ func (a *actor) updateIndex(ctx context.Context, before journal.Position, next b
 	return a.indexed(target.Seq, err), nil
 }
 
-// index applies one event. An invalid, erased or skipped one only moves the position.
-func (a *actor) index(ix *index.Index, e *inbound.Event) error {
+// nextRun returns the events to analyse at once. Only a backlog is worth taking other processors for, and readers wait
+// for the end of a run.
+func nextRun(events []*inbound.Event) []*inbound.Event {
+	const runEvents, runBytes = 64, 256 << 10
+	if len(events) < runEvents {
+		return events[:1]
+	}
+	bytes := 0
+	for i, e := range events[:runEvents] {
+		if bytes += e.Bytes(); bytes > runBytes {
+			return events[:max(i, 1)]
+		}
+	}
+	return events[:runEvents]
+}
+
+// index applies the first events of a run, and at least one unless it fails. An invalid, erased or skipped one only moves
+// the position.
+func (a *actor) index(ix *index.Index, run []*inbound.Event) (applied int, err error) {
 	a.indexingSince.Store(time.Now().UnixNano())
 	defer a.indexingSince.Store(0)
-	var input event.Input
-	if decoded, _ := e.Input(); a.skipped[e.Seq] == 0 {
-		a.stateMu.Lock()
-		input = a.state.Resolve(e.Seq, decoded)
-		a.stateMu.Unlock()
+	events := make([]index.Event, len(run))
+	for i, e := range run {
+		events[i] = index.Event{Position: e.Position, Input: a.resolve(e)}
+		if events[i].Input != nil && a.config.BeforeApply != nil {
+			a.config.BeforeApply(e.Record)
+		}
 	}
-	if input != nil && a.config.BeforeApply != nil {
-		a.config.BeforeApply(e.Record)
-	}
-	err := ix.Apply(e.Position, input)
+	applied, err = ix.ApplyAll(events)
 	if fault.IsPanic(err) {
-		a.skip(e, ofIndex, err)
-		return ix.Apply(e.Position, nil)
+		a.skip(run[applied], ofIndex, err)
+		return applied + 1, ix.Apply(run[applied].Position, nil)
 	}
-	return err
+	return applied, err
+}
+
+func (a *actor) resolve(e *inbound.Event) event.Input {
+	if a.skipped[e.Seq] != 0 {
+		return nil
+	}
+	decoded, _ := e.Input()
+	a.stateMu.Lock()
+	defer a.stateMu.Unlock()
+	return a.state.Resolve(e.Seq, decoded)
 }
 
 // indexed tells the readers how far the index has come, or why it cannot go on. It reports whether to begin again.
