@@ -19,6 +19,7 @@ const (
 	maxScopes      = 16
 	maxTags        = 100
 	maxWhyNot      = 50
+	maxRestore     = 100
 )
 
 // options is [event.Options] with every value settled.
@@ -33,6 +34,8 @@ type options struct {
 	exclude, whyNot         []event.Key
 	tags, excludeTags       []string
 	since, until            event.Moment
+	// restore is nil if any segment may be restored.
+	restore []string
 }
 
 var builtIn = options{enabled: true, exact: true, codePlaces: 3, maxResults: 5, minScore: 0.3, tokenBudget: 4000}
@@ -72,6 +75,9 @@ func (o options) with(given event.Options, n *notes) options {
 		o.pathPrefix = given.PathPrefix
 	}
 	o.exclude = slices.Concat(o.exclude, atMost(given.Exclude, maxExclusions, "exclude", n))
+	if given.Restore != nil {
+		o.restore = atMost(given.Restore, maxRestore, "restore", n)
+	}
 	if tags := lists.Distinct(given.Tags); len(tags) > 0 {
 		o.tags = atMost(tags, maxTags, "tags", n)
 	}

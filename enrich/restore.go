@@ -28,6 +28,10 @@ func (d *draft) addSegments(ctx context.Context, sources []*source) error {
 	query := d.options.bound(search.Query{Subject: strings.Join(d.keywords, " "), Limit: maxSegments, Deliberate: true, AsOf: d.query.AsOf})
 	query.Kinds = []string{event.KindSegment}
 	query.PathPrefix = ""
+	query.Segments = d.options.restore
+	if query.Segments != nil {
+		query.Limit = len(query.Segments)
+	}
 	query.Signals = d.options.explain
 	// Naming the task keeps its own words out of the index's statistics.
 	query.Exclude = append(query.Exclude, event.Key{Kind: event.KindTask, ID: d.task.ID})

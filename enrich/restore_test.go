@@ -1,6 +1,7 @@
 package enrich_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -44,6 +45,28 @@ func TestEverySegmentComesBackOnceWhileTheBudgetLasts(t *testing.T) {
 	same(t, "notice", brief.Notice, "Remembering... (restoring 12 context segments)")
 	same(t, "hits", ids(brief.Hits), "")
 	same(t, "in 200 tokens", len(w.brief(event.Task{Subject: topic, AutoSearch: event.Options{TokenBudget: new(200)}}).Restored), 4)
+}
+
+func TestOnlyTheNamedSegmentsAreRestored(t *testing.T) {
+	w := newWorld(t, segment("aside", "", "The basket is translated into French."))
+	for i := range 3 {
+		w.add(own, segment(fmt.Sprint(i), "", topic+" "+filler(i, 20)))
+	}
+	for options, want := range map[string]int{`{}`: 3, `{"restore": null}`: 3, `{"restore": []}`: 0, `{"restore": ["1", "aside", "gone"]}`: 1} {
+		var task, again event.Task
+		if err := json.Unmarshal(fmt.Appendf(nil, `{"id": "t", "subject": %q, "auto_search": %s}`, topic, options), &task); err != nil {
+			t.Fatal(err)
+		}
+		encoded, _ := json.Marshal(event.Task{ID: "t", Subject: topic, AutoSearch: task.AutoSearch})
+		if err := json.Unmarshal(encoded, &again); err != nil {
+			t.Fatal(err)
+		}
+		same(t, options, len(w.brief(again).Restored), want)
+	}
+	asked := event.Options{Restore: []string{"1"}, WhyNot: []event.Key{{ID: "2"}}}
+	brief := w.brief(event.Task{Subject: topic, AutoSearch: asked})
+	same(t, "restored", ids(brief.Restored), "1")
+	same(t, "reason", brief.Dropped[0].Reason, "restore")
 }
 
 func TestALongSegmentGivesItsSummaryAndRelevantMessages(t *testing.T) {

@@ -59,6 +59,8 @@ type Query struct {
 	// Kinds narrows the search. Default: every kind but segments.
 	Kinds      []string
 	PathPrefix string
+	// Segments, unless nil, has the ids of the only segments to find.
+	Segments []string
 	// Tags keeps only documents with one of them, and ExcludeTags leaves out those with one. Case does not matter.
 	Tags, ExcludeTags []string
 	// Since and Until bound the documents' times, and include their ends. Default: no bounds.

@@ -17,7 +17,7 @@ var (
 		"depends_on", waitKey, "attempt", "queue", "max_attempts", "recent", "scopes", "remember", "tags", "auto_search"}
 	taskNames  = newVocabulary(taskFields...)
 	optionList = []string{"enabled", "max_results", "min_score", "preset", "token_budget",
-		"kinds", "path_prefix", "tags", "exclude_tags", "since", "until", "exact", "exclude", "explain", "why_not", "sections"}
+		"kinds", "path_prefix", "tags", "exclude_tags", "since", "until", "exact", "exclude", "restore", "explain", "why_not", "sections"}
 	optionNames  = newVocabulary(optionList...)
 	contextNames = newVocabulary("title", "content", "text")
 	keyNames     = newVocabulary("kind", "id")
@@ -131,10 +131,20 @@ func readOptions(o *object) Options {
 		Until:       read(o, "until", value.moment),
 		Exact:       read(o, "exact", parseSwitch),
 		Exclude:     read(o, "exclude", parseKeys),
+		Restore:     read(o, "restore", parseRestore),
 		Explain:     read(o, "explain", parseSwitch),
 		WhyNot:      read(o, "why_not", parseKeys),
 		Sections:    read(o, "sections", parseSwitch),
 	}
+}
+
+// parseRestore keeps an empty list apart from none.
+func parseRestore(v value) ([]string, error) {
+	ids, err := parseWords(v)
+	if err != nil {
+		return ids, err
+	}
+	return lists.OrEmpty(ids), nil
 }
 
 var errUnknownOption = errors.New("is not an option: use " + strings.Join(optionList, ", "))

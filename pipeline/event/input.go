@@ -112,6 +112,8 @@ type Options struct {
 	Exact *bool `json:"exact,omitempty"`
 	// Exclude names documents that the agent already holds.
 	Exclude []Key `json:"exclude,omitempty"`
+	// Restore, unless nil, has the ids of the only segments that may be restored.
+	Restore []string `json:"restore,omitzero"`
 	// Explain adds the near misses, and the words that each hit matched.
 	Explain *bool `json:"explain,omitempty"`
 	// WhyNot names documents to add to the near misses, however far down they rank. It turns Explain on.

@@ -17,6 +17,7 @@ type Bounds struct {
 	view              store.View
 	kinds             []string
 	pathPrefix        string
+	segments          []string
 	tags, excludeTags []string
 	// since and until are in Unix microseconds.
 	since, until int64
@@ -34,7 +35,8 @@ const maxOwnPassages = 64
 // NewBounds is good for as long as its view is.
 func NewBounds(view store.View, query search.Query) Bounds {
 	b := Bounds{
-		view: view, kinds: query.Kinds, pathPrefix: query.PathPrefix, tags: inLowerCase(query.Tags), excludeTags: inLowerCase(query.ExcludeTags),
+		view: view, kinds: query.Kinds, pathPrefix: query.PathPrefix, segments: query.Segments,
+		tags: inLowerCase(query.Tags), excludeTags: inLowerCase(query.ExcludeTags),
 		since: microsOr(query.Since, math.MinInt64), until: microsOr(query.Until, math.MaxInt64), asOf: query.AsOf,
 	}
 	for _, key := range query.Exclude {
@@ -112,6 +114,8 @@ func (b *Bounds) filter(d *store.Document) (reason string) {
 		return "has_result"
 	case !strings.HasPrefix(d.ID, b.pathPrefix):
 		return "path_prefix"
+	case b.segments != nil && d.Kind == event.KindSegment && !slices.Contains(b.segments, d.ID):
+		return "restore"
 	case b.excluded[d]:
 		return "exclude"
 	}

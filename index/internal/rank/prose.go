@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/taskbrief/taskbrief/index/internal/store"
+	"github.com/taskbrief/taskbrief/index/search"
 	"github.com/taskbrief/taskbrief/internal/text/filekind"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -181,12 +182,19 @@ const nearEqual = 0.08
 // preferNewer lifts a hit to the level of an older one that holds the same of the task's words and is only a little
 // ahead. Such a pair is often a fact and its correction. The hits are best first, and stay so.
 func (r *ranking) preferNewer(hits []Hit) {
+	// A search for segments has up to a thousand hits, so their pairs are sifted by these alone.
+	held, matches := make([]search.WordSet, len(hits)), make([]float32, len(hits))
+	for i := range hits {
+		held[i], matches[i] = hits[i].Held, hits[i].features[match]
+	}
 	lifted := false
 	for i := len(hits) - 1; i > 0; i-- {
 		h := &hits[i]
-		for j := range hits[:i] {
-			if older := &hits[j]; older.Held == h.Held && h.Held != 0 && older.model == h.model &&
-				r.newestFirst(h.Ordinal, older.Ordinal) < 0 && older.features[match]-h.features[match] <= nearEqual {
+		for j, words := range held[:i] {
+			if words != h.Held || words == 0 || matches[j]-matches[i] > nearEqual {
+				continue
+			}
+			if older := &hits[j]; older.model == h.model && r.newestFirst(h.Ordinal, older.Ordinal) < 0 {
 				h.setScore(older.Score, "newer_version", 1)
 				lifted = true
 				break

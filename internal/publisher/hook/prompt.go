@@ -26,8 +26,6 @@ const (
 	// laterMinScore is what a hit needs after a chat's first prompt. By then the model has read its way in, and most prompts
 	// only steer it.
 	laterMinScore = 0.5
-	// maxListed keeps the exclusions within what a task may have.
-	maxListed = 5000
 )
 
 // briefPrompt returns the part of a prompt's brief that is news to its chat.
@@ -123,23 +121,12 @@ func (c *call) askForNews(ctx context.Context, worker *client.Client, task event
 	if err != nil {
 		return event.Brief{}, err
 	}
-	if isLater && c.asksTooLittle(ready.Brief) {
+	options.Restore = c.wantedSegments(ready.Brief.Restored)
+	asksTooLittle := isLater && c.asksTooLittle(ready.Brief)
+	if asksTooLittle {
 		options.MinScore = new(laterMinScore)
-		if ready, err = worker.Enrich(ctx, c.Session, task); err != nil {
-			return event.Brief{}, err
-		}
 	}
-	if wanted := c.wantedSegments(ready.Brief.Restored); len(wanted) < len(ready.Brief.Restored) {
-		// Others would take their place, so all are excluded that are not wanted.
-		segments, err := worker.List(ctx, c.Session, segmentSource)
-		if err != nil {
-			return event.Brief{}, err
-		}
-		unwanted := keysOf(ready.Brief.Restored)
-		for _, segment := range segments[:min(len(segments), maxListed)] {
-			unwanted = append(unwanted, segment.Key)
-		}
-		options.Exclude = append(options.Exclude, slices.DeleteFunc(unwanted, func(key event.Key) bool { return slices.Contains(wanted, key) })...)
+	if asksTooLittle || len(options.Restore) < len(ready.Brief.Restored) {
 		if ready, err = worker.Enrich(ctx, c.Session, task); err != nil {
 			return event.Brief{}, err
 		}
@@ -192,14 +179,20 @@ func (c *call) newsAmong(hits []event.Hit) (news []event.Hit, places int) {
 	return news, places
 }
 
-// wantedSegments returns those of the best segments that the chat does not hold yet.
-func (c *call) wantedSegments(restored []event.Hit) []event.Key {
+// wantedSegments returns the ids of those of the best segments that the chat does not hold yet. It never returns nil.
+func (c *call) wantedSegments(restored []event.Hit) []string {
 	restored = slices.DeleteFunc(slices.Clone(restored), func(hit event.Hit) bool {
 		// The segments that the first release stored have the other prefix.
 		isTurn := strings.HasPrefix(hit.ID, transcript.IDPrefix) || strings.HasPrefix(hit.ID, "chat-")
 		return isTurn && !slices.Contains(c.chat.Pruned, hit.ID) && hit.Score < minForeignScore
 	})
-	return keysOf(slices.DeleteFunc(restored[:min(len(restored), maxRestored)], c.chat.knows))
+	ids := []string{}
+	for _, hit := range restored[:min(len(restored), maxRestored)] {
+		if !c.chat.knows(hit) {
+			ids = append(ids, hit.ID)
+		}
+	}
+	return ids
 }
 
 func keyOf(hit event.Hit) event.Key { return event.Key{Kind: hit.Kind, ID: hit.ID} }

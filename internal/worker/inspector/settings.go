@@ -47,6 +47,9 @@ func describe(o event.Options) []setting {
 	if len(o.Exclude) > 0 {
 		settings = append(settings, setting{"exclude", counted(len(o.Exclude), "document")})
 	}
+	if o.Restore != nil {
+		settings = append(settings, setting{"restore", counted(len(o.Restore), "segment")})
+	}
 	return settings
 }
 

@@ -25,6 +25,7 @@ class SearchOptions(Filters, total=False):
     path_prefix: str
     exact: bool
     exclude: Keys
+    restore: Sequence[str]
     explain: bool
     why_not: Keys
     sections: bool
