@@ -109,6 +109,9 @@ func (w *Worker) addParts(ctx context.Context, s *service, dir string) (err erro
 		}
 	}
 	s.tasks = consumer(answer.Tasks)
+	if config.BatchAnswers && config.Index.Semantic == nil { // an embedder is too slow for so many
+		s.tasks.Prefetch = answer.DeepPrefetch
+	}
 	s.records = consumer(answer.Records)
 	s.queries = &query.Server{
 		Answers: query.NewAnswers(query.Config{

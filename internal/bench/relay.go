@@ -49,7 +49,7 @@ func relay(ctx context.Context, config broker.Config) error {
 	if err != nil {
 		return err
 	}
-	batcher := journal.NewBatcher(log)
+	batcher := journal.NewBatcher(log, patience)
 	pass := func(msg *nats.Msg) error {
 		session, isTask := strings.CutPrefix(msg.Subject, "task.created.")
 		if !isTask {

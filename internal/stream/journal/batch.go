@@ -4,17 +4,17 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
-	"golang.org/x/sync/semaphore"
 )
 
 const (
 	// The server stages a batch in a folder of its own, which costs about as much as syncing minBatchEvents singly.
-	minBatchEvents = 16
-	maxBatchEvents = 128
+	minBatchEvents = 32
+	maxBatchEvents = 512
 	// maxBatchedBytes is the largest event that joins a batch. For a larger one, the sync is not the main cost.
 	maxBatchedBytes = 64 << 10
 )
@@ -24,9 +24,10 @@ var errTooFew = errors.New("too few events for a batch")
 // Batcher stores a burst of events in atomic batches. A server that syncs every event by itself syncs such a batch as one.
 // No event waits for company: a batch is those that came while the one before was being stored.
 type Batcher struct {
-	journal *Journal
+	journal  *Journal
+	patience time.Duration
 	// turn is held by the first event of the batch that is being stored.
-	turn *semaphore.Weighted
+	turn sync.Mutex
 
 	mu        sync.Mutex
 	gathering *batch
@@ -39,30 +40,42 @@ type batch struct {
 	err   error
 }
 
-// NewBatcher returns one that stores events singly, unless the journal was opened with [Config.Batches].
-func NewBatcher(j *Journal) *Batcher { return &Batcher{journal: j, turn: semaphore.NewWeighted(1)} }
+// NewBatcher returns a batcher that waits so long for each acknowledgement.
+func NewBatcher(j *Journal, patience time.Duration) *Batcher {
+	return &Batcher{journal: j, patience: patience}
+}
 
-// Append is [Journal.Append]. The context of a batch's first event bounds the wait of all.
+// Takes reports whether an event may join a batch. None does unless the journal was opened with [Config.Batches].
+func (b *Batcher) Takes(msg *nats.Msg) bool {
+	return b.journal.takesBatches && msg.Size() <= maxBatchedBytes
+}
+
+// Append is [Journal.Append], together with other events if it can.
 func (b *Batcher) Append(ctx context.Context, msg *nats.Msg) (repeated bool, err error) {
-	if !b.journal.takesBatches || msg.Size() > maxBatchedBytes {
-		return b.journal.Append(ctx, msg)
+	if !b.Takes(msg) {
+		return b.AppendAlone(ctx, msg)
 	}
 	own, isFirst := b.join(msg)
 	if isFirst {
-		own.err = b.turn.Acquire(ctx, 1)
+		b.turn.Lock()
+		defer b.turn.Unlock()
 		b.seal(own)
-		if own.err == nil {
-			defer b.turn.Release(1)
-			own.err = b.store(ctx, own.events)
-		}
+		own.err = b.store(context.WithoutCancel(ctx), own.events)
 		close(own.ended)
 	}
 	<-own.ended
-	// The server refuses a whole batch for one event, such as a repeat. Singly, each learns its own outcome.
+	// The server refuses a whole batch for one event, such as a repeat. Alone, each learns its own outcome.
 	if _, refused := errors.AsType[*jetstream.APIError](own.err); refused || errors.Is(own.err, errTooFew) {
-		return b.journal.Append(ctx, msg)
+		return b.AppendAlone(ctx, msg)
 	}
 	return false, own.err
+}
+
+// AppendAlone is for an event that the stream may well refuse.
+func (b *Batcher) AppendAlone(ctx context.Context, msg *nats.Msg) (repeated bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, b.patience)
+	defer cancel()
+	return b.journal.Append(ctx, msg)
 }
 
 func (b *Batcher) join(msg *nats.Msg) (joined *batch, isFirst bool) {
@@ -91,7 +104,9 @@ func (b *Batcher) store(ctx context.Context, events []*nats.Msg) error {
 	if err := b.journal.checkConnected(); err != nil {
 		return err
 	}
-	withoutPauses := jetstreamext.BatchFlowControl{AckTimeout: requestTimeout}
+	ctx, cancel := context.WithTimeout(ctx, b.patience)
+	defer cancel()
+	withoutPauses := jetstreamext.BatchFlowControl{AckTimeout: b.patience}
 	_, err := jetstreamext.PublishMsgBatch(ctx, b.journal.js, events, withoutPauses)
 	return b.journal.publishError(err)
 }

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,7 +18,7 @@ const burstEvents = 300
 
 // burst appends events all at once, and lets spoil change the one in the middle. It returns what that one was told.
 func burst(t *testing.T, log *journal.Journal, subject string, spoil func(*nats.Msg)) (repeated bool, err error) {
-	batcher := journal.NewBatcher(log)
+	batcher := journal.NewBatcher(log, time.Minute)
 	var appending sync.WaitGroup
 	for i := range burstEvents {
 		id := fmt.Sprint(subject, i)

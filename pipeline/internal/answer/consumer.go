@@ -1,6 +1,7 @@
 package answer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,9 @@ import (
 
 const (
 	// prefetch is small because AckWait runs while an event waits in the client's buffer.
-	prefetch      = 64
+	prefetch = 64
+	// DeepPrefetch lasts for as long as a server that syncs every event stores a publisher's burst, and delivers nothing.
+	DeepPrefetch  = 256
 	maxAckPending = 65536
 )
 
@@ -32,7 +35,9 @@ type Consumer struct {
 	Shard   Shard
 	// AckWait is how long a silent worker keeps an event.
 	AckWait time.Duration
-	Inputs  *inbound.Cache
+	// Prefetch is how many events to ask for ahead. Default: 64.
+	Prefetch int
+	Inputs   *inbound.Cache
 	// Pool answers the inputs. An error hands one back to the stream.
 	Pool   *Pool
 	Logger *slog.Logger
@@ -79,7 +84,7 @@ func (c *Consumer) take(taking, working context.Context) error {
 	}
 	defer c.pulling.Store(false)
 	return c.Journal.Pull(connected, durable, journal.Puller{
-		Prefetch: prefetch,
+		Prefetch: cmp.Or(c.Prefetch, prefetch),
 		Started:  func() { c.pulling.Store(true) },
 		Handle:   func(msg *nats.Msg) error { return c.dispatch(taking, working, msg) },
 		HandBack: true,

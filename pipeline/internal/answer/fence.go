@@ -28,13 +28,15 @@ func (o *Outbox) usesFences() bool { return !o.journal.Adopted && o.journal.Chec
 // appendUnlessFenced reports a fenced answer as a repeat. One that may be a repeat goes alone, so as not to spoil a batch.
 func (o *Outbox) appendUnlessFenced(ctx context.Context, msg *nats.Msg, fence string, hasRival bool) (repeated bool, err error) {
 	if hasRival {
-		repeated, err = o.journal.Append(ctx, msg)
+		repeated, err = o.batcher.AppendAlone(ctx, msg)
 	} else {
 		repeated, err = o.batcher.Append(ctx, msg)
 	}
 	if !journal.IsUnexpected(err) {
 		return repeated, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, attemptPatience)
+	defer cancel()
 	if found, lookup := o.journal.Last(ctx, fence); found.Seq > 0 || lookup != nil {
 		return lookup == nil, lookup
 	}

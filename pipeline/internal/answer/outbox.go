@@ -54,7 +54,7 @@ type refusal struct {
 
 // NewOutbox returns the outbox of a stream.
 func NewOutbox(j *journal.Journal) *Outbox {
-	return &Outbox{ledger: newLedger(j), batcher: journal.NewBatcher(j)}
+	return &Outbox{ledger: newLedger(j), batcher: journal.NewBatcher(j, attemptPatience)}
 }
 
 // Answered reports whether an input has an answer. If not, the stream will refuse a second one that is published now.
@@ -104,14 +104,15 @@ func (o *Outbox) send(ctx context.Context, d Delivery, kind string, fill func(ms
 	if err := fill(msg, o.journal.MaxEventBytes()-inbound.HeaderBytes(msg.Header)); err != nil {
 		return false, err
 	}
+	if d.Place != nil && o.batcher.Takes(msg) {
+		d.StepAside() // the next batch is made while this one is stored
+	}
 	err = retry.For(ctx, sendPatience, func() error {
 		// Asked before each attempt: this worker may have been paused since the last.
 		if answered, err := o.Answered(ctx, d); answered || err != nil {
 			return err
 		}
-		attempt, cancel := context.WithTimeout(ctx, attemptPatience)
-		defer cancel()
-		repeated, err := o.appendUnlessFenced(attempt, msg, fence, hasRival)
+		repeated, err := o.appendUnlessFenced(ctx, msg, fence, hasRival)
 		if err != nil {
 			hasRival = hasRival || mayBeUnderWay(err)
 			o.refusal.Store(&refusal{err: err, at: time.Now()})
