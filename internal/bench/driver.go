@@ -19,6 +19,8 @@ const (
 	patience = 2 * time.Minute
 )
 
+var degradedMark = []byte(`"degraded":true`)
+
 // driver is an orchestrator that only counts and times.
 type driver struct {
 	*process
@@ -97,7 +99,7 @@ func (d *driver) awaitReadies(count int) error {
 		if err != nil {
 			return err
 		}
-		if bytes.Contains(ready.Data, []byte(`"degraded":true`)) {
+		if bytes.Contains(ready.Data, degradedMark) {
 			d.degraded++
 		}
 	}

@@ -19,9 +19,9 @@ import (
 
 // bench is one run's text, settings and output.
 type bench struct {
-	corpus         corpus
-	worker, python string
-	relay          []string
+	corpus               corpus
+	worker, python, repo string
+	relay                []string
 	// scale shrinks every size, for a quick look.
 	scale   float64
 	scratch string
@@ -34,6 +34,8 @@ var measures = []struct {
 }{
 	{"pairs", (*bench).pairs},
 	{"sync", (*bench).syncAlways},
+	{"claims", (*bench).claims},
+	{"repository", (*bench).repository},
 	{"search", (*bench).search},
 	{"rebuild", (*bench).rebuild},
 	{"sessions", (*bench).manySessions},
@@ -66,6 +68,7 @@ func command() *cobra.Command {
 	corpusFile := root.Flags().String("corpus", "", "a BEIR corpus.jsonl `file`, whose titles and texts become tasks and results")
 	root.Flags().StringVar(&b.worker, "worker", "", "a built worker; by default ./cmd/worker is built")
 	root.Flags().StringVar(&b.python, "python", "python3", "a Python with the tantivy package")
+	root.Flags().StringVar(&b.repo, "repo", "", "a git repository to measure on, which is only read")
 	root.Flags().Float64Var(&b.scale, "scale", 1, "multiplies every size")
 	_ = root.MarkFlagRequired("corpus") // the flag exists
 	root.AddCommand(relayCommand())

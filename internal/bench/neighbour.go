@@ -63,7 +63,7 @@ func (b *bench) besideBulkLoad(ctx context.Context, argv []string, events []outg
 		figures.storing, err = d.latencyDuring(quiet, func() error { return loader.publish(events...) })
 	}
 	if err == nil && indexes {
-		figures.indexing, err = d.latencyDuring(quiet, func() error { return loader.awaitIndexed(ctx) })
+		figures.indexing, err = d.latencyDuring(quiet, func() error { return loader.awaitIndexed(ctx, "bulk") })
 	}
 	figures.degraded, figures.took = d.degraded, time.Since(started)
 	return figures, err

@@ -66,6 +66,17 @@ func (p *process) kill() {
 	_ = p.command.Wait()
 }
 
+var storageWrites = regexp.MustCompile(`\bwrite_bytes: (\d+)`)
+
+// writtenBytes is what the process has given the disk to write. It is zero where there is no /proc.
+func (p *process) writtenBytes() (bytes int) {
+	counts, _ := os.ReadFile(fmt.Sprint("/proc/", p.command.Process.Pid, "/io"))
+	if found := storageWrites.FindSubmatch(counts); found != nil {
+		bytes, _ = strconv.Atoi(string(found[1]))
+	}
+	return bytes
+}
+
 var peakResident = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 // footprint reads the peak resident memory and the open descriptors. Both are zero where there is no /proc.

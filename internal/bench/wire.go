@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -93,13 +94,13 @@ func (b *bench) bulk(count int) (events []outgoing) {
 	return events
 }
 
-// awaitIndexed returns once the bulk session answers a query, and so has every document.
-func (d *driver) awaitIndexed(ctx context.Context) error {
+// awaitIndexed returns once a session answers a query, and so has every document.
+func (d *driver) awaitIndexed(ctx context.Context, session string) error {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
 	defer cancel()
 	for {
-		reply, err := d.conn.RequestWithContext(ctx, "brief.get.bulk", []byte(`{"id":"d0"}`))
-		if err != nil || len(reply.Header) == 0 {
+		reply, err := d.conn.RequestWithContext(ctx, "brief.search."+session, []byte(`{"query":"anything"}`))
+		if err != nil || len(reply.Header) == 0 && !bytes.Contains(reply.Data, degradedMark) {
 			return err
 		}
 	}
@@ -111,7 +112,7 @@ func (b *bench) rebuild(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(first.publish(b.bulk(count)...), first.awaitIndexed(ctx))
+	err = errors.Join(first.publish(b.bulk(count)...), first.awaitIndexed(ctx, "bulk"))
 	first.close()
 	if err := errors.Join(err, os.RemoveAll(filepath.Join(first.data, "index"))); err != nil {
 		return err
@@ -122,7 +123,7 @@ func (b *bench) rebuild(ctx context.Context) error {
 	}
 	defer second.close()
 	started := time.Now()
-	if err := second.awaitIndexed(ctx); err != nil {
+	if err := second.awaitIndexed(ctx, "bulk"); err != nil {
 		return err
 	}
 	rate := float64(count) / time.Since(started).Seconds()
