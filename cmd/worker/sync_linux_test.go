@@ -10,11 +10,17 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go"
+	"github.com/synadia-io/orbit.go/jetstreamext"
 
 	"github.com/taskbrief/taskbrief/internal/testbed"
 )
 
-const tracedInputs = 400
+// The inputs after the single ones are one batch, which has one acknowledgement.
+const (
+	singleInputs = 400
+	tracedInputs = singleInputs + 50
+	tracedAcks   = singleInputs + 1
+)
 
 var (
 	// blockCall matches the start of a call on one of the stream's files. Each line of a trace starts with the thread.
@@ -44,14 +50,22 @@ func traceBurst(t *testing.T, policy string) string {
 		if i%2 == 1 {
 			msg.Subject, msg.Data = "task.result.s", fmt.Appendf(nil, `{"task_id":"r%d","output":"traced-%[1]d-input"}`, i)
 		}
+		if i >= singleInputs {
+			msg.Header = nats.Header{jetstreamext.BatchIDHeader: {"b"}, jetstreamext.BatchSeqHeader: {fmt.Sprint(i - singleInputs + 1)}}
+			if i == tracedInputs-1 {
+				msg.Header.Set(jetstreamext.BatchCommitHeader, "1")
+			} else {
+				msg.Reply = ""
+			}
+		}
 		if err := conn.PublishMsg(msg); err != nil {
 			t.Fatal(err)
 		}
 	}
-	for range tracedInputs {
+	for range tracedAcks {
 		must(acks.NextMsg(testbed.Patience))
 	}
-	for range tracedInputs / 2 {
+	for range singleInputs / 2 {
 		must(readies.NextMsg(testbed.Patience))
 	}
 	worker.stop(t)
@@ -89,8 +103,8 @@ func countAcks(trace string) (safe, early int) {
 
 func TestAnInputIsOnDiskBeforeItIsAcknowledged(t *testing.T) {
 	t.Parallel()
-	if safe, early := countAcks(traceBurst(t, "always")); safe < tracedInputs || early > 0 {
-		t.Errorf("of %d inputs, %d were acknowledged after their sync, and %d before", tracedInputs, safe, early)
+	if safe, early := countAcks(traceBurst(t, "always")); safe < tracedAcks || early > 0 {
+		t.Errorf("of %d acknowledgements, %d came after their sync, and %d before", tracedAcks, safe, early)
 	}
 	if _, early := countAcks(traceBurst(t, "interval")); early == 0 {
 		t.Error("the trace shows no early acknowledgement with --sync interval, so it proves nothing")

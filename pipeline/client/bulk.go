@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -59,10 +61,13 @@ func (c *Client) PublishAll(ctx context.Context, events []Outgoing, progress fun
 	}
 	defer js.CleanupPublisher()
 
+	batching := c.findBatchingStream(ctx, len(parcels))
 	for rest := parcels; len(rest) > 0 && err == nil; {
 		window := nextWindow(rest)
 		rest = rest[len(window):]
-		c.burst(ctx, js, window)
+		if batching == nil || !c.storeAsBatch(ctx, batching, window) {
+			c.burst(ctx, js, window)
+		}
 		err = c.mend(ctx, window)
 		if err == nil && progress != nil {
 			if len(rest) > 0 {
@@ -84,6 +89,44 @@ func nextWindow(parcels []parcel) []parcel {
 		size += len(p.msg.Data)
 	}
 	return parcels
+}
+
+// findBatchingStream returns the stream if its server is a worker's own that syncs every event, and otherwise nil. Any other
+// server gains little by batches, and may not let the client ask.
+func (c *Client) findBatchingStream(ctx context.Context, messages int) *journal.Journal {
+	if messages < journal.MinBatchEvents || !strings.HasPrefix(c.conn.ConnectedServerName(), journal.EmbeddedPrefix) {
+		return nil
+	}
+	stream, err := c.findStream(ctx)
+	if err != nil || !stream.Stream.CachedInfo().Config.AllowAtomicPublish {
+		return nil
+	}
+	return stream
+}
+
+// storeAsBatch reports false if it has certainly stored nothing. Like burst, it awaits its acknowledgement even if ctx ends.
+func (c *Client) storeAsBatch(ctx context.Context, stream *journal.Journal, window []parcel) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	messages := make([]*nats.Msg, len(window))
+	for i, p := range window {
+		messages[i] = p.msg
+	}
+	attempt, cancel := c.attempt(context.WithoutCancel(ctx), ackTimeout)
+	defer cancel()
+	first, err := stream.StoreBatch(attempt, messages)
+	if errors.Is(err, journal.ErrNotBatched) {
+		return false
+	}
+	for i := range window {
+		if err == nil {
+			window[i].Seq = first + uint64(i)
+		} else {
+			window[i].Uncertain = true
+		}
+	}
+	return true
 }
 
 // burst sends a window without retries, which would reorder it. It collects the acknowledgements

@@ -5,15 +5,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os/exec"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
 
+	"github.com/taskbrief/taskbrief/internal/stream/journal"
+	"github.com/taskbrief/taskbrief/internal/testbed"
 	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
@@ -88,9 +94,9 @@ func TestNoStreamAndNoWorkerAreReportedAtOnce(t *testing.T) {
 }
 
 func TestReceiptsOfAFullStreamAreExact(t *testing.T) {
-	b := newBed(t).withStream(jetstream.StreamConfig{MaxBytes: 40_000, Discard: jetstream.DiscardNew})
+	b := newBatchingBed(t, jetstream.StreamConfig{MaxBytes: 55_000, Discard: jetstream.DiscardNew})
 	events := notes(300)
-	events[150].Input = event.Knowledge{Content: strings.Repeat("too much ", 4000)}
+	events[150].Input = event.Knowledge{Content: strings.Repeat("too much ", 5000)}
 	receipts, err := b.PublishAll(t.Context(), events, nil)
 	if stop, ok := errors.AsType[*client.BulkError](err); !ok || stop.Index != 150 {
 		t.Fatalf("got %v", err)
@@ -119,6 +125,80 @@ func TestBulkKeepsOrderThroughAServerRestart(t *testing.T) {
 		same(t, receipt.Seq, uint64(i+1))
 	}
 	same(t, restarted, true)
+}
+
+func newBatchingBed(t *testing.T, stream jetstream.StreamConfig) *bed {
+	b := newBed(t)
+	b.options.ServerName = journal.EmbeddedPrefix + "test"
+	b.restart()
+	testbed.Eventually(t, b.conn.Flush)
+	stream.AllowAtomicPublish = true
+	return b.withStream(stream)
+}
+
+func TestBulkIsStoredInBatchesWhereItCanBe(t *testing.T) {
+	b := newBatchingBed(t, jetstream.StreamConfig{})
+	events := notes(600)
+	events[200].Key, events[201].Key = "same", "same"
+	events[201].Input = events[200].Input
+	restarted := false
+	receipts := must(b.PublishAll(t.Context(), events, func(stored int) {
+		if stored > 300 && !restarted {
+			restarted = true
+			b.restart()
+			testbed.Eventually(t, b.conn.Flush)
+		}
+	}))
+	same(t, receipts[201], client.Receipt{Seq: 201, Duplicate: true})
+	batched := 0
+	for i, receipt := range slices.Delete(receipts, 201, 202) {
+		same(t, receipt, client.Receipt{Seq: uint64(i + 1)})
+		if must(b.stream.GetMsg(t.Context(), receipt.Seq)).Header.Get(jetstreamext.BatchIDHeader) != "" {
+			batched++
+		}
+	}
+	same(t, batched, 600-128) // all but the window with the repeat
+}
+
+// deafening loses all that comes from the server once a batch has been sent, and then the connection.
+type deafening struct {
+	net.Conn
+	sent, broke atomic.Bool
+}
+
+func (d *deafening) Dial(network, address string) (conn net.Conn, err error) {
+	if conn, err = net.Dial(network, address); d.broke.Load() {
+		return conn, err
+	}
+	d.Conn = conn
+	return d, err
+}
+
+func (d *deafening) Write(data []byte) (int, error) {
+	if bytes.Contains(data, []byte(jetstreamext.BatchCommitHeader)) {
+		d.sent.Store(true)
+	}
+	return d.Conn.Write(data)
+}
+
+func (d *deafening) Read(data []byte) (int, error) {
+	size, err := d.Conn.Read(data)
+	if d.sent.Load() {
+		d.broke.Store(true)
+		return 0, io.EOF
+	}
+	return size, err
+}
+
+func TestABatchWhoseAcknowledgementIsLostIsStoredOnce(t *testing.T) {
+	b := newBatchingBed(t, jetstream.StreamConfig{})
+	link := &deafening{}
+	c := must(client.New(b.connect(nats.SetCustomDialer(link)), client.Config{}))
+	for i, receipt := range must(c.PublishAll(t.Context(), notes(50), nil)) {
+		same(t, receipt.Seq, uint64(i+1))
+	}
+	same(t, link.broke.Load(), true)
+	same(t, must(b.stream.Info(t.Context())).State.Msgs, uint64(50))
 }
 
 // misdirecting sends the first event on a connection to a subject that no stream stores.

@@ -3,6 +3,8 @@ package journal
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,17 +14,38 @@ import (
 )
 
 const (
-	// The server stages a batch in a folder of its own, which costs about as much as syncing minBatchEvents singly.
-	minBatchEvents = 32
+	// The server stages a batch in a folder of its own, which costs about as much as syncing MinBatchEvents singly.
+	MinBatchEvents = 32
 	maxBatchEvents = 512
-	// maxBatchedBytes is the largest event that joins a batch. For a larger one, the sync is not the main cost.
+	// maxBatchedBytes is the largest event that a [Batcher] takes. For a larger one, the sync is not the main cost.
 	maxBatchedBytes = 64 << 10
 )
 
-var errTooFew = errors.New("too few events for a batch")
+// ErrNotBatched says that no event of a batch was stored. The server refuses a whole batch for one event, such as a repeat,
+// so store them singly, and each learns its own outcome.
+var ErrNotBatched = errors.New("the events were not stored as a batch")
 
-// Batcher stores a burst of events in atomic batches. A server that syncs every event by itself syncs such a batch as one.
-// No event waits for company: a batch is those that came while the one before was being stored.
+// StoreBatch stores all of some events or none, with consecutive sequences, and returns the first. A server that syncs every
+// event by itself syncs these as one. The stream must allow it.
+func (j *Journal) StoreBatch(ctx context.Context, events []*nats.Msg) (first uint64, err error) {
+	const batchHeaderBytes = 128
+	lacksRoom := func(msg *nats.Msg) bool { return msg.Size()+batchHeaderBytes > j.MaxEventBytes() }
+	if len(events) < MinBatchEvents || slices.ContainsFunc(events, lacksRoom) || !j.conn.IsConnected() {
+		return 0, ErrNotBatched
+	}
+	withoutPauses := jetstreamext.BatchFlowControl{AckTimeout: requestTimeout}
+	ack, err := jetstreamext.PublishMsgBatch(ctx, j.js, events, withoutPauses)
+	if _, refused := errors.AsType[*jetstream.APIError](err); refused {
+		return 0, ErrNotBatched
+	}
+	if err != nil {
+		return 0, fmt.Errorf("publish a batch to stream %s: %w", j.Name, err)
+	}
+	return ack.Sequence + 1 - uint64(len(events)), nil
+}
+
+// Batcher stores the events of many goroutines in batches. No event waits for company: a batch is those that came while
+// the one before was being stored.
 type Batcher struct {
 	journal  *Journal
 	patience time.Duration
@@ -64,8 +87,7 @@ func (b *Batcher) Append(ctx context.Context, msg *nats.Msg) (repeated bool, err
 		close(own.ended)
 	}
 	<-own.ended
-	// The server refuses a whole batch for one event, such as a repeat. Alone, each learns its own outcome.
-	if _, refused := errors.AsType[*jetstream.APIError](own.err); refused || errors.Is(own.err, errTooFew) {
+	if errors.Is(own.err, ErrNotBatched) {
 		return b.AppendAlone(ctx, msg)
 	}
 	return false, own.err
@@ -98,15 +120,8 @@ func (b *Batcher) seal(own *batch) {
 }
 
 func (b *Batcher) store(ctx context.Context, events []*nats.Msg) error {
-	if len(events) < minBatchEvents {
-		return errTooFew
-	}
-	if err := b.journal.checkConnected(); err != nil {
-		return err
-	}
 	ctx, cancel := context.WithTimeout(ctx, b.patience)
 	defer cancel()
-	withoutPauses := jetstreamext.BatchFlowControl{AckTimeout: b.patience}
-	_, err := jetstreamext.PublishMsgBatch(ctx, b.journal.js, events, withoutPauses)
-	return b.journal.publishError(err)
+	_, err := b.journal.StoreBatch(ctx, events)
+	return err
 }

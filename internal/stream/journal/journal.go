@@ -243,26 +243,15 @@ func (j *Journal) Append(ctx context.Context, msg *nats.Msg, options ...jetstrea
 
 // Store is [Journal.Append] for a caller that needs the event's sequence.
 func (j *Journal) Store(ctx context.Context, msg *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
-	if err := j.checkConnected(); err != nil {
-		return nil, err
+	if !j.conn.IsConnected() {
+		// The client would buffer it, and might send it long after the duplicate window.
+		return nil, nats.ErrConnectionReconnecting
 	}
 	ack, err := j.js.PublishMsg(ctx, msg, options...)
-	return ack, j.publishError(err)
-}
-
-// checkConnected keeps the client from buffering an event, which it might send long after the duplicate window.
-func (j *Journal) checkConnected() error {
-	if !j.conn.IsConnected() {
-		return nats.ErrConnectionReconnecting
-	}
-	return nil
-}
-
-func (j *Journal) publishError(err error) error {
 	if err != nil {
-		return fmt.Errorf("publish to stream %s: %w", j.Name, err)
+		return nil, fmt.Errorf("publish to stream %s: %w", j.Name, err)
 	}
-	return nil
+	return ack, nil
 }
 
 // Overhear hands over what is published on a subject until ctx ends, whether or not the stream takes it. Of those who
