@@ -26,7 +26,7 @@ func fingerprintOf(text string) fingerprint {
 			word, ends := bareWord(field, first)
 			first = false
 			if word != "" {
-				words = append(append(words, strings.ToLower(word)...), ' ')
+				words = append(appendLower(words, word), ' ')
 			}
 			if ends {
 				breaks = append(breaks, len(words)-1)
@@ -37,12 +37,32 @@ func fingerprintOf(text string) fingerprint {
 	return fingerprint{string(words), breaks}
 }
 
+func appendLower(text []byte, word string) []byte {
+	start := len(text)
+	for _, c := range []byte(word) {
+		if c >= utf8.RuneSelf {
+			return append(text[:start], strings.ToLower(word)...)
+		}
+		if 'A' <= c && c <= 'Z' {
+			c += 'a' - 'A'
+		}
+		text = append(text, c)
+	}
+	return text
+}
+
 // bareWord takes the punctuation and markup from around a field, and says whether it ends a sentence.
 func bareWord(field string, startsLine bool) (word string, ends bool) {
 	first, _ := utf8.DecodeRuneInString(field)
 	last, _ := utf8.DecodeLastRuneInString(field)
 	if isWordRune(first) && isWordRune(last) { // as most are, and trimming is slow
 		return field, false
+	}
+	if isWordRune(first) && (last == '.' || last == ',') {
+		word = field[:len(field)-1]
+		if before, _ := utf8.DecodeLastRuneInString(word); isWordRune(before) {
+			return word, last == '.'
+		}
 	}
 	word = strings.TrimRight(strings.TrimLeft(field, "\"'`([“‘"), "\"'`)]”’")
 	ends = strings.TrimRight(word, ".!?。") != word

@@ -25,7 +25,7 @@ const (
 type draft struct {
 	notes
 	enricher *Enricher
-	task     event.Task
+	task     *event.Task
 	words    *wording.Locale
 	options  options
 	// blocked lists the dependencies whose failure ended its wait, and upstream the tasks whose results are favoured.
@@ -69,7 +69,7 @@ type entry struct {
 	spent cost
 }
 
-func (e *Enricher) newDraft(task event.Task) *draft {
+func (e *Enricher) newDraft(task *event.Task) *draft {
 	d := &draft{enricher: e, task: task, words: e.words, step: "opening the session"}
 	d.adopt(task.Warnings)
 	d.options = e.defaults.with(task.AutoSearch, &d.notes)

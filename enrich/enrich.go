@@ -65,7 +65,7 @@ type Option func(*draft)
 // Brief builds the brief of a task in the session task.SessionID. It never fails, and returns by the deadline:
 // what could not be read is left out, the brief is marked as degraded, and its prompt says what it lacks.
 func (e *Enricher) Brief(ctx context.Context, sessions Sessions, task event.Task, options ...Option) event.Brief {
-	d := e.newDraft(task)
+	d := e.newDraft(&task)
 	for _, option := range options {
 		option(d)
 	}

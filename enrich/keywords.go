@@ -54,16 +54,13 @@ func keywords(subject, description string) []string {
 		for word := range strings.FieldsFuncSeq(fold(text), splitsKeywords) {
 			if at, seen := places[word]; seen {
 				all[at].count++
-			} else if isKeyword(word) {
+			} else {
 				places[word] = int32(len(all))
 				all = append(all, keyword{word: word, place: int32(len(all)), count: 1, inSubject: i == 0})
 			}
 		}
 	}
-	best := all
-	if len(all) > maxKeywords {
-		best = mostTelling(all)
-	}
+	best := mostTelling(all)
 	words := make([]string, len(best))
 	for i, k := range best {
 		words[i] = k.word
@@ -71,14 +68,14 @@ func keywords(subject, description string) []string {
 	return words
 }
 
-// mostTelling keeps the heaviest keywords, in their order. Of equal ones the earlier stays.
+// mostTelling keeps the heaviest words that can be keywords, in their order. Of equal ones the earlier stays.
 // A weight is emphasis times rarity, which is slow to work out. So a word that could not weigh enough is passed over.
 func mostTelling(all []keyword) []keyword {
 	heavierFirst := func(a, b keyword) int { return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.place, b.place)) }
 	best := make([]keyword, 0, maxKeywords+1)
 	for _, k := range all {
 		emphasis := k.emphasis()
-		if len(best) == maxKeywords && emphasis*analysis.MaxRarity(k.word) <= best[maxKeywords-1].weight {
+		if len(best) == maxKeywords && emphasis*analysis.MaxRarity(k.word) <= best[maxKeywords-1].weight || !isKeyword(k.word) {
 			continue
 		}
 		k.weight = emphasis * analysis.Rarity(k.word)

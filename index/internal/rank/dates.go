@@ -158,7 +158,7 @@ func mayBeInDate(word string) bool {
 			return true
 		}
 	}
-	return strings.ContainsAny(word, "月월")
+	return strings.Contains(word, "月") || strings.Contains(word, "월")
 }
 
 func periodOf(groups []string) (p period) {
