@@ -117,6 +117,10 @@ func (d *Index) Damage() error {
 	return nil
 }
 
+// mergePlan keeps segments small, since an erasure rewrites the one that holds its record. With a floor in bytes, Bleve allows
+// as many segments as their bytes call for, and does not take a group for small because it is one document.
+var mergePlan = map[string]int{"MaxSegmentSize": 16_384, "FloorSegmentFileSize": 4 << 20}
+
 func (d *Index) open() error {
 	index, err := scorch.NewScorch(scorch.Name, map[string]any{
 		"path":                   d.dir,
@@ -124,6 +128,7 @@ func (d *Index) open() error {
 		"unsafe_batch":           true, // write waits for the disk itself, and so can give up
 		"eventCallbackName":      callbackName,
 		"asyncErrorCallbackName": callbackName,
+		"scorchMergePlanOptions": mergePlan,
 	}, d.shared.queue)
 	if err != nil {
 		return err

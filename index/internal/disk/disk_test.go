@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -267,6 +268,18 @@ func TestCompactRemovesTheTermsOfDeletedPassages(t *testing.T) {
 	must(t, d.Compact(t.Context()))
 	equal(t, isOnDisk(dir, packed{uint64(private)}.encode()), "false")
 	equal(t, holders(t, d, everyPassage), "[2]")
+}
+
+func TestACompactionLeavesOtherSegmentsAlone(t *testing.T) {
+	d, _ := newIndex(t, t.TempDir())
+	noise := make([]byte, 5<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	write(t, d, batchOf("one", 0, string(noise)))
+	untouched := d.segmentPaths()[0]
+	write(t, d, batchOf("two", 2, string(noise), "kept", "erased"))
+	write(t, d, Batch{Delete: []Span{{6, 8}}})
+	must(t, d.Compact(t.Context()))
+	equal(t, slices.Contains(d.segmentPaths(), untouched), "true")
 }
 
 func isOnDisk(dir string, wanted []byte) bool {
