@@ -119,7 +119,7 @@ func (d *Index) Damage() error {
 
 // mergePlan keeps segments small, since an erasure rewrites the one that holds its record. With a floor in bytes, Bleve allows
 // as many segments as their bytes call for, and does not take a group for small because it is one document.
-var mergePlan = map[string]int{"MaxSegmentSize": 16_384, "FloorSegmentFileSize": 4 << 20}
+var mergePlan = map[string]int{"MaxSegmentSize": 8192, "FloorSegmentFileSize": 2 << 20}
 
 func (d *Index) open() error {
 	index, err := scorch.NewScorch(scorch.Name, map[string]any{

@@ -272,7 +272,7 @@ func TestCompactRemovesTheTermsOfDeletedPassages(t *testing.T) {
 
 func TestACompactionLeavesOtherSegmentsAlone(t *testing.T) {
 	d, _ := newIndex(t, t.TempDir())
-	noise := make([]byte, 5<<20)
+	noise := make([]byte, 8<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	write(t, d, batchOf("one", 0, string(noise)))
 	untouched := d.segmentPaths()[0]
