@@ -14,6 +14,7 @@ import (
 )
 
 // Load opens the index that the folder holds, and returns its checkpoint and the entries of its records, in no order.
+// If it fails after the checkpoint, it still returns that.
 func (d *Index) Load() (checkpoint []byte, entries [][]byte, err error) {
 	// Bleve writes checksums and never checks them. A bad segment may be the harmless remains of a crash: without
 	// it Bleve falls back on the newest snapshot that is whole, or on none.

@@ -34,9 +34,9 @@ func New(dir string, shared *disk.Shared) *State {
 
 // Load reads the catalog from disk.
 func (s *State) Load() error {
-	stored, encoded, err := s.disk.Load()
-	if err != nil {
-		return err
+	stored, encoded, failure := s.disk.Load()
+	if stored == nil {
+		return failure
 	}
 	if err := json.Unmarshal(stored, &s.stored); err != nil {
 		return fmt.Errorf("read the checkpoint: %w", err)
@@ -44,11 +44,15 @@ func (s *State) Load() error {
 	if s.stored.Version != formatVersion {
 		return fmt.Errorf("its version is %q, not %q", s.stored.Version, formatVersion)
 	}
+	if failure != nil { // only now, as an index of another version may lack what this one reads
+		return failure
+	}
 	if len(encoded) != s.stored.Records {
 		return fmt.Errorf("it holds %d records of %d", len(encoded), s.stored.Records)
 	}
 	entries := make([]entry, len(encoded))
 	for i, data := range encoded {
+		var err error
 		if entries[i], err = decodeEntry(data); err != nil {
 			return err
 		}

@@ -281,3 +281,16 @@ func TestRememberedSuccessorsAreThoseFoundAfresh(t *testing.T) {
 		t.Errorf("only %d notes kept the succession", extended)
 	}
 }
+
+func TestAnIndexOfAnEarlierLayoutIsNotCalledDamaged(t *testing.T) {
+	b := newBed(t)
+	earlier := func() (disk.Batch, error) { return disk.Batch{Checkpoint: []byte(`{"Version":"layout 13"}`)}, nil }
+	must(t, b.disk.Write(earlier, nil))
+	must(t, b.Close())
+	root := filepath.Join(b.dir, "root.bolt")
+	data, err := os.ReadFile(root)
+	must(t, err)
+	must(t, os.WriteFile(root, []byte(strings.ReplaceAll(string(data), "groups", "absent")), 0o600))
+	b.State = New(b.dir, b.shared)
+	equal(t, b.Load(), fmt.Sprintf(`its version is "layout 13", not %q`, formatVersion))
+}
