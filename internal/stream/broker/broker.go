@@ -2,6 +2,7 @@
 package broker
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 	"golang.org/x/time/rate"
 
@@ -110,7 +112,7 @@ func Start(config Config) (*server.Server, error) {
 			switch {
 			case ready:
 				if err = checkRecovered(s, config.Dir, stored, config.Logger); err == nil {
-					err = startEraser(s, config, ownKey)
+					err = startOwnClient(s, config, ownKey)
 				}
 				if err == nil {
 					return s, nil
@@ -126,8 +128,9 @@ func Start(config Config) (*server.Server, error) {
 	}
 }
 
-// startEraser connects with the clients' credentials. Of an NKey it knows only the public half, so it has one of its own.
-func startEraser(s *server.Server, config Config, ownKey nkeys.KeyPair) error {
+// startOwnClient settles whether the streams allow batches, and serves erasures. It connects with the clients' credentials.
+// Of an NKey it knows only the public half, so it has one of its own.
+func startOwnClient(s *server.Server, config Config, ownKey nkeys.KeyPair) error {
 	options := []nats.Option{
 		nats.InProcessServer(s), nats.Name("taskbrief eraser"), nats.MaxReconnects(-1), nats.Timeout(loginPatience),
 		nats.Token(config.Access.Token), nats.UserInfo(config.Access.User, config.Access.Password),
@@ -144,7 +147,16 @@ func startEraser(s *server.Server, config Config, ownKey nkeys.KeyPair) error {
 		s.WaitForShutdown()
 		conn.Close()
 	}()
-	return serveErasures(conn, config)
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return err
+	}
+	if !config.SyncAlways {
+		if err := disallowBatches(context.Background(), js); err != nil {
+			config.Logger.Warn("could not turn off the stream's batches, which slow bulk loads down", "error", err)
+		}
+	}
+	return serveErasures(js, config)
 }
 
 // Stop returns once the server has closed its files.
@@ -176,6 +188,7 @@ func serverOptions(config Config, ownKey nkeys.KeyPair) (*server.Options, error)
 		NoSigs:          true,
 		JetStream:       true,
 		JetStreamDomain: string(config.Domain),
+		JetStreamLimits: server.JSLimitOpts{MaxBatchTimeout: batchTimeout},
 		StoreDir:        config.Dir,
 		SyncAlways:      config.SyncAlways,
 		SyncInterval:    time.Second,

@@ -33,13 +33,10 @@ type eraser struct {
 	config Config
 }
 
-func serveErasures(conn *nats.Conn, config Config) error {
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return err
-	}
+func serveErasures(js jetstream.JetStream, config Config) error {
 	e := eraser{js: js, config: config}
-	_, err = conn.Subscribe(journal.EraserSubject, func(request *nats.Msg) {
+	conn := js.Conn()
+	_, err := conn.Subscribe(journal.EraserSubject, func(request *nats.Msg) {
 		reply := nats.NewMsg(request.Reply)
 		ctx, cancel := context.WithTimeout(context.Background(), deletePatience)
 		defer cancel()
@@ -64,6 +61,10 @@ func (e eraser) answer(ctx context.Context, body []byte) error {
 	// A sequence past the end is not deleted, and may be another event's by the time that the block is read.
 	seqs := slices.DeleteFunc(request.Seqs, func(seq uint64) bool { return seq > stream.CachedInfo().State.LastSeq })
 	files := &mender{stream: request.Stream, dir: e.config.Dir}
+	// This comes first, because an erasure that is resumed asks only for the events that are left.
+	if err := files.clearStaged(); err != nil {
+		return err
+	}
 	blocks, err := files.locate(seqs)
 	settings := stream.CachedInfo().Config
 	if errors.Is(err, errCompressed) || settings.Compression != jetstream.NoCompression || !files.canCheck() {
