@@ -276,8 +276,10 @@ func TestACompactionLeavesOtherSegmentsAlone(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	write(t, d, batchOf("one", 0, string(noise)))
 	untouched := d.segmentPaths()[0]
-	write(t, d, batchOf("two", 2, string(noise), "kept", "erased"))
-	write(t, d, Batch{Delete: []Span{{6, 8}}})
+	// Bleve scales a segment's bytes by its share of live documents, and merges all when few bytes are left.
+	bodies := append([]string{"erased", string(noise)}, slices.Repeat([]string{"kept"}, 30)...)
+	write(t, d, batchOf("two", 2, bodies...))
+	write(t, d, Batch{Delete: []Span{{2, 4}}})
 	must(t, d.Compact(t.Context()))
 	equal(t, slices.Contains(d.segmentPaths(), untouched), "true")
 }
