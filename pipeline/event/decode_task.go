@@ -140,7 +140,7 @@ func readOptions(o *object) Options {
 
 // parseRestore keeps an empty list apart from none.
 func parseRestore(v value) ([]string, error) {
-	ids, err := parseWords(v)
+	ids, err := parseIDs(v)
 	if err != nil {
 		return ids, err
 	}

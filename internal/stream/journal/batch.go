@@ -49,7 +49,7 @@ func (j *Journal) StoreBatch(ctx context.Context, events []*nats.Msg) (first uin
 type Batcher struct {
 	journal  *Journal
 	patience time.Duration
-	// turn is held by the first event of the batch that is being stored.
+	// turn is held by the first event of a batch until that event is stored, also if it goes alone. Meanwhile the next gathers.
 	turn sync.Mutex
 
 	mu        sync.Mutex
