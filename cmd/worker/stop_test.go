@@ -4,15 +4,19 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/internal/testbed"
+	"github.com/taskbrief/taskbrief/pipeline/client"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 )
 
@@ -61,6 +65,49 @@ func TestSIGTERMUnderLoadDrains(t *testing.T) {
 }
 
 // This is the procedure in docs/fleet.md for the embedded server.
+func TestABurstAtTheDefaultSettingOutlastsAKill(t *testing.T) {
+	t.Parallel()
+	const tasks = 1000
+	ctx, flags := patient(t), []string{"--data", t.TempDir(), "--sync", "always"}
+	first := start(t, flags...)
+	conn := testbed.Connect(t, first.NATS)
+	briefs := must(conn.SubscribeSync("task.ready.*"))
+	var burst []client.Outgoing
+	for i := range tasks {
+		burst = append(burst, client.Outgoing{Session: fmt.Sprint("s", i%20), Input: event.Task{ID: fmt.Sprint("t-", i), Subject: "Tune the cache"}})
+	}
+	must(must(client.New(conn, client.Config{})).PublishAll(ctx, burst, nil))
+	for range tasks / 4 {
+		must(briefs.NextMsgWithContext(ctx))
+	}
+	if err := first.command.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	first.exitCode()
+
+	second := start(t, flags...)
+	stream := must(must(jetstream.New(testbed.Connect(t, second.NATS))).Stream(ctx, "TASKS"))
+	testbed.Eventually(t, func() error {
+		taking := must(stream.Consumer(ctx, "taskbrief-tasks")).CachedInfo()
+		if taking.NumPending > 0 || taking.NumAckPending > 0 {
+			return errors.New("tasks are still being answered")
+		}
+		return nil
+	})
+	answered := map[string]int{}
+	stored := must(must(stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: []string{"task.ready.*"}})).Messages())
+	defer stored.Stop()
+	for left := uint64(1); left > 0; {
+		msg := must(stored.Next(jetstream.NextContext(ctx)))
+		answered[must(event.DecodeTask(msg.Data())).ID]++
+		left = must(msg.Metadata()).NumPending
+	}
+	if most := slices.Max(slices.Collect(maps.Values(answered))); len(answered) != tasks || most != 1 {
+		t.Errorf("%d of %d tasks are answered, and one of them %d times", len(answered), tasks, most)
+	}
+	second.stop(t)
+}
+
 func TestACopyOfTheStreamFolderIsABackup(t *testing.T) {
 	t.Parallel()
 	ctx, original, restored := patient(t), t.TempDir(), t.TempDir()
