@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/taskbrief/taskbrief/index"
 	"github.com/taskbrief/taskbrief/index/search"
@@ -22,9 +23,11 @@ type Reading struct {
 	// awaited has, for each session, how far it is read or why it cannot be.
 	awaited map[string]awaited
 
-	mu                   sync.Mutex
-	readers              []Reader
-	released, fellBehind bool
+	// opens counts the calls that have asked for an index. Each adds a reader, unless it has failed or still waits.
+	opens    atomic.Int32
+	mu       sync.Mutex
+	readers  []Reader
+	released bool
 }
 
 type awaited struct {
@@ -78,14 +81,14 @@ func (r *Reading) Open(ctx context.Context, id string) (search.Searcher, error) 
 	if err := r.Err(id); err != nil {
 		return nil, err
 	}
+	r.opens.Add(1)
 	reader, err := r.sessions.Read(ctx, id, r.awaited[id].at)
+	if err != nil {
+		return nil, err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case err != nil:
-		r.fellBehind = true
-		return nil, err
-	case r.released: // the deadline passed meanwhile
+	if r.released { // the deadline passed meanwhile
 		reader.Release()
 		return nil, context.DeadlineExceeded
 	}
@@ -101,7 +104,7 @@ func (r *Reading) Open(ctx context.Context, id string) (search.Searcher, error) 
 func (r *Reading) Release() (fellBehind bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	fellBehind = r.fellBehind || slices.ContainsFunc(r.readers, Reader.WasReset)
+	fellBehind = len(r.readers) < int(r.opens.Load()) || slices.ContainsFunc(r.readers, Reader.WasReset)
 	for _, reader := range r.readers {
 		reader.Release()
 	}
