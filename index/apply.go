@@ -24,13 +24,13 @@ type Event struct {
 // Apply indexes one event, which the next search sees. An event at or below the position is ignored. After an error
 // the event has not been applied. If its text makes the analysis panic, that is an error too, and the index is as it was.
 func (ix *Index) Apply(at Position, input event.Input) error {
-	_, err := ix.ApplyAll([]Event{{at, input}})
+	_, err := ix.ApplyAll([]Event{{at, input}}, func() {})
 	return err
 }
 
 // ApplyAll is [Index.Apply] for each event in turn, with several analysed at once. Its error is that of the first event
-// that it has not applied.
-func (ix *Index) ApplyAll(events []Event) (applied int, err error) {
+// that it has not applied. It calls progressed, from any goroutine, whenever it has analysed an event.
+func (ix *Index) ApplyAll(events []Event, progressed func()) (applied int, err error) {
 	for applied < len(events) {
 		if err := ix.awaitDisk(); err != nil {
 			return applied, err
@@ -39,7 +39,7 @@ func (ix *Index) ApplyAll(events []Event) (applied int, err error) {
 		var planned *state
 		plans, err := read(ix, func(s *state) ([]plan, error) {
 			planned = s
-			return s.planAll(independent(events[applied:]))
+			return s.planAll(independent(events[applied:]), progressed)
 		})
 		for _, p := range plans {
 			if err := ix.commit(planned, events[applied].Position, p); err != nil {
@@ -81,12 +81,13 @@ type plan struct {
 }
 
 // planAll returns the plans before the first that fails.
-func (s *state) planAll(events []Event) ([]plan, error) {
+func (s *state) planAll(events []Event, progressed func()) ([]plan, error) {
 	plans := make([]plan, len(events))
 	var taken atomic.Int64
 	work := func() {
 		for i := int(taken.Add(1)) - 1; i < len(events); i = int(taken.Add(1)) - 1 {
 			plans[i] = s.plan(events[i])
+			progressed()
 		}
 	}
 	var helpers sync.WaitGroup

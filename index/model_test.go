@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -121,9 +122,11 @@ func TestRandomLogs(t *testing.T) {
 				for seq := max(troubled.Position().Seq, 1); seq <= uint64(len(log)); seq++ { // the state is ahead, as in a worker
 					backlog = append(backlog, Event{positionOf(seq), steady.log.Resolve(seq, log[seq-1])})
 				}
-				applied, err := troubled.ApplyAll(backlog)
+				var progress atomic.Int64
+				applied, err := troubled.ApplyAll(backlog, func() { progress.Add(1) })
 				must(t, err)
 				equal(t, applied, len(backlog))
+				equal(t, int(progress.Load()), len(backlog))
 
 				query := search.Query{Subject: prose.words(3), Body: prose.words(8), ExcludeTags: []string{"X"}[:chance.IntN(2)]}
 				equal(t, troubled.report(query), steady.report(query))

@@ -25,7 +25,7 @@ func TestAPanicInAnalysisCostsOnlyItsEvent(t *testing.T) {
 		t.Fatalf("got %v at %v, want a panic and no change", err, s.Position())
 	}
 	at := func(ahead uint64) Position { return Position{Seq: before.Seq + ahead} }
-	applied, err := s.ApplyAll([]Event{{at(1), note("a", "walrus")}, {at(2), note("bad", "An unanalysable note")}, {at(3), note("b", "otter")}})
+	applied, err := s.ApplyAll([]Event{{at(1), note("a", "walrus")}, {at(2), note("bad", "An unanalysable note")}, {at(3), note("b", "otter")}}, func() {})
 	if !fault.IsPanic(err) || applied != 1 || s.Position() != at(1) {
 		t.Fatalf("got %v after %d events, at %v, want a panic after one", err, applied, s.Position())
 	}

@@ -62,7 +62,7 @@ type actor struct {
 	// These belong to the turn.
 	farBehind, lookedAhead bool
 	resets                 int
-	// indexingSince is when the index was given the events that it is working on, in Unix nanoseconds, or 0.
+	// indexingSince is when the index last made progress, in Unix nanoseconds, or 0 while it has no work.
 	indexingSince atomic.Int64
 }
 
@@ -222,22 +222,24 @@ func nextRun(events []*inbound.Event) []*inbound.Event {
 // index applies the first events of a run, and at least one unless it fails. An invalid, erased or skipped one only moves
 // the position.
 func (a *actor) index(ix *index.Index, run []*inbound.Event) (applied int, err error) {
-	a.indexingSince.Store(time.Now().UnixNano())
 	defer a.indexingSince.Store(0)
 	events := make([]index.Event, len(run))
 	for i, e := range run {
+		a.noteProgress()
 		events[i] = index.Event{Position: e.Position, Input: a.resolve(e)}
 		if events[i].Input != nil && a.config.BeforeApply != nil {
 			a.config.BeforeApply(e.Record)
 		}
 	}
-	applied, err = ix.ApplyAll(events)
+	applied, err = ix.ApplyAll(events, a.noteProgress)
 	if fault.IsPanic(err) {
 		a.skip(run[applied], ofIndex, err)
 		return applied + 1, ix.Apply(run[applied].Position, nil)
 	}
 	return applied, err
 }
+
+func (a *actor) noteProgress() { a.indexingSince.Store(time.Now().UnixNano()) }
 
 func (a *actor) resolve(e *inbound.Event) event.Input {
 	if a.skipped[e.Seq] != 0 {
