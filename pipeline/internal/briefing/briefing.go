@@ -48,7 +48,7 @@ type Request struct {
 func (b *Briefer) Brief(ctx context.Context, request Request) (brief event.Brief, standing session.Standing, err error) {
 	patient, cancel := context.WithTimeout(ctx, cmp.Or(request.Patience, BuildPatience))
 	defer cancel()
-	for range 2 {
+	for attempt := range 2 {
 		var reading *sessions.Reading
 		await := func(ctx context.Context) {
 			reading = b.Sessions.Await(ctx, request.Sees, request.SessionID, request.Scopes)
@@ -61,6 +61,9 @@ func (b *Briefer) Brief(ctx context.Context, request Request) (brief event.Brief
 		isBuilding := func(id string) bool { return errors.Is(reading.Err(id), sessions.ErrBuilding) }
 		if request.OnlyWhole && (isBuilding(request.SessionID) || slices.ContainsFunc(request.Scopes, isBuilding)) {
 			return brief, standing, sessions.ErrBuilding
+		}
+		if attempt > 0 && reading.Err(request.SessionID) != nil {
+			break // the first brief has at least as much
 		}
 		if reading.Err(request.SessionID) == nil || request.Waits() {
 			if standing, err = b.standing(ctx, request); err != nil {

@@ -59,9 +59,13 @@ func (s *Sessions) Await(ctx context.Context, at journal.Position, id string, sc
 func (s *Sessions) awaitIndex(ctx context.Context, id string, at journal.Position) awaited {
 	var err error
 	if at.Seq == 0 {
-		if at, err = s.Newest(ctx, id); err != nil {
-			return awaited{err: err}
-		}
+		at, err = s.Newest(ctx, id)
+	}
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return awaited{err: ErrBuilding}
+	}
+	if err != nil {
+		return awaited{err: err}
 	}
 	reader, err := s.Read(ctx, id, at)
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -99,8 +103,8 @@ func (r *Reading) Open(ctx context.Context, id string) (search.Searcher, error) 
 	return reader.Index, nil
 }
 
-// Release lets go of every index. It reports whether one was closed, dropped or found damaged since it was awaited, so that
-// awaiting it again may help.
+// Release lets go of every index. It reports whether one that was awaited has not been opened in time, or has been reset
+// since, so that awaiting it again may help.
 func (r *Reading) Release() (fellBehind bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
