@@ -29,7 +29,7 @@ func (ix *Index) Apply(at Position, input event.Input) error {
 }
 
 // ApplyAll is [Index.Apply] for each event in turn, with several analysed at once. Its error is that of the first event
-// that it has not applied. It calls progressed, from any goroutine, whenever it has analysed an event.
+// that it has not applied. It calls progressed, from any goroutine, whenever it has analysed or applied an event.
 func (ix *Index) ApplyAll(events []Event, progressed func()) (applied int, err error) {
 	for applied < len(events) {
 		if err := ix.awaitDisk(); err != nil {
@@ -46,6 +46,7 @@ func (ix *Index) ApplyAll(events []Event, progressed func()) (applied int, err e
 				return applied, err
 			}
 			applied++
+			progressed()
 		}
 		if err != nil {
 			return applied, err

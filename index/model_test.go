@@ -126,7 +126,7 @@ func TestRandomLogs(t *testing.T) {
 				applied, err := troubled.ApplyAll(backlog, func() { progress.Add(1) })
 				must(t, err)
 				equal(t, applied, len(backlog))
-				equal(t, int(progress.Load()), len(backlog))
+				equal(t, int(progress.Load()), 2*len(backlog))
 
 				query := search.Query{Subject: prose.words(3), Body: prose.words(8), ExcludeTags: []string{"X"}[:chance.IntN(2)]}
 				equal(t, troubled.report(query), steady.report(query))

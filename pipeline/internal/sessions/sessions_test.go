@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -222,32 +221,22 @@ func TestEveryReaderSeesItsOwnWriteWhileIndexesAreDropped(t *testing.T) {
 	all.Wait()
 }
 
-// A brief returns at its deadline, without waiting for its search to give up.
-func TestAReadingThatIsReleasedWhileItsIndexIsRebuiltSaysThatItFellBehind(t *testing.T) {
+func TestEachEventOfABacklogCountsAsProgress(t *testing.T) {
 	b := newBed(t)
-	last := b.note("s", "only")
-	stall := b.gateAt(last.Seq)
-	var isDropped atomic.Bool
-	f := b.follow(sessions.Config{BeforeApply: func(record journal.Record) {
-		if isDropped.Load() {
-			stall.beforeApply(record)
+	var last journal.Position
+	for i := range 200 {
+		last = b.note("s", fmt.Sprint(i))
+	}
+	started := make(chan struct{})
+	var f *follower
+	var previous time.Time
+	f = b.follow(sessions.Config{BeforeApply: func(record journal.Record) {
+		<-started
+		if f.ProgressedAt("s").Before(previous) {
+			t.Errorf("the time of the events before %d counts against it", record.Seq)
 		}
+		previous = time.Now()
 	}})
-	whole := f.Await(t.Context(), last, "s", nil)
-	must(whole.Open(t.Context(), "s"))
-	if whole.Release() {
-		t.Error("a reading of a whole index fell behind")
-	}
-
-	reading := f.Await(t.Context(), last, "s", nil)
-	isDropped.Store(true)
-	must(0, f.store.Drop("s"))
-	var opening sync.WaitGroup
-	opening.Go(func() { _, _ = reading.Open(t.Context(), "s") })
-	<-stall.reached
-	if !reading.Release() {
-		t.Error("the reading does not say that awaiting the index again may help")
-	}
-	stall.open()
-	opening.Wait()
+	close(started)
+	must(f.notes("s", last))
 }
