@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/taskbrief/taskbrief/index"
+	"github.com/taskbrief/taskbrief/internal/fault/retry"
 	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/broker"
 	"github.com/taskbrief/taskbrief/internal/stream/inbound"
@@ -121,6 +122,11 @@ func (f *follower) notes(session string, at journal.Position) ([]string, error) 
 	}
 	defer reader.Release()
 	return reader.List(f.t.Context(), event.KindKnowledge, time.Time{})
+}
+
+// awaitIndex outlasts a stall.
+func (f *follower) awaitIndex(session string, at journal.Position) {
+	must(0, retry.For(f.t.Context(), time.Minute, func() error { _, err := f.notes(session, at); return err }))
 }
 
 func (f *follower) expectNotes(session string, at journal.Position, want ...string) {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/enrich"
-	"github.com/taskbrief/taskbrief/internal/fault/retry"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/pipeline/event"
 	"github.com/taskbrief/taskbrief/pipeline/internal/briefing"
@@ -32,10 +31,6 @@ func (b *bed) followUntilLost(session string, config sessions.Config) (f *follow
 		isLost.Store(true)
 		must(0, f.store.Drop(session))
 	}
-}
-
-func (f *follower) awaitIndex(session string, at journal.Position) {
-	must(0, retry.For(f.t.Context(), time.Minute, func() error { _, err := f.notes(session, at); return err }))
 }
 
 // watched is a context that tells when somebody waits on it.

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/taskbrief/taskbrief/index"
-	"github.com/taskbrief/taskbrief/internal/fault/retry"
 	"github.com/taskbrief/taskbrief/internal/session"
 	"github.com/taskbrief/taskbrief/internal/stream/journal"
 	"github.com/taskbrief/taskbrief/pipeline/internal/sessions"
@@ -95,7 +94,7 @@ func TestAReaderWaitsForAnIndexThatMakesProgressAndNeverGetsHalfOfOne(t *testing
 		t.Errorf("the state was held up by the index: %v", err)
 	}
 	stall.open()
-	must(0, retry.For(t.Context(), time.Minute, func() error { _, err := f.notes("s", last); return err }))
+	f.awaitIndex("s", last)
 	f.expectNotes("s", last, "first", "second")
 }
 
